@@ -1,0 +1,5 @@
+"""Registration of 3D range scans on a geometric scale-space, with nothing to tune."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,17 @@
+from . import synthetic as synthetic
+from .errors import InputError as InputError
+from .errors import RefusedError as RefusedError
+from .io.files import read as read
+from .io.files import write as write
+from .matching.features import Features as Features
+from .matching.features import describe as describe
+from .registration.pair import refine as refine
+from .registration.pair import register as register
+from .registration.result import Candidate as Candidate
+from .registration.result import Registration as Registration
+from .scalespace.corners import Corners as Corners
+from .scalespace.corners import find_corners as find_corners
+from .scalespace.space import ScaleSpace as ScaleSpace
+from .scalespace.space import scale_space as scale_space
+from .surface.sensor import Sensor as Sensor
+from .surface.surface import Surface as Surface

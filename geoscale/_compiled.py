@@ -1,0 +1,96 @@
+"""Compiling kernels, and spreading them over the cores.
+
+Kernels release the GIL and run on a thread pool, because numba's own `parallel=True` aborts under
+fork or when called from two threads.
+"""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
+from typing import Any, Generic, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+#: Lets loops vectorise, while NaN and infinity keep their meaning.
+_FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
+
+
+def _compile(function: Function, **options: bool) -> Function:
+    jit = partial(numba.njit, nogil=True, fastmath=_FAST_MATH, error_model="numpy", **options)
+    return cast(Function, jit(cache=True)(function))
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function on its first call, and keep the machine code on disk."""
+    return _compile(function)
+
+
+def inner(function: Function) -> Function:
+    """Compile a function that allocates nothing and is called from the loops of kernels.
+
+    It goes without reference counting, which costs more than the work of most such functions.
+    """
+    return _compile(function, _nrt=False, forceinline=True)
+
+
+def thread_count() -> int:
+    """The cores that this process may use, unless `NUMBA_NUM_THREADS` says otherwise."""
+    return int(numba.config.NUMBA_NUM_THREADS)
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(thread_count() - 1, thread_name_prefix="geoscale")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """Apply `function` to the items on all cores, and return the results in order.
+
+    The caller works through whatever no other thread has started, so calls may nest.
+    """
+    items = list(items)
+    if thread_count() == 1 or len(items) < 2:
+        return [function(item) for item in items]
+    futures = [_pool().submit(function, item) for item in items[:-1]]
+    own = {len(futures): function(items[-1])}
+    for index in reversed(range(len(futures))):
+        if futures[index].cancel():
+            own[index] = function(items[index])
+    return [own[index] if index in own else futures[index].result() for index in range(len(items))]
+
+
+def spread(function: Callable[..., None], count: int, *arguments: Any, grain: int) -> None:
+    """Run `function(start, stop, *arguments)` over pieces of `range(count)` on all cores.
+
+    Each index must be worked out on its own, so that the pieces do not affect the result. `grain`
+    is the fewest indices worth handing to another thread.
+    """
+    pieces = max(1, min(count // grain, 2 * thread_count()))
+    bounds = [count * piece // pieces for piece in range(pieces + 1)]
+    parallel_map(lambda piece: function(*bounds[piece : piece + 2], *arguments), range(pieces))
+
+
+class lazy(Generic[Result]):
+    """A property worked out on first use.
+
+    `functools.cached_property` holds one lock for all instances in Python 3.11, which would make
+    two scans wait for each other.
+    """
+
+    def __init__(self, compute: Callable[[Any], Result]) -> None:
+        self._compute = compute
+        self.__doc__ = compute.__doc__
+
+    def __get__(self, instance: object, owner: type | None = None) -> Result:
+        if instance is None:
+            return cast(Result, self)
+        return instance.__dict__.setdefault(self._compute.__name__, self._compute(instance))

@@ -1,0 +1,1 @@
+"""The `geoscale` command, one module a subcommand."""

@@ -1,0 +1,1 @@
+"""The matching engine: descriptors, matches, pose hypotheses, ICP and verification."""

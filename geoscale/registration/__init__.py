@@ -1,0 +1,1 @@
+"""Registration of one surface onto another."""

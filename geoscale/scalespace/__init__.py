@@ -1,0 +1,1 @@
+"""The geometric scale-space of surface normals, and the features found in it."""

@@ -1,0 +1,1 @@
+"""Surfaces, their sensors, and the graph of samples that the rest of geoscale works on."""

@@ -1,0 +1,99 @@
+"""Links, normals and areas of a bare cloud."""
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.spatial import KDTree
+
+from geoscale._compiled import kernel, spread, thread_count
+from geoscale._types import Booleans, Floats, Integers
+from geoscale.surface.samples import OPPOSED, Samples
+from geoscale.surface.vectors import ZERO, add, add_times, cross, dot, put, row, sub, times, unit
+
+#: Neighbours that fit a point's plane: two rings of a regular sampling.
+_NEIGHBOURS = 16
+#: The nearest of those, which it is joined to. Fewer would leave a random sampling full of cracks.
+_LINKS = 8
+#: A point whose neighbourhood is this many times wider than its neighbours' own is a stray.
+_STRAY = 2.5
+_GRAIN = 2000
+
+
+def distinct(points: Floats) -> tuple[Integers, Integers]:
+    """The first of each set of equal points, in their order, and each point's place among those."""
+    order = np.lexsort(points.T)
+    starts = np.r_[True, (np.diff(points[order], axis=0) != 0).any(axis=1)]
+    first = np.empty_like(order)
+    first[order] = order[starts][np.cumsum(starts) - 1]
+    is_first = first == np.arange(len(points))
+    return np.flatnonzero(is_first), (np.cumsum(is_first) - 1)[first]
+
+
+def sample_cloud(points: Floats, normals: Floats | None) -> Samples:
+    """Join distinct points to their nearest neighbours, leaving strays out.
+
+    Without `normals`, each is fitted to the neighbours, and its sign is left open.
+    """
+    count = min(_NEIGHBOURS, len(points) - 1) + 1
+    tree = KDTree(points, balanced_tree=False)
+    distances, nearest = tree.query(points, range(1, count + 1), workers=thread_count())
+    reach = distances[:, -1]
+    on_surface = reach <= _STRAY * np.median(reach[nearest], axis=1)
+    areas = np.pi * reach**2 / count * on_surface
+    linked = nearest[:, 1 : _LINKS + 1]
+    joined = on_surface[:, None] & on_surface[linked]
+    if normals is None:
+        normals = np.empty_like(points)
+        spread(_fit_normals, len(points), points, nearest, normals, grain=_GRAIN)
+    return Samples(points, normals, areas, *_symmetric_links(linked, joined))
+
+
+def _symmetric_links(linked: Integers, joined: Booleans) -> tuple[Integers, Integers]:
+    starts, columns = np.nonzero(joined)
+    one_way = csr_array(
+        (np.ones(len(starts), np.int8), (starts, linked[starts, columns])), shape=(len(linked),) * 2
+    )
+    both_ways = one_way + one_way.T
+    return both_ways.indptr.astype(np.int64), both_ways.indices.astype(np.int32)
+
+
+@kernel
+def _fit_normals(start: int, stop: int, points: Floats, nearest: Integers, normals: Floats) -> None:
+    """The direction of least variance of each neighbourhood."""
+    for here in range(start, stop):
+        mean = ZERO
+        for other in nearest[here]:
+            mean = add(mean, sub(row(points, other), row(points, here)))
+        mean = add_times(row(points, here), mean, 1.0 / nearest.shape[1])
+        x, y, z = ZERO, ZERO, ZERO
+        for other in nearest[here]:
+            d = sub(row(points, other), mean)
+            x, y, z = add_times(x, d, d[0]), add_times(y, d, d[1]), add_times(z, d, d[2])
+        # The adjugate's greatest eigenvector is the covariance's least; squaring brings it out.
+        size = 1.0 / (x[0] + y[1] + z[2])
+        x, y, z = times(x, size), times(y, size), times(z, size)
+        x, y, z = cross(y, z), cross(z, x), cross(x, y)
+        for _ in range(5):
+            size = 1.0 / max(x[0] + y[1] + z[2], 1e-100)
+            x, y, z = times(x, size), times(y, size), times(z, size)
+            xy, yz, zx = dot(x, y), dot(y, z), dot(z, x)
+            x, y, z = (dot(x, x), xy, zx), (xy, dot(y, y), yz), (zx, yz, dot(z, z))
+        put(normals, here, unit(x if x[0] >= max(y[1], z[2]) else y if y[1] >= z[2] else z))
+
+
+def without_opposed_links(samples: Samples) -> Samples:
+    """Cut the links that run through a thin wall."""
+    offsets, neighbours = _links_on_one_side(samples)
+    return samples._replace(offsets=offsets, neighbours=neighbours)
+
+
+@kernel
+def _links_on_one_side(samples: Samples) -> tuple[Integers, Integers]:
+    offsets, neighbours = np.zeros_like(samples.offsets), np.empty_like(samples.neighbours)
+    total = 0
+    for here in range(len(samples.points)):
+        for other in samples.neighbours[samples.offsets[here] : samples.offsets[here + 1]]:
+            if dot(row(samples.normals, here), row(samples.normals, other)) > OPPOSED:
+                neighbours[total] = other
+                total += 1
+        offsets[here + 1] = total
+    return offsets, neighbours[:total]

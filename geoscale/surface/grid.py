@@ -1,0 +1,178 @@
+"""Links, normals and areas of a range image."""
+
+import numpy as np
+
+from geoscale._compiled import inner, kernel, spread
+from geoscale._types import Floats, Integers, Vector
+from geoscale.surface.samples import Samples
+from geoscale.surface.vectors import (
+    ZERO,
+    add,
+    add_times,
+    cross,
+    norm,
+    put,
+    row,
+    squared_distance,
+    sub,
+    times,
+    unit,
+)
+
+#: A link this many times longer than the shortest at either end spans a depth jump. A continuous
+#: surface is stretched so much only when seen at 82° or more from its normal.
+_JUMP = 7.0
+#: Normals are averaged until they differ from their neighbours' by this mean angle (radians)...
+_SMOOTH_ENOUGH = 0.035
+#: ...but over no more rounds than this, which reach about two cells.
+_MOST_ROUNDS = 8
+#: Enough samples to estimate a mean or a median over the grid.
+_PROBES = 2000
+_GRAIN = 20_000
+
+
+def sample_grid(points: Floats, grid: Integers) -> Samples:
+    """Join the cells of a range image, except across holes and depth jumps.
+
+    `grid` is (rows, cols): an index into `points`, or −1. The normals all lie on one side of the
+    surface, though which is left open. The last column joins the first where the two meet.
+    """
+    around = _adjacent(grid, len(points))
+    shortest, weights = np.empty(len(points)), _direction_weights(points, around)
+    spread(_shortest_links, len(points), points, around, weights, shortest, grain=_GRAIN)
+    spread(_cut_jumps, len(points), points, around, weights, shortest, grain=_GRAIN)
+    vectors = np.empty_like(points)
+    spread(_vector_areas, len(points), points, around, vectors, grain=_GRAIN)
+    return Samples(points, *_split(_denoise(vectors, around)), *_pack(around))
+
+
+@kernel
+def _adjacent(grid: Integers, count: int) -> Integers:
+    """The points left of, right of, above and below each point; −1 for none."""
+    rows, cols = grid.shape
+    may_wrap = cols > 2 * _JUMP
+    around = np.full((count, 4), -1, np.int32)
+    for r in range(rows):
+        for c in range(cols):
+            here = grid[r, c]
+            if here < 0:
+                continue
+            if (c > 0 or may_wrap) and grid[r, c - 1] >= 0:
+                around[here, 0], around[grid[r, c - 1], 1] = grid[r, c - 1], here
+            if r > 0 and grid[r - 1, c] >= 0:
+                around[here, 2], around[grid[r - 1, c], 3] = grid[r - 1, c], here
+    return around
+
+
+def _direction_weights(points: Floats, around: Integers) -> Floats:
+    """Factors that make squared lengths along rows and columns comparable if cells are oblong."""
+    probes = np.arange(0, len(points), max(1, len(points) // _PROBES))
+    weights = np.ones(2)
+    for axis in range(2):
+        starts = probes[around[probes, 2 * axis] >= 0]
+        lengths = ((points[starts] - points[around[starts, 2 * axis]]) ** 2).sum(axis=1)
+        if lengths.any():
+            weights[axis] = 1.0 / np.median(lengths[lengths > 0])
+    return weights.repeat(2)
+
+
+@kernel
+def _shortest_links(
+    start: int, stop: int, points: Floats, around: Integers, weights: Floats, shortest: Floats
+) -> None:
+    for here in range(start, stop):
+        least = np.inf
+        for side in range(4):
+            if around[here, side] >= 0:
+                length = squared_distance(row(points, here), row(points, around[here, side]))
+                if length > 0.0:
+                    least = min(least, weights[side] * length)
+        shortest[here] = least
+
+
+@kernel
+def _cut_jumps(
+    start: int, stop: int, points: Floats, around: Integers, weights: Floats, shortest: Floats
+) -> None:
+    for here in range(start, stop):
+        for side in range(4):
+            other = around[here, side]
+            if other >= 0:
+                length = weights[side] * squared_distance(row(points, here), row(points, other))
+                if length > _JUMP**2 * min(shortest[here], shortest[other]):
+                    around[here, side] = -1
+
+
+@inner
+def _derivative(points: Floats, here: int, before: int, after: int) -> Vector:
+    """A central difference, or a one-sided one at a border."""
+    step = sub(
+        row(points, after if after >= 0 else here), row(points, before if before >= 0 else here)
+    )
+    return times(step, 0.5 if before >= 0 and after >= 0 else 1.0)
+
+
+@kernel
+def _vector_areas(start: int, stop: int, points: Floats, around: Integers, vectors: Floats) -> None:
+    for here in range(start, stop):
+        along_row = _derivative(points, here, around[here, 0], around[here, 1])
+        along_column = _derivative(points, here, around[here, 2], around[here, 3])
+        put(vectors, here, cross(along_column, along_row))
+
+
+def _denoise(vectors: Floats, around: Integers) -> Floats:
+    """Average vector areas, in whose sum the noise of all but the outermost points cancels."""
+    spare = np.empty_like(vectors)
+    for _ in range(_MOST_ROUNDS):
+        if _roughness(vectors, around) < _SMOOTH_ENOUGH:
+            break
+        spread(_blur, len(vectors), vectors, around, spare, grain=_GRAIN)
+        vectors, spare = spare, vectors
+    return vectors
+
+
+@inner
+def _neighbour_sum(vectors: Floats, around: Integers, here: int) -> Vector:
+    total = ZERO
+    for side in range(4):
+        total = add(total, row(vectors, around[here, side] if around[here, side] >= 0 else here))
+    return total
+
+
+@kernel
+def _blur(start: int, stop: int, vectors: Floats, around: Integers, blurred: Floats) -> None:
+    for here in range(start, stop):
+        own = times(row(vectors, here), 0.2)
+        put(blurred, here, add_times(own, _neighbour_sum(vectors, around, here), 0.2))
+
+
+@kernel
+def _roughness(vectors: Floats, around: Integers) -> float:
+    total, count = 0.0, 0
+    for here in range(0, len(vectors), max(1, len(vectors) // _PROBES)):
+        total += norm(sub(unit(row(vectors, here)), unit(_neighbour_sum(vectors, around, here))))
+        count += 1
+    return total / count
+
+
+@kernel
+def _split(vectors: Floats) -> tuple[Floats, Floats]:
+    """Turn vector areas, in place, into directions and lengths."""
+    areas = np.empty(len(vectors))
+    for here in range(len(vectors)):
+        areas[here] = norm(row(vectors, here))
+        put(vectors, here, unit(row(vectors, here)))
+    return vectors, areas
+
+
+@kernel
+def _pack(around: Integers) -> tuple[Integers, Integers]:
+    offsets, neighbours = np.zeros(len(around) + 1, np.int64), np.empty(around.size, np.int32)
+    total = 0
+    for here in range(len(around)):
+        for side in range(4):
+            if around[here, side] >= 0:
+                neighbours[total] = around[here, side]
+                total += 1
+        offsets[here + 1] = total
+    return offsets, neighbours[:total]

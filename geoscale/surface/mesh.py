@@ -1,0 +1,82 @@
+"""Even samples and normals of a triangle mesh, whatever its tessellation and winding."""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from geoscale._types import Floats, Integers
+from geoscale.surface.cloud import distinct, sample_cloud, without_opposed_links
+from geoscale.surface.orientation import agreeing_signs, outward_signs
+from geoscale.surface.samples import Samples
+from geoscale.surface.transforms import normalised
+
+#: As many samples as a small range scan has, so that a few huge triangles are no coarser than one.
+_FEWEST_SAMPLES = 80_000
+#: A piece with fewer than this share of its edges on a border encloses a volume.
+_CLOSED = 0.02
+_GOLDEN = (5**0.5 - 1) / 2
+
+
+def face_vectors(vertices: Floats, faces: Integers) -> Floats:
+    """Each face's area times its normal.
+
+    Joined faces agree, a closed piece faces outward, and an open piece follows the winding of
+    most of its area.
+    """
+    corners = vertices[faces]
+    vectors = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]) / 2
+    sides = _sides_of_edges(distinct(vertices)[1][faces])
+    shared = abs(sides).sum(axis=0)
+    paired = sides[:, shared == 2]
+    signs, pieces = agreeing_signs(csr_array(-paired @ paired.T))
+    vectors *= signs[:, None]
+    as_wound = np.where(np.bincount(pieces, signs * np.linalg.norm(vectors, axis=1)) < 0, -1.0, 1.0)
+    on_border = np.bincount(pieces, abs(sides) @ (shared == 1))
+    closed = on_border < _CLOSED * 3 * np.bincount(pieces)
+    turns = np.where(closed, outward_signs(corners.mean(axis=1), vectors, pieces), as_wound)
+    return vectors * turns[pieces, None]
+
+
+def _sides_of_edges(faces: Integers) -> csr_array:
+    """(faces, edges): +1 or −1 by the direction in which a face runs along an edge."""
+    starts, ends = faces.ravel().astype(np.int64), np.roll(faces, -1, axis=1).ravel()
+    keys = np.minimum(starts, ends) * (faces.max() + 1) + np.maximum(starts, ends)
+    edges = np.unique(keys, return_inverse=True)[1]
+    return csr_array((np.sign(ends - starts) * 1.0, (np.arange(len(edges)) // 3, edges)))
+
+
+def vertex_normals(vertices: Floats, faces: Integers, vectors: Floats) -> Floats:
+    """The mean, by area, of the normals around each vertex. A vertex of no face gets +z."""
+    welded = distinct(vertices)[1]
+    entries = (welded[faces].ravel(), np.arange(faces.size) // 3)
+    touching = csr_array((np.ones(faces.size), entries), shape=(len(vertices), len(faces)))
+    normals = normalised(touching @ vectors)[welded]
+    normals[~normals.any(axis=1)] = 0, 0, 1
+    return normals
+
+
+def sample_mesh(vertices: Floats, faces: Integers, vectors: Floats) -> Samples:
+    """Spread samples evenly over the faces, each with its face's normal."""
+    count = max(_FEWEST_SAMPLES, len(faces))
+    tips, feet, apexes = _right_triangles(vertices[faces])
+    areas = np.linalg.norm(np.cross(feet - tips, apexes - feet), axis=1) / 2
+    ends = np.cumsum(areas)
+    # A Fibonacci lattice stays even when stretched along its axes, as it is over a sliver.
+    places = (np.arange(count) + 0.5) * ends[-1] / count
+    halves = np.searchsorted(ends, places)
+    along = np.sqrt(np.clip(1 - (ends[halves] - places) / areas[halves], 0, 1))[:, None]
+    across = ((np.arange(count) + 0.5) * _GOLDEN % 1)[:, None]
+    tips, feet, apexes = tips[halves], feet[halves], apexes[halves]
+    points = tips + along * (feet - tips + across * (apexes - feet))
+    samples = sample_cloud(points, normalised(vectors[halves // 2]))
+    return without_opposed_links(samples._replace(areas=np.full(count, ends[-1] / count)))
+
+
+def _right_triangles(corners: Floats) -> tuple[Floats, Floats, Floats]:
+    """Cut each triangle along its shortest altitude; give each half's tip, right angle and apex."""
+    opposite = np.roll(corners, 1, axis=1) - np.roll(corners, -1, axis=1)
+    widest = np.einsum("ijk,ijk->ij", opposite, opposite).argmax(axis=1)
+    apex, left, right = (corners[np.arange(len(corners)), (widest + k) % 3] for k in range(3))
+    base = normalised(right - left)
+    foot = left + base * np.einsum("ij,ij->i", apex - left, base)[:, None]
+    tips = np.stack([left, right], axis=1).reshape(-1, 3)
+    return tips, foot.repeat(2, axis=0), apex.repeat(2, axis=0)

@@ -1,0 +1,215 @@
+"""One type for range images, meshes and bare clouds."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from geoscale._compiled import lazy
+from geoscale._types import Booleans, Floats, Integers
+from geoscale.errors import InputError
+from geoscale.surface.camera import as_camera, unproject
+from geoscale.surface.checks import MOST_POINTS, as_colors, as_faces, as_floats
+from geoscale.surface.geometry import Geometry, cloud_geometry, grid_geometry, mesh_geometry
+from geoscale.surface.sensor import Sensor, as_sensor
+from geoscale.surface.transforms import apply, as_similarity, normalised
+
+#: What 16-bit depth cameras write, besides 0, where they measured nothing.
+_SATURATED = 65535
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Surface:
+    """A range image, a mesh or a bare cloud. Make one with a `from_…` method or `geoscale.read`.
+
+    Attributes
+    ----------
+    points : (n, 3) float64
+        The measured points or the vertices, in the caller's order, without the missing ones.
+    indices : (n,) int
+        Each point's place in the input; for a grid, row · columns + column.
+    grid : (rows, cols) int or None
+        The index into `points` of each cell of a range image; −1 where nothing was measured.
+    faces : (m, 3) int or None
+        A mesh's triangles, as indices into `points`.
+    sensor : Sensor or None
+        Where the surface was seen from, if that is known.
+    given_normals : (n, 3) float64 or None
+        The normals that came with the points; zero where one was missing.
+    colors : (n, 3) uint8 or uint16, or None
+    intensities : (n,) float64 or None
+    pose : (4, 4) or None
+        A world-from-scan pose stored in the file. It is not applied to the points.
+    """
+
+    points: Floats
+    indices: Integers
+    grid: Integers | None = None
+    faces: Integers | None = None
+    sensor: Sensor | None = None
+    given_normals: Floats | None = None
+    colors: Integers | None = None
+    intensities: Floats | None = None
+    pose: Floats | None = None
+
+    @classmethod
+    def from_points(
+        cls,
+        points: ArrayLike,
+        normals: ArrayLike | None = None,
+        sensor: Sensor | ArrayLike | None = None,
+        *,
+        colors: ArrayLike | None = None,
+        intensities: ArrayLike | None = None,
+    ) -> "Surface":
+        """A bare cloud from points (n, 3). Rows with NaN or infinity are left out."""
+        array = as_floats(points, "points", ("n", 3))
+        fields = _fields(array, normals, colors, intensities)
+        return cls(**fields, sensor=as_sensor(sensor))
+
+    @classmethod
+    def from_grid(
+        cls,
+        points: ArrayLike,
+        normals: ArrayLike | None = None,
+        sensor: Sensor | ArrayLike | None = None,
+        *,
+        colors: ArrayLike | None = None,
+        intensities: ArrayLike | None = None,
+    ) -> "Surface":
+        """A range image from points (rows, cols, 3), with NaN where nothing was measured."""
+        array = as_floats(points, "points", ("rows", "cols", 3))
+        fields = _fields(array, normals, colors, intensities)
+        return cls(
+            **fields, grid=_grid(array.shape[:2], fields["indices"]), sensor=as_sensor(sensor)
+        )
+
+    @classmethod
+    def from_depth(
+        cls,
+        depth: ArrayLike,
+        camera: ArrayLike,
+        depth_scale: float = 1.0,
+        normals: ArrayLike | None = None,
+        *,
+        mask: ArrayLike | None = None,
+        colors: ArrayLike | None = None,
+    ) -> "Surface":
+        """A range image from z-depths (rows, cols) and 3×3 intrinsics, seen from the origin.
+
+        A length is a value divided by `depth_scale`. Zero, negative, 65535, NaN and infinite
+        values are missing, as are the pixels where `mask` is false.
+        """
+        values = as_floats(depth, "depth", ("rows", "cols"))
+        if not 0 < depth_scale < np.inf:
+            raise InputError(f"depth_scale must be a positive number, not {depth_scale}")
+        measured = (values > 0) & (values < np.inf) & (values != _SATURATED)
+        if mask is not None:
+            measured &= as_floats(mask, "mask", values.shape) != 0
+        fields = _kept(measured, normals, colors, None)
+        rows, cols = np.divmod(fields["indices"], values.shape[1])
+        points = unproject(values[measured] / depth_scale, rows, cols, as_camera(camera))
+        grid = _grid(values.shape, fields["indices"])
+        return cls(points, **fields, grid=grid, sensor=Sensor.at((0, 0, 0)))
+
+    @classmethod
+    def from_mesh(
+        cls,
+        vertices: ArrayLike,
+        faces: ArrayLike,
+        *,
+        colors: ArrayLike | None = None,
+        intensities: ArrayLike | None = None,
+    ) -> "Surface":
+        """A mesh from vertices (n, 3) and triangles (m, 3), of any topology and winding.
+
+        A vertex with NaN or infinity is left out, with its faces.
+        """
+        array = as_floats(vertices, "vertices", ("n", 3))
+        fields = _fields(array, None, colors, intensities)
+        triangles = _grid((len(array),), fields["indices"])[as_faces(faces, len(array))]
+        triangles = triangles[(triangles >= 0).all(axis=1)]
+        if not len(triangles):
+            raise InputError("every face of the mesh has a vertex that is NaN or infinite")
+        return cls(**fields, faces=triangles)
+
+    @property
+    def kind(self) -> Literal["range image", "mesh", "cloud"]:
+        if self.grid is not None:
+            return "range image"
+        return "cloud" if self.faces is None else "mesh"
+
+    @property
+    def normals(self) -> Floats:
+        """(n, 3) unit normals, which face the sensor or, without one, point outward."""
+        return self.geometry.normals
+
+    @lazy
+    def geometry(self) -> Geometry:
+        """The normals, and the joined samples that everything else is computed on."""
+        if self.faces is not None:
+            return mesh_geometry(self.points, self.faces)
+        if self.grid is not None and min(self.grid.shape) > 1:
+            return grid_geometry(self.points, self.grid, self.given_normals, self.sensor)
+        return cloud_geometry(self.points, self.given_normals, self.sensor)
+
+    def transformed(self, transform: ArrayLike) -> "Surface":
+        """The surface and its sensor, moved by a 4×4 rigid or similarity transform.
+
+        `pose` changes with them, so that it still leads to the same place in the world.
+        """
+        matrix = as_similarity(transform)
+        normals = self.given_normals
+        return replace(
+            self,
+            points=apply(matrix, self.points),
+            sensor=None if self.sensor is None else self.sensor.transformed(matrix),
+            given_normals=None if normals is None else normalised(normals @ matrix[:3, :3].T),
+            pose=None if self.pose is None else self.pose @ np.linalg.inv(matrix),
+        )
+
+    def __repr__(self) -> str:
+        detail = "" if self.grid is None else " in {} × {} cells".format(*self.grid.shape)
+        detail += "" if self.faces is None else f", {len(self.faces):,} faces"
+        return f"<Surface: {self.kind}, {len(self.points):,} points{detail}, sensor={self.sensor}>"
+
+
+def _fields(
+    points: Floats,
+    normals: ArrayLike | None,
+    colors: ArrayLike | None,
+    intensities: ArrayLike | None,
+) -> dict[str, Any]:
+    finite = np.isfinite(points)
+    fields = _kept(finite[..., 0] & finite[..., 1] & finite[..., 2], normals, colors, intensities)
+    return {"points": points.reshape(-1, 3).take(fields["indices"], axis=0), **fields}
+
+
+def _kept(
+    measured: Booleans,
+    normals: ArrayLike | None,
+    colors: ArrayLike | None,
+    intensities: ArrayLike | None,
+) -> dict[str, Any]:
+    """The indices of the measured places, and the values that belong to them."""
+    if measured.size > MOST_POINTS:
+        raise InputError(f"a surface may have {MOST_POINTS:,} points, not {measured.size:,}")
+    if not measured.any():
+        raise InputError("there are no points" + (": all are missing" if measured.size else ""))
+    fields: dict[str, Any] = {"indices": np.flatnonzero(measured)}
+    if normals is not None:
+        given = as_floats(normals, "normals", (*measured.shape, 3))[measured]
+        given[~np.isfinite(given).all(axis=1)] = 0.0
+        fields["given_normals"] = normalised(given) if given.any() else None
+    if colors is not None:
+        fields["colors"] = as_colors(colors, (*measured.shape, 3))[measured]
+    if intensities is not None:
+        fields["intensities"] = as_floats(intensities, "intensities", measured.shape)[measured]
+    return fields
+
+
+def _grid(shape: tuple[int, ...], indices: Integers) -> Integers:
+    grid = np.full(shape, -1, np.int32)
+    grid.reshape(-1)[indices] = np.arange(len(indices), dtype=np.int32)
+    return grid

@@ -1,0 +1,68 @@
+"""Rigid and similarity transforms as 4×4 matrices."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from geoscale._types import Floats
+from geoscale.errors import InputError
+from geoscale.surface.checks import as_finite
+
+#: How far, relatively, a rotation may be from orthonormal. Published poses are up to 0.4 % off.
+_SLACK = 0.02
+
+
+def as_similarity(transform: ArrayLike, name: str = "transform") -> Floats:
+    """Check that a matrix is a rotation, a translation and one positive scale."""
+    matrix = as_finite(transform, name, (4, 4))
+    if not np.allclose(matrix[3], (0, 0, 0, 1)):
+        raise InputError(f"the last row of {name} must be 0 0 0 1; is it transposed?")
+    if np.linalg.det(matrix[:3, :3]) <= 0:
+        raise InputError(f"{name} mirrors or flattens: its determinant must be positive")
+    stretches = np.linalg.svd(matrix[:3, :3], compute_uv=False)
+    if stretches[0] > (1 + _SLACK) * stretches[2]:
+        raise InputError(f"{name} shears or stretches: it must be rigid or a similarity")
+    return matrix
+
+
+def as_rigid(transform: ArrayLike, name: str = "transform") -> Floats:
+    """Check that a matrix is a rotation and a translation, but for rounding."""
+    matrix = as_similarity(transform, name)
+    if abs(scale_of(matrix) - 1) > _SLACK:
+        raise InputError(f"{name} must be rigid, but it scales by {scale_of(matrix):.4g}")
+    return matrix
+
+
+def orthonormalised(transform: Floats, pivot: Floats) -> Floats:
+    """The nearest exactly rigid transform that takes `pivot` to the same place."""
+    left, _, right = np.linalg.svd(transform[:3, :3])
+    return from_parts(left @ right, apply(transform, pivot) - left @ right @ pivot)
+
+
+def scale_of(transform: Floats) -> float:
+    return float(np.cbrt(np.linalg.det(transform[:3, :3])))
+
+
+def from_parts(linear: ArrayLike, translation: ArrayLike) -> Floats:
+    transform = np.eye(4)
+    transform[:3, :3], transform[:3, 3] = linear, translation
+    return transform
+
+
+def inverted(rigid: Floats) -> Floats:
+    """The inverse of a rigid transform, or of each in a stack."""
+    inverse = np.zeros_like(rigid)
+    inverse[..., :3, :3] = np.swapaxes(rigid[..., :3, :3], -1, -2)
+    inverse[..., :3, 3:] = -inverse[..., :3, :3] @ rigid[..., :3, 3:]
+    inverse[..., 3, 3] = 1.0
+    return inverse
+
+
+def apply(transform: Floats, points: Floats) -> Floats:
+    """Move points of shape (..., 3)."""
+    return points @ transform[:3, :3].T + transform[:3, 3]
+
+
+def normalised(vectors: Floats) -> Floats:
+    """Unit vectors along the last axis. Zero stays zero."""
+    lengths = np.sqrt(np.einsum("...i,...i", vectors, vectors))[..., None]
+    return vectors / np.where(lengths > 0, lengths, 1.0)
