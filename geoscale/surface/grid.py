@@ -23,7 +23,7 @@ from geoscale.surface.vectors import (
 #: surface is stretched so much only when seen at 82° or more from its normal.
 _JUMP = 7.0
 #: Normals are averaged until they differ from their neighbours' by this mean angle (radians)...
-_SMOOTH_ENOUGH = 0.035
+_SMOOTH_ENOUGH = 0.15
 #: ...but over no more rounds than this, which reach about two cells.
 _MOST_ROUNDS = 8
 #: Enough samples to estimate a mean or a median over the grid.

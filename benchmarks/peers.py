@@ -1,0 +1,77 @@
+"""Open3D and KISS-Matcher, each set up as it does best on these scans."""
+
+import kiss_matcher
+import numpy as np
+import open3d as o3d
+
+import geoscale as gs
+from geoscale._types import Floats
+from geoscale.surface.transforms import from_parts
+
+#: For each set, in metres: the voxel size that is timed, then two more to take the best count from.
+VOXELS = {
+    "bunny": (0.005, 0.003, 0.002),
+    "dragon": (0.003, 0.005, 0.002),
+    "primesense": (0.005, 0.003, 0.008),
+    "kitchen": (0.05, 0.03, 0.08),
+}
+_KISS_VOXEL = 0.3
+_pipelines = o3d.pipelines.registration
+
+
+def open3d_pose(source: gs.Surface, target: gs.Surface, voxel: float) -> Floats:
+    """FPFH, mutual matches and RANSAC, then ICP."""
+    o3d.utility.set_verbosity_level(o3d.utility.VerbosityLevel.Error)
+    o3d.utility.random.seed(0)
+    clouds = [thinned(surface, voxel) for surface in (source, target)]
+    around = o3d.geometry.KDTreeSearchParamHybrid(5 * voxel, 100)
+    found = _pipelines.registration_ransac_based_on_feature_matching(
+        *clouds,
+        *(_pipelines.compute_fpfh_feature(cloud, around) for cloud in clouds),
+        mutual_filter=True,
+        max_correspondence_distance=1.5 * voxel,
+        checkers=[
+            _pipelines.CorrespondenceCheckerBasedOnEdgeLength(0.9),
+            _pipelines.CorrespondenceCheckerBasedOnDistance(1.5 * voxel),
+        ],
+        criteria=_pipelines.RANSACConvergenceCriteria(100_000, 0.999),
+    )
+    return _icp(*clouds, found.transformation, voxel)
+
+
+def kiss_pose(source: gs.Surface, target: gs.Surface, voxel: float) -> Floats:
+    """KISS-Matcher's defaults, which expect its own voxel size and the sensor at the origin."""
+    factor = _KISS_VOXEL / voxel
+    eyes = _eye(source), _eye(target)
+    clouds = [
+        ((surface.points - eye) * factor).astype(np.float32)
+        for surface, eye in zip((source, target), eyes, strict=True)
+    ]
+    matcher = kiss_matcher.KISSMatcher(kiss_matcher.KISSMatcherConfig(_KISS_VOXEL))
+    found = matcher.estimate(*clouds)
+    translation = np.ravel(found.translation) / factor + eyes[1] - found.rotation @ eyes[0]
+    pose = from_parts(found.rotation, translation)
+    return _icp(thinned(source, voxel), thinned(target, voxel), pose, voxel)
+
+
+def thinned(surface: gs.Surface, voxel: float) -> o3d.geometry.PointCloud:
+    cloud = o3d.geometry.PointCloud(o3d.utility.Vector3dVector(surface.points))
+    cloud = cloud.voxel_down_sample(voxel)
+    cloud.estimate_normals(o3d.geometry.KDTreeSearchParamHybrid(2 * voxel, 30))
+    cloud.orient_normals_towards_camera_location(_eye(surface))
+    return cloud
+
+
+def _eye(surface: gs.Surface) -> Floats:
+    """The sensor's position; for an orthographic one, a metre back along its rays."""
+    sensor = surface.sensor
+    return surface.points[::100].mean(axis=0) - sensor.vector if sensor.orthographic else sensor.vector
+
+
+def _icp(
+    source: o3d.geometry.PointCloud, target: o3d.geometry.PointCloud, pose: Floats, voxel: float
+) -> Floats:
+    method = _pipelines.TransformationEstimationPointToPlane()
+    for reach in (1.5 * voxel, 0.5 * voxel):
+        pose = _pipelines.registration_icp(source, target, reach, pose, method).transformation
+    return np.array(pose)

@@ -1,0 +1,49 @@
+"""Text that is nothing but numbers and white space, as in the bodies of PLY and PCD files."""
+
+import numpy as np
+
+from geoscale._compiled import kernel
+from geoscale._types import Floats, Integers
+from geoscale.errors import InputError
+
+#: Whole numbers of this many digits are exact as doubles, and so are their powers of ten.
+_EXACT_DIGITS = 15
+_POWERS = 10.0 ** np.arange(_EXACT_DIGITS + 1)
+_SPACE, _MINUS, _POINT, _ZERO, _NINE = b" -.09"
+
+
+def parse_numbers(text: bytes) -> Floats:
+    """All the numbers, in order, each as the nearest double."""
+    numbers, others = _parse_short_decimals(np.frombuffer(text, np.uint8))
+    rest = np.isnan(numbers)
+    try:
+        numbers[rest] = np.fromstring(others.tobytes(), count=-1, sep=" ") if rest.any() else 0
+    except ValueError as error:
+        raise InputError("its data holds something that is not a number") from error
+    return numbers
+
+
+@kernel
+def _parse_short_decimals(text: Integers) -> tuple[Floats, Integers]:
+    """The words like -12.345, ten times as fast as NumPy; NaN for each other word, and their text."""
+    numbers, others = np.empty(len(text) // 2 + 1), np.empty(len(text) + 1, np.uint8)
+    count, written, at = 0, 0, 0
+    while at < len(text):
+        start, whole, digits, point, plain = at, 0, 0, -1, True
+        while at < len(text) and text[at] > _SPACE:
+            if _ZERO <= text[at] <= _NINE:
+                whole, digits = 10 * whole + int(text[at]) - _ZERO, digits + 1
+            elif text[at] == _POINT and point < 0:
+                point = digits
+            elif text[at] != _MINUS or at > start:
+                plain = False
+            at += 1
+        if plain and 0 < digits <= _EXACT_DIGITS:
+            value = whole / _POWERS[digits - point if point >= 0 else 0]
+            numbers[count], count = -value if text[start] == _MINUS else value, count + 1
+        elif at > start:
+            for place in range(start, at + 1):
+                others[written], written = text[place] if place < at else _SPACE, written + 1
+            numbers[count], count = np.nan, count + 1
+        at += 1
+    return numbers[:count], others[:written]

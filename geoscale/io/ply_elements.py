@@ -1,0 +1,180 @@
+"""The PLY container: a header, then tables of numbers and lists of numbers.
+
+trimesh misreads a `range_grid` with holes, and plyfile takes seconds over one.
+"""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from geoscale._compiled import kernel
+from geoscale._types import Integers
+from geoscale.errors import InputError
+from geoscale.io.numbers import parse_numbers
+
+TYPES = {
+    "char": "i1",
+    "uchar": "u1",
+    "short": "i2",
+    "ushort": "u2",
+    "int": "i4",
+    "uint": "u4",
+    "float": "f4",
+    "double": "f8",
+}
+_ALL_TYPES = TYPES | {np.dtype(code).name: code for code in [*TYPES.values(), "i8", "u8"]}
+_BYTE_ORDERS = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
+
+
+class Lists(NamedTuple):
+    """One list for each row of a table."""
+
+    lengths: Integers
+    items: NDArray[Any]  #: of all rows, end to end
+
+
+@dataclass
+class Element:
+    """One table. Names are in lower case."""
+
+    rows: int
+    #: For each property, the type of its length if it is a list, and the type of its values.
+    types: dict[str, tuple[np.dtype[Any] | None, np.dtype[Any]]] = field(default_factory=dict)
+    columns: dict[str, NDArray[Any]] = field(default_factory=dict)
+    lists: dict[str, Lists] = field(default_factory=dict)
+
+
+def parse_ply(data: bytes) -> tuple[dict[str, list[str]], dict[str, Element]]:
+    """The words after each `obj_info` key, and the elements by name."""
+    start = re.match(rb"(?:\xef\xbb\xbf)?\s*ply[ \t]*(\r?)\n", data, re.IGNORECASE)
+    if start is None:
+        raise InputError("it is not PLY: the first line is not 'ply'")
+    end = re.search(rb"\n[ \t]*end_header[ \t]*\r?\n", data, re.IGNORECASE)
+    if end is None:
+        raise InputError("the header has no 'end_header' line; is the file truncated?")
+    encoding, info, elements = _parse_header(data[start.end() : end.start()].decode("latin-1"))
+    is_text = encoding == "ascii"
+    if is_text:
+        # Text is then read like a binary body in which every type is a double.
+        body = parse_numbers(data[end.end() :]).view(np.uint8)
+    else:
+        body = np.frombuffer(data, np.uint8, offset=end.end())
+    position = 0
+    for name, element in elements.items():
+        position = _read_element(name, element, body, position, is_text)
+    if position < len(body) and (is_text or body[position:].tobytes().strip(b"\0\r\n ")):
+        raise InputError("it holds more data than its header declares")
+    return info, elements
+
+
+def _parse_header(header: str) -> tuple[str, dict[str, list[str]], dict[str, Element]]:
+    encoding, info = "", {}
+    elements: dict[str, Element] = {}
+    for line in header.lower().split("\n"):
+        match line.split():
+            case ["format", name, *_] if name in _BYTE_ORDERS:
+                encoding = name
+            case ["obj_info", key, *words]:
+                info[key] = words
+            case ["element", name, rows] if re.fullmatch("[0-9]{1,18}", rows) and name not in elements:
+                element = elements[name] = Element(int(rows))
+            case ["property", *types, name] if encoding and elements and name not in element.types:
+                element.types[name] = _parse_types(types, _BYTE_ORDERS[encoding])
+            case ["format" | "element" | "property", *_]:
+                raise InputError(f"the header line {line.strip()[:80]!r} is malformed or repeated")
+    if not encoding:
+        raise InputError("the header has no 'format' line")
+    return encoding, info, elements
+
+
+def _parse_types(words: list[str], order: str) -> tuple[np.dtype[Any] | None, np.dtype[Any]]:
+    match words:
+        case [value] if value in _ALL_TYPES:
+            return None, np.dtype(order + _ALL_TYPES[value])
+        case ["list", length, value] if "int" in length or "char" in length or "short" in length:
+            return _parse_types([length], order)[1], _parse_types([value], order)[1]
+    raise InputError(f"the header names an unknown type, {' '.join(words)[:80]!r}")
+
+
+def _read_element(name: str, element: Element, body: Integers, position: int, is_text: bool) -> int:
+    """Fill in an element's values from the body, and return the position after them."""
+    if not element.types:
+        return position
+
+    def size(dtype: np.dtype[Any] | None) -> int:
+        return 0 if dtype is None else 8 if is_text else dtype.itemsize
+
+    def values(dtype: np.dtype[Any], at: Integers | slice) -> NDArray[Any]:
+        at_every_byte = max(len(body) - size(dtype) + 1, 0)
+        stored = np.ndarray(at_every_byte, "f8" if is_text else dtype, body, strides=(1,))[at]
+        return _as_declared(stored, dtype) if is_text else stored.astype(dtype.newbyteorder("="))
+
+    sizes = np.array([[size(length), size(value)] for length, value in element.types.values()])
+    shortest_row = sum(int(length or value) for length, value in sizes)
+    truncated = f"it is truncated: the header promises {element.rows:,} rows of '{name[:80]}'"
+    end = position + element.rows * shortest_row
+    if end > len(body):
+        raise InputError(truncated)
+    if not sizes[:, 0].any():
+        for key, (_, dtype) in element.types.items():
+            element.columns[key] = values(dtype, slice(position, end, shortest_row))
+            position += size(dtype)
+        return end
+    big_endian = any(
+        length is not None and length.byteorder == ">" for length, _ in element.types.values()
+    )
+    starts, lengths, end = _locate(body, position, element.rows, sizes, is_text, big_endian)
+    if end < 0:
+        raise InputError(f"{truncated}, or a list there has an impossible length")
+    for column, (key, (length, dtype)) in enumerate(element.types.items()):
+        items = values(dtype, _item_places(starts[column], lengths[column], size(dtype)))
+        if length is None:
+            element.columns[key] = items
+        else:
+            element.lists[key] = Lists(lengths[column], items)
+    return end
+
+
+def _as_declared(numbers: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
+    """Whole numbers in their declared type where they fit it; others with every digit written."""
+    if dtype.kind == "f":
+        return numbers
+    with np.errstate(invalid="ignore"):
+        whole = numbers.astype(dtype)
+    return whole if (whole == numbers).all() else numbers
+
+
+@kernel
+def _locate(
+    body: Integers, position: int, rows: int, sizes: Integers, is_text: bool, big_endian: bool
+) -> tuple[Integers, Integers, int]:
+    """Where each property's values start in each row, their number, and the end; −1 if past it."""
+    starts, lengths = np.empty((len(sizes), rows), np.int64), np.empty((len(sizes), rows), np.int64)
+    numbers = np.frombuffer(body[: len(body) // 8 * 8], np.float64)
+    for row in range(rows):
+        for column in range(len(sizes)):
+            prefix, length = sizes[column, 0], 1.0
+            if position + prefix > len(body):
+                return starts, lengths, -1
+            if prefix and is_text:
+                length = numbers[position // 8]
+            elif prefix:
+                length = 0.0
+                for byte in range(prefix):
+                    length = 256 * length + body[position + (byte if big_endian else prefix - 1 - byte)]
+            position += prefix
+            if not (0 <= length * sizes[column, 1] <= len(body) - position and length == int(length)):
+                return starts, lengths, -1
+            starts[column, row], lengths[column, row] = position, int(length)
+            position += int(length) * sizes[column, 1]
+    return starts, lengths, position
+
+
+def _item_places(starts: Integers, lengths: Integers, size: int) -> Integers:
+    filled = np.flatnonzero(lengths)
+    starts, lengths = starts[filled], lengths[filled]
+    before = np.cumsum(lengths) - lengths
+    return (starts - size * before).repeat(lengths) + size * np.arange(lengths.sum())

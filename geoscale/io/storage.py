@@ -1,0 +1,93 @@
+"""Getting bytes from files, and into them without ever leaving half a file."""
+
+import gzip
+import secrets
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from geoscale._types import AnyPath
+from geoscale.errors import InputError
+
+#: The most bytes in a file, after unpacking: a text file of the most points that a surface holds.
+MOST_BYTES = 32 * 2**30
+#: Scans shrink by less than 20 when gzipped, and a grid of nothing but holes by about 1000.
+_MOST_EXPANSION = 200
+#: What any gzipped file may unpack to, however small it is.
+_ALWAYS_UNPACKED = 2**28
+
+
+def suffix_of(path: Path) -> str:
+    """The format's suffix in lower case, looking past `.gz`."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def stem_of(path: Path) -> str:
+    """The file's name without its format's suffix or `.gz`."""
+    return Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
+
+
+def read_bytes(path: Path) -> bytes:
+    """The content of a file, unpacked if its name ends in `.gz`."""
+    size = path.stat().st_size
+    if size == 0:
+        raise InputError("the file is empty")
+    if size > MOST_BYTES:
+        raise InputError(f"the file has {size:,} bytes; the limit is {MOST_BYTES:,}")
+    if path.suffix.lower() != ".gz":
+        return path.read_bytes()
+    limit = min(max(_MOST_EXPANSION * size, _ALWAYS_UNPACKED), MOST_BYTES)
+    pieces, total = [], 0
+    with blamed_on_format("gzip"), gzip.open(path) as stream:
+        while total <= limit and (piece := stream.read(2**24)):
+            pieces.append(piece)
+            total += len(piece)
+    if total > limit:
+        raise InputError(f"the file unpacks to more than {limit:,} bytes; unpack it yourself")
+    return b"".join(pieces)
+
+
+def read_text(path: Path) -> str:
+    return read_bytes(path).decode("utf-8-sig", errors="replace")
+
+
+@contextmanager
+def blamed_on_format(name: str, *errors: type[Exception]) -> Iterator[None]:
+    """Turn what a library raises on a damaged file into an `InputError`."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (ValueError, EOFError, OSError, zlib.error, *errors) as error:
+        cause = str(error).strip().partition("\n")[0] or type(error).__name__
+        raise InputError(f"it is not valid {name}: {cause}") from error
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Make the errors that come from reading a file start with its name."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror or error}") from error
+
+
+@contextmanager
+def replacing(path: AnyPath) -> Iterator[BinaryIO]:
+    """A stream whose content takes the place of `path` only once it is complete."""
+    final = Path(path).resolve()
+    draft = final.with_name(f".{secrets.token_hex(8)}.part")
+    try:
+        with draft.open("xb") as stream:
+            yield stream
+        if final.exists():
+            draft.chmod(final.stat().st_mode)
+        draft.replace(final)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from error
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,76 @@
+"""The poses found so far, and whether one of them has won."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from geoscale._compiled import parallel_map
+from geoscale._types import Floats
+from geoscale.matching.evidence import Evidence, weigh
+from geoscale.matching.hypotheses import fit_closely
+from geoscale.matching.pairing import Pairing
+from geoscale.matching.trust import contradiction, support
+
+#: Poses closer than this, in the smaller surface's size, are one answer.
+_SAME = 0.05
+#: The best pose needs this many times the support of any other...
+_MARGIN = 3.0
+#: ...and this many times that of one which could be trusted too and fits about as well. A symmetric
+#: shape's true pose need not be the one that overlaps most.
+_WIDE_MARGIN = 30.0
+#: With this much support, searching finer scales would not change the answer.
+_DECISIVE = 3.0
+#: Without a sensor no space is known to be empty, and this many times the support is needed.
+_BLIND = 2.0
+
+
+@dataclass(frozen=True, eq=False)
+class Contest:
+    pairing: Pairing
+    entries: tuple[Evidence, ...] = ()  #: distinct poses, best first
+
+    def joined_by(self, poses: Floats) -> "Contest":
+        """The contest after fitting and weighing further poses."""
+        pairing, apart = self.pairing, _SAME * self.pairing.size
+        poses = fit_closely(pairing, poses)
+        poses = poses[pairing.distinct(poses, apart / 4, len(poses))]
+        weighed = parallel_map(lambda pose: weigh(pairing, pose), poses)
+        entries = sorted([*self.entries, *filter(None, weighed)], key=_merit, reverse=True)
+        stacked = np.array([entry.pose for entry in entries]).reshape(-1, 4, 4)
+        return Contest(pairing, tuple(entries[i] for i in pairing.distinct(stacked, apart, len(entries))))
+
+    def support(self, entry: Evidence) -> float:
+        """An entry's support, relative to what this pair needs."""
+        sensors = self.pairing.small.surface.sensor, self.pairing.large.surface.sensor
+        return support(entry) / (1.0 if any(sensors) else _BLIND)
+
+    @property
+    def best_support(self) -> float:
+        return self.support(self.entries[0]) if self.entries else 0.0
+
+    @property
+    def rivals(self) -> list[Evidence]:
+        """The other poses that the best one does not clearly beat."""
+        return [
+            other
+            for other in self.entries[1:]
+            if self.support(other) * _MARGIN > self.best_support
+            or (
+                self.support(other) > max(1.0, self.best_support / _WIDE_MARGIN)
+                and contradiction(other) < 2 * contradiction(self.entries[0])
+            )
+        ]
+
+    @property
+    def winner(self) -> Evidence | None:
+        return self.entries[0] if self.best_support >= 1 and not self.rivals else None
+
+    @property
+    def is_decided(self) -> bool:
+        return self.winner is not None and self.best_support >= _DECISIVE
+
+
+def _merit(entry: Evidence) -> tuple[float, float]:
+    """Supported poses by their support; then the others by how much of them fits."""
+    supported = support(entry)
+    return supported if supported > 0.1 else 0.0, entry.overlap / contradiction(entry)

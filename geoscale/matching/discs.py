@@ -1,0 +1,85 @@
+"""Descriptors: the normals around a point, laid out on a disc by the exponential map."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from geoscale._compiled import inner, kernel, spread
+from geoscale._types import Floats, Integers
+from geoscale.scalespace.exponential import in_plane, new_patch, squared, unroll
+from geoscale.scalespace.level import Level
+from geoscale.surface.vectors import cross, dot, put, row, transport
+
+#: A disc's radius, in σ.
+RADIUS = 4.5
+#: Ring k, counted from 1, has 6k bins, so that all bins have the same area.
+RINGS = 4
+BINS = 3 * RINGS * (RINGS + 1)
+#: A bin with this share of its area measured is fully covered; cells fall on it unevenly.
+_FULL = 0.7
+_GRAIN = 30
+
+
+class Discs(NamedTuple):
+    """Descriptors of one radius. Bins go ring by ring, anticlockwise from the frame's first axis."""
+
+    radius: float
+    points: Floats  #: (n, 3), the centres
+    frames: Floats  #: (n, 3, 3): two tangent axes and the normal, as rows
+    #: (n, BINS, 4): the mean normal along the radius, across it and along the frame's normal less
+    #: 1, so that a plane is all zeros; then the share of the bin that was measured.
+    bins: Floats
+
+
+def sample_discs(level: Level, centres: Integers, radius: float) -> Discs:
+    """The discs around some of a level's cells."""
+    frames, bins = np.empty((len(centres), 3, 3)), np.zeros((len(centres), BINS, 4), np.float32)
+    discs = Discs(radius, level.samples.points[centres], frames, bins)
+    spread(_sample, len(centres), level, centres, discs, grain=_GRAIN)
+    return discs
+
+
+@kernel
+def _sample(start: int, stop: int, level: Level, centres: Integers, discs: Discs) -> None:
+    normals, areas = level.samples.normals, level.samples.areas
+    patch, pitch = new_patch(level.connection), discs.radius / RINGS
+    for index in range(start, stop):
+        centre, disc = centres[index], discs.bins[index]
+        up = row(level.normals, centre)
+        axis = transport(row(level.connection.tangents, centre), row(normals, centre), up)
+        for which, vector in enumerate((axis, cross(up, axis), up)):
+            put(discs.frames[index], which, vector)
+        for slot in range(1, unroll(level.connection, centre, discs.radius, patch)):
+            member, place = patch.members[slot], patch.places[slot]
+            distance, normal = np.sqrt(squared(place)) + 1e-300, row(normals, member)
+            lean = in_plane(normal, axis, up) * place.conjugate() * (1.0 / distance)
+            values = lean.real, lean.imag, dot(normal, up) - 1.0, 1.0
+            _splat(disc, distance / pitch, _turns(place), values, areas[member] / pitch**2)
+        for place in range(BINS):
+            weight = disc[place, 3]
+            for channel in range(3):
+                disc[place, channel] /= weight + 1e-20
+            disc[place, 3] = min(weight / _FULL, 1.0)
+
+
+@inner
+def _turns(place: complex) -> float:
+    """A place's angle in turns, from 0 to 1, within a quarter of a degree; `atan2` is slow."""
+    x, y = abs(place.real), abs(place.imag)
+    ratio = min(x, y) / (max(x, y) + 1e-300)
+    angle = ratio * (0.125 + 0.0435 * (1.0 - ratio))
+    angle = 0.25 - angle if y > x else angle
+    angle = 0.5 - angle if place.real < 0 else angle
+    return 1.0 - angle if place.imag < 0 else angle
+
+
+@inner
+def _splat(disc: Floats, rings: float, turns: float, values: tuple[float, ...], area: float) -> None:
+    """Share a sample's values among the four bins around it."""
+    for ring in range(max(int(rings), 1), min(int(rings) + 1, RINGS) + 1):
+        weight, first, count = area * (1.0 - abs(rings - ring)), 3 * ring * (ring - 1), 6 * ring
+        before = min(int(turns * count), count - 1)
+        after, share = before + 1 if before + 1 < count else 0, turns * count - before
+        for channel in range(4):
+            disc[first + before, channel] += weight * (1.0 - share) * values[channel]
+            disc[first + after, channel] += weight * share * values[channel]

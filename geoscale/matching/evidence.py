@@ -1,0 +1,168 @@
+"""What speaks for and against a pose. Every figure is a ratio, so that one rule fits all sensors."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import eigh
+
+from geoscale._compiled import kernel
+from geoscale._types import Booleans, Floats, Integers
+from geoscale.matching.pairing import FINE_RUNG, Pairing
+from geoscale.matching.skin import Probes, Skin, closest, contact
+from geoscale.matching.view import View, clearance
+from geoscale.surface.samples import Samples
+from geoscale.surface.transforms import inverted, normalised
+from geoscale.surface.vectors import move, rotate, row, squared_distance
+
+# Lengths, in the spacing of the cells on which the surfaces are compared.
+#: Parts that face the same way and are this near are expected to coincide...
+_NEAR = 2.1
+#: ...and have come apart if they are this far from doing so.
+_APART = 1.4
+#: A part is in empty space when it is this far in front of what the sensor saw, and this far from
+#: all of it: depth cameras misplace the edges of things.
+_IN_FRONT, _CLEAR = 1.7, 3.4
+#: Parts that are this near lie on each other, however little noise there is.
+_TOUCHING = 0.43
+
+_PROBES = 4000
+#: Fewer cells in contact than this are too few to measure.
+_FEWEST_CELLS = 30
+#: Bands of detail, as the difference of the normals after so many rounds of averaging.
+_BANDS = (0, 2), (1, 4), (3, 12)
+#: Any three planes that meet at the same angles fit each other, wherever they are from.
+_COMMON_PLANES = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    pose: Floats  #: (4, 4), larger surface from smaller
+    overlap: float  #: the share of the smaller surface that lies on the larger
+    rmse: float  #: of the cells there, along their normals
+    resolution: float  #: the cells that the smaller surface has, relative to the usual number
+    uncommon: float  #: the overlap that is left without its three largest planes
+    detail: float  #: how the two surfaces' relief correlates there, as Fisher's z
+    misfit: float  #: the 80th percentile of the gaps between nearby parts, over the noise
+    parted: float  #: the share of nearby parts that have come apart
+    intruding: float  #: the area that lies in space seen to be empty, relative to the nearby area
+    stiffness: Floats  #: (6,) rising: the share of each motion that is along the normals, squared
+    motions: Floats  #: (6, 6) rows: rotation times the overlap's radius, and translation
+    roughness: float  #: the mean square by which a cell's normal differs from those around it
+
+
+def weigh(pairing: Pairing, pose: Floats) -> Evidence | None:
+    """The evidence on a pose; None if the surfaces hardly touch under it."""
+    rung = pairing.fine_rung
+    (small, large), unit = pairing.skins(rung), pairing.spacing(rung)
+    ours, theirs = small.samples, pairing.probes(rung, _PROBES)[1]
+    everything = Probes(ours.points, ours.normals, np.arange(len(ours.areas)))
+    under, heights, intrudes = _touch(pose, everything, large, pairing.large.view, unit)
+    _, their_heights, they_intrude = _touch(inverted(pose), theirs, small, pairing.small.view, unit)
+    near = np.flatnonzero(np.isfinite(heights))
+    if len(near) < _FEWEST_CELLS:
+        return None
+    shares = ours.areas / ours.areas.sum()
+    gaps = np.abs(np.concatenate([heights[near], their_heights[np.isfinite(their_heights)]]))
+    median_gap, wide_gap = np.quantile(gaps, (0.5, 0.8))
+    touching = shares[near] * (np.abs(heights[near]) <= max(_TOUCHING * unit, 3 * median_gap))
+    if np.count_nonzero(touching) < _FEWEST_CELLS:
+        return None
+    weights = touching / touching.sum()
+    points = np.einsum("ij,nj->ni", pose[:3, :3], ours.points[near]) + pose[:3, 3]
+    arms = points - np.einsum("n,ni->i", weights, points)
+    lever = float(np.sqrt(np.einsum("n,ni,ni", weights, arms, arms)))
+    turned = np.einsum("ij,nj->ni", pose[:3, :3], ours.normals[near])
+    normals = _blurred(ours, near, np.hstack([turned, large.samples.normals[under[near]]]), _BANDS[-1][1])
+    stiffness, motions = _stiffness(arms / lever, normals, weights)
+    return Evidence(
+        pose,
+        overlap=float(touching.sum()),
+        rmse=float(np.sqrt(np.square(heights[near]).dot(weights))),
+        resolution=(pairing.spacing(FINE_RUNG) / unit) ** 2,
+        uncommon=_off_planes(arms, normals, touching, 3 * wide_gap + 0.01 * unit),
+        detail=_detail(normals, shares[near]),
+        misfit=float(wide_gap / max(pairing.noise(rung), 0.01 * unit)),
+        parted=float(np.mean(gaps > _APART * unit)),
+        intruding=float((shares[intrudes].sum() + they_intrude.mean() * pairing.area_ratio) / shares[near].sum()),
+        stiffness=stiffness,
+        motions=motions,
+        roughness=float(np.square(normals[0] - normals[1]).sum(axis=1).dot(weights)) / 2,
+    )
+
+
+@kernel
+def _touch(pose: Floats, probes: Probes, skin: Skin, view: View, unit: float) -> tuple[Integers, Floats, Booleans]:
+    """The sample under each probe, its height (NaN unless near), and whether it is in empty space."""
+    count = len(probes.points)
+    under, heights, intrudes = np.empty(count, np.int32), np.full(count, np.nan), np.zeros(count, np.bool_)
+    for index in range(count):
+        point, normal = move(pose, row(probes.points, index)), rotate(pose, row(probes.normals, index))
+        under[index], height, _ = contact(skin, point, normal)
+        if under[index] >= 0 and abs(height) < _NEAR * unit:
+            heights[index] = height
+        elif clearance(view, point, normal) > _IN_FRONT * unit:
+            nearest = closest(skin, point, normal)
+            away = squared_distance(point, row(skin.samples.points, nearest))
+            intrudes[index] = nearest < 0 or away > (_CLEAR * unit) ** 2
+    return under, heights, intrudes
+
+
+@kernel
+def _blurred(samples: Samples, members: Integers, normals: Floats, rounds: int) -> Floats:
+    """Both surfaces' normals (n, 6) after 0, 1, 2… rounds of averaging within the overlap alone.
+
+    Averaged over the whole of each surface they would differ wherever either has a border.
+    """
+    slots, blurred = np.full(len(samples.areas), -1), np.empty((rounds + 1, len(members), 6))
+    for slot in range(len(members)):
+        slots[members[slot]] = slot
+        for channel in range(6):
+            blurred[0, slot, channel] = normals[slot, channel]
+    for done in range(rounds):
+        before, after = blurred[done], blurred[done + 1]
+        for slot, here in enumerate(members):
+            total = samples.areas[here]
+            for channel in range(6):
+                after[slot, channel] = total * before[slot, channel]
+            for link in range(samples.offsets[here], samples.offsets[here + 1]):
+                other = samples.neighbours[link]
+                if slots[other] >= 0:
+                    total += samples.areas[other]
+                    for channel in range(6):
+                        after[slot, channel] += samples.areas[other] * before[slots[other], channel]
+            for channel in range(6):
+                after[slot, channel] /= total
+    return blurred
+
+
+def _detail(normals: Floats, weights: Floats) -> float:
+    correlations = []
+    for finer, coarser in _BANDS:
+        band = normals[finer] - normals[coarser]
+        shared = np.einsum("n,ni,ni", weights, band[:, :3], band[:, 3:])
+        correlations.append(2 * shared / (np.einsum("n,ni,ni", weights, band, band) + 1e-300))
+    return float(np.arctanh(np.clip(correlations, 0.0, 0.95)).mean())
+
+
+def _off_planes(points: Floats, normals: Floats, shares: Floats, thickness: float) -> float:
+    seeds, stride = np.linspace(0, len(points) - 1, 32).astype(int), 1 + len(points) // 1000
+    facing = normalised(normals[8, seeds, :3] + normals[8, seeds, 3:])
+    own = normalised(normals[3, ::stride, :3] + normals[3, ::stride, 3:])
+    heights = facing @ points[::stride].T - (facing * points[seeds]).sum(axis=1, keepdims=True)
+    on_plane, left = (np.abs(heights) < thickness) & (facing @ own.T > 0.8), shares[::stride] * stride
+    for _ in range(_COMMON_PLANES):
+        left = left * ~on_plane[(on_plane * left).sum(axis=1).argmax()]
+    return float(left.sum())
+
+
+def _stiffness(arms: Floats, normals: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """Solve K m = λ M m, for K = Σ (velocity · normal)² less its noise, and M = Σ |velocity|²."""
+    mean, difference = normals[3, :, :3] + normals[3, :, 3:], normals[3, :, :3] - normals[3, :, 3:]
+    # Scanners lean normals towards themselves; that smooth part of the difference is no noise.
+    difference -= normals[-1, :, :3] - normals[-1, :, 3:]
+    terms = (np.hstack([np.cross(arms, half), half]) for half in (mean / 2, difference / 2))
+    signal, noise = (np.einsum("ni,nj->ij", term * weights[:, None], term) for term in terms)
+    mass = np.eye(6) * (1 + 1e-9)
+    mass[:3, :3] -= np.einsum("ni,nj->ij", arms * weights[:, None], arms)
+    values, vectors = eigh(signal - noise, mass)
+    return values, vectors.T

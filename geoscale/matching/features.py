@@ -1,0 +1,81 @@
+"""A surface prepared for matching."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+
+from geoscale._compiled import lazy
+from geoscale.matching.discs import RADIUS, sample_discs
+from geoscale.matching.search import Spectra, spectra_of
+from geoscale.matching.skin import Probes, Skin, probes_of, skin_of
+from geoscale.matching.view import View, view_of
+from geoscale.scalespace.selection import Selection, select_scales
+from geoscale.scalespace.space import ScaleSpace
+from geoscale.surface.samples import measure_noise
+from geoscale.surface.surface import Surface
+
+Part = TypeVar("Part")
+
+
+class Features:
+    """A surface with its scale-space, corners and descriptors. Make one with `describe`.
+
+    Each part is worked out when a match first needs it and is then kept, so that a scan that is
+    registered with many others is described only once.
+    """
+
+    def __init__(self, space: ScaleSpace) -> None:
+        self.space = space
+        self.surface = space.surface
+        self._parts: dict[tuple[Any, ...], Any] = {}
+
+    def _kept(self, key: tuple[Any, ...], make: Callable[[], Part]) -> Part:
+        if key not in self._parts:
+            self._parts[key] = make()
+        return self._parts[key]
+
+    def selection(self, rung: int) -> Selection:
+        previous = self.selection(rung - 1) if rung else None
+        return self._kept(("selection", rung), lambda: select_scales(self.space, previous))
+
+    def spectra(self, rung: int) -> Spectra:
+        """The discs around every cell of a level."""
+
+        def make() -> Spectra:
+            level = self.space.level(rung)
+            return spectra_of(sample_discs(level, np.arange(len(level.seeds)), RADIUS * level.sigma))
+
+        return self._kept(("spectra", rung), make)
+
+    def skin(self, rung: int) -> Skin:
+        return self._kept(("skin", rung), lambda: skin_of(self.space.cells(rung)))
+
+    def probes(self, rung: int, count: int) -> Probes:
+        samples = self.space.cells(rung).samples
+        return self._kept(("probes", rung, count), lambda: probes_of(samples, count))
+
+    def original_probes(self, count: int) -> Probes:
+        samples = self.space.original.samples
+        return self._kept(("original probes", count), lambda: probes_of(samples, count))
+
+    def noise(self, rung: int) -> float:
+        """The roughness of a level's cells: the sensor's noise, and detail too fine for them."""
+        return self._kept(("noise", rung), lambda: measure_noise(self.space.cells(rung).samples))
+
+    @lazy
+    def view(self) -> View:
+        return view_of(self.space.original.samples, self.surface.sensor)
+
+    def __repr__(self) -> str:
+        return f"<Features of {self.surface!r}>"
+
+
+Matchable: TypeAlias = Surface | ScaleSpace | Features
+
+
+def describe(surface: Matchable) -> Features:
+    """Prepare a surface for matching. The result is accepted wherever a surface is matched."""
+    if isinstance(surface, Features):
+        return surface
+    return Features(surface if isinstance(surface, ScaleSpace) else ScaleSpace(surface))

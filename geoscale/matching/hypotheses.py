@@ -1,0 +1,141 @@
+"""From matched discs to a few well-fitted poses, coarse scales first."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from geoscale._compiled import kernel, parallel_map, spread
+from geoscale._types import Floats, Integers
+from geoscale.matching.discs import RADIUS, sample_discs
+from geoscale.matching.icp import settle
+from geoscale.matching.pairing import Pairing
+from geoscale.matching.search import Spectra, search, spectra_of
+from geoscale.matching.skin import Probes, Skin, closest, contact
+from geoscale.matching.view import View, clearance
+from geoscale.surface.transforms import inverted
+from geoscale.surface.vectors import dot, move, rotate, row
+
+
+class Stage(NamedTuple):
+    """One round of the search. Keys on the larger surface are sought all over the smaller one."""
+
+    rung: int  #: sets the discs' radius
+    corners: range  #: the rungs whose corners are keys
+    spread: int  #: further keys, spread evenly, for each area the size of the smaller surface
+    tried: int  #: the most matches whose poses are tried
+    fitted: int  #: the most distinct poses that are then fitted closely
+
+
+#: Corners first, each described at about its own scale. Where the overlap is a strip along the
+#: borders it holds few corners, so the last rounds take keys everywhere.
+STAGES = (
+    Stage(4, range(0, 5), 0, 40, 4),
+    Stage(6, range(5, 8), 0, 120, 6),
+    Stage(4, range(0), 300, 600, 10),
+    Stage(6, range(0), 350, 700, 10),
+    Stage(8, range(8, 10), 250, 700, 10),
+)
+
+#: The places kept for each key. More than one, so that a symmetric shape shows its other poses.
+_PLACES = 3
+#: Poses are first tried on the cells of this rung, with this many probes.
+_ROUGH_RUNG, _ROUGH_PROBES = 6, 400
+#: ICP's reaches, in the smaller surface's size. A match is off by up to 15°, which is the first.
+_ROUGH_REACHES = 1 / np.geomspace(12, 80, 8)
+#: The same for the close fit, in fine cells.
+_FINE_PROBES, _FINE_REACHES = 2000, np.geomspace(2.1, 0.65, 10)
+#: A pose with less than this share of the best one's rough score is no rival to it.
+_HOPELESS = 0.15
+#: Rough poses closer than this, in the smaller surface's size, settle into the same one.
+_SAME_BASIN = 0.05
+
+
+def propose(pairing: Pairing, stage: Stage) -> Floats:
+    """Poses (n, 4, 4) from the best matches of a stage."""
+    rung = min(stage.rung, max(pairing.resolved_rung - 2, 0))
+    steps = [lambda: _keys(pairing, stage, rung), lambda: pairing.small.spectra(rung)]
+    keys, searched = parallel_map(lambda step: step(), steps)
+    cells = pairing.small.space.cells(rung).samples
+    return search(keys, searched, cells, each=_PLACES).poses[: stage.tried]
+
+
+def _keys(pairing: Pairing, stage: Stage, rung: int) -> Spectra:
+    large, own_rung = pairing.large, pairing.large_rung(rung)
+    level, skin = large.space.level(own_rung), large.skin(own_rung)
+    cells = [pairing.probes(rung, stage.spread)[1].indices]
+    for corner_rung in map(pairing.large_rung, stage.corners):
+        if corner_rung <= large.space.finest:
+            selection = large.selection(corner_rung)
+            _, points, normals, _ = (values[selection.chosen] for values in selection.peaks)
+            cells.append(_cells_under(skin, points, normals))
+    centres = np.unique(np.concatenate(cells))
+    radius = RADIUS * pairing.small.space.sigma(rung)
+    return spectra_of(sample_discs(level, centres[centres >= 0], radius))
+
+
+@kernel
+def _cells_under(skin: Skin, points: Floats, normals: Floats) -> Integers:
+    cells = np.empty(len(points), np.int64)
+    for index in range(len(points)):
+        cells[index] = closest(skin, row(points, index), row(normals, index))
+    return cells
+
+
+def shortlist(pairing: Pairing, poses: Floats, count: int) -> Floats:
+    """Give every pose a short ICP, and return the best distinct ones."""
+    rung = min(_ROUGH_RUNG, pairing.fine_rung)
+    reaches = np.maximum(_ROUGH_REACHES * pairing.size, pairing.spacing(pairing.fine_rung))
+    poses = settle(poses, pairing.small.probes(rung, _ROUGH_PROBES), pairing.skins(rung)[1], reaches)
+    scores = _scores(pairing, poses, rung)
+    order = np.argsort(-scores, kind="stable")
+    best = scores.max(initial=0.0)
+    poses = poses[order[scores[order] >= _HOPELESS * best] if best > 0 else order]
+    return poses[pairing.distinct(poses, _SAME_BASIN * pairing.size, count)]
+
+
+def _scores(pairing: Pairing, poses: Floats, rung: int) -> Floats:
+    (small, large), (ours, theirs) = pairing.skins(rung), pairing.probes(rung, _ROUGH_PROBES)
+    unit, (forward, backward) = pairing.spacing(pairing.fine_rung), np.empty((2, len(poses)))
+    views = parallel_map(lambda features: features.view, (pairing.large, pairing.small))
+    spread(_score, len(poses), poses, ours, large, views[0], unit, forward, grain=8)
+    spread(_score, len(poses), inverted(poses), theirs, small, views[1], unit, backward, grain=8)
+    return forward + backward * pairing.area_ratio
+
+
+@kernel
+def _score(
+    start: int, stop: int, poses: Floats, probes: Probes, skin: Skin, view: View, unit: float, scores: Floats
+) -> None:
+    """The share that agrees, less ½ of that which nearly does and 3 times that in empty space."""
+    for index in range(start, stop):
+        pose, total = poses[index], 0.0
+        for probe in range(len(probes.points)):
+            point, normal = move(pose, row(probes.points, probe)), rotate(pose, row(probes.normals, probe))
+            sample, height, _ = contact(skin, point, normal)
+            if sample >= 0 and abs(height) < 1.3 * unit:
+                tilt = 1.0 - dot(normal, row(skin.samples.normals, sample))
+                total += np.exp(-0.5 * (height / (0.53 * unit)) ** 2 - 25.0 * tilt)
+            else:
+                total -= 0.5 * (sample >= 0) + 3.0 * (clearance(view, point, normal) > 1.7 * unit)
+        scores[index] = total / len(probes.points)
+
+
+def pull_in(pairing: Pairing, pose: Floats) -> Floats:
+    """A pose (1, 4, 4) that fits, from one that may be far off or may be right already.
+
+    The wide reaches that bring in the one could drag the other away, if the overlap is narrow.
+    """
+    reaches = 1 / np.geomspace(5, 80, 24) * pairing.size
+    poses = pose[None]
+    for rung, part in zip((0, 3, _ROUGH_RUNG), np.split(reaches, 3), strict=True):
+        rung = min(rung, pairing.fine_rung)
+        probes = pairing.small.probes(rung, _FINE_PROBES)
+        poses = settle(np.concatenate([poses, pose[None]]), probes, pairing.skins(rung)[1], part)
+    poses = fit_closely(pairing, np.concatenate([pose[None], poses]))
+    return poses[[_scores(pairing, poses, pairing.fine_rung).argmax()]]
+
+
+def fit_closely(pairing: Pairing, poses: Floats) -> Floats:
+    rung = pairing.fine_rung
+    probes, skin = pairing.small.probes(rung, _FINE_PROBES), pairing.skins(rung)[1]
+    return settle(poses, probes, skin, _FINE_REACHES * pairing.spacing(rung))

@@ -1,0 +1,66 @@
+"""The last ICP, on the measured points themselves."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from geoscale._compiled import kernel, spread
+from geoscale._types import Floats
+from geoscale.matching.icp import settle
+from geoscale.matching.pairing import Pairing
+from geoscale.matching.skin import Probes, Skin, contact
+from geoscale.surface.vectors import move, put, rotate, row
+
+#: Points of the smaller surface that are fitted. More would shrink an error that is already a
+#: fiftieth of the noise, and far below any sensor's distortion.
+_PROBES = 8000
+#: Tukey's reach for 95 % efficiency is 4.685 σ, and σ is 1.483 times the median height.
+_REACH = 4.685 * 1.483
+_ROUNDS, _STEPS = 6, 3
+#: A round that moves the points by less than this share of the reach is the last.
+_SETTLED = 0.02
+
+
+class Fit(NamedTuple):
+    """A pose, and the points of contact under it in the larger surface's frame."""
+
+    pose: Floats
+    points: Floats
+    normals: Floats
+    heights: Floats
+
+
+def polish(pairing: Pairing, pose: Floats) -> Fit:
+    """Fit points of the smaller surface to all those of the larger, as tightly as noise allows."""
+    space, rung = pairing.large.space, pairing.large_rung(pairing.fine_rung)
+    voxels = pairing.large.skin(rung).voxels
+    skin = Skin(space.original.samples, space.spacing, voxels, space.cells(rung).seeds)
+    probes, widest = pairing.small.original_probes(_PROBES), pairing.spacing(pairing.fine_rung)
+    fit, reach = _fit(pose, probes, skin, widest), widest
+    for _ in range(_ROUNDS):
+        if not len(fit.heights):
+            break
+        reach = float(np.clip(_REACH * np.median(np.abs(fit.heights)), 1e-6 * widest, widest))
+        settled = settle(fit.pose[None], probes, skin, np.full(_STEPS, reach))[0]
+        change = (settled - fit.pose)[:3] @ np.vstack([probes.points[:16].T, np.ones(16)])
+        fit = _fit(settled, probes, skin, widest)
+        if np.abs(change).max() < _SETTLED * reach:
+            break
+    return Fit(fit.pose, *(values[np.abs(fit.heights) <= reach] for values in fit[1:]))
+
+
+def _fit(pose: Floats, probes: Probes, skin: Skin, reach: float) -> Fit:
+    count = len(probes.points)
+    fit = Fit(pose, np.empty((count, 3)), np.empty((count, 3)), np.empty(count))
+    spread(_measure, count, probes, skin, fit, grain=2000)
+    return Fit(pose, *(values[np.abs(fit.heights) < reach] for values in fit[1:]))
+
+
+@kernel
+def _measure(start: int, stop: int, probes: Probes, skin: Skin, fit: Fit) -> None:
+    for index in range(start, stop):
+        point = move(fit.pose, row(probes.points, index))
+        sample, height, up = contact(skin, point, rotate(fit.pose, row(probes.normals, index)))
+        put(fit.points, index, point)
+        put(fit.normals, index, up)
+        fit.heights[index] = height if sample >= 0 else np.inf

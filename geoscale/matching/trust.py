@@ -1,0 +1,89 @@
+"""How far the evidence on a pose supports it, and what to tell the user when it does not."""
+
+import math
+
+import numpy as np
+
+from geoscale._types import Floats
+from geoscale.matching.evidence import Evidence
+from geoscale.surface.transforms import normalised
+
+#: The product in `support` at which a pose is trusted. docs/registration.md says how it was set.
+_ENOUGH = 3.3e-4
+#: Stiffness beyond this (normals that vary by 12° in the weakest direction) proves nothing more.
+_FIRM = 0.04
+#: Less of an overlap than this, outside three planes, is only the creases between them.
+_LEAST_UNCOMMON = 0.018
+#: Real scans that fit leave gaps of up to this many times their noise at no cost.
+_USUAL_MISFIT = 2.0
+#: A `contradiction` beyond this is named as the cause of a refusal.
+_PLAIN_CONTRADICTION = 4.0
+
+
+def support(evidence: Evidence) -> float:
+    """1 or more for a pose that can be trusted, unless another can be too.
+
+    support ∝ stiffness · √(uncommon overlap · detail) / contradiction
+    """
+    uncommon = evidence.uncommon * math.sqrt(evidence.resolution)
+    if len(free_motions(evidence)) or uncommon < _LEAST_UNCOMMON:
+        return 0.0
+    agreement = math.sqrt(evidence.uncommon * evidence.resolution * min(evidence.detail, 1.0))
+    return min(evidence.stiffness[0], _FIRM) * agreement / contradiction(evidence) / _ENOUGH
+
+
+def contradiction(evidence: Evidence) -> float:
+    """1 for surfaces that agree as well as their noise allows; more the more they conflict."""
+    allowed = _allowed_conflict(evidence)
+    # Intrusions are held against the uncommon part of the overlap, which is mostly a quarter of it.
+    weight = min(evidence.overlap / max(4 * evidence.uncommon, 1e-9), 4.0)
+    conflicts = (evidence.parted / allowed) ** 2 + weight * (evidence.intruding / allowed) ** 2
+    return max(evidence.misfit / _USUAL_MISFIT, 1.0) * (1.0 + conflicts)
+
+
+def _allowed_conflict(evidence: Evidence) -> float:
+    """The share of an overlap that a sensor gets grossly wrong, which grows with its roughness."""
+    return 0.003 + 0.3 * evidence.roughness
+
+
+def free_motions(evidence: Evidence) -> Floats:
+    """The motions (k, 6) that the overlap resists no more than its noise alone would seem to."""
+    return evidence.motions[evidence.stiffness < 5e-4 + 0.03 * evidence.roughness]
+
+
+def doubt(evidence: Evidence, target_from_large: Floats) -> str:
+    """Why a pose is not supported, with directions in the target's frame."""
+    share, free = f"{evidence.overlap:.0%}", free_motions(evidence)
+    if contradiction(evidence) > _PLAIN_CONTRADICTION:
+        if evidence.intruding > max(evidence.parted, _allowed_conflict(evidence)):
+            fault = "puts surface where the other scan's sensor saw empty space"
+        else:
+            fault = "leaves gaps that are too wide for the noise"
+        return f"no pose fits: the best overlaps by {share}, but {fault}"
+    if len(free):
+        return (
+            f"ambiguous: the overlap ({share}) leaves the pose free to "
+            f"{_name_motions(free, target_from_large[:3, :3])}"
+        )
+    if evidence.uncommon * math.sqrt(evidence.resolution) < _LEAST_UNCOMMON < evidence.overlap / 4:
+        return f"ambiguous: the overlap ({share}) is little but planes, which fit elsewhere too"
+    return f"too little in common: the best pose overlaps by {share}, with too little shared detail"
+
+
+def _name_motions(motions: Floats, rotation: Floats) -> str:
+    """Words for a space of motions, split into pure slides and the turns that remain."""
+    basis = np.linalg.svd(motions, full_matrices=False)[2]
+    mixtures, turning, axes = np.linalg.svd(basis[:, :3])
+    turns = np.count_nonzero(turning > 0.15)
+    slides = normalised((mixtures.T @ basis)[turns:, 3:])
+    parts = []
+    for verb, directions in (("slide along", slides), ("rotate about", axes[:turns])):
+        names = [_name_direction(rotation @ direction) for direction in directions]
+        if names:
+            parts.append(f"{verb} {'any axis' if len(names) == 3 else ' and '.join(names)}")
+    return ", and to ".join(parts)
+
+
+def _name_direction(direction: Floats) -> str:
+    upright = direction * np.sign(direction[np.abs(direction).argmax()])
+    return "({:.2f}, {:.2f}, {:.2f})".format(*(upright.round(2) + 0.0))

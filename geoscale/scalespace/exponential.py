@@ -1,0 +1,129 @@
+"""The exponential map: the surface around a sample, unrolled into its tangent plane.
+
+A place in a tangent plane is a complex number, whose length is the geodesic distance. The map is
+summed along links, so it never crosses a hole, a depth jump or a thin wall.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from geoscale._compiled import inner, kernel
+from geoscale._types import Complexes, Floats, Integers, Vector
+from geoscale.surface.samples import Samples
+from geoscale.surface.vectors import (
+    add,
+    add_times,
+    cross,
+    dot,
+    perpendicular,
+    put,
+    row,
+    sub,
+    transport,
+    unit,
+)
+
+#: The most samples in one unrolled patch. A smooth surface needs a tenth; foliage would need all.
+_CAPACITY = 4096
+
+
+class Connection(NamedTuple):
+    """A tangent frame at each sample, and what it takes to walk each link backwards."""
+
+    offsets: Integers
+    neighbours: Integers
+    tangents: Floats  #: (n, 3), the real axis; the imaginary one is normal × tangent
+    steps: Complexes  #: (links,) where the sample lies in its neighbour's plane
+    turns: Complexes  #: (links,) the sample's real axis, carried into its neighbour's plane
+
+
+class Patch(NamedTuple):
+    """Room for one unrolled patch, used over and over."""
+
+    members: Integers  #: the samples reached, the centre first
+    places: Complexes  #: where each member lies in the centre's plane
+    axes: Complexes  #: each member's real axis, carried into that plane
+    slots: Integers  #: (n,) each sample's place among the members while walking; otherwise −1
+
+
+@inner
+def in_plane(vector: Vector, tangent: Vector, normal: Vector) -> complex:
+    return complex(dot(vector, tangent), dot(vector, cross(normal, tangent)))
+
+
+@inner
+def from_plane(place: complex, tangent: Vector, normal: Vector) -> Vector:
+    along = add_times((0.0, 0.0, 0.0), tangent, place.real)
+    return add_times(along, cross(normal, tangent), place.imag)
+
+
+@inner
+def squared(place: complex) -> float:
+    return place.real * place.real + place.imag * place.imag
+
+
+@kernel
+def connect(samples: Samples) -> Connection:
+    """Measure each link as a circular arc between its two normals."""
+    points, normals, _, offsets, neighbours = samples
+    tangents = np.empty_like(points)
+    for here in range(len(points)):
+        put(tangents, here, perpendicular(row(normals, here)))
+    steps, turns = np.empty(len(neighbours), np.complex128), np.empty(len(neighbours), np.complex128)
+    for here in range(len(points)):
+        normal = row(normals, here)
+        for link in range(offsets[here], offsets[here + 1]):
+            other = neighbours[link]
+            tangent, facing = row(tangents, other), row(normals, other)
+            middle = unit(add(normal, facing))
+            chord = sub(row(points, here), row(points, other))
+            # An arc of angle θ is longer than its chord by θ²/24 ≈ (1 − cos θ)/12.
+            stretch = 1.0 + (1.0 - dot(normal, facing)) / 12.0
+            steps[link] = stretch * in_plane(chord, transport(tangent, facing, middle), middle)
+            turns[link] = in_plane(transport(row(tangents, here), normal, facing), tangent, facing)
+    return Connection(offsets, neighbours, tangents, steps, turns)
+
+
+@kernel
+def new_patch(connection: Connection) -> Patch:
+    return Patch(
+        np.empty(_CAPACITY, np.int32),
+        np.empty(_CAPACITY, np.complex128),
+        np.empty(_CAPACITY, np.complex128),
+        np.full(len(connection.tangents), -1, np.int32),
+    )
+
+
+@inner
+def unroll(connection: Connection, centre: int, radius: float, patch: Patch) -> int:
+    """Fill `patch` with the samples within `radius` and those just beyond; return their number.
+
+    The walk is breadth-first, and a sample's place is the mean of what its placed neighbours say.
+    """
+    offsets, neighbours, _, steps, turns = connection
+    members, places, axes, slots = patch
+    members[0], places[0], axes[0], slots[centre] = centre, 0.0, 1.0, 0
+    head, count = 0, 1
+    while head < count:
+        here = members[head]
+        if head > 0:
+            place, axis, votes = 0j, 0j, 0
+            for link in range(offsets[here], offsets[here + 1]):
+                slot = slots[neighbours[link]]
+                if 0 <= slot < head:
+                    place += places[slot] + axes[slot] * steps[link]
+                    axis += axes[slot] * turns[link]
+                    votes += 1
+            places[head] = place * (1.0 / votes)
+            axes[head] = axis * (1.0 / np.sqrt(squared(axis) + 1e-30))
+        if squared(places[head]) < radius * radius:
+            for link in range(offsets[here], offsets[here + 1]):
+                other = neighbours[link]
+                if slots[other] < 0 and count < _CAPACITY:
+                    members[count], slots[other] = other, count
+                    count += 1
+        head += 1
+    for slot in range(count):
+        slots[members[slot]] = -1
+    return count

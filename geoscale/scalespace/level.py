@@ -1,0 +1,106 @@
+"""One level of the scale-space: normals smoothed along the surface, and how they turn."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from geoscale._compiled import kernel, spread
+from geoscale._types import Complexes, Floats, Integers
+from geoscale.scalespace.exponential import (
+    Connection,
+    connect,
+    new_patch,
+    squared,
+    unroll,
+)
+from geoscale.surface.samples import Cells, Samples
+from geoscale.surface.vectors import ZERO, add_times, dot, put, row, times, unit
+
+#: A window is walked out to this many σ, and takes in the next ring too: 97 % of a Gaussian.
+_REACH = 1.9
+#: The width, in σ, over which the Gram matrix is summed.
+_GRAM_WINDOW = 0.7
+_GRAIN = 200
+
+
+class Level(NamedTuple):
+    """The surface at one σ, on cells that are a little less than σ apart."""
+
+    sigma: float
+    samples: Samples  #: the cells, each with the plain mean of its normals
+    seeds: Integers  #: (n,) an original sample near the middle of each cell
+    connection: Connection
+    normals: Floats  #: (n, 3), smoothed
+    gradients: Floats  #: (n, 2, 3): σ times the normal's derivatives along the two tangent axes
+    lopsidedness: Floats  #: (n,) how far the window's centroid is off, in σ; 0.8 on a border
+    responses: Floats  #: (n,) √(lesser eigenvalue) of the windowed Gram matrix of the gradients
+
+
+def build_level(cells: Cells, sigma: float) -> Level:
+    count = len(cells.seeds)
+    level = Level(
+        sigma,
+        cells.samples,
+        cells.seeds,
+        connect(cells.samples),
+        normals=np.empty((count, 3)),
+        gradients=np.empty((count, 2, 3)),
+        lopsidedness=np.empty(count),
+        responses=np.empty(count),
+    )
+    spread(_smooth, count, level, grain=_GRAIN)
+    spread(_respond, count, level, *_gram_matrices(level.gradients), grain=_GRAIN)
+    return level
+
+
+@kernel
+def _smooth(start: int, stop: int, level: Level) -> None:
+    """Fit n ≈ N + x Nx + y Ny over the exponential map, weighted by area · exp(−(x² + y²)/2σ²)."""
+    patch, normals, areas = new_patch(level.connection), level.samples.normals, level.samples.areas
+    for centre in range(start, stop):
+        total, mean, xx, xy, yy = 0.0, 0j, 0.0, 0.0, 0.0
+        n, nx, ny = ZERO, ZERO, ZERO
+        for slot in range(unroll(level.connection, centre, _REACH * level.sigma, patch)):
+            place, normal = patch.places[slot] * (1.0 / level.sigma), row(normals, patch.members[slot])
+            weight = areas[patch.members[slot]] * np.exp(-0.5 * squared(place))
+            x, y = weight * place.real, weight * place.imag
+            total, mean = total + weight, mean + complex(x, y)
+            xx, xy, yy = xx + x * place.real, xy + x * place.imag, yy + y * place.imag
+            n = add_times(n, normal, weight)
+            nx, ny = add_times(nx, normal, x), add_times(ny, normal, y)
+        share = 1.0 / max(total, 1e-300)
+        x, y = mean.real * share, mean.imag * share
+        nx, ny = add_times(nx, n, -x), add_times(ny, n, -y)
+        # The small addition keeps a strip one cell wide from having a slope across it.
+        xx, xy, yy = xx * share - x * x + 0.01, xy * share - x * y, yy * share - y * y + 0.01
+        share /= xx * yy - xy * xy
+        put(level.normals, centre, unit(n))
+        put(level.gradients[centre], 0, times(add_times(times(nx, yy), ny, -xy), share))
+        put(level.gradients[centre], 1, times(add_times(times(ny, xx), nx, -xy), share))
+        level.lopsidedness[centre] = np.sqrt(x * x + y * y)
+
+
+@kernel
+def _gram_matrices(gradients: Floats) -> tuple[Floats, Complexes]:
+    """[[a, b], [b, c]] as (a + c)/2 and (a − c)/2 + ib, which turns by twice the frame's angle."""
+    means, deviations = np.empty(len(gradients)), np.empty(len(gradients), np.complex128)
+    for here in range(len(gradients)):
+        x, y = row(gradients[here], 0), row(gradients[here], 1)
+        means[here] = (dot(x, x) + dot(y, y)) / 2
+        deviations[here] = complex((dot(x, x) - dot(y, y)) / 2, dot(x, y))
+    return means, deviations
+
+
+@kernel
+def _respond(start: int, stop: int, level: Level, means: Floats, deviations: Complexes) -> None:
+    patch, width = new_patch(level.connection), _GRAM_WINDOW * level.sigma
+    for centre in range(start, stop):
+        total, mean, deviation = 1e-300, 0.0, 0j
+        for slot in range(unroll(level.connection, centre, _REACH * width, patch)):
+            member, axis = patch.members[slot], patch.axes[slot]
+            weight = np.exp(-0.5 * squared(patch.places[slot]) / width**2)
+            weight *= level.samples.areas[member]
+            total += weight
+            mean += weight * means[member]
+            deviation += weight * deviations[member] * axis * axis
+        level.responses[centre] = np.sqrt(max(mean - abs(deviation), 0.0) / total)

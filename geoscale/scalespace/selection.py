@@ -1,0 +1,73 @@
+"""Automatic scale selection: following each peak from coarse levels to fine, to where it is best."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from geoscale._types import Booleans, Floats, Integers
+from geoscale.scalespace.peaks import Peaks, find_peaks
+from geoscale.scalespace.space import LEVELS_PER_OCTAVE, ScaleSpace
+
+#: Responses are weighted by σ to this power. A sharp corner responds alike at every σ, and so gets
+#: the coarsest at which it persists.
+_COARSE_BIAS = 0.2
+_PER_RUNG = 2 ** (_COARSE_BIAS / LEVELS_PER_OCTAVE)
+#: A peak moves by less than this many σ from one level to the next.
+_DRIFT = 1.3
+#: A track has a second corner only if its response rises again by this factor.
+_SECOND_RISE = 1.35
+
+
+class Selection(NamedTuple):
+    """The peaks of one level, and which of them have their own scale there."""
+
+    rung: int
+    peaks: Peaks
+    chosen: Booleans
+    scales: Floats  #: interpolated between the levels
+    following: Peaks  #: those of the next finer level
+    finer: Integers  #: each peak's place among those; −1 where its track ends
+    valleys: Floats  #: each track's least response since its last corner; 0 before the first
+
+
+def select_scales(space: ScaleSpace, previous: Selection | None) -> Selection:
+    """The selection one level finer than `previous`, or the coarsest."""
+    rung = 0 if previous is None else previous.rung + 1
+    peaks = _peaks(space, 0) if previous is None else previous.following
+    above, valleys = np.zeros((2, len(peaks.cells)))
+    if previous is not None:
+        linked = previous.finer >= 0
+        above[previous.finer[linked]] = previous.peaks.responses[linked] * _PER_RUNG
+        valleys[previous.finer[linked]] = previous.valleys[linked] * _PER_RUNG
+    is_last = rung == space.finest
+    following = Peaks(*(values[:0] for values in peaks)) if is_last else _peaks(space, rung + 1)
+    finer = _link(peaks, following, _DRIFT * space.sigma(rung))
+    here, below = peaks.responses, np.append(following.responses / _PER_RUNG, 0.0)[finer]
+    # What is still rising at the finest level is noise, or too small to have been resolved.
+    chosen = (here >= above) & (here > below) & (here > _SECOND_RISE * valleys) & (not is_last)
+    scales = space.sigma(rung) * _between(above, here, below)
+    valleys = np.where(chosen, here, np.minimum(valleys, here))
+    return Selection(rung, peaks, chosen, scales, following, finer, valleys)
+
+
+def _peaks(space: ScaleSpace, rung: int) -> Peaks:
+    return find_peaks(space.level(rung), space.floor(rung))
+
+
+def _link(coarse: Peaks, fine: Peaks, reach: float) -> Integers:
+    """The finer peak that each coarser one becomes: they are each other's nearest."""
+    if not (len(coarse.cells) and len(fine.cells)):
+        return np.full(len(coarse.cells), -1)
+    ours, theirs = (np.hstack([p.points, 0.7 * reach * p.normals]) for p in (coarse, fine))
+    distances, nearest = KDTree(theirs).query(ours)
+    mutual = KDTree(ours).query(theirs[nearest])[1] == np.arange(len(ours))
+    return np.where(mutual & (distances < reach), nearest, -1)
+
+
+def _between(above: Floats, here: Floats, below: Floats) -> Floats:
+    """The σ of the top of a parabola through three levels' responses, relative to the middle's."""
+    bend = 2 * here - above - below
+    known = (above > 0) & (below > 0) & (bend > 0)
+    rungs = np.divide(above - below, 2 * bend, out=np.zeros_like(here), where=known)
+    return 2 ** (rungs.clip(-0.5, 0.5) / LEVELS_PER_OCTAVE)

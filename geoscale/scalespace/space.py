@@ -1,0 +1,93 @@
+"""The geometric scale-space of a surface."""
+
+import math
+
+import numpy as np
+
+from geoscale._compiled import lazy
+from geoscale._types import Floats
+from geoscale.scalespace.level import Level, build_level
+from geoscale.surface.samples import Cells, measure_noise, thin
+from geoscale.surface.surface import Surface
+
+LEVELS_PER_OCTAVE = 3
+#: The coarsest σ is the surface's size over this; a wider Gaussian would see all of it at once.
+_COARSEST = 8.0
+#: The finest σ, in sample spacings. Below it a Gaussian is no longer resolved.
+_FINEST = 1.3
+#: The spacing of a level's cells, in σ.
+CELL = 0.75
+#: A normal that turns by less than this many radians over one σ (about 1°) is on a flat surface.
+_FAINTEST = 0.015
+#: Enough samples to estimate a median.
+_PROBES = 5000
+#: Cells are merged from those of every sixth rung, starting with this one, so that thinning costs
+#: about as much for all levels as for one.
+_FIRST_BACKBONE, _BACKBONE_STEP = 9, 6
+
+
+class ScaleSpace:
+    """A surface's normals, smoothed along it by Gaussians of growing geodesic width σ.
+
+    Levels are worked out when first asked for. Inside the package they are counted in *rungs*, from
+    0 at the coarsest, so that one rung is the same share of any surface's size.
+
+    Attributes
+    ----------
+    surface : Surface
+    sigmas : (levels,)
+        Rising by three to the octave, from just over the sample spacing to an eighth of `size`.
+    size : float
+        The square root of the surface's area.
+    spacing : float
+        The square root of the median area of a sample.
+    """
+
+    def __init__(self, surface: Surface) -> None:
+        samples = surface.geometry.samples
+        probes = samples.areas[:: max(1, len(samples.areas) // _PROBES)]
+        self.surface = surface
+        self.size = float(np.sqrt(samples.areas.sum()))
+        self.spacing = float(np.sqrt(np.median(probes[probes > 0]) if probes.any() else samples.areas.max()))
+        self.finest = max(int(self.rung_of(_FINEST * self.spacing)), 0)
+        self.sigmas: Floats = np.array([self.sigma(rung) for rung in range(self.finest, -1, -1)])
+        self.original = Cells(samples, np.arange(len(samples.areas), dtype=np.int32), self.spacing)
+        self._cells: dict[int, Cells] = {}
+        self._levels: dict[int, Level] = {}
+
+    def sigma(self, rung: float) -> float:
+        return self.size / _COARSEST / 2 ** (rung / LEVELS_PER_OCTAVE)
+
+    def rung_of(self, sigma: float) -> float:
+        return LEVELS_PER_OCTAVE * math.log2(self.size / _COARSEST / sigma)
+
+    def nearest_rung(self, sigma: float) -> int:
+        return min(max(round(self.rung_of(sigma)), 0), self.finest)
+
+    @lazy
+    def noise(self) -> float:
+        """The standard deviation of the points along their normals."""
+        return measure_noise(self.original.samples)
+
+    def floor(self, rung: int) -> float:
+        """The least σ · curvature at a level that is taken for a feature.
+
+        White noise s at a spacing d gives it a standard deviation of 0.24 s d / σ².
+        """
+        return _FAINTEST + 1.5 * self.noise * self.spacing / self.sigma(rung) ** 2
+
+    def cells(self, rung: int) -> Cells:
+        """The surface thinned to the spacing of a level."""
+        if rung not in self._cells:
+            parent = _FIRST_BACKBONE
+            while parent < rung + LEVELS_PER_OCTAVE:
+                parent += _BACKBONE_STEP
+            worthwhile = CELL * self.sigma(parent) > 2 * self.spacing
+            fine = self.cells(parent) if worthwhile else self.original
+            self._cells[rung] = thin(fine, CELL * self.sigma(rung))
+        return self._cells[rung]
+
+    def level(self, rung: int) -> Level:
+        if rung not in self._levels:
+            self._levels[rung] = build_level(self.cells(rung), self.sigma(rung))
+        return self._levels[rung]

@@ -1,0 +1,40 @@
+"""Procedural objects with detail at several scales."""
+
+from collections.abc import Callable
+
+import numpy as np
+from trimesh.creation import icosphere
+
+from geoscale._types import Floats
+from geoscale.surface.surface import Surface
+from geoscale.surface.transforms import normalised
+
+#: For each kind of bump or dent on a boulder: how many, their width in radians, and their height
+#: relative to the radius. Widths fall by about 2.4 each time.
+_BUMPS = [(9, 0.45, 0.22), (45, 0.19, 0.10), (260, 0.08, 0.035), (900, 0.035, 0.010)]
+
+
+def mesh_around_origin(radius: Callable[[Floats], Floats], *, subdivisions: int = 6) -> Surface:
+    """The closed mesh at `radius(directions)` from the origin, with 20 · 4^subdivisions faces."""
+    sphere = icosphere(subdivisions)
+    directions = np.asarray(sphere.vertices)
+    return Surface.from_mesh(directions * radius(directions)[:, None], sphere.faces)
+
+
+def boulder(seed: int = 0, *, subdivisions: int = 6) -> Surface:
+    """A closed, chiral mesh about 0.2 across, with bumps and dents of four sizes.
+
+    Each seed gives another object.
+    """
+
+    def radius(directions: Floats) -> Floats:
+        random, logarithm = np.random.default_rng(seed), np.zeros(len(directions))
+        for count, width, height in _BUMPS:
+            for centre in normalised(random.normal(size=(count, 3))):
+                own_width, own_height = width * random.uniform(0.75, 1.3), height * random.normal()
+                falloff = (1 - directions @ centre) / own_width**2
+                near = falloff < 12
+                logarithm[near] += own_height * np.exp(-falloff[near])
+        return 0.085 * np.exp(logarithm - logarithm.mean())
+
+    return mesh_around_origin(radius, subdivisions=subdivisions)
