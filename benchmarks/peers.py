@@ -65,7 +65,9 @@ def thinned(surface: gs.Surface, voxel: float) -> o3d.geometry.PointCloud:
 def _eye(surface: gs.Surface) -> Floats:
     """The sensor's position; for an orthographic one, a metre back along its rays."""
     sensor = surface.sensor
-    return surface.points[::100].mean(axis=0) - sensor.vector if sensor.orthographic else sensor.vector
+    return (
+        surface.points[::100].mean(axis=0) - sensor.vector if sensor.orthographic else sensor.vector
+    )
 
 
 def _icp(

@@ -42,7 +42,9 @@ class Scan:
         if self.group == "kitchen":
             return np.loadtxt(self.path.with_name(self.name.replace("depth.png", "pose.txt")))
         if self.group == "primesense":
-            return np.loadtxt(self.path.with_name(f"{self.path.stem.replace('depth', 'poses')}.txt"))
+            return np.loadtxt(
+                self.path.with_name(f"{self.path.stem.replace('depth', 'poses')}.txt")
+            )
         (conf,) = self.path.parent.glob("*.conf")
         for words in map(str.split, conf.read_text().splitlines()):
             if words[:1] == ["bmesh"] and Path(words[1]).stem == self.path.stem:
@@ -79,7 +81,9 @@ class Pair:
         """RMS distance of the source's points from where the nearest truth puts them."""
         points = _read(self.source).points
         found = apply(target_from_source @ self.motion, points)
-        errors = [np.square(found - apply(truth, points)).sum(axis=1).mean() for truth in self.truths]
+        errors = [
+            np.square(found - apply(truth, points)).sum(axis=1).mean() for truth in self.truths
+        ]
         return float(np.sqrt(min(errors, default=np.inf)))
 
     def grade(self, target_from_source: Floats | None) -> str:

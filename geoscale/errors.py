@@ -7,3 +7,7 @@ class InputError(ValueError):
 
 class RefusedError(RuntimeError):
     """The answer of a refused result was asked for. The message gives the reason."""
+
+
+class MissingExtraError(ImportError):
+    """An optional dependency is needed. The message gives the command that adds it."""

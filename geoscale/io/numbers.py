@@ -9,25 +9,32 @@ from geoscale.errors import InputError
 #: Whole numbers of this many digits are exact as doubles, and so are their powers of ten.
 _EXACT_DIGITS = 15
 _POWERS = 10.0 ** np.arange(_EXACT_DIGITS + 1)
-_SPACE, _MINUS, _POINT, _ZERO, _NINE = b" -.09"
+_RETURN, _NEWLINE, _SPACE, _MINUS, _POINT, _ZERO, _NINE = b"\r\n -.09"
 
 
 def parse_numbers(text: bytes) -> Floats:
     """All the numbers, in order, each as the nearest double."""
-    numbers, others = _parse_short_decimals(np.frombuffer(text, np.uint8))
-    rest = np.isnan(numbers)
+    return parse_lines(text)[0]
+
+
+def parse_lines(text: bytes) -> tuple[Floats, Integers]:
+    """All the numbers; and the first of each line that has any, followed by their count."""
+    numbers, starts, others = _parse_short_decimals(np.frombuffer(text, np.uint8))
+    rest = np.flatnonzero(np.isnan(numbers))
     try:
-        numbers[rest] = np.fromstring(others.tobytes(), count=-1, sep=" ") if rest.any() else 0
+        parsed = np.fromstring(others.tobytes(), sep=" ") if len(rest) else rest
+        numbers[rest] = parsed.reshape(len(rest))
     except ValueError as error:
         raise InputError("its data holds something that is not a number") from error
-    return numbers
+    return numbers, starts
 
 
 @kernel
-def _parse_short_decimals(text: Integers) -> tuple[Floats, Integers]:
-    """The words like -12.345, ten times as fast as NumPy; NaN for each other word, and their text."""
+def _parse_short_decimals(text: Integers) -> tuple[Floats, Integers, Integers]:
+    """Words like -12.345, twenty times as fast as NumPy. Other words become NaN, and are returned."""
     numbers, others = np.empty(len(text) // 2 + 1), np.empty(len(text) + 1, np.uint8)
-    count, written, at = 0, 0, 0
+    starts = np.zeros(len(numbers) + 2, np.int64)
+    count, lines, written, at = 0, 0, 0, 0
     while at < len(text):
         start, whole, digits, point, plain = at, 0, 0, -1, True
         while at < len(text) and text[at] > _SPACE:
@@ -45,5 +52,8 @@ def _parse_short_decimals(text: Integers) -> tuple[Floats, Integers]:
             for place in range(start, at + 1):
                 others[written], written = text[place] if place < at else _SPACE, written + 1
             numbers[count], count = np.nan, count + 1
+        if count > starts[lines] and (at >= len(text) - 1 or text[at] in (_RETURN, _NEWLINE)):
+            lines += 1
+            starts[lines] = count
         at += 1
-    return numbers[:count], others[:written]
+    return numbers[:count], starts[: lines + 1], others[:written]

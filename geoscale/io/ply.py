@@ -8,7 +8,7 @@ import numpy as np
 
 from geoscale._types import Integers
 from geoscale.errors import InputError
-from geoscale.io.columns import Columns, as_records, columns_of, surface_from_columns
+from geoscale.io.columns import Columns, as_records, surface_from_columns
 from geoscale.io.notes import notes_of, with_notes
 from geoscale.io.ply_elements import TYPES, Element, Lists, parse_ply
 from geoscale.io.storage import read_bytes
@@ -82,8 +82,7 @@ def _viewport(camera: Element | None, vertices: int) -> tuple[int, int] | None:
     return (rows, cols) if whole and min(rows, cols) > 1 and rows * cols == vertices else None
 
 
-def write_ply(stream: BinaryIO, surface: Surface, values: Columns) -> None:
-    columns = {**columns_of(surface), **values}
+def write_ply(stream: BinaryIO, surface: Surface, columns: Columns) -> None:
     header = ["ply", "format binary_little_endian 1.0"]
     header += [f"obj_info {note}" for note in notes_of(surface)]
     if surface.grid is not None:

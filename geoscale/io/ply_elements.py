@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from geoscale._compiled import kernel
 from geoscale._types import Integers
 from geoscale.errors import InputError
-from geoscale.io.numbers import parse_numbers
+from geoscale.io.numbers import parse_lines
 
 TYPES = {
     "char": "i1",
@@ -59,12 +59,14 @@ def parse_ply(data: bytes) -> tuple[dict[str, list[str]], dict[str, Element]]:
     is_text = encoding == "ascii"
     if is_text:
         # Text is then read like a binary body in which every type is a double.
-        body = parse_numbers(data[end.end() :]).view(np.uint8)
+        numbers, lines = parse_lines(data[end.end() :])
+        body = numbers.view(np.uint8)
     else:
         body = np.frombuffer(data, np.uint8, offset=end.end())
+        lines = np.empty(0, np.int64)
     position = 0
     for name, element in elements.items():
-        position = _read_element(name, element, body, position, is_text)
+        position = _read_element(name, element, body, position, 8 * lines)
     if position < len(body) and (is_text or body[position:].tobytes().strip(b"\0\r\n ")):
         raise InputError("it holds more data than its header declares")
     return info, elements
@@ -79,7 +81,9 @@ def _parse_header(header: str) -> tuple[str, dict[str, list[str]], dict[str, Ele
                 encoding = name
             case ["obj_info", key, *words]:
                 info[key] = words
-            case ["element", name, rows] if re.fullmatch("[0-9]{1,18}", rows) and name not in elements:
+            case ["element", name, rows] if (
+                re.fullmatch("[0-9]{1,18}", rows) and name not in elements
+            ):
                 element = elements[name] = Element(int(rows))
             case ["property", *types, name] if encoding and elements and name not in element.types:
                 element.types[name] = _parse_types(types, _BYTE_ORDERS[encoding])
@@ -99,8 +103,14 @@ def _parse_types(words: list[str], order: str) -> tuple[np.dtype[Any] | None, np
     raise InputError(f"the header names an unknown type, {' '.join(words)[:80]!r}")
 
 
-def _read_element(name: str, element: Element, body: Integers, position: int, is_text: bool) -> int:
-    """Fill in an element's values from the body, and return the position after them."""
+def _read_element(
+    name: str, element: Element, body: Integers, position: int, lines: Integers
+) -> int:
+    """Fill in an element's values from the body, and return the position after them.
+
+    `lines` has the positions at which the lines of a text body start and end.
+    """
+    is_text = len(lines) > 0
     if not element.types:
         return position
 
@@ -119,6 +129,15 @@ def _read_element(name: str, element: Element, body: Integers, position: int, is
     if end > len(body):
         raise InputError(truncated)
     if not sizes[:, 0].any():
+        if (
+            is_text
+            and (
+                np.diff(lines[lines.searchsorted(position) :][: element.rows + 1]) != shortest_row
+            ).any()
+        ):
+            raise InputError(
+                f"a line of '{name[:80]}' does not have the {len(sizes)} numbers declared"
+            )
         for key, (_, dtype) in element.types.items():
             element.columns[key] = values(dtype, slice(position, end, shortest_row))
             position += size(dtype)
@@ -126,7 +145,7 @@ def _read_element(name: str, element: Element, body: Integers, position: int, is
     big_endian = any(
         length is not None and length.byteorder == ">" for length, _ in element.types.values()
     )
-    starts, lengths, end = _locate(body, position, element.rows, sizes, is_text, big_endian)
+    starts, lengths, end = _locate(body, position, element.rows, sizes, lines, big_endian)
     if end < 0:
         raise InputError(f"{truncated}, or a list there has an impossible length")
     for column, (key, (length, dtype)) in enumerate(element.types.items()):
@@ -149,27 +168,35 @@ def _as_declared(numbers: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
 
 @kernel
 def _locate(
-    body: Integers, position: int, rows: int, sizes: Integers, is_text: bool, big_endian: bool
+    body: Integers, position: int, rows: int, sizes: Integers, lines: Integers, big_endian: bool
 ) -> tuple[Integers, Integers, int]:
     """Where each property's values start in each row, their number, and the end; −1 if past it."""
     starts, lengths = np.empty((len(sizes), rows), np.int64), np.empty((len(sizes), rows), np.int64)
-    numbers = np.frombuffer(body[: len(body) // 8 * 8], np.float64)
+    numbers, line = np.frombuffer(body[: len(body) // 8 * 8], np.float64), 0
     for row in range(rows):
         for column in range(len(sizes)):
             prefix, length = sizes[column, 0], 1.0
             if position + prefix > len(body):
                 return starts, lengths, -1
-            if prefix and is_text:
+            if prefix and len(lines):
                 length = numbers[position // 8]
             elif prefix:
                 length = 0.0
                 for byte in range(prefix):
-                    length = 256 * length + body[position + (byte if big_endian else prefix - 1 - byte)]
+                    length = (
+                        256 * length + body[position + (byte if big_endian else prefix - 1 - byte)]
+                    )
             position += prefix
-            if not (0 <= length * sizes[column, 1] <= len(body) - position and length == int(length)):
+            if not (
+                0 <= length * sizes[column, 1] <= len(body) - position and length == int(length)
+            ):
                 return starts, lengths, -1
             starts[column, row], lengths[column, row] = position, int(length)
             position += int(length) * sizes[column, 1]
+        # MeshLab has written faces with more on their lines than it declares.
+        while line < len(lines) and lines[line] < position:
+            line += 1
+        position = lines[line] if line < len(lines) else position
     return starts, lengths, position
 
 

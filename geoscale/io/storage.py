@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import BinaryIO
 
 from geoscale._types import AnyPath
@@ -49,6 +50,17 @@ def read_bytes(path: Path) -> bytes:
     return b"".join(pieces)
 
 
+@contextmanager
+def unpacked(path: Path) -> Iterator[Path]:
+    """A path to the file's content, for a library that must open it itself."""
+    if path.suffix.lower() != ".gz":
+        yield path
+        return
+    with TemporaryDirectory() as folder:
+        (Path(folder) / path.stem).write_bytes(read_bytes(path))
+        yield Path(folder) / path.stem
+
+
 def read_text(path: Path) -> str:
     return read_bytes(path).decode("utf-8-sig", errors="replace")
 
@@ -71,7 +83,7 @@ def naming(path: Path) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{path}: {error}") from error
+        raise type(error)(f"{path}: {error}") from error
     except OSError as error:
         raise InputError(f"{path}: {error.strerror or error}") from error
 

@@ -37,7 +37,9 @@ class Contest:
         weighed = parallel_map(lambda pose: weigh(pairing, pose), poses)
         entries = sorted([*self.entries, *filter(None, weighed)], key=_merit, reverse=True)
         stacked = np.array([entry.pose for entry in entries]).reshape(-1, 4, 4)
-        return Contest(pairing, tuple(entries[i] for i in pairing.distinct(stacked, apart, len(entries))))
+        return Contest(
+            pairing, tuple(entries[i] for i in pairing.distinct(stacked, apart, len(entries)))
+        )
 
     def support(self, entry: Evidence) -> float:
         """An entry's support, relative to what this pair needs."""

@@ -74,7 +74,9 @@ def _turns(place: complex) -> float:
 
 
 @inner
-def _splat(disc: Floats, rings: float, turns: float, values: tuple[float, ...], area: float) -> None:
+def _splat(
+    disc: Floats, rings: float, turns: float, values: tuple[float, ...], area: float
+) -> None:
     """Share a sample's values among the four bins around it."""
     for ring in range(max(int(rings), 1), min(int(rings) + 1, RINGS) + 1):
         weight, first, count = area * (1.0 - abs(rings - ring)), 3 * ring * (ring - 1), 6 * ring

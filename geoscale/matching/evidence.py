@@ -12,7 +12,16 @@ from geoscale.matching.skin import Probes, Skin, closest, contact
 from geoscale.matching.view import View, clearance
 from geoscale.surface.samples import Samples
 from geoscale.surface.transforms import inverted, normalised
-from geoscale.surface.vectors import move, rotate, row, squared_distance
+from geoscale.surface.vectors import (
+    ZERO,
+    add_times,
+    move,
+    put,
+    rotate,
+    row,
+    squared_distance,
+    times,
+)
 
 # Lengths, in the spacing of the cells on which the surfaces are compared.
 #: Parts that face the same way and are this near are expected to coincide...
@@ -25,7 +34,7 @@ _IN_FRONT, _CLEAR = 1.7, 3.4
 #: Parts that are this near lie on each other, however little noise there is.
 _TOUCHING = 0.43
 
-_PROBES = 4000
+_PROBES = 3000
 #: Fewer cells in contact than this are too few to measure.
 _FEWEST_CELLS = 30
 #: Bands of detail, as the difference of the normals after so many rounds of averaging.
@@ -72,7 +81,9 @@ def weigh(pairing: Pairing, pose: Floats) -> Evidence | None:
     arms = points - np.einsum("n,ni->i", weights, points)
     lever = float(np.sqrt(np.einsum("n,ni,ni", weights, arms, arms)))
     turned = np.einsum("ij,nj->ni", pose[:3, :3], ours.normals[near])
-    normals = _blurred(ours, near, np.hstack([turned, large.samples.normals[under[near]]]), _BANDS[-1][1])
+    normals = _blurred(
+        ours, near, np.hstack([turned, large.samples.normals[under[near]]]), _BANDS[-1][1]
+    )
     stiffness, motions = _stiffness(arms / lever, normals, weights)
     return Evidence(
         pose,
@@ -83,7 +94,9 @@ def weigh(pairing: Pairing, pose: Floats) -> Evidence | None:
         detail=_detail(normals, shares[near]),
         misfit=float(wide_gap / max(pairing.noise(rung), 0.01 * unit)),
         parted=float(np.mean(gaps > _APART * unit)),
-        intruding=float((shares[intrudes].sum() + they_intrude.mean() * pairing.area_ratio) / shares[near].sum()),
+        intruding=float(
+            (shares[intrudes].sum() + they_intrude.mean() * pairing.area_ratio) / shares[near].sum()
+        ),
         stiffness=stiffness,
         motions=motions,
         roughness=float(np.square(normals[0] - normals[1]).sum(axis=1).dot(weights)) / 2,
@@ -91,12 +104,21 @@ def weigh(pairing: Pairing, pose: Floats) -> Evidence | None:
 
 
 @kernel
-def _touch(pose: Floats, probes: Probes, skin: Skin, view: View, unit: float) -> tuple[Integers, Floats, Booleans]:
+def _touch(
+    pose: Floats, probes: Probes, skin: Skin, view: View, unit: float
+) -> tuple[Integers, Floats, Booleans]:
     """The sample under each probe, its height (NaN unless near), and whether it is in empty space."""
     count = len(probes.points)
-    under, heights, intrudes = np.empty(count, np.int32), np.full(count, np.nan), np.zeros(count, np.bool_)
+    under, heights, intrudes = (
+        np.empty(count, np.int32),
+        np.full(count, np.nan),
+        np.zeros(count, np.bool_),
+    )
     for index in range(count):
-        point, normal = move(pose, row(probes.points, index)), rotate(pose, row(probes.normals, index))
+        point, normal = (
+            move(pose, row(probes.points, index)),
+            rotate(pose, row(probes.normals, index)),
+        )
         under[index], height, _ = contact(skin, point, normal)
         if under[index] >= 0 and abs(height) < _NEAR * unit:
             heights[index] = height
@@ -116,22 +138,36 @@ def _blurred(samples: Samples, members: Integers, normals: Floats, rounds: int) 
     slots, blurred = np.full(len(samples.areas), -1), np.empty((rounds + 1, len(members), 6))
     for slot in range(len(members)):
         slots[members[slot]] = slot
+    # Each member's neighbours in the overlap, and itself.
+    offsets, total = np.zeros(len(members) + 1, np.int64), 0
+    others = np.empty(len(members) + len(samples.neighbours), np.uint32)
+    for slot, here in enumerate(members):
+        others[total], total = slot, total + 1
+        for link in range(samples.offsets[here], samples.offsets[here + 1]):
+            if slots[samples.neighbours[link]] >= 0:
+                others[total], total = slots[samples.neighbours[link]], total + 1
+        offsets[slot + 1] = total
+    areas = samples.areas[members]
+    for slot in range(len(members)):
         for channel in range(6):
             blurred[0, slot, channel] = normals[slot, channel]
     for done in range(rounds):
         before, after = blurred[done], blurred[done + 1]
-        for slot, here in enumerate(members):
-            total = samples.areas[here]
-            for channel in range(6):
-                after[slot, channel] = total * before[slot, channel]
-            for link in range(samples.offsets[here], samples.offsets[here + 1]):
-                other = samples.neighbours[link]
-                if slots[other] >= 0:
-                    total += samples.areas[other]
-                    for channel in range(6):
-                        after[slot, channel] += samples.areas[other] * before[slots[other], channel]
-            for channel in range(6):
-                after[slot, channel] /= total
+        ours, theirs, our_means, their_means = (
+            before[:, :3],
+            before[:, 3:],
+            after[:, :3],
+            after[:, 3:],
+        )
+        for slot in range(len(members)):
+            area, our_sum, their_sum = 0.0, ZERO, ZERO
+            for link in range(offsets[slot], offsets[slot + 1]):
+                other = others[link]
+                area += areas[other]
+                our_sum = add_times(our_sum, row(ours, other), areas[other])
+                their_sum = add_times(their_sum, row(theirs, other), areas[other])
+            put(our_means, slot, times(our_sum, 1.0 / area))
+            put(their_means, slot, times(their_sum, 1.0 / area))
     return blurred
 
 
@@ -149,7 +185,10 @@ def _off_planes(points: Floats, normals: Floats, shares: Floats, thickness: floa
     facing = normalised(normals[8, seeds, :3] + normals[8, seeds, 3:])
     own = normalised(normals[3, ::stride, :3] + normals[3, ::stride, 3:])
     heights = facing @ points[::stride].T - (facing * points[seeds]).sum(axis=1, keepdims=True)
-    on_plane, left = (np.abs(heights) < thickness) & (facing @ own.T > 0.8), shares[::stride] * stride
+    on_plane, left = (
+        (np.abs(heights) < thickness) & (facing @ own.T > 0.8),
+        shares[::stride] * stride,
+    )
     for _ in range(_COMMON_PLANES):
         left = left * ~on_plane[(on_plane * left).sum(axis=1).argmax()]
     return float(left.sum())

@@ -6,14 +6,14 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 
 from geoscale._compiled import lazy
+from geoscale.io.conversion import SurfaceLike
 from geoscale.matching.discs import RADIUS, sample_discs
 from geoscale.matching.search import Spectra, spectra_of
 from geoscale.matching.skin import Probes, Skin, probes_of, skin_of
 from geoscale.matching.view import View, view_of
 from geoscale.scalespace.selection import Selection, select_scales
-from geoscale.scalespace.space import ScaleSpace
+from geoscale.scalespace.space import ScaleSpace, scale_space
 from geoscale.surface.samples import measure_noise
-from geoscale.surface.surface import Surface
 
 Part = TypeVar("Part")
 
@@ -44,7 +44,9 @@ class Features:
 
         def make() -> Spectra:
             level = self.space.level(rung)
-            return spectra_of(sample_discs(level, np.arange(len(level.seeds)), RADIUS * level.sigma))
+            return spectra_of(
+                sample_discs(level, np.arange(len(level.seeds)), RADIUS * level.sigma)
+            )
 
         return self._kept(("spectra", rung), make)
 
@@ -71,11 +73,12 @@ class Features:
         return f"<Features of {self.surface!r}>"
 
 
-Matchable: TypeAlias = Surface | ScaleSpace | Features
+#: `Features`, a `ScaleSpace`, or anything that stands for a surface.
+Matchable: TypeAlias = SurfaceLike
 
 
 def describe(surface: Matchable) -> Features:
     """Prepare a surface for matching. The result is accepted wherever a surface is matched."""
     if isinstance(surface, Features):
         return surface
-    return Features(surface if isinstance(surface, ScaleSpace) else ScaleSpace(surface))
+    return Features(scale_space(surface))

@@ -29,8 +29,8 @@ class Stage(NamedTuple):
 #: Corners first, each described at about its own scale. Where the overlap is a strip along the
 #: borders it holds few corners, so the last rounds take keys everywhere.
 STAGES = (
-    Stage(4, range(0, 5), 0, 40, 4),
-    Stage(6, range(5, 8), 0, 120, 6),
+    Stage(3, range(0, 4), 0, 24, 4),
+    Stage(6, range(4, 8), 0, 100, 6),
     Stage(4, range(0), 300, 600, 10),
     Stage(6, range(0), 350, 700, 10),
     Stage(8, range(8, 10), 250, 700, 10),
@@ -41,9 +41,9 @@ _PLACES = 3
 #: Poses are first tried on the cells of this rung, with this many probes.
 _ROUGH_RUNG, _ROUGH_PROBES = 6, 400
 #: ICP's reaches, in the smaller surface's size. A match is off by up to 15°, which is the first.
-_ROUGH_REACHES = 1 / np.geomspace(12, 80, 8)
+_ROUGH_REACHES = 1 / np.geomspace(12, 80, 7)
 #: The same for the close fit, in fine cells.
-_FINE_PROBES, _FINE_REACHES = 2000, np.geomspace(2.1, 0.65, 10)
+_FINE_PROBES, _FINE_REACHES = 1500, np.geomspace(2.1, 0.65, 8)
 #: A pose with less than this share of the best one's rough score is no rival to it.
 _HOPELESS = 0.15
 #: Rough poses closer than this, in the smaller surface's size, settle into the same one.
@@ -52,11 +52,18 @@ _SAME_BASIN = 0.05
 
 def propose(pairing: Pairing, stage: Stage) -> Floats:
     """Poses (n, 4, 4) from the best matches of a stage."""
-    rung = min(stage.rung, max(pairing.resolved_rung - 2, 0))
-    steps = [lambda: _keys(pairing, stage, rung), lambda: pairing.small.spectra(rung)]
-    keys, searched = parallel_map(lambda step: step(), steps)
+    rung = max(min(stage.rung, pairing.resolved_rung - 2, pairing.fine_rung), 0)
+    steps = [lambda: _searched(pairing, rung), lambda: _keys(pairing, stage, rung)]
+    searched, keys = parallel_map(lambda step: step(), steps)
     cells = pairing.small.space.cells(rung).samples
     return search(keys, searched, cells, each=_PLACES).poses[: stage.tried]
+
+
+def _searched(pairing: Pairing, rung: int) -> Spectra:
+    # The keys take longer, so this thread also prepares what their poses will be tried on.
+    pairing.skins(min(_ROUGH_RUNG, pairing.fine_rung))
+    _ = pairing.small.view, pairing.large.view
+    return pairing.small.spectra(rung)
 
 
 def _keys(pairing: Pairing, stage: Stage, rung: int) -> Spectra:
@@ -85,7 +92,9 @@ def shortlist(pairing: Pairing, poses: Floats, count: int) -> Floats:
     """Give every pose a short ICP, and return the best distinct ones."""
     rung = min(_ROUGH_RUNG, pairing.fine_rung)
     reaches = np.maximum(_ROUGH_REACHES * pairing.size, pairing.spacing(pairing.fine_rung))
-    poses = settle(poses, pairing.small.probes(rung, _ROUGH_PROBES), pairing.skins(rung)[1], reaches)
+    poses = settle(
+        poses, pairing.small.probes(rung, _ROUGH_PROBES), pairing.skins(rung)[1], reaches
+    )
     scores = _scores(pairing, poses, rung)
     order = np.argsort(-scores, kind="stable")
     best = scores.max(initial=0.0)
@@ -96,21 +105,40 @@ def shortlist(pairing: Pairing, poses: Floats, count: int) -> Floats:
 def _scores(pairing: Pairing, poses: Floats, rung: int) -> Floats:
     (small, large), (ours, theirs) = pairing.skins(rung), pairing.probes(rung, _ROUGH_PROBES)
     unit, (forward, backward) = pairing.spacing(pairing.fine_rung), np.empty((2, len(poses)))
-    views = parallel_map(lambda features: features.view, (pairing.large, pairing.small))
-    spread(_score, len(poses), poses, ours, large, views[0], unit, forward, grain=8)
-    spread(_score, len(poses), inverted(poses), theirs, small, views[1], unit, backward, grain=8)
+    spread(_score, len(poses), poses, ours, large, pairing.large.view, unit, forward, grain=8)
+    spread(
+        _score,
+        len(poses),
+        inverted(poses),
+        theirs,
+        small,
+        pairing.small.view,
+        unit,
+        backward,
+        grain=8,
+    )
     return forward + backward * pairing.area_ratio
 
 
 @kernel
 def _score(
-    start: int, stop: int, poses: Floats, probes: Probes, skin: Skin, view: View, unit: float, scores: Floats
+    start: int,
+    stop: int,
+    poses: Floats,
+    probes: Probes,
+    skin: Skin,
+    view: View,
+    unit: float,
+    scores: Floats,
 ) -> None:
     """The share that agrees, less ½ of that which nearly does and 3 times that in empty space."""
     for index in range(start, stop):
         pose, total = poses[index], 0.0
         for probe in range(len(probes.points)):
-            point, normal = move(pose, row(probes.points, probe)), rotate(pose, row(probes.normals, probe))
+            point, normal = (
+                move(pose, row(probes.points, probe)),
+                rotate(pose, row(probes.normals, probe)),
+            )
             sample, height, _ = contact(skin, point, normal)
             if sample >= 0 and abs(height) < 1.3 * unit:
                 tilt = 1.0 - dot(normal, row(skin.samples.normals, sample))

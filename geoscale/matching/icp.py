@@ -5,7 +5,17 @@ import numpy as np
 from geoscale._compiled import inner, kernel, spread
 from geoscale._types import Floats, Vector
 from geoscale.matching.skin import Probes, Skin, contact
-from geoscale.surface.vectors import ZERO, add, add_times, cross, dot, move, norm, rotate, row, sub, times
+from geoscale.surface.vectors import (
+    add,
+    add_times,
+    cross,
+    dot,
+    move,
+    rotate,
+    row,
+    sub,
+    times,
+)
 
 #: Holds a motion that the shape leaves free, relative to the stiffness of a fixed one.
 _DAMPING = 1e-4
@@ -49,7 +59,13 @@ def _settle(
 
 @inner
 def _normal_equations(
-    pose: Floats, probes: Probes, skin: Skin, reach: float, pivot: Vector, lever: float, system: Floats
+    pose: Floats,
+    probes: Probes,
+    skin: Skin,
+    reach: float,
+    pivot: Vector,
+    lever: float,
+    system: Floats,
 ) -> float:
     """Fill [Σ w j jᵀ | −Σ w j h] for heights h and j = (arm × n, n), and return Σ w."""
     for i in range(6):
@@ -57,7 +73,10 @@ def _normal_equations(
             system[i, k] = 0.0
     total = 0.0
     for index in range(len(probes.points)):
-        point, normal = move(pose, row(probes.points, index)), rotate(pose, row(probes.normals, index))
+        point, normal = (
+            move(pose, row(probes.points, index)),
+            rotate(pose, row(probes.normals, index)),
+        )
         sample, height, up = contact(skin, point, normal)
         if sample >= 0 and abs(height) < reach:
             weight = (1.0 - (height / reach) ** 2) ** 2

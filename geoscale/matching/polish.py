@@ -13,10 +13,10 @@ from geoscale.surface.vectors import move, put, rotate, row
 
 #: Points of the smaller surface that are fitted. More would shrink an error that is already a
 #: fiftieth of the noise, and far below any sensor's distortion.
-_PROBES = 8000
+_PROBES = 5000
 #: Tukey's reach for 95 % efficiency is 4.685 σ, and σ is 1.483 times the median height.
 _REACH = 4.685 * 1.483
-_ROUNDS, _STEPS = 6, 3
+_ROUNDS, _STEPS = 8, 2
 #: A round that moves the points by less than this share of the reach is the last.
 _SETTLED = 0.02
 
@@ -46,14 +46,19 @@ def polish(pairing: Pairing, pose: Floats) -> Fit:
         fit = _fit(settled, probes, skin, widest)
         if np.abs(change).max() < _SETTLED * reach:
             break
-    return Fit(fit.pose, *(values[np.abs(fit.heights) <= reach] for values in fit[1:]))
+    return _within(fit, reach)
 
 
 def _fit(pose: Floats, probes: Probes, skin: Skin, reach: float) -> Fit:
     count = len(probes.points)
     fit = Fit(pose, np.empty((count, 3)), np.empty((count, 3)), np.empty(count))
     spread(_measure, count, probes, skin, fit, grain=2000)
-    return Fit(pose, *(values[np.abs(fit.heights) < reach] for values in fit[1:]))
+    return _within(fit, reach)
+
+
+def _within(fit: Fit, reach: float) -> Fit:
+    near = np.flatnonzero(np.abs(fit.heights) <= reach)
+    return Fit(fit.pose, *(values.take(near, axis=0) for values in fit[1:]))
 
 
 @kernel

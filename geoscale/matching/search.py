@@ -80,7 +80,9 @@ def _transform(start: int, stop: int, bins: Floats, blocks: Floats) -> None:
             disc = bins[block * _LANES + lane]
             for place in range(len(disc)):
                 x, y, z, m = disc[place, 0], disc[place, 1], disc[place, 2], disc[place, 3]
-                for signal, value in enumerate((m * x, m * y, m * z, m * (x * x + y * y + z * z), m)):
+                for signal, value in enumerate(
+                    (m * x, m * y, m * z, m * (x * x + y * y + z * z), m)
+                ):
                     signals[place, signal, lane] = value
         for term in range(len(_TERMS)):
             ring = _TERMS[term, 0]
@@ -146,7 +148,9 @@ def _correlate(keys: Floats, key: int, block: Floats, sums: Floats) -> None:
         energy, mask = _part(ours, 3, 0), _part(ours, 4, 0)
         for lane in range(_LANES):
             their_mask = _part(theirs, 4, lane)
-            products = _plus(_product(x, _part(theirs, 0, lane)), _product(y, _part(theirs, 1, lane)))
+            products = _plus(
+                _product(x, _part(theirs, 0, lane)), _product(y, _part(theirs, 1, lane))
+            )
             products = _plus(products, _product(z, _part(theirs, 2, lane)))
             relief = _plus(_product(energy, their_mask), _product(mask, _part(theirs, 3, lane)))
             _accumulate(into, 0, lane, products)
@@ -234,7 +238,11 @@ def _keep_peaks(
         if highest:
             rank = len(scores) - 1
             while rank > 0 and scores[rank - 1] < score:
-                places[rank], turns[rank], scores[rank] = places[rank - 1], turns[rank - 1], scores[rank - 1]
+                places[rank], turns[rank], scores[rank] = (
+                    places[rank - 1],
+                    turns[rank - 1],
+                    scores[rank - 1],
+                )
                 rank -= 1
             places[rank], scores[rank] = cell, score
             turns[rank] = found[cell // _LANES, _LANES + cell % _LANES]

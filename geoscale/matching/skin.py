@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geoscale._compiled import inner
+from geoscale._compiled import inner, kernel
 from geoscale._types import Floats, Integers, Vector
 from geoscale.matching.voxels import Voxels, claim_voxels, owner_at
-from geoscale.surface.samples import Cells, Samples
-from geoscale.surface.vectors import add, add_times, dot, row, squared_distance, sub, unit
+from geoscale.surface.samples import Cells, Samples, walk_towards
+from geoscale.surface.vectors import add, add_times, dot, row, sub, unit
 
 #: A voxel's width in cell spacings. A point finds the surface from one to two voxels away.
 _VOXEL = 2.0
@@ -28,7 +28,7 @@ class Skin(NamedTuple):
 
 
 class Probes(NamedTuple):
-    """Samples that are spread evenly by area, as is any first part of them."""
+    """Samples that are spread evenly by area."""
 
     points: Floats
     normals: Floats
@@ -39,32 +39,33 @@ def skin_of(cells: Cells) -> Skin:
     points, normals, areas, _, _ = cells.samples
     width = _VOXEL * max(cells.spacing, float(np.sqrt(np.median(areas))))
     # Lifted along their normals, the two sides of a thin wall fall into different voxels.
-    voxels = claim_voxels(points + 0.5 * width * normals, width, areas, True)
+    voxels = claim_voxels(points + 0.5 * width * normals, width)
     return Skin(cells.samples, cells.spacing, voxels, np.arange(len(points), dtype=np.int32))
 
 
 def probes_of(samples: Samples, count: int) -> Probes:
-    ends = np.cumsum(samples.areas)
-    indices = np.searchsorted(ends, (np.arange(count) * _GOLDEN + 0.5) % 1 * ends[-1])
+    indices = _even_indices(samples.areas, count)
     return Probes(samples.points[indices], samples.normals[indices], indices)
+
+
+@kernel
+def _even_indices(areas: Floats, count: int) -> Integers:
+    """One sample from each of `count` equal parts of the area, at places that never line up."""
+    indices, part = np.empty(count, np.int64), areas.sum() / max(count, 1)
+    index, passed = 0, areas[0]
+    for probe in range(count):
+        while passed < (probe + (0.5 + probe * _GOLDEN) % 1.0) * part and index < len(areas) - 1:
+            index += 1
+            passed += areas[index]
+        indices[probe] = index
+    return indices
 
 
 @inner
 def closest(skin: Skin, point: Vector, normal: Vector) -> int:
     """The sample nearest to a point on the side that `normal` gives; −1 if none is near."""
     owner = owner_at(skin.voxels, add_times(point, normal, 0.5 / skin.voxels.density))
-    if owner < 0:
-        return -1
-    points, _, _, offsets, neighbours = skin.samples
-    best, here = skin.entries[owner], -1
-    least = squared_distance(row(points, best), point)
-    while best != here:
-        here = best
-        for link in range(offsets[here], offsets[here + 1]):
-            distance = squared_distance(row(points, neighbours[link]), point)
-            if distance < least:
-                best, least = neighbours[link], distance
-    return best
+    return -1 if owner < 0 else walk_towards(skin.samples, skin.entries[owner], point)
 
 
 @inner

@@ -12,12 +12,18 @@ from geoscale.surface.transforms import normalised
 _ENOUGH = 3.3e-4
 #: Stiffness beyond this (normals that vary by 12° in the weakest direction) proves nothing more.
 _FIRM = 0.04
+#: The stiffness that a featureless surface seems to have: from sampling, and from its own noise
+#: when it is matched with a copy of itself.
+_SLACK, _SLACK_PER_ROUGHNESS = 2e-4, 0.03
 #: Less of an overlap than this, outside three planes, is only the creases between them.
 _LEAST_UNCOMMON = 0.018
 #: Real scans that fit leave gaps of up to this many times their noise at no cost.
 _USUAL_MISFIT = 2.0
 #: A `contradiction` beyond this is named as the cause of a refusal.
 _PLAIN_CONTRADICTION = 4.0
+#: No true pose of real scans goes beyond this, though the flip of a nearly symmetric object does,
+#: with plenty of overlap to set against it. From here on it counts squared.
+_GRAVE_CONTRADICTION = 20.0
 
 
 def support(evidence: Evidence) -> float:
@@ -29,7 +35,8 @@ def support(evidence: Evidence) -> float:
     if len(free_motions(evidence)) or uncommon < _LEAST_UNCOMMON:
         return 0.0
     agreement = math.sqrt(evidence.uncommon * evidence.resolution * min(evidence.detail, 1.0))
-    return min(evidence.stiffness[0], _FIRM) * agreement / contradiction(evidence) / _ENOUGH
+    against = contradiction(evidence) * max(1.0, contradiction(evidence) / _GRAVE_CONTRADICTION)
+    return float(min(evidence.stiffness[0], _FIRM) * agreement / against / _ENOUGH)
 
 
 def contradiction(evidence: Evidence) -> float:
@@ -48,7 +55,7 @@ def _allowed_conflict(evidence: Evidence) -> float:
 
 def free_motions(evidence: Evidence) -> Floats:
     """The motions (k, 6) that the overlap resists no more than its noise alone would seem to."""
-    return evidence.motions[evidence.stiffness < 5e-4 + 0.03 * evidence.roughness]
+    return evidence.motions[evidence.stiffness < _SLACK + _SLACK_PER_ROUGHNESS * evidence.roughness]
 
 
 def doubt(evidence: Evidence, target_from_large: Floats) -> str:

@@ -61,7 +61,12 @@ def view_of(samples: Samples, sensor: Sensor | None) -> View:
         max(np.ptp(u), np.ptp(v), 1e-300) / _MOST_ACROSS,
     )
     corner = float(u.min() - 3.4 * pixel), float(v.min() - 3.4 * pixel)
-    view = View(rays, corner, float(pixel), np.zeros((int(np.ptp(u) / pixel) + 8, int(np.ptp(v) / pixel) + 8)))
+    view = View(
+        rays,
+        corner,
+        float(pixel),
+        np.zeros((int(np.ptp(u) / pixel) + 8, int(np.ptp(v) / pixel) + 8)),
+    )
     _draw(view, samples.points)
     return view
 
@@ -81,7 +86,9 @@ def _project(rays: Rays, point: Vector) -> Vector:
 def _project_all(rays: Rays, points: Floats) -> Floats:
     projected = np.empty((3, len(points)))
     for index in range(len(points)):
-        projected[0, index], projected[1, index], projected[2, index] = _project(rays, row(points, index))
+        projected[0, index], projected[1, index], projected[2, index] = _project(
+            rays, row(points, index)
+        )
     return projected
 
 

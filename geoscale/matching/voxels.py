@@ -1,4 +1,4 @@
-"""A sparse table that holds, for each voxel near some points, the least of the values put there."""
+"""A sparse table that holds, for each voxel near some points, the nearest of them."""
 
 from typing import NamedTuple
 
@@ -8,8 +8,8 @@ from geoscale._compiled import inner, kernel
 from geoscale._types import Floats, Integers, Vector
 from geoscale.surface.vectors import row, sub, times
 
-#: Slots for each point. A surface fills about a quarter of them.
-_SLOTS = 8
+#: Slots for each point. A surface fills less than half of them.
+_SLOTS = 4
 #: Slots tried for a voxel. Scattered points crowd the table, and some voxels are then dropped.
 _TRIES = 8
 
@@ -45,10 +45,14 @@ def owner_at(voxels: Voxels, point: Vector) -> int:
 
 
 @kernel
-def claim_voxels(points: Floats, width: float, costs: Floats, by_distance: bool) -> Voxels:
-    """Each point claims the 27 voxels around it. The nearest wins, or else the one of least cost."""
+def claim_voxels(points: Floats, width: float) -> Voxels:
+    """Each point claims the 27 voxels around it. The point nearest to a voxel's centre wins it."""
     size = 2 ** int(np.ceil(np.log2(_SLOTS * len(points))))
-    keys, owners, least = np.zeros(size, np.int64), np.full(size, -1, np.int32), np.full(size, np.inf)
+    keys, owners, least = (
+        np.zeros(size, np.int64),
+        np.full(size, -1, np.int32),
+        np.full(size, np.inf, np.float32),
+    )
     # The first point lies off the lattice, so that rounding does not decide its voxel.
     origin = sub(row(points, 0), (0.41 * width, 0.53 * width, 0.67 * width))
     for index in range(len(points)):
@@ -57,7 +61,7 @@ def claim_voxels(points: Floats, width: float, costs: Floats, by_distance: bool)
             for j in range(int(np.floor(y)) - 1, int(np.floor(y)) + 2):
                 for k in range(int(np.floor(z)) - 1, int(np.floor(z)) + 2):
                     away = (i + 0.5 - x) ** 2 + (j + 0.5 - y) ** 2 + (k + 0.5 - z) ** 2
-                    cost, slot = away if by_distance else costs[index], _slot(keys, _key(i, j, k))
-                    if slot >= 0 and cost < least[slot]:
-                        keys[slot], owners[slot], least[slot] = _key(i, j, k), index, cost
+                    slot = _slot(keys, _key(i, j, k))
+                    if slot >= 0 and away < least[slot]:
+                        keys[slot], owners[slot], least[slot] = _key(i, j, k), index, away
     return Voxels(origin, 1.0 / width, keys, owners)

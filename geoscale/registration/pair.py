@@ -32,7 +32,7 @@ def register(
 
     Parameters
     ----------
-    source, target : Surface or Features
+    source, target : Surface, Features, path, or trimesh or Open3D geometry
     initial : (4, 4), optional
         A rough target-from-source pose. It is tried first, and so chooses among the poses of a
         symmetric shape. If it leads to no trusted pose, the search runs as without it.
@@ -55,7 +55,9 @@ def register(
     progress("describing the scans")
     pairing, swapped = _pair(source, target)
     if pairing.resolved_rung < COARSEST_RUNG:
-        return Registration(_with_hint("one scan is smaller than the other's samples can show", pairing), ())
+        return Registration(
+            _with_hint("one scan is smaller than the other's samples can show", pairing), ()
+        )
     if initial is not None:
         progress("trying the initial pose")
         contest = Contest(pairing).joined_by(pull_in(pairing, _start(initial, pairing, swapped)))
@@ -98,7 +100,7 @@ def _described(named: tuple[str, Matchable]) -> Features:
     try:
         return describe(named[1])
     except InputError as error:
-        raise InputError(f"{named[0]}: {error}") from error
+        raise InputError(f"{getattr(named[1], 'name', None) or named[0]}: {error}") from error
 
 
 def _start(initial: ArrayLike, pairing: Pairing, swapped: bool) -> Floats:
@@ -113,7 +115,9 @@ def _conclude(contest: Contest, winner: Evidence | None, swapped: bool) -> Regis
         for e in contest.entries[:_MOST_CANDIDATES]
     ]
     if winner is None:
-        return Registration(_with_hint(_reason(contest, swapped), contest.pairing), tuple(candidates))
+        return Registration(
+            _with_hint(_reason(contest, swapped), contest.pairing), tuple(candidates)
+        )
     pose, points, normals, heights = polish(contest.pairing, winner.pose)
     if swapped:
         pose = inverted(pose)

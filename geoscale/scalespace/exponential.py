@@ -63,6 +63,12 @@ def squared(place: complex) -> float:
     return place.real * place.real + place.imag * place.imag
 
 
+@inner
+def gaussian(place: complex, width: float) -> float:
+    """exp(−|place|² / 2 width²) as (1 − x/64)⁶⁴, which is within 0.005 and several times as fast."""
+    return max(1.0 - squared(place) / (128.0 * width * width), 0.0) ** 64
+
+
 @kernel
 def connect(samples: Samples) -> Connection:
     """Measure each link as a circular arc between its two normals."""
@@ -70,7 +76,7 @@ def connect(samples: Samples) -> Connection:
     tangents = np.empty_like(points)
     for here in range(len(points)):
         put(tangents, here, perpendicular(row(normals, here)))
-    steps, turns = np.empty(len(neighbours), np.complex128), np.empty(len(neighbours), np.complex128)
+    steps, turns = np.empty((2, len(neighbours)), np.complex64)
     for here in range(len(points)):
         normal = row(normals, here)
         for link in range(offsets[here], offsets[here + 1]):

@@ -9,8 +9,8 @@ from geoscale._types import Complexes, Floats, Integers
 from geoscale.scalespace.exponential import (
     Connection,
     connect,
+    gaussian,
     new_patch,
-    squared,
     unroll,
 )
 from geoscale.surface.samples import Cells, Samples
@@ -61,8 +61,11 @@ def _smooth(start: int, stop: int, level: Level) -> None:
         total, mean, xx, xy, yy = 0.0, 0j, 0.0, 0.0, 0.0
         n, nx, ny = ZERO, ZERO, ZERO
         for slot in range(unroll(level.connection, centre, _REACH * level.sigma, patch)):
-            place, normal = patch.places[slot] * (1.0 / level.sigma), row(normals, patch.members[slot])
-            weight = areas[patch.members[slot]] * np.exp(-0.5 * squared(place))
+            place, normal = (
+                patch.places[slot] * (1.0 / level.sigma),
+                row(normals, patch.members[slot]),
+            )
+            weight = areas[patch.members[slot]] * gaussian(place, 1.0)
             x, y = weight * place.real, weight * place.imag
             total, mean = total + weight, mean + complex(x, y)
             xx, xy, yy = xx + x * place.real, xy + x * place.imag, yy + y * place.imag
@@ -98,8 +101,7 @@ def _respond(start: int, stop: int, level: Level, means: Floats, deviations: Com
         total, mean, deviation = 1e-300, 0.0, 0j
         for slot in range(unroll(level.connection, centre, _REACH * width, patch)):
             member, axis = patch.members[slot], patch.axes[slot]
-            weight = np.exp(-0.5 * squared(patch.places[slot]) / width**2)
-            weight *= level.samples.areas[member]
+            weight = level.samples.areas[member] * gaussian(patch.places[slot], width)
             total += weight
             mean += weight * means[member]
             deviation += weight * deviations[member] * axis * axis

@@ -6,7 +6,7 @@ import numpy as np
 
 from geoscale._compiled import kernel
 from geoscale._types import Floats, Integers
-from geoscale.scalespace.exponential import new_patch, squared, unroll
+from geoscale.scalespace.exponential import gaussian, new_patch, unroll
 from geoscale.scalespace.level import Level
 
 #: A window whose centroid is further off than this, in σ, is cut by a border 0.7 σ away or nearer.
@@ -59,7 +59,7 @@ def _paraboloid_systems(level: Level, cells: Integers) -> Floats:
     for index, cell in enumerate(cells):
         for slot in range(unroll(level.connection, cell, 1.5 * _FIT_WINDOW * level.sigma, patch)):
             place, member = patch.places[slot] / level.sigma, patch.members[slot]
-            x, y, weight = place.real, place.imag, np.exp(-0.5 * squared(place) / _FIT_WINDOW**2)
+            x, y, weight = place.real, place.imag, gaussian(place, _FIT_WINDOW)
             terms = 1.0, x, y, x * x, x * y, y * y, level.responses[member]
             for i in range(6):
                 for k in range(7):

@@ -12,11 +12,13 @@ from geoscale.scalespace.space import LEVELS_PER_OCTAVE, ScaleSpace
 #: Responses are weighted by σ to this power. A sharp corner responds alike at every σ, and so gets
 #: the coarsest at which it persists.
 _COARSE_BIAS = 0.2
-_PER_RUNG = 2 ** (_COARSE_BIAS / LEVELS_PER_OCTAVE)
+PER_RUNG = 2 ** (_COARSE_BIAS / LEVELS_PER_OCTAVE)
 #: A peak moves by less than this many σ from one level to the next.
 _DRIFT = 1.3
 #: A track has a second corner only if its response rises again by this factor.
 _SECOND_RISE = 1.35
+#: A feature that keeps this share of its strength at a finer level is placed by that level.
+STILL_STRONG = 0.7
 
 
 class Selection(NamedTuple):
@@ -38,12 +40,12 @@ def select_scales(space: ScaleSpace, previous: Selection | None) -> Selection:
     above, valleys = np.zeros((2, len(peaks.cells)))
     if previous is not None:
         linked = previous.finer >= 0
-        above[previous.finer[linked]] = previous.peaks.responses[linked] * _PER_RUNG
-        valleys[previous.finer[linked]] = previous.valleys[linked] * _PER_RUNG
+        above[previous.finer[linked]] = previous.peaks.responses[linked] * PER_RUNG
+        valleys[previous.finer[linked]] = previous.valleys[linked] * PER_RUNG
     is_last = rung == space.finest
     following = Peaks(*(values[:0] for values in peaks)) if is_last else _peaks(space, rung + 1)
     finer = _link(peaks, following, _DRIFT * space.sigma(rung))
-    here, below = peaks.responses, np.append(following.responses / _PER_RUNG, 0.0)[finer]
+    here, below = peaks.responses, np.append(following.responses / PER_RUNG, 0.0)[finer]
     # What is still rising at the finest level is noise, or too small to have been resolved.
     chosen = (here >= above) & (here > below) & (here > _SECOND_RISE * valleys) & (not is_last)
     scales = space.sigma(rung) * _between(above, here, below)

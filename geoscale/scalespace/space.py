@@ -5,7 +5,10 @@ import math
 import numpy as np
 
 from geoscale._compiled import lazy
-from geoscale._types import Floats
+from geoscale._types import Floats, Integers
+from geoscale.errors import InputError
+from geoscale.io.conversion import SurfaceLike, as_surface
+from geoscale.scalespace.interpolation import smoothed_normals
 from geoscale.scalespace.level import Level, build_level
 from geoscale.surface.samples import Cells, measure_noise, thin
 from geoscale.surface.surface import Surface
@@ -21,9 +24,6 @@ CELL = 0.75
 _FAINTEST = 0.015
 #: Enough samples to estimate a median.
 _PROBES = 5000
-#: Cells are merged from those of every sixth rung, starting with this one, so that thinning costs
-#: about as much for all levels as for one.
-_FIRST_BACKBONE, _BACKBONE_STEP = 9, 6
 
 
 class ScaleSpace:
@@ -44,14 +44,17 @@ class ScaleSpace:
     """
 
     def __init__(self, surface: Surface) -> None:
-        samples = surface.geometry.samples
+        samples = surface.samples
         probes = samples.areas[:: max(1, len(samples.areas) // _PROBES)]
         self.surface = surface
         self.size = float(np.sqrt(samples.areas.sum()))
-        self.spacing = float(np.sqrt(np.median(probes[probes > 0]) if probes.any() else samples.areas.max()))
+        self.spacing = float(
+            np.sqrt(np.median(probes[probes > 0]) if probes.any() else samples.areas.max())
+        )
         self.finest = max(int(self.rung_of(_FINEST * self.spacing)), 0)
         self.sigmas: Floats = np.array([self.sigma(rung) for rung in range(self.finest, -1, -1)])
-        self.original = Cells(samples, np.arange(len(samples.areas), dtype=np.int32), self.spacing)
+        own = np.arange(len(samples.areas), dtype=np.int32)
+        self.original = Cells(samples, own, self.spacing, own)
         self._cells: dict[int, Cells] = {}
         self._levels: dict[int, Level] = {}
 
@@ -60,9 +63,6 @@ class ScaleSpace:
 
     def rung_of(self, sigma: float) -> float:
         return LEVELS_PER_OCTAVE * math.log2(self.size / _COARSEST / sigma)
-
-    def nearest_rung(self, sigma: float) -> int:
-        return min(max(round(self.rung_of(sigma)), 0), self.finest)
 
     @lazy
     def noise(self) -> float:
@@ -76,18 +76,44 @@ class ScaleSpace:
         """
         return _FAINTEST + 1.5 * self.noise * self.spacing / self.sigma(rung) ** 2
 
+    def _parent(self, rung: int) -> int | None:
+        """The rung whose cells are merged into a rung's; None for the samples themselves.
+
+        Merging from whole octaves makes thinning cost about as much for all levels as for one.
+        """
+        parent = max(LEVELS_PER_OCTAVE * math.ceil((rung + 2) / LEVELS_PER_OCTAVE), 6)
+        return parent if CELL * self.sigma(parent) > 2 * self.spacing else None
+
     def cells(self, rung: int) -> Cells:
         """The surface thinned to the spacing of a level."""
         if rung not in self._cells:
-            parent = _FIRST_BACKBONE
-            while parent < rung + LEVELS_PER_OCTAVE:
-                parent += _BACKBONE_STEP
-            worthwhile = CELL * self.sigma(parent) > 2 * self.spacing
-            fine = self.cells(parent) if worthwhile else self.original
+            parent = self._parent(rung)
+            fine = self.original if parent is None else self.cells(parent)
             self._cells[rung] = thin(fine, CELL * self.sigma(rung))
         return self._cells[rung]
+
+    def owners(self, rung: int) -> Integers:
+        """The cell of each sample at a level; −1 for a stray."""
+        parent, owners = self._parent(rung), self.cells(rung).owners
+        return owners if parent is None else np.append(owners, np.int32(-1))[self.owners(parent)]
+
+    def normals(self, level: int) -> Floats:
+        """(n, 3) the normal at each of the surface's points, smoothed by `sigmas[level]`."""
+        if not -len(self.sigmas) <= level < len(self.sigmas):
+            raise InputError(f"there are {len(self.sigmas)} levels, and no level {level}")
+        rung, surface = self.finest - level % len(self.sigmas), self.surface
+        cells = self.owners(rung)[surface.nearest_samples]
+        return smoothed_normals(self.level(rung), surface.points, cells, surface.normals)
 
     def level(self, rung: int) -> Level:
         if rung not in self._levels:
             self._levels[rung] = build_level(self.cells(rung), self.sigma(rung))
         return self._levels[rung]
+
+    def __repr__(self) -> str:
+        return f"<ScaleSpace: {len(self.sigmas)} levels, σ from {self.sigmas[0]:.3g} to {self.sigmas[-1]:.3g}>"
+
+
+def scale_space(surface: SurfaceLike) -> ScaleSpace:
+    """The geometric scale-space of a range image, a mesh or a cloud."""
+    return surface if isinstance(surface, ScaleSpace) else ScaleSpace(as_surface(surface))

@@ -22,8 +22,9 @@ from geoscale.surface.vectors import (
 #: A link this many times longer than the shortest at either end spans a depth jump. A continuous
 #: surface is stretched so much only when seen at 82° or more from its normal.
 _JUMP = 7.0
-#: Normals are averaged until they differ from their neighbours' by this mean angle (radians)...
-_SMOOTH_ENOUGH = 0.15
+#: Normals are averaged until they differ from their neighbours' by a mean angle (radians) at which
+#: noise no longer inflates the area, or at which each is fit for use on its own...
+_TRUE_TO_AREA, _STEADY = 0.15, 0.035
 #: ...but over no more rounds than this, which reach about two cells.
 _MOST_ROUNDS = 8
 #: Enough samples to estimate a mean or a median over the grid.
@@ -43,7 +44,14 @@ def sample_grid(points: Floats, grid: Integers) -> Samples:
     spread(_cut_jumps, len(points), points, around, weights, shortest, grain=_GRAIN)
     vectors = np.empty_like(points)
     spread(_vector_areas, len(points), points, around, vectors, grain=_GRAIN)
-    return Samples(points, *_split(_denoise(vectors, around)), *_pack(around))
+    return Samples(points, *_split(_denoise(vectors, around, _TRUE_TO_AREA)), *_pack(around))
+
+
+def smooth_normals(samples: Samples) -> Floats:
+    """The normals of a grid's samples, averaged along its links as far as their noise calls for."""
+    around = np.full((len(samples.areas), 4), -1, np.int32)
+    around[np.arange(4) < np.diff(samples.offsets)[:, None]] = samples.neighbours
+    return _split(_denoise(samples.normals * samples.areas[:, None], around, _STEADY))[0]
 
 
 @kernel
@@ -120,11 +128,11 @@ def _vector_areas(start: int, stop: int, points: Floats, around: Integers, vecto
         put(vectors, here, cross(along_column, along_row))
 
 
-def _denoise(vectors: Floats, around: Integers) -> Floats:
+def _denoise(vectors: Floats, around: Integers, enough: float) -> Floats:
     """Average vector areas, in whose sum the noise of all but the outermost points cancels."""
     spare = np.empty_like(vectors)
     for _ in range(_MOST_ROUNDS):
-        if _roughness(vectors, around) < _SMOOTH_ENOUGH:
+        if _roughness(vectors, around) < enough:
             break
         spread(_blur, len(vectors), vectors, around, spare, grain=_GRAIN)
         vectors, spare = spare, vectors

@@ -2,8 +2,10 @@
 
 import numpy as np
 from scipy.sparse import csr_array
+from scipy.spatial import KDTree
 
 from geoscale._types import Floats, Integers
+from geoscale.errors import InputError
 from geoscale.surface.cloud import distinct, sample_cloud, without_opposed_links
 from geoscale.surface.orientation import agreeing_signs, outward_signs
 from geoscale.surface.samples import Samples
@@ -16,7 +18,7 @@ _CLOSED = 0.02
 _GOLDEN = (5**0.5 - 1) / 2
 
 
-def face_vectors(vertices: Floats, faces: Integers) -> Floats:
+def _face_vectors(vertices: Floats, faces: Integers) -> Floats:
     """Each face's area times its normal.
 
     Joined faces agree, a closed piece faces outward, and an open piece follows the winding of
@@ -24,6 +26,8 @@ def face_vectors(vertices: Floats, faces: Integers) -> Floats:
     """
     corners = vertices[faces]
     vectors = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]) / 2
+    if not vectors.any():
+        raise InputError("the mesh's faces have no area")
     sides = _sides_of_edges(distinct(vertices)[1][faces])
     shared = abs(sides).sum(axis=0)
     paired = sides[:, shared == 2]
@@ -44,21 +48,41 @@ def _sides_of_edges(faces: Integers) -> csr_array:
     return csr_array((np.sign(ends - starts) * 1.0, (np.arange(len(edges)) // 3, edges)))
 
 
-def vertex_normals(vertices: Floats, faces: Integers, vectors: Floats) -> Floats:
+def vertex_normals(vertices: Floats, faces: Integers) -> Floats:
     """The mean, by area, of the normals around each vertex. A vertex of no face gets +z."""
     welded = distinct(vertices)[1]
     entries = (welded[faces].ravel(), np.arange(faces.size) // 3)
     touching = csr_array((np.ones(faces.size), entries), shape=(len(vertices), len(faces)))
-    normals = normalised(touching @ vectors)[welded]
+    normals = normalised(touching @ _face_vectors(vertices, faces))[welded]
     normals[~normals.any(axis=1)] = 0, 0, 1
     return normals
 
 
-def sample_mesh(vertices: Floats, faces: Integers, vectors: Floats) -> Samples:
+def sample_mesh(vertices: Floats, faces: Integers) -> Samples:
     """Spread samples evenly over the faces, each with its face's normal."""
-    count = max(_FEWEST_SAMPLES, len(faces))
-    tips, feet, apexes = _right_triangles(vertices[faces])
-    areas = np.linalg.norm(np.cross(feet - tips, apexes - feet), axis=1) / 2
+    vectors = _face_vectors(vertices, faces)
+    points, owners = _spread(vertices[faces])
+    samples = sample_cloud(points, normalised(vectors[owners]))
+    area = np.linalg.norm(vectors, axis=1).sum() / len(points)
+    return without_opposed_links(samples._replace(areas=np.full(len(points), area)))
+
+
+def sampled_faces(vertices: Floats, faces: Integers) -> Integers:
+    """The face on which each of `sample_mesh`'s samples lies."""
+    return _spread(vertices[faces])[1]
+
+
+def samples_at_vertices(samples: Samples, vertices: Floats, normals: Floats) -> Integers:
+    """The sample nearest to each vertex, on its own side of a thin wall."""
+    lift = np.sqrt(samples.areas[0])
+    tree = KDTree(samples.points + lift * samples.normals, balanced_tree=False)
+    return tree.query(vertices + lift * normals)[1]
+
+
+def _spread(corners: Floats) -> tuple[Floats, Integers]:
+    count = max(_FEWEST_SAMPLES, len(corners))
+    tips, feet, apexes = _right_triangles(corners)
+    areas = np.linalg.norm(np.cross(feet - tips, apexes - feet), axis=1)
     ends = np.cumsum(areas)
     # A Fibonacci lattice stays even when stretched along its axes, as it is over a sliver.
     places = (np.arange(count) + 0.5) * ends[-1] / count
@@ -66,9 +90,7 @@ def sample_mesh(vertices: Floats, faces: Integers, vectors: Floats) -> Samples:
     along = np.sqrt(np.clip(1 - (ends[halves] - places) / areas[halves], 0, 1))[:, None]
     across = ((np.arange(count) + 0.5) * _GOLDEN % 1)[:, None]
     tips, feet, apexes = tips[halves], feet[halves], apexes[halves]
-    points = tips + along * (feet - tips + across * (apexes - feet))
-    samples = sample_cloud(points, normalised(vectors[halves // 2]))
-    return without_opposed_links(samples._replace(areas=np.full(count, ends[-1] / count)))
+    return tips + along * (feet - tips + across * (apexes - feet)), halves // 2
 
 
 def _right_triangles(corners: Floats) -> tuple[Floats, Floats, Floats]:

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geoscale._compiled import kernel
-from geoscale._types import Floats, Integers
+from geoscale._compiled import inner, kernel
+from geoscale._types import Floats, Integers, Vector
 from geoscale.surface.vectors import (
     add_times,
     dot,
@@ -41,6 +41,7 @@ class Cells(NamedTuple):
     samples: Samples
     seeds: Integers  #: (n,) an original sample near the middle of each cell
     spacing: float
+    owners: Integers  #: for each of the finer cells that these were merged from, its cell or −1
 
 
 def thin(fine: Cells, spacing: float) -> Cells:
@@ -52,7 +53,9 @@ def thin(fine: Cells, spacing: float) -> Cells:
     owners, count = _grow_cells(fine.samples, spacing)
     points, normals, areas, middles = _average(fine.samples, owners, count)
     offsets, neighbours = _link_cells(fine.samples, owners, normals)
-    return Cells(Samples(points, normals, areas, offsets, neighbours), fine.seeds[middles], spacing)
+    return Cells(
+        Samples(points, normals, areas, offsets, neighbours), fine.seeds[middles], spacing, owners
+    )
 
 
 @kernel
@@ -136,6 +139,20 @@ def _link_cells(samples: Samples, owners: Integers, normals: Floats) -> tuple[In
             member = following[member]
         offsets[cell + 1] = total
     return offsets, neighbours[:total].copy()
+
+
+@inner
+def walk_towards(samples: Samples, start: int, point: Vector) -> int:
+    """The sample at which a walk along links stops getting nearer to a point."""
+    points, _, _, offsets, neighbours = samples
+    best, here, least = start, -1, squared_distance(row(points, start), point)
+    while best != here:
+        here = best
+        for link in range(offsets[here], offsets[here + 1]):
+            distance = squared_distance(row(points, neighbours[link]), point)
+            if distance < least:
+                best, least = neighbours[link], distance
+    return best
 
 
 def measure_noise(samples: Samples) -> float:

@@ -9,9 +9,13 @@ from numpy.typing import ArrayLike
 from geoscale._compiled import lazy
 from geoscale._types import Booleans, Floats, Integers
 from geoscale.errors import InputError
+from geoscale.surface import foreign
 from geoscale.surface.camera import as_camera, unproject
 from geoscale.surface.checks import MOST_POINTS, as_colors, as_faces, as_floats
-from geoscale.surface.geometry import Geometry, cloud_geometry, grid_geometry, mesh_geometry
+from geoscale.surface.cloud import distinct
+from geoscale.surface.mesh import sample_mesh, samples_at_vertices, vertex_normals
+from geoscale.surface.samples import Samples
+from geoscale.surface.sampling import cloud_samples, grid_normals, grid_samples
 from geoscale.surface.sensor import Sensor, as_sensor
 from geoscale.surface.transforms import apply, as_similarity, normalised
 
@@ -41,6 +45,8 @@ class Surface:
     intensities : (n,) float64 or None
     pose : (4, 4) or None
         A world-from-scan pose stored in the file. It is not applied to the points.
+    name : str or None
+        The file it was read from, with #1, #2… for the scans of one that has several.
     """
 
     points: Floats
@@ -52,6 +58,7 @@ class Surface:
     colors: Integers | None = None
     intensities: Floats | None = None
     pose: Floats | None = None
+    name: str | None = None
 
     @classmethod
     def from_points(
@@ -134,25 +141,62 @@ class Surface:
             raise InputError("every face of the mesh has a vertex that is NaN or infinite")
         return cls(**fields, faces=triangles)
 
+    @classmethod
+    def from_trimesh(cls, geometry: Any) -> "Surface":
+        """From a `trimesh.Trimesh`, `PointCloud` or `Scene`, with its vertex colours."""
+        arrays = foreign.trimesh_arrays(geometry)
+        return cls.from_mesh(**arrays) if "faces" in arrays else cls.from_points(**arrays)
+
+    @classmethod
+    def from_open3d(cls, geometry: Any) -> "Surface":
+        """From an Open3D `PointCloud` or `TriangleMesh`, with its colours and a cloud's normals."""
+        arrays = foreign.open3d_arrays(geometry)
+        return cls.from_mesh(**arrays) if "faces" in arrays else cls.from_points(**arrays)
+
+    def to_trimesh(self) -> Any:
+        """A `trimesh.Trimesh`, or a `trimesh.PointCloud` if there are no faces."""
+        return foreign.to_trimesh(self)
+
+    def to_open3d(self) -> Any:
+        """An Open3D `TriangleMesh`, or a `PointCloud` if there are no faces, with normals."""
+        return foreign.to_open3d(self)
+
     @property
     def kind(self) -> Literal["range image", "mesh", "cloud"]:
         if self.grid is not None:
             return "range image"
         return "cloud" if self.faces is None else "mesh"
 
-    @property
+    @lazy
     def normals(self) -> Floats:
         """(n, 3) unit normals, which face the sensor or, without one, point outward."""
-        return self.geometry.normals
+        if self.faces is not None:
+            return vertex_normals(self.points, self.faces)
+        if not self._is_image:
+            return self.samples.normals[self.nearest_samples]
+        if self.given_normals is not None:
+            return self.samples.normals
+        return grid_normals(self.samples, self.sensor)
 
     @lazy
-    def geometry(self) -> Geometry:
-        """The normals, and the joined samples that everything else is computed on."""
+    def samples(self) -> Samples:
+        """The small joined pieces that everything else is computed on."""
         if self.faces is not None:
-            return mesh_geometry(self.points, self.faces)
-        if self.grid is not None and min(self.grid.shape) > 1:
-            return grid_geometry(self.points, self.grid, self.given_normals, self.sensor)
-        return cloud_geometry(self.points, self.given_normals, self.sensor)
+            return sample_mesh(self.points, self.faces)
+        if self.grid is not None and self._is_image:
+            return grid_samples(self.points, self.grid, self.given_normals, self.sensor)
+        return cloud_samples(self.points, self.given_normals, self.sensor)
+
+    @lazy
+    def nearest_samples(self) -> Integers:
+        """(n,) the sample that stands for each point."""
+        if self.faces is not None:
+            return samples_at_vertices(self.samples, self.points, self.normals)
+        return np.arange(len(self.points)) if self._is_image else distinct(self.points)[1]
+
+    @lazy
+    def _is_image(self) -> bool:
+        return self.grid is not None and min(self.grid.shape) > 1
 
     def transformed(self, transform: ArrayLike) -> "Surface":
         """The surface and its sensor, moved by a 4×4 rigid or similarity transform.

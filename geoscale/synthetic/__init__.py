@@ -1,6 +1,6 @@
 """Procedural objects and a virtual scanner, for the demo, the samples and the tests."""
 
 from geoscale.synthetic.objects import boulder, mesh_around_origin
-from geoscale.synthetic.scanner import look_at, scan
+from geoscale.synthetic.scanner import look_at, scan, turntable
 
-__all__ = ["boulder", "look_at", "mesh_around_origin", "scan"]
+__all__ = ["boulder", "look_at", "mesh_around_origin", "scan", "turntable"]

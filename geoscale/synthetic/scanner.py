@@ -1,5 +1,8 @@
 """A virtual depth camera."""
 
+from collections.abc import Iterable
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -9,11 +12,13 @@ from geoscale.errors import InputError
 from geoscale.surface.camera import as_camera
 from geoscale.surface.checks import as_finite
 from geoscale.surface.surface import Surface
-from geoscale.surface.transforms import apply, as_similarity, from_parts, normalised
+from geoscale.surface.transforms import apply, as_similarity, from_parts, inverted, normalised
 from geoscale.surface.vectors import cross, dot, norm, perpendicular, row, sub
 
 #: A surface more than 80° from facing the camera (this cosine) returns nothing.
 _GRAZING = np.cos(np.radians(80))
+#: Relative to the object's diagonal; a desktop laser scanner has about this.
+_TURNTABLE_NOISE = 3e-4
 
 
 def look_at(eye: ArrayLike, target: ArrayLike = (0, 0, 0)) -> Floats:
@@ -59,6 +64,24 @@ def scan(
     return Surface.from_depth(depth, matrix)
 
 
+def turntable(
+    mesh: Surface, degrees: Iterable[float], *, shape: tuple[int, int] = (200, 200)
+) -> list[Surface]:
+    """Scans from angles about the mesh's z axis, from a little above and with a little noise.
+
+    Each is in its camera's frame, and its `pose` leads to the mesh's.
+    """
+    low, high = mesh.points.min(axis=0), mesh.points.max(axis=0)
+    centre, diagonal, scans = (low + high) / 2, float(np.linalg.norm(high - low)), []
+    for seed, angle in enumerate(np.radians(list(degrees))):
+        view = look_at(
+            centre + 2 * diagonal * np.array([np.cos(angle), np.sin(angle), 0.3]), centre
+        )
+        image = scan(mesh, view, shape=shape, noise=_TURNTABLE_NOISE * diagonal, seed=seed)
+        scans.append(replace(image, pose=inverted(view)))
+    return scans
+
+
 def _framing(vertices: Floats, shape: tuple[int, int]) -> Floats:
     if (vertices[:, 2] <= 0).any():
         raise InputError("part of the mesh is behind the camera, so camera= must be given")
@@ -75,7 +98,13 @@ def _render(
     nearest, depth = np.full((rows, cols), np.inf), np.zeros((rows, cols))
     for face in faces:
         a, b, c = row(vertices, face[0]), row(vertices, face[1]), row(vertices, face[2])
-        normal, left, right, top, bottom = cross(sub(b, a), sub(c, a)), cols * 1.0, -1.0, rows * 1.0, -1.0
+        normal, left, right, top, bottom = (
+            cross(sub(b, a), sub(c, a)),
+            cols * 1.0,
+            -1.0,
+            rows * 1.0,
+            -1.0,
+        )
         for corner in (a, b, c):
             u, v = dot(row(camera, 0), corner) / corner[2], dot(row(camera, 1), corner) / corner[2]
             if corner[2] > 0:

@@ -1,14 +1,11 @@
-"""Normals and joined samples for each kind of surface."""
-
-from typing import NamedTuple
+"""The samples of a range image or a cloud, with their normals on the side that was seen."""
 
 import numpy as np
 
 from geoscale._types import Floats, Integers
 from geoscale.errors import InputError
 from geoscale.surface.cloud import distinct, sample_cloud, without_opposed_links
-from geoscale.surface.grid import sample_grid
-from geoscale.surface.mesh import face_vectors, sample_mesh, vertex_normals
+from geoscale.surface.grid import sample_grid, smooth_normals
 from geoscale.surface.orientation import face_sensor, orient_cloud, outward_signs
 from geoscale.surface.samples import Samples
 from geoscale.surface.sensor import Sensor
@@ -17,19 +14,13 @@ from geoscale.surface.sensor import Sensor
 _FEWEST_POINTS = 4
 
 
-class Geometry(NamedTuple):
-    """What is worked out from a surface's points."""
-
-    normals: Floats  #: (n, 3), one for each of the surface's points
-    samples: Samples
-
-
-def grid_geometry(
+def grid_samples(
     points: Floats, grid: Integers, given: Floats | None, sensor: Sensor | None
-) -> Geometry:
+) -> Samples:
     _check_count(len(points))
     samples = sample_grid(points, grid)
-    _check_area(samples.areas)
+    if not samples.areas.any():
+        raise InputError("the points span no surface: they are isolated, or lie on one line")
     if given is not None:
         _prefer(given, samples.normals)
     if sensor is not None:
@@ -37,11 +28,21 @@ def grid_geometry(
     elif given is None:
         vector_areas = samples.normals * samples.areas[:, None]
         samples.normals[:] *= outward_signs(points, vector_areas, np.zeros(len(points), int))
-    return Geometry(samples.normals, samples)
+    return samples
 
 
-def cloud_geometry(points: Floats, given: Floats | None, sensor: Sensor | None) -> Geometry:
-    first, places = distinct(points)
+def grid_normals(samples: Samples, sensor: Sensor | None) -> Floats:
+    """Normals that are steady point by point. Those of the samples are meant to be averaged."""
+    normals = smooth_normals(samples)
+    if sensor is not None:
+        lone = ~samples.areas.astype(bool)
+        normals[lone] = sensor.towards(samples.points[lone])
+        face_sensor(samples.points, normals, sensor)
+    return normals
+
+
+def cloud_samples(points: Floats, given: Floats | None, sensor: Sensor | None) -> Samples:
+    first, _ = distinct(points)
     _check_count(len(first))
     samples = sample_cloud(points[first], None)
     if given is None and sensor is None:
@@ -50,14 +51,7 @@ def cloud_geometry(points: Floats, given: Floats | None, sensor: Sensor | None) 
         _prefer(given[first], samples.normals)
     if sensor is not None:
         face_sensor(samples.points, samples.normals, sensor)
-    return Geometry(samples.normals[places], without_opposed_links(samples))
-
-
-def mesh_geometry(vertices: Floats, faces: Integers) -> Geometry:
-    corners = vertices[faces]
-    _check_area(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]))
-    vectors = face_vectors(vertices, faces)
-    return Geometry(vertex_normals(vertices, faces, vectors), sample_mesh(vertices, faces, vectors))
+    return without_opposed_links(samples)
 
 
 def _prefer(given: Floats, fitted: Floats) -> None:
@@ -71,8 +65,3 @@ def _prefer(given: Floats, fitted: Floats) -> None:
 def _check_count(count: int) -> None:
     if count < _FEWEST_POINTS:
         raise InputError(f"too few points to make a surface: {count} distinct")
-
-
-def _check_area(areas: Floats) -> None:
-    if not areas.any():
-        raise InputError("the points span no surface: they are isolated, or lie on one line")

@@ -1,0 +1,3 @@
+from geoscale.cli.main import app
+
+app(prog_name="geoscale")

@@ -1,0 +1,55 @@
+"""What every subcommand prints, and how it ends."""
+
+import json
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import typer
+
+from geoscale.errors import InputError, MissingExtraError
+
+NO_ANSWER, BAD_INPUT = 1, 2
+
+
+def printable(text: object) -> str:
+    """Text with its control characters spelled out, so that a file's name cannot act on a terminal."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in str(text))
+
+
+def progress(step: str) -> None:
+    print(f"{printable(step)} ...", file=sys.stderr, flush=True)
+
+
+def report(summary: list[str], facts: Any, as_json: bool) -> None:
+    print(json.dumps(facts, indent=2) if as_json else "\n".join(map(printable, summary)))
+
+
+@contextmanager
+def running() -> Iterator[None]:
+    """Run a subcommand: say when kernels are compiled, and end bad input with one line."""
+    from numba.core import event
+
+    class FirstRun(event.Listener):
+        announced = False
+
+        def on_start(self, _: event.Event) -> None:
+            if not self.announced:
+                self.announced = True
+                progress("compiling kernels, which only the first run does")
+
+        def on_end(self, _: event.Event) -> None:
+            pass
+
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        with event.install_listener("numba:compile", FirstRun()):
+            yield
+    except (InputError, MissingExtraError, OSError) as error:
+        message = str(error)
+        if isinstance(error, OSError) and error.filename:
+            message = f"{error.filename}: {error.strerror}"
+        print(f"error: {printable(message)}", file=sys.stderr)
+        raise typer.Exit(BAD_INPUT) from error

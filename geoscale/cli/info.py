@@ -1,0 +1,96 @@
+"""`geoscale info`"""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument
+
+import geoscale as gs
+from geoscale.cli.console import report, running
+from geoscale.cli.options import Camera, DepthScale, Json, Masks, Output
+
+
+def info(
+    paths: Annotated[list[Path], Argument(metavar="SCANS...", help="Files or folders.")],
+    output: Output = None,
+    camera: Camera = None,
+    depth_scale: DepthScale = None,
+    masks: Masks = None,
+    as_json: Json = False,
+) -> None:
+    """Say what was understood of each scan: kind, size, spacing, noise and sensor."""
+    from geoscale.cli.files import Folder, Inputs
+
+    with running():
+        inputs = Inputs(paths, camera, depth_scale, masks)
+        scans = [scan for index in range(len(paths)) for scan in inputs.read(index)]
+        folder = (
+            None
+            if output is None
+            else Folder(output, ("info.json", "scans.png"), inputs.files(scans))
+        )
+        facts = [_facts(scan) for scan in scans]
+        summary = [line for fact in facts for line in _summary(fact)]
+        if folder is not None:
+            from geoscale.plot.figures import save
+            from geoscale.plot.scans import draw_scans
+
+            drawable = [
+                scan for scan, fact in zip(scans, facts, strict=True) if not fact["problem"]
+            ]
+            folder.write_json("info.json", facts)
+            if drawable:
+                save(draw_scans(drawable), folder.file("scans.png"))
+            summary.append(folder.finish())
+        report(summary, facts, as_json)
+
+
+def _facts(scan: "gs.Surface") -> dict[str, Any]:
+    try:
+        space = gs.scale_space(scan)
+        measured = {
+            "area": space.size**2,
+            "spacing": space.spacing,
+            "noise": space.noise,
+            "problem": None,
+        }
+    except gs.InputError as error:
+        measured = {"area": None, "spacing": None, "noise": None, "problem": str(error)}
+    extras = {"normals": scan.given_normals, "colors": scan.colors, "intensities": scan.intensities}
+    sensor = scan.sensor
+    return {
+        "name": scan.name,
+        "kind": scan.kind,
+        "points": len(scan.points),
+        "grid": None if scan.grid is None else list(scan.grid.shape),
+        "faces": None if scan.faces is None else len(scan.faces),
+        "minimum": scan.points.min(axis=0).tolist(),
+        "maximum": scan.points.max(axis=0).tolist(),
+        **measured,
+        "sensor": sensor
+        and {"direction" if sensor.orthographic else "position": sensor.vector.tolist()},
+        "pose": None if scan.pose is None else scan.pose.tolist(),
+        "has": [name for name, values in extras.items() if values is not None],
+    }
+
+
+def _summary(facts: dict[str, Any]) -> list[str]:
+    kind = f"{facts['kind']}, {facts['points']:,} points"
+    kind += " in {} × {} cells".format(*facts["grid"]) if facts["grid"] else ""
+    kind += f", {facts['faces']:,} faces" if facts["faces"] else ""
+    sides = (
+        f"{high - low:.4g}" for low, high in zip(facts["minimum"], facts["maximum"], strict=True)
+    )
+    rows = {"kind": kind, "size": " × ".join(sides)}
+    if facts["problem"]:
+        rows["problem"] = facts["problem"]
+    else:
+        rows |= {name: f"{facts[name]:.3g}" for name in ("area", "spacing", "noise")}
+    rows["sensor"] = "unknown"
+    for name, vector in (facts["sensor"] or {}).items():
+        rows["sensor"] = "{} ({:z.9g}, {:z.9g}, {:z.9g})".format(
+            "at" if name == "position" else "looking along", *vector
+        )
+    if extras := facts["has"] + ["a pose"] * bool(facts["pose"]):
+        rows["also"] = ", ".join(extras)
+    return [facts["name"], *(f"  {name:8} {value}" for name, value in rows.items())]

@@ -1,0 +1,17 @@
+"""The `geoscale` command."""
+
+import typer
+
+from geoscale.cli.demo import demo
+from geoscale.cli.info import info
+from geoscale.cli.register import register
+
+app = typer.Typer(
+    help="Registration of 3D range scans, with nothing to tune.",
+    epilog="Exit status: 0 done, 1 no trusted answer, 2 bad input.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (demo, info, register):
+    app.command()(command)

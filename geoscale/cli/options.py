@@ -1,0 +1,29 @@
+"""The options that subcommands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+Output = Annotated[
+    Path | None,
+    Option("--output", "-o", metavar="FOLDER", help="Write the results and a picture here."),
+]
+Json = Annotated[bool, Option("--json", help="Print JSON instead of a summary.")]
+Camera = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="Intrinsics of depth images: 3×3 text, or Open3D's or BOP's JSON."),
+]
+DepthScale = Annotated[
+    float | None,
+    Option(help="Depth values per unit of length.", show_default="1000 for integers, 1 for floats"),
+]
+Masks = Annotated[
+    list[str] | None,
+    Option(
+        "--mask",
+        metavar="FILE",
+        help="Black where a depth image is to be ignored. Give one for all images or one for "
+        "each; a * stands for an image's number or name.",
+    ),
+]

@@ -1,0 +1,109 @@
+"""`geoscale register`"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Exit, Option
+
+import geoscale as gs
+from geoscale.cli.console import NO_ANSWER, progress, report, running
+from geoscale.cli.options import Camera, DepthScale, Json, Masks, Output
+
+if TYPE_CHECKING:
+    from geoscale.cli.files import Folder
+
+RESULTS = "aligned.ply", "pose.txt", "result.json", "registration.png"
+
+
+def register(
+    source: Annotated[Path, Argument(help="The scan to move.")],
+    target: Annotated[Path, Argument(help="The scan or model to lay it on.")],
+    output: Output = None,
+    initial: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="A rough 4×4 pose, source onto target, to try first."),
+    ] = None,
+    distances: Annotated[
+        bool,
+        Option(
+            "--distances", help="Add each point's signed distance to the target to aligned.ply."
+        ),
+    ] = False,
+    camera: Camera = None,
+    depth_scale: DepthScale = None,
+    masks: Masks = None,
+    as_json: Json = False,
+) -> None:
+    """Find the pose that lays one scan on another."""
+    from geoscale.cli.files import Folder, Inputs
+
+    with running():
+        if distances and output is None:
+            raise gs.InputError("--distances needs -o, the folder to write them to")
+        inputs = Inputs([source, target], camera, depth_scale, masks)
+        poses = [None] if initial is None else list(gs.read_poses(initial).values())
+        if len(poses) > 1:
+            raise gs.InputError(f"{initial}: it holds {len(poses)} poses, not one")
+        scans = inputs.read_one(0), inputs.read_one(1)
+        read = inputs.files(scans) + ([] if initial is None else [initial])
+        folder = None if output is None else Folder(output, RESULTS, read)
+        result = gs.register(*scans, initial=poses[0], progress=progress)
+        conclude(result, scans, folder, as_json, distances=distances)
+
+
+def conclude(
+    result: "gs.Registration",
+    scans: "tuple[gs.Surface, gs.Surface]",
+    folder: "Folder | None",
+    as_json: bool,
+    *,
+    distances: bool = False,
+) -> None:
+    """Write and print a result, and exit with 1 if it is a refusal."""
+    summary, facts = _summary(result), _facts(result, scans)
+    if folder is not None:
+        from geoscale.plot.figures import save
+        from geoscale.plot.pair import draw_registration
+
+        progress("writing the results")
+        if result:
+            aligned = scans[0].transformed(result.transform)
+            values = {"distance": gs.signed_distances(aligned, scans[1])} if distances else {}
+            gs.write(folder.file("aligned.ply"), aligned, values=values)
+            gs.write_poses(folder.file("pose.txt"), {"source": result.transform})
+        folder.write_json("result.json", facts)
+        save(draw_registration(*scans, result), folder.file("registration.png"))
+        summary.append(folder.finish())
+    report(summary, facts, as_json)
+    if not result:
+        raise Exit(NO_ANSWER)
+
+
+def _summary(result: "gs.Registration") -> list[str]:
+    if not result:
+        return [f"refused: {result.reason}"]
+    return [
+        "trusted pose, source onto target:",
+        *("".join(f"{value:z19.9f}" for value in row) for row in result.transform),
+        f"overlap {result.overlap:.1%}, residual {result.rmse:.3g}",
+    ]
+
+
+def _facts(result: "gs.Registration", scans: "tuple[gs.Surface, gs.Surface]") -> dict[str, Any]:
+    return {
+        "format": "geoscale registration",
+        "version": 1,
+        "source": scans[0].name,
+        "target": scans[1].name,
+        "trusted": bool(result),
+        "reason": result.reason,
+        "transform": result.transform.tolist() if result else None,
+        "overlap": result.overlap if result else None,
+        "rmse": result.rmse if result else None,
+        "scale": result.scale if result else None,
+        "information": result.information.tolist() if result else None,
+        "candidates": [
+            vars(candidate) | {"transform": candidate.transform.tolist()}
+            for candidate in result.candidates
+        ],
+    }

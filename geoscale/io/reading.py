@@ -1,0 +1,144 @@
+"""Reading surfaces, in the format that a file's name gives."""
+
+import logging
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
+
+from numpy.typing import ArrayLike
+
+from geoscale._types import AnyPath
+from geoscale.errors import InputError
+from geoscale.io.depth import DepthOptions, NotDepthError, read_depth
+from geoscale.io.storage import naming, suffix_of
+from geoscale.surface.sensor import Sensor, as_sensor
+from geoscale.surface.surface import Surface
+
+_log = logging.getLogger(__name__)
+
+#: The module and function that read each format. A format's library loads only when it is needed.
+_READERS = {
+    ".ply": ("ply", "read_ply"),
+    ".pcd": ("pcd", "read_pcd"),
+    ".ptx": ("ptx", "read_ptx"),
+    ".e57": ("e57", "read_e57"),
+    **dict.fromkeys([".las", ".laz"], ("las", "read_las")),
+    **dict.fromkeys([".xyz", ".pts", ".csv", ".asc", ".txt"], ("text", "read_text_points")),
+    **dict.fromkeys([".obj", ".stl", ".off", ".glb"], ("meshes", "read_mesh")),
+}
+_IMAGES = ".png", ".tif", ".tiff", ".exr", ".npy"
+
+
+def read(
+    path: AnyPath,
+    *,
+    camera: AnyPath | ArrayLike | None = None,
+    depth_scale: float | None = None,
+    mask: AnyPath | ArrayLike | None = None,
+    sensor: Sensor | ArrayLike | None = None,
+) -> Surface:
+    """Read one scan or mesh, with its grid, sensor, colours and pose if the file has them.
+
+    Parameters
+    ----------
+    path : str or Path
+        Its suffix, in any case and before an optional `.gz`, gives the format.
+    camera : path or (3, 3), optional
+        A depth image's intrinsics: 3×3 text, or Open3D's or BOP's JSON.
+    depth_scale : float, optional
+        A depth image's values per unit of length. By default it is the camera file's, or else 1000
+        for whole numbers and 1 for floats.
+    mask : path or (rows, cols), optional
+        Black or false where a depth image is to be ignored. A * in the file's name stands for the
+        image's name or number.
+    sensor : Sensor or (3,), optional
+        Where the scan was seen from, in place of what the file says.
+
+    Raises
+    ------
+    InputError
+        Naming the file and what is wrong with it.
+    """
+    scans = read_all(path, camera=camera, depth_scale=depth_scale, mask=mask)
+    if len(scans) > 1:
+        raise InputError(f"{path}: it holds {len(scans)} scans, not one; read_all returns them all")
+    return scans[0] if sensor is None else replace(scans[0], sensor=as_sensor(sensor))
+
+
+def read_all(
+    path: AnyPath,
+    *,
+    camera: AnyPath | ArrayLike | None = None,
+    depth_scale: float | None = None,
+    mask: AnyPath | ArrayLike | None = None,
+) -> list[Surface]:
+    """Read every scan of a file, a Stanford `.conf` or a folder. The options are those of `read`.
+
+    A folder's files come in natural order (2 before 10). Its `.txt` and `.conf` files, masks and
+    photographs are passed over, and so are its images if there is no `camera`.
+    """
+    path, options = Path(path), DepthOptions(camera, depth_scale, mask)
+    with naming(path):
+        is_folder = path.is_dir()
+    if is_folder:
+        return _read_folder(path, options)
+    return _read_conf(path, options) if suffix_of(path) == ".conf" else _read_file(path, options)
+
+
+def _read_file(path: Path, options: DepthOptions) -> list[Surface]:
+    with naming(path):
+        path.stat()
+        if suffix_of(path) in _IMAGES:
+            scans = read_depth(path, options)
+        elif suffix_of(path) in _READERS:
+            module, function = _READERS[suffix_of(path)]
+            reader: Callable[[Path], list[Surface]] = getattr(
+                import_module(f"geoscale.io.{module}"), function
+            )
+            scans = reader(path)
+        else:
+            raise InputError(
+                f"its name ends in none of {', '.join([*_READERS, *_IMAGES, '.conf'])}"
+            )
+        if not scans:
+            raise InputError("it holds no scans")
+    suffixes = [""] if len(scans) == 1 else [f"#{number}" for number in range(1, len(scans) + 1)]
+    return [replace(scan, name=f"{path}{end}") for scan, end in zip(scans, suffixes, strict=True)]
+
+
+def _read_conf(path: Path, options: DepthOptions) -> list[Surface]:
+    from geoscale.io.poses import read_poses
+
+    scans = []
+    for name, pose in read_poses(path).items():
+        # Stanford's own files leave the suffix out here and there, and come gzipped.
+        paths = [path.parent / f"{name}{end}" for end in ("", ".ply", ".gz", ".ply.gz")]
+        with naming(path):
+            found = next((file for file in paths if file.is_file()), paths[0])
+            scans += [replace(scan, pose=pose) for scan in _read_file(found, options)]
+    return scans
+
+
+def _read_folder(folder: Path, options: DepthOptions) -> list[Surface]:
+    with naming(folder):
+        files = [file for file in folder.iterdir() if file.is_file() and file.name[0] != "."]
+    wanted = {*_READERS, *(() if options.camera is None else _IMAGES)} - {".txt"}
+    files = sorted((file for file in files if suffix_of(file) in wanted), key=_natural_order)
+    others = [mask for file in files if (mask := options.mask_path(file))]
+    others += [Path(options.camera)] if isinstance(options.camera, str | Path) else []
+    aside, scans = {file.resolve() for file in others}, []
+    for file in files:
+        try:
+            scans += [] if file.resolve() in aside else _read_file(file, options)
+        except NotDepthError as error:
+            _log.info("passing over %s", error)
+    if not scans:
+        hint = "; depth images need camera=, or --camera" if options.camera is None else ""
+        raise InputError(f"{folder}: it holds no scans{hint}")
+    return scans
+
+
+def _natural_order(path: Path) -> tuple[str, str]:
+    return re.sub("[0-9]+", lambda digits: digits[0].zfill(30), path.name.lower()), path.name

@@ -1,0 +1,27 @@
+"""A contact sheet of scans."""
+
+from pathlib import PurePath
+
+from matplotlib.figure import Figure
+
+from geoscale.plot.figures import PLAIN_COLOR, panels
+from geoscale.plot.shading import Canvas
+from geoscale.surface.surface import Surface
+
+_MOST_SHOWN, _ACROSS = 36, 4
+
+
+def title_of(scan: Surface, otherwise: str) -> str:
+    """The end of the name of a scan's file."""
+    return PurePath(scan.name or otherwise).name[-45:].encode(errors="replace").decode()
+
+
+def draw_scans(scans: list[Surface]) -> Figure:
+    shown = scans[:_MOST_SHOWN]
+    heading = f"The first {len(shown)} of {len(scans)} scans" if len(shown) < len(scans) else ""
+    figure, axes = panels(-(-len(shown) // _ACROSS), min(len(shown), _ACROSS), heading)
+    for panel in axes:
+        panel.set_axis_off()
+    for panel, scan in zip(axes, shown, strict=False):
+        Canvas.of(scan).paint(panel, PLAIN_COLOR, title_of(scan, ""))
+    return figure

@@ -1,0 +1,90 @@
+"""Surfaces to and from the geometries of trimesh and Open3D."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from geoscale._extras import import_extra
+from geoscale.errors import InputError
+
+if TYPE_CHECKING:
+    from geoscale.surface.surface import Surface
+
+#: The keywords of `Surface.from_mesh` if there are faces, and otherwise of `Surface.from_points`.
+Arrays = dict[str, Any]
+
+
+def trimesh_arrays(geometry: Any) -> Arrays:
+    import trimesh
+
+    if isinstance(geometry, trimesh.Scene):
+        parts = geometry.dump()
+        meshes = [part for part in parts if isinstance(part, trimesh.Trimesh) and len(part.faces)]
+        clouds = [part for part in parts if isinstance(part, trimesh.PointCloud)]
+        if not meshes and not clouds:
+            raise InputError("it holds no faces and no points")
+        return _joined([trimesh_arrays(part) for part in meshes or clouds])
+    if not isinstance(geometry, trimesh.Trimesh | trimesh.PointCloud):
+        raise InputError(f"expected a trimesh mesh, cloud or scene, not {type(geometry).__name__}")
+    visual = geometry.visual
+    colored = visual is not None and visual.kind == "vertex" and len(visual.vertex_colors)
+    colors = np.asarray(visual.vertex_colors)[:, :3] if colored else None
+    if isinstance(geometry, trimesh.Trimesh) and len(geometry.faces):
+        return {"vertices": geometry.vertices, "faces": geometry.faces, "colors": colors}
+    return {"points": geometry.vertices, "colors": colors}
+
+
+def _joined(parts: list[Arrays]) -> Arrays:
+    if "faces" in parts[0]:
+        starts = np.cumsum([0] + [len(part["vertices"]) for part in parts])
+        parts = [
+            {**part, "faces": part["faces"] + start}
+            for part, start in zip(parts, starts, strict=False)
+        ]
+    whole = [key for key in parts[0] if all(part[key] is not None for part in parts)]
+    return {key: np.concatenate([part[key] for part in parts]) for key in whole}
+
+
+def open3d_arrays(geometry: Any) -> Arrays:
+    legacy = geometry.to_legacy() if hasattr(geometry, "to_legacy") else geometry
+
+    def values(name: str) -> Any:
+        array = np.asarray(getattr(legacy, name))
+        return array if len(array) else None
+
+    if hasattr(legacy, "triangles"):
+        colors = values("vertex_colors")
+        return {"vertices": legacy.vertices, "faces": legacy.triangles, "colors": colors}
+    if hasattr(legacy, "points") and hasattr(legacy, "normals"):
+        return {"points": legacy.points, "normals": values("normals"), "colors": values("colors")}
+    raise InputError(
+        f"expected an Open3D PointCloud or TriangleMesh, not {type(geometry).__name__}"
+    )
+
+
+def to_trimesh(surface: "Surface") -> Any:
+    import trimesh
+
+    colors = surface.colors
+    if colors is not None:
+        colors = (colors >> 8 * (colors.itemsize - 1)).astype(np.uint8)
+    if surface.faces is None:
+        return trimesh.PointCloud(surface.points.copy(), colors=colors)
+    return trimesh.Trimesh(
+        surface.points.copy(), surface.faces, vertex_colors=colors, process=False
+    )
+
+
+def to_open3d(surface: "Surface") -> Any:
+    open3d = import_extra("open3d", "open3d")
+    vectors, colors = open3d.utility.Vector3dVector, surface.colors
+    shades = vectors() if colors is None else vectors(colors / np.iinfo(colors.dtype).max)
+    if surface.faces is None:
+        cloud = open3d.geometry.PointCloud(vectors(surface.points))
+        cloud.normals, cloud.colors = vectors(surface.normals), shades
+        return cloud
+    mesh = open3d.geometry.TriangleMesh(
+        vectors(surface.points), open3d.utility.Vector3iVector(surface.faces)
+    )
+    mesh.vertex_normals, mesh.vertex_colors = vectors(surface.normals), shades
+    return mesh
