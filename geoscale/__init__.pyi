@@ -7,6 +7,10 @@ from .io.poses import write_poses as write_poses
 from .io.reading import read as read
 from .io.reading import read_all as read_all
 from .io.writing import write as write
+from .matching.correspondences import Correspondences as Correspondences
+from .matching.correspondences import match as match
+from .matching.correspondences import similarity as similarity
+from .matching.descriptors import Descriptors as Descriptors
 from .matching.features import Features as Features
 from .matching.features import describe as describe
 from .registration.distances import signed_distances as signed_distances
@@ -14,6 +18,8 @@ from .registration.pair import refine as refine
 from .registration.pair import register as register
 from .registration.result import Candidate as Candidate
 from .registration.result import Registration as Registration
+from .scalespace.charts import Chart as Chart
+from .scalespace.charts import flatten as flatten
 from .scalespace.corners import Corners as Corners
 from .scalespace.corners import find_corners as find_corners
 from .scalespace.edges import Curve as Curve

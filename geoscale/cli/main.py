@@ -3,6 +3,7 @@
 import typer
 
 from geoscale.cli.demo import demo
+from geoscale.cli.features import features
 from geoscale.cli.info import info
 from geoscale.cli.register import register
 
@@ -13,5 +14,5 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (demo, info, register):
+for command in (demo, info, features, register):
     app.command()(command)

@@ -9,7 +9,7 @@ from geoscale.errors import InputError
 from geoscale.io.reading import read
 from geoscale.surface.surface import Surface
 
-#: A `Surface`, a path, an array of points, or a geometry of trimesh or Open3D. Their types cannot be
+#: A `Surface`, a path, an array of points, a chart, or a geometry of trimesh or Open3D. Their types cannot be
 #: named without importing them.
 SurfaceLike: TypeAlias = Any
 
@@ -21,6 +21,8 @@ def as_surface(thing: SurfaceLike) -> Surface:
         return read(thing)
     if isinstance(thing, np.ndarray):
         return Surface.from_grid(thing) if thing.ndim == 3 else Surface.from_points(thing)
+    if hasattr(thing, "to_surface"):
+        return thing.to_surface()
     packages = {kind.__module__.partition(".")[0] for kind in type(thing).__mro__}
     if "trimesh" in packages:
         return Surface.from_trimesh(thing)

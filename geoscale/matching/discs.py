@@ -15,15 +15,15 @@ RADIUS = 4.5
 #: Ring k, counted from 1, has 6k bins, so that all bins have the same area.
 RINGS = 4
 BINS = 3 * RINGS * (RINGS + 1)
+RING_SLICES = [slice(3 * k * (k - 1), 3 * k * (k + 1)) for k in range(1, RINGS + 1)]
 #: A bin with this share of its area measured is fully covered; cells fall on it unevenly.
 _FULL = 0.7
 _GRAIN = 30
 
 
 class Discs(NamedTuple):
-    """Descriptors of one radius. Bins go ring by ring, anticlockwise from the frame's first axis."""
+    """Bins go ring by ring, anticlockwise from the frame's first axis."""
 
-    radius: float
     points: Floats  #: (n, 3), the centres
     frames: Floats  #: (n, 3, 3): two tangent axes and the normal, as rows
     #: (n, BINS, 4): the mean normal along the radius, across it and along the frame's normal less
@@ -31,25 +31,41 @@ class Discs(NamedTuple):
     bins: Floats
 
 
-def sample_discs(level: Level, centres: Integers, radius: float) -> Discs:
-    """The discs around some of a level's cells."""
+def sample_discs(
+    level: Level, centres: Integers, radii: Floats | float, normals: Floats | None = None
+) -> Discs:
+    """The discs around some of a level's cells, about the given normals or the level's own."""
     frames, bins = np.empty((len(centres), 3, 3)), np.zeros((len(centres), BINS, 4), np.float32)
-    discs = Discs(radius, level.samples.points[centres], frames, bins)
-    spread(_sample, len(centres), level, centres, discs, grain=_GRAIN)
+    frames[:, 2] = level.normals[centres] if normals is None else normals
+    discs = Discs(level.samples.points[centres], frames, bins)
+    spread(_sample, len(centres), level, centres, np.full(len(centres), radii), discs, grain=_GRAIN)
     return discs
 
 
+def disc_poses(
+    points: Floats, frames: Floats, onto_points: Floats, onto_frames: Floats, turns: Floats
+) -> Floats:
+    """(n, 4, 4): the poses that lay discs, turned anticlockwise by angles, on other discs."""
+    spins, poses = np.zeros((len(turns), 3, 3)), np.tile(np.eye(4), (len(turns), 1, 1))
+    spins[:, 0, 0] = spins[:, 1, 1] = np.cos(turns)
+    spins[:, 1, 0], spins[:, 0, 1], spins[:, 2, 2] = np.sin(turns), -np.sin(turns), 1.0
+    poses[:, :3, :3] = onto_frames.mT @ spins @ frames
+    poses[:, :3, 3] = onto_points - np.einsum("nij,nj->ni", poses[:, :3, :3], points)
+    return poses
+
+
 @kernel
-def _sample(start: int, stop: int, level: Level, centres: Integers, discs: Discs) -> None:
-    normals, areas = level.samples.normals, level.samples.areas
-    patch, pitch = new_patch(level.connection), discs.radius / RINGS
+def _sample(
+    start: int, stop: int, level: Level, centres: Integers, radii: Floats, discs: Discs
+) -> None:
+    normals, areas, patch = level.samples.normals, level.samples.areas, new_patch(level.connection)
     for index in range(start, stop):
-        centre, disc = centres[index], discs.bins[index]
-        up = row(level.normals, centre)
+        centre, disc, pitch = centres[index], discs.bins[index], radii[index] / RINGS
+        up = row(discs.frames[index], 2)
         axis = transport(row(level.connection.tangents, centre), row(normals, centre), up)
-        for which, vector in enumerate((axis, cross(up, axis), up)):
-            put(discs.frames[index], which, vector)
-        for slot in range(1, unroll(level.connection, centre, discs.radius, patch)):
+        put(discs.frames[index], 0, axis)
+        put(discs.frames[index], 1, cross(up, axis))
+        for slot in range(1, unroll(level.connection, centre, radii[index], patch)):
             member, place = patch.members[slot], patch.places[slot]
             distance, normal = np.sqrt(squared(place)) + 1e-300, row(normals, member)
             lean = in_plane(normal, axis, up) * place.conjugate() * (1.0 / distance)

@@ -7,10 +7,12 @@ import numpy as np
 
 from geoscale._compiled import lazy
 from geoscale.io.conversion import SurfaceLike
+from geoscale.matching.descriptors import Descriptors, describe_corners
 from geoscale.matching.discs import RADIUS, sample_discs
 from geoscale.matching.search import Spectra, spectra_of
 from geoscale.matching.skin import Probes, Skin, probes_of, skin_of
 from geoscale.matching.view import View, view_of
+from geoscale.scalespace.corners import Corners, find_corners
 from geoscale.scalespace.selection import Selection, select_scales
 from geoscale.scalespace.space import ScaleSpace, scale_space
 from geoscale.surface.samples import measure_noise
@@ -29,6 +31,16 @@ class Features:
         self.space = space
         self.surface = space.surface
         self._parts: dict[tuple[Any, ...], Any] = {}
+
+    @lazy
+    def corners(self) -> Corners:
+        """The corners at all scales, strongest first."""
+        return find_corners(self.space)
+
+    @lazy
+    def descriptors(self) -> Descriptors:
+        """One for each of `corners`."""
+        return describe_corners(self.space, self.corners)
 
     def _kept(self, key: tuple[Any, ...], make: Callable[[], Part]) -> Part:
         if key not in self._parts:

@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from geoscale._compiled import kernel, parallel_map, spread
-from geoscale._types import Floats, Integers
+from geoscale._types import Floats
 from geoscale.matching.discs import RADIUS, sample_discs
 from geoscale.matching.icp import settle
 from geoscale.matching.pairing import Pairing
 from geoscale.matching.search import Spectra, search, spectra_of
-from geoscale.matching.skin import Probes, Skin, closest, contact
+from geoscale.matching.skin import Probes, Skin, cells_under, contact
 from geoscale.matching.view import View, clearance
 from geoscale.surface.transforms import inverted
 from geoscale.surface.vectors import dot, move, rotate, row
@@ -73,19 +73,11 @@ def _keys(pairing: Pairing, stage: Stage, rung: int) -> Spectra:
     for corner_rung in map(pairing.large_rung, stage.corners):
         if corner_rung <= large.space.finest:
             selection = large.selection(corner_rung)
-            _, points, normals, _ = (values[selection.chosen] for values in selection.peaks)
-            cells.append(_cells_under(skin, points, normals))
+            _, points, normals, *_ = (values[selection.chosen] for values in selection.peaks)
+            cells.append(cells_under(skin, points, normals))
     centres = np.unique(np.concatenate(cells))
     radius = RADIUS * pairing.small.space.sigma(rung)
     return spectra_of(sample_discs(level, centres[centres >= 0], radius))
-
-
-@kernel
-def _cells_under(skin: Skin, points: Floats, normals: Floats) -> Integers:
-    cells = np.empty(len(points), np.int64)
-    for index in range(len(points)):
-        cells[index] = closest(skin, row(points, index), row(normals, index))
-    return cells
 
 
 def shortlist(pairing: Pairing, poses: Floats, count: int) -> Floats:

@@ -15,7 +15,7 @@ import numpy as np
 
 from geoscale._compiled import inner, kernel, spread
 from geoscale._types import Floats, Integers
-from geoscale.matching.discs import RINGS, Discs
+from geoscale.matching.discs import RINGS, Discs, disc_poses
 from geoscale.surface.samples import Samples
 
 _TURNS = 24
@@ -104,13 +104,9 @@ def search(keys: Spectra, searched: Spectra, cells: Samples, *, each: int) -> Ma
     spread(_search, count, keys.blocks, searched.blocks, cells, places, turns, scores, grain=_TILE)
     order = np.argsort(-scores, axis=None, kind="stable")[: np.count_nonzero(scores)]
     key, place, angle = order // each, places.flat[order], turns.flat[order] * 2 * np.pi / _TURNS
-    spins = np.zeros((len(order), 3, 3))
-    spins[:, 0, 0] = spins[:, 1, 1] = np.cos(angle)
-    spins[:, 1, 0], spins[:, 0, 1], spins[:, 2, 2] = np.sin(angle), -np.sin(angle), 1.0
-    poses = np.tile(np.eye(4), (len(order), 1, 1))
-    poses[:, :3, :3] = keys.frames[key].mT @ spins @ searched.frames[place]
-    moved = np.einsum("nij,nj->ni", poses[:, :3, :3], searched.points[place])
-    poses[:, :3, 3] = keys.points[key] - moved
+    poses = disc_poses(
+        searched.points[place], searched.frames[place], keys.points[key], keys.frames[key], angle
+    )
     return Matches(poses, scores.flat[order])
 
 

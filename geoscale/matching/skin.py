@@ -68,6 +68,15 @@ def closest(skin: Skin, point: Vector, normal: Vector) -> int:
     return -1 if owner < 0 else walk_towards(skin.samples, skin.entries[owner], point)
 
 
+@kernel
+def cells_under(skin: Skin, points: Floats, normals: Floats) -> Integers:
+    """`closest` for each of some points."""
+    cells = np.empty(len(points), np.int64)
+    for index in range(len(points)):
+        cells[index] = closest(skin, row(points, index), row(normals, index))
+    return cells
+
+
 @inner
 def contact(skin: Skin, point: Vector, normal: Vector) -> tuple[int, float, Vector]:
     """The sample that a point lies over, or −1; the height above it; and the direction of that.

@@ -29,7 +29,7 @@ class Splats:
     @classmethod
     def of(cls, samples: Samples, transform: Floats | None = None) -> "Splats":
         matrix = np.eye(4) if transform is None else transform
-        radii = 0.9 * np.sqrt(samples.areas) * scale_of(matrix)
+        radii = 1.2 * np.sqrt(samples.areas) * scale_of(matrix)
         return cls(
             apply(matrix, samples.points), normalised(samples.normals @ matrix[:3, :3].T), radii
         )

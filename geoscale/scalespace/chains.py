@@ -9,9 +9,9 @@ from geoscale.scalespace.crossings import Crossings
 from geoscale.surface.vectors import dot, norm, row, sub
 
 #: In σ: crossings nearer than this are one, and those further apart than this are not linked.
-_CROWDED, _GAP = 0.5, 2.6
-#: Linked crossings run within 37° (this cosine) of each other, and of the step between them.
-_ALIGNED = 0.8
+_CROWDED, _GAP = 0.7, 3.5
+#: A link runs within 37° of the edge at both its ends, whose normals are within 60° (as cosines).
+_ALIGNED, _FACING = 0.8, 0.5
 _AROUND = 10
 
 
@@ -28,34 +28,33 @@ def link_chains(crossings: Crossings, sigma: float) -> list[Integers]:
 
 @kernel
 def _choose_links(crossings: Crossings, around: Integers, sigma: float) -> Integers:
-    """(n, 2): the crossing ahead and the one behind, where the choice is mutual; otherwise −1."""
+    """(n, 2): the crossing ahead and the one behind, or −1. The shortest links are made first."""
     points, normals, directions, strengths, convex, _ = crossings
-    kept, chosen = np.ones(len(points), np.bool_), np.full((len(points), 2), -1)
+    kept, lengths = np.ones(len(points), np.bool_), np.full(around.shape, np.inf)
     for here in np.argsort(-strengths):
-        for other in around[here]:
-            if kept[here] and other < len(points) and other != here:
-                crowded = norm(sub(row(points, other), row(points, here))) < _CROWDED * sigma
-                kept[other] &= not (crowded and dot(row(normals, here), row(normals, other)) > 0)
-    for here in np.flatnonzero(kept):
-        for other in around[here]:
+        for rank, other in enumerate(around[here]):
             if (
-                other < len(points)
+                kept[here]
+                and other < len(points)
                 and other != here
-                and kept[other]
                 and convex[other] == convex[here]
             ):
                 step, direction = sub(row(points, other), row(points, here)), row(directions, here)
-                along = dot(step, direction) / norm(step)
-                side, bend = int(along < 0), abs(dot(direction, row(directions, other)))
                 facing = dot(row(normals, here), row(normals, other))
-                if chosen[here, side] < 0 and min(abs(along), bend, facing) > _ALIGNED:
-                    chosen[here, side] = other
-    links = chosen.copy()
-    for here in range(len(points)):
-        for side in range(2):
-            other = chosen[here, side]
-            if other >= 0 and chosen[other, 0] != here and chosen[other, 1] != here:
-                links[here, side] = -1
+                kept[other] &= norm(step) > _CROWDED * sigma or facing < 0
+                along = min(abs(dot(step, direction)), abs(dot(step, row(directions, other))))
+                if along > _ALIGNED * norm(step) and facing > _FACING:
+                    lengths[here, rank] = norm(step)
+    links = np.full((len(points), 2), -1)
+    for pair in np.argsort(lengths.ravel())[: np.isfinite(lengths).sum()]:
+        here, other = pair // around.shape[1], around.ravel()[pair]
+        step = sub(row(points, other), row(points, here))
+        ours, theirs = (
+            int(dot(step, row(directions, here)) < 0),
+            int(dot(step, row(directions, other)) > 0),
+        )
+        if kept[here] and kept[other] and links[here, ours] < 0 and links[other, theirs] < 0:
+            links[here, ours], links[other, theirs] = other, here
     return links
 
 

@@ -9,7 +9,10 @@ from geoscale._types import Booleans, Floats
 from geoscale.io.conversion import SurfaceLike
 from geoscale.scalespace.interpolation import onto_surface
 from geoscale.scalespace.selection import STILL_STRONG, Selection, select_scales
-from geoscale.scalespace.space import ScaleSpace, scale_space
+from geoscale.scalespace.space import LEVELS_PER_OCTAVE, ScaleSpace, scale_space
+
+#: A corner at which the normal turns by this many radians over one σ has half its strength.
+_FAINT = 0.05
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -23,8 +26,8 @@ class Corners:
     scales : (n,)
         The σ at which each stands out most, in the surface's units.
     strengths : (n,)
-        About the angle, in radians, through which the normal turns over one σ in the direction in
-        which it turns least.
+        How likely each is to be found again: the octaves through which it persists, times its
+        contrast with its surroundings, less if it is faint or near a border.
     """
 
     points: Floats
@@ -54,8 +57,8 @@ def find_corners(surface: SurfaceLike) -> Corners:
     while len(selections) <= space.finest:
         selections.append(select_scales(space, selections[-1]))
     parts = (_located(space, selections[rung:]) for rung in range(len(selections)))
-    points, normals, scales, strengths = map(np.concatenate, zip(*parts, strict=True))
-    kept = np.flatnonzero(_unrepeated(points, normals, scales, strengths))
+    points, normals, scales, responses, strengths = map(np.concatenate, zip(*parts, strict=True))
+    kept = np.flatnonzero(_unrepeated(points, normals, scales, responses))
     order = kept[np.argsort(-strengths[kept], kind="stable")]
     return Corners(points[order], normals[order], scales[order], strengths[order])
 
@@ -64,30 +67,31 @@ def _located(space: ScaleSpace, selections: list[Selection]) -> tuple[Floats, ..
     """The first level's corners, each placed by the finest level at which it is still strong."""
     own = selections[0]
     places = np.flatnonzero(own.chosen)
-    _, _, normals, strengths = (values[places] for values in own.peaks)
-    scales, points, corners = own.scales[places], np.empty_like(normals), np.arange(len(places))
+    _, _, normals, responses, clarities = (values[places] for values in own.peaks)
+    scales, levels, points = own.scales[places], own.ages[places], np.empty_like(normals)
+    corners, strong = np.arange(len(places)), np.ones(len(places), bool)
     for selection in selections:
-        if not len(corners):
-            break
-        seeds = space.cells(selection.rung).seeds[selection.peaks.cells[places]]
-        points[corners] = onto_surface(
-            space.original.samples, seeds, selection.peaks.points[places]
+        levels[corners] += 1
+        cells, found, _, here, _ = (values[places] for values in selection.peaks)
+        strong &= here > STILL_STRONG * responses[corners]
+        seeds = space.cells(selection.rung).seeds[cells[strong]]
+        points[corners[strong]] = onto_surface(space.original.samples, seeds, found[strong])
+        going_on = selection.finer[places] >= 0
+        corners, strong, places = (
+            corners[going_on],
+            strong[going_on],
+            selection.finer[places[going_on]],
         )
-        places = selection.finer[places]
-        strong = (
-            np.append(selection.following.responses, 0.0)[places]
-            > STILL_STRONG * strengths[corners]
-        )
-        corners, places = corners[strong], places[strong]
-    return points, normals, scales, strengths
+    strengths = levels / LEVELS_PER_OCTAVE * clarities * responses / (responses + _FAINT)
+    return points, normals, scales, responses, strengths
 
 
-def _unrepeated(points: Floats, normals: Floats, scales: Floats, strengths: Floats) -> Booleans:
+def _unrepeated(points: Floats, normals: Floats, scales: Floats, responses: Floats) -> Booleans:
     """False for a corner that a broken track found again, beside a coarser one as strong."""
     kept = np.ones(len(points), bool)
     if len(points) > 1:
         distances, others = KDTree(points).query(points, range(1, min(len(points), 5) + 1))
         alike = (others < np.arange(len(points))[:, None]) & (distances < 1.5 * scales[:, None])
         alike &= np.einsum("ni,nki->nk", normals, normals[others]) > 0.5
-        kept = ~(alike & (strengths[others] > STILL_STRONG * strengths[:, None])).any(axis=1)
+        kept = ~(alike & (responses[others] > STILL_STRONG * responses[:, None])).any(axis=1)
     return kept

@@ -57,7 +57,7 @@ def _slope(level: Level, cell: int, direction: complex) -> Vector:
 
 @kernel
 def _laplacians(start: int, stop: int, level: Level, laplacians: Floats) -> None:
-    """σ² ∇²N, as the divergence of a linear fit to the gradients of a cell's neighbours."""
+    """The tangential part of σ² ∇²N: the divergence of a linear fit to the gradients of a cell's neighbours."""
     patch = new_patch(level.connection)
     for cell in range(start, stop):
         count, xx, xy, yy = (
@@ -75,7 +75,8 @@ def _laplacians(start: int, stop: int, level: Level, laplacians: Floats) -> None
             weights = complex(yy * x - xy * y, xx * y - xy * x) / (xx * yy - xy * xy)
             theirs = _slope(level, patch.members[slot], weights * patch.axes[slot].conjugate())
             total = add_times(total, sub(theirs, _slope(level, cell, weights)), 1.0)
-        put(laplacians, cell, total)
+        normal = row(level.normals, cell)
+        put(laplacians, cell, add_times(total, normal, -dot(total, normal)))
 
 
 @kernel

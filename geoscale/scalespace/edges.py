@@ -16,12 +16,14 @@ from geoscale.scalespace.selection import PER_RUNG, STILL_STRONG
 from geoscale.scalespace.space import ScaleSpace, scale_space
 from geoscale.surface.transforms import normalised
 
-#: An edge must turn the normal this many times as much as the faintest corner. That is a crease of 9°.
-_FLOOR = 4.0
+#: The least turn of the normal over one σ, in radians, that makes an edge: a crease of 9°.
+_FAINTEST = 0.06
 #: The shortest curve, in the σ at which it is traced. The flank of a bump is shorter.
 _SHORTEST = 5.0
 #: An edge moves by less than this many σ from one level to the next.
 _DRIFT = 1.2
+#: Below this σ, in sample spacings, curves break up. Only edges that are that fine are traced there.
+_STEADY = 3.5
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -112,7 +114,7 @@ def find_edges(surface: SurfaceLike) -> Edges:
     space = scale_space(surface)
     levels: list[_Tracked] = []
     for rung in range(space.finest + 1):
-        crossings = find_crossings(space.level(rung), _FLOOR * space.floor(rung))
+        crossings = find_crossings(space.level(rung), space.floor(rung, _FAINTEST))
         levels.append(_track(crossings, levels[-1] if levels else None, rung, space.sigma(rung)))
     curves: list[Curve] = []
     for rung in reversed(range(space.finest + 1)):
@@ -162,7 +164,8 @@ def _trace(space: ScaleSpace, rung: int, level: _Tracked, finer: Edges) -> Itera
             continue
         peak, strength = np.median(level.rungs[new[chain]]), np.median(level.strengths[new[chain]])
         # What is strongest at the finest level is noise, or too small to have been resolved.
-        if peak < space.finest and np.median(fresh.strengths[chain]) > STILL_STRONG * strength:
+        steady = sigma > _STEADY * space.spacing or rung - 1 <= peak < space.finest
+        if steady and np.median(fresh.strengths[chain]) > STILL_STRONG * strength:
             normals = normalised(fresh.normals[chain])
             yield Curve(
                 points[chain],

@@ -16,10 +16,10 @@ from geoscale.scalespace.exponential import (
 from geoscale.surface.samples import Cells, Samples
 from geoscale.surface.vectors import ZERO, add_times, dot, put, row, times, unit
 
-#: A window is walked out to this many σ, and takes in the next ring too: 97 % of a Gaussian.
-_REACH = 1.9
+#: A window is walked out to this many σ, and takes in the next ring too: 98 % of a Gaussian.
+_REACH = 2.2
 #: The width, in σ, over which the Gram matrix is summed.
-_GRAM_WINDOW = 0.7
+_GRAM_WINDOW = 0.6
 _GRAIN = 200
 
 
@@ -34,6 +34,7 @@ class Level(NamedTuple):
     gradients: Floats  #: (n, 2, 3): σ times the normal's derivatives along the two tangent axes
     lopsidedness: Floats  #: (n,) how far the window's centroid is off, in σ; 0.8 on a border
     responses: Floats  #: (n,) √(lesser eigenvalue) of the windowed Gram matrix of the gradients
+    fastest: Floats  #: (n,) √(greater eigenvalue)
 
 
 def build_level(cells: Cells, sigma: float) -> Level:
@@ -47,6 +48,7 @@ def build_level(cells: Cells, sigma: float) -> Level:
         gradients=np.empty((count, 2, 3)),
         lopsidedness=np.empty(count),
         responses=np.empty(count),
+        fastest=np.empty(count),
     )
     spread(_smooth, count, level, grain=_GRAIN)
     spread(_respond, count, level, *_gram_matrices(level.gradients), grain=_GRAIN)
@@ -106,3 +108,4 @@ def _respond(start: int, stop: int, level: Level, means: Floats, deviations: Com
             mean += weight * means[member]
             deviation += weight * deviations[member] * axis * axis
         level.responses[centre] = np.sqrt(max(mean - abs(deviation), 0.0) / total)
+        level.fastest[centre] = np.sqrt((mean + abs(deviation)) / total)

@@ -31,26 +31,30 @@ class Selection(NamedTuple):
     following: Peaks  #: those of the next finer level
     finer: Integers  #: each peak's place among those; −1 where its track ends
     valleys: Floats  #: each track's least response since its last corner; 0 before the first
+    ages: Floats  #: the coarser levels that each track has run through
 
 
 def select_scales(space: ScaleSpace, previous: Selection | None) -> Selection:
     """The selection one level finer than `previous`, or the coarsest."""
     rung = 0 if previous is None else previous.rung + 1
     peaks = _peaks(space, 0) if previous is None else previous.following
-    above, valleys = np.zeros((2, len(peaks.cells)))
+    above, valleys, ages = np.zeros((3, len(peaks.cells)))
     if previous is not None:
         linked = previous.finer >= 0
         above[previous.finer[linked]] = previous.peaks.responses[linked] * PER_RUNG
         valleys[previous.finer[linked]] = previous.valleys[linked] * PER_RUNG
+        ages[previous.finer[linked]] = previous.ages[linked] + 1
     is_last = rung == space.finest
     following = Peaks(*(values[:0] for values in peaks)) if is_last else _peaks(space, rung + 1)
     finer = _link(peaks, following, _DRIFT * space.sigma(rung))
     here, below = peaks.responses, np.append(following.responses / PER_RUNG, 0.0)[finer]
-    # What is still rising at the finest level is noise, or too small to have been resolved.
-    chosen = (here >= above) & (here > below) & (here > _SECOND_RISE * valleys) & (not is_last)
+    # A peak that no neighbouring level has is an accident of sampling.
+    chosen = (
+        (here >= above) & (here > below) & (here > _SECOND_RISE * valleys) & (above + below > 0)
+    )
     scales = space.sigma(rung) * _between(above, here, below)
     valleys = np.where(chosen, here, np.minimum(valleys, here))
-    return Selection(rung, peaks, chosen, scales, following, finer, valleys)
+    return Selection(rung, peaks, chosen, scales, following, finer, valleys, ages)
 
 
 def _peaks(space: ScaleSpace, rung: int) -> Peaks:

@@ -10,6 +10,7 @@ from geoscale.errors import InputError
 from geoscale.io.conversion import SurfaceLike, as_surface
 from geoscale.scalespace.interpolation import smoothed_normals
 from geoscale.scalespace.level import Level, build_level
+from geoscale.surface.mesh import faceting
 from geoscale.surface.samples import Cells, measure_noise, thin
 from geoscale.surface.surface import Surface
 
@@ -17,7 +18,9 @@ LEVELS_PER_OCTAVE = 3
 #: The coarsest σ is the surface's size over this; a wider Gaussian would see all of it at once.
 _COARSEST = 8.0
 #: The finest σ, in sample spacings. Below it a Gaussian is no longer resolved.
-_FINEST = 1.3
+_FINEST = 1.2
+#: A cloud's normals are each fitted over two spacings, and its points may lie anyhow.
+_FINEST_OF_CLOUD = 1.8
 #: The spacing of a level's cells, in σ.
 CELL = 0.75
 #: A normal that turns by less than this many radians over one σ (about 1°) is on a flat surface.
@@ -51,7 +54,8 @@ class ScaleSpace:
         self.spacing = float(
             np.sqrt(np.median(probes[probes > 0]) if probes.any() else samples.areas.max())
         )
-        self.finest = max(int(self.rung_of(_FINEST * self.spacing)), 0)
+        finest = _FINEST_OF_CLOUD if surface.kind == "cloud" else _FINEST
+        self.finest = max(int(self.rung_of(finest * self.spacing)), 0)
         self.sigmas: Floats = np.array([self.sigma(rung) for rung in range(self.finest, -1, -1)])
         own = np.arange(len(samples.areas), dtype=np.int32)
         self.original = Cells(samples, own, self.spacing, own)
@@ -69,12 +73,20 @@ class ScaleSpace:
         """The standard deviation of the points along their normals."""
         return measure_noise(self.original.samples)
 
-    def floor(self, rung: int) -> float:
+    @lazy
+    def _facets(self) -> tuple[float, float]:
+        faces = self.surface.faces
+        return (0.0, 0.0) if faces is None else faceting(self.surface.points, faces)
+
+    def floor(self, rung: int, faintest: float = _FAINTEST) -> float:
         """The least σ · curvature at a level that is taken for a feature.
 
-        White noise s at a spacing d gives it a standard deviation of 0.24 s d / σ².
+        White noise s at a spacing d gives it a standard deviation of 0.24 s d / σ², and a crease
+        of angle a gives 0.4 a, until σ is as wide as the facets.
         """
-        return _FAINTEST + 1.5 * self.noise * self.spacing / self.sigma(rung) ** 2
+        sigma, (angle, width) = self.sigma(rung), self._facets
+        facets = 0.7 * angle * math.exp(-2 * (sigma / width) ** 2) if angle else 0.0
+        return faintest + facets + 1.5 * self.noise * self.spacing / sigma**2
 
     def _parent(self, rung: int) -> int | None:
         """The rung whose cells are merged into a rung's; None for the samples themselves.
@@ -111,7 +123,8 @@ class ScaleSpace:
         return self._levels[rung]
 
     def __repr__(self) -> str:
-        return f"<ScaleSpace: {len(self.sigmas)} levels, σ from {self.sigmas[0]:.3g} to {self.sigmas[-1]:.3g}>"
+        finest, coarsest = self.sigmas[[0, -1]]
+        return f"<ScaleSpace: {len(self.sigmas)} levels, σ from {finest:.3g} to {coarsest:.3g}>"
 
 
 def scale_space(surface: SurfaceLike) -> ScaleSpace:

@@ -15,29 +15,48 @@ from geoscale.surface.transforms import normalised
 _FEWEST_SAMPLES = 80_000
 #: A piece with fewer than this share of its edges on a border encloses a volume.
 _CLOSED = 0.02
+#: Creases between these angles, in radians (0.1° and 23°), may be a curved surface's facets.
+_COPLANAR, _SHALLOW = 0.002, 0.4
 _GOLDEN = (5**0.5 - 1) / 2
 
 
-def _face_vectors(vertices: Floats, faces: Integers) -> Floats:
-    """Each face's area times its normal.
+def wound_outward(vertices: Floats, faces: Integers) -> Integers:
+    """The faces, with those turned over that need it.
 
     Joined faces agree, a closed piece faces outward, and an open piece follows the winding of
     most of its area.
     """
-    corners = vertices[faces]
-    vectors = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]) / 2
+    vectors = _vector_areas(vertices[faces])
     if not vectors.any():
         raise InputError("the mesh's faces have no area")
-    sides = _sides_of_edges(distinct(vertices)[1][faces])
-    shared = abs(sides).sum(axis=0)
-    paired = sides[:, shared == 2]
-    signs, pieces = agreeing_signs(csr_array(-paired @ paired.T))
+    pairs, agreements, open_sides = joined_faces(vertices, faces)
+    one_way = csr_array((agreements, tuple(pairs)), shape=(len(faces),) * 2)
+    signs, pieces = agreeing_signs(csr_array(one_way + one_way.T))
     vectors *= signs[:, None]
     as_wound = np.where(np.bincount(pieces, signs * np.linalg.norm(vectors, axis=1)) < 0, -1.0, 1.0)
-    on_border = np.bincount(pieces, abs(sides) @ (shared == 1))
-    closed = on_border < _CLOSED * 3 * np.bincount(pieces)
-    turns = np.where(closed, outward_signs(corners.mean(axis=1), vectors, pieces), as_wound)
-    return vectors * turns[pieces, None]
+    closed = np.bincount(pieces, open_sides) < _CLOSED * 3 * np.bincount(pieces)
+    turns = np.where(closed, outward_signs(vertices[faces].mean(axis=1), vectors, pieces), as_wound)
+    return np.where((signs * turns[pieces])[:, None] > 0, faces, faces[:, ::-1])
+
+
+def _vector_areas(corners: Floats) -> Floats:
+    return np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]) / 2
+
+
+def _face_vectors(vertices: Floats, faces: Integers) -> Floats:
+    return _vector_areas(vertices[wound_outward(vertices, faces)])
+
+
+def joined_faces(vertices: Floats, faces: Integers) -> tuple[Integers, Floats, Floats]:
+    """The pairs (2, k) of faces that alone share an edge, and +1 or −1 as their windings agree.
+
+    Third comes the number of each face's edges that it shares with none.
+    """
+    sides = _sides_of_edges(distinct(vertices)[1][faces]).tocsc()
+    sides.eliminate_zeros()
+    sharing = np.diff(sides.indptr)
+    entries = sides.indptr[:-1][sharing == 2] + np.array([[0], [1]])
+    return sides.indices[entries], -sides.data[entries].prod(axis=0), abs(sides) @ (sharing == 1)
 
 
 def _sides_of_edges(faces: Integers) -> csr_array:
@@ -46,6 +65,24 @@ def _sides_of_edges(faces: Integers) -> csr_array:
     keys = np.minimum(starts, ends) * (faces.max() + 1) + np.maximum(starts, ends)
     edges = np.unique(keys, return_inverse=True)[1]
     return csr_array((np.sign(ends - starts) * 1.0, (np.arange(len(edges)) // 3, edges)))
+
+
+def faceting(vertices: Floats, faces: Integers) -> tuple[float, float]:
+    """The angle and the width of the facets with which a mesh stands for curved surfaces.
+
+    Both are 0 if it has too few shallow creases for them to be anything but meant.
+    """
+    corners, ((ours, theirs), agreements, _) = vertices[faces], joined_faces(vertices, faces)
+    vectors = 2 * _vector_areas(corners)
+    normals = normalised(vectors)
+    cosines = np.einsum("ij,ij->i", normals[ours], normals[theirs]) * agreements
+    angles = np.arccos(cosines.clip(-1, 1))
+    shallow = (angles > _COPLANAR) & (angles < _SHALLOW)
+    if np.count_nonzero(shallow) < 2 * np.pi / _SHALLOW:
+        return 0.0, 0.0
+    longest = np.linalg.norm(corners - np.roll(corners, 1, axis=1), axis=2).max(axis=1)
+    widths = np.linalg.norm(vectors[ours[shallow]], axis=1) / longest[ours[shallow]]
+    return float(np.quantile(angles[shallow], 0.75)), float(np.quantile(widths, 0.75))
 
 
 def vertex_normals(vertices: Floats, faces: Integers) -> Floats:

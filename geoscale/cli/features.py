@@ -1,0 +1,83 @@
+"""`geoscale features`"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument
+
+import geoscale as gs
+from geoscale.cli.console import progress, report, running
+from geoscale.cli.options import Camera, DepthScale, Json, Masks, Output
+
+if TYPE_CHECKING:
+    from geoscale.cli.files import Folder
+
+_RESULTS = "features.npz", "corners.ply", "edges.ply", "features.png"
+
+
+def features(
+    path: Annotated[Path, Argument(metavar="SCAN", help="A range image, a mesh or a cloud.")],
+    output: Output = None,
+    camera: Camera = None,
+    depth_scale: DepthScale = None,
+    masks: Masks = None,
+    as_json: Json = False,
+) -> None:
+    """Find a surface's scale-dependent corners, their descriptors, and its edges."""
+    from geoscale.cli.files import Folder, Inputs
+
+    with running():
+        inputs = Inputs([path], camera, depth_scale, masks)
+        scan = inputs.read_one(0)
+        folder = None if output is None else Folder(output, _RESULTS, inputs.files([scan]))
+        progress("finding corners")
+        found = gs.describe(scan)
+        corners = found.corners
+        progress("finding edges")
+        edges, sigmas = gs.find_edges(found.space), found.space.sigmas
+        convex = sum(curve.convex for curve in edges.curves)
+        summary = [
+            f"{len(sigmas)} levels, σ from {sigmas[0]:.3g} to {sigmas[-1]:.3g}",
+            f"{len(corners):,} corners",
+            f"{len(edges):,} edges: {convex:,} convex, {len(edges) - convex:,} concave",
+        ]
+        if folder is not None:
+            progress("writing the results")
+            _write(folder, found, edges)
+            summary.append(folder.finish())
+        counts = {"corners": len(corners), "edges": len(edges), "convex_edges": convex}
+        report(summary, {"name": scan.name, "sigmas": sigmas.tolist(), **counts}, as_json)
+
+
+def _write(folder: "Folder", found: "gs.Features", edges: "gs.Edges") -> None:
+    import numpy as np
+
+    from geoscale.io.storage import replacing
+    from geoscale.plot.features import draw_features
+    from geoscale.plot.figures import save
+
+    corners, shared = found.corners, ("points", "normals", "scales", "strengths")
+    arrays = {f"corner_{name}": getattr(corners, name) for name in shared}
+    arrays |= {f"edge_{name}": getattr(edges, name) for name in (*shared, "convex", "labels")}
+    arrays |= {
+        f"descriptor_{name}": getattr(found.descriptors, name)
+        for name in ("frames", "radii", "normals", "coverage")
+    }
+    with replacing(folder.file("features.npz")) as stream:
+        np.savez_compressed(
+            stream,
+            version=1,
+            sigmas=found.space.sigmas,
+            descriptor_vectors=found.descriptors.vectors(),
+            **arrays,
+        )
+    further = {"convex": edges.convex, "curve": edges.labels}
+    for name, part, values in (("corners.ply", corners, {}), ("edges.ply", edges, further)):
+        if len(part):
+            cloud = gs.Surface.from_points(part.points, part.normals)
+            gs.write(
+                folder.file(name),
+                cloud,
+                values={"scale": part.scales, "strength": part.strengths, **values},
+            )
+    save(draw_features(found.space, corners, edges), folder.file("features.png"))
