@@ -14,7 +14,7 @@ NO_ANSWER, BAD_INPUT = 1, 2
 
 
 def printable(text: object) -> str:
-    """Text with its control characters spelled out, so that a file's name cannot act on a terminal."""
+    """Text with its control characters spelled out, so that no name can act on a terminal."""
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in str(text))
 
 

@@ -46,6 +46,7 @@ def info(
 
 
 def _facts(scan: "gs.Surface") -> dict[str, Any]:
+    measured: dict[str, Any]
     try:
         space = gs.scale_space(scan)
         measured = {

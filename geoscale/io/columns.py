@@ -44,6 +44,14 @@ def surface_from_columns(
     )
 
 
+def fan_triangles(lengths: Integers, corners: Integers) -> Integers:
+    """Polygons, given end to end, as fans of triangles."""
+    counts = np.maximum(lengths - 2, 0)
+    firsts = (np.cumsum(lengths) - lengths).repeat(counts)
+    steps = np.arange(counts.sum()) - (np.cumsum(counts) - counts).repeat(counts)
+    return corners[np.stack([firsts, firsts + steps + 1, firsts + steps + 2], axis=1)]
+
+
 def columns_of(surface: Surface) -> dict[str, NDArray[Any]]:
     """What a surface holds for each point, under PLY's names."""
     columns: dict[str, NDArray[Any]] = dict(zip("xyz", surface.points.T, strict=True))

@@ -9,8 +9,8 @@ from geoscale.errors import InputError
 from geoscale.io.reading import read
 from geoscale.surface.surface import Surface
 
-#: A `Surface`, a path, an array of points, a chart, or a geometry of trimesh or Open3D. Their types cannot be
-#: named without importing them.
+#: A `Surface`, a path, an array of points, a chart, or a geometry of trimesh or Open3D, whose types
+#: cannot be named without importing them.
 SurfaceLike: TypeAlias = Any
 
 

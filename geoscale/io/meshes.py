@@ -1,5 +1,6 @@
-"""OBJ, STL, OFF and GLB, through trimesh."""
+"""Reading STL, OFF and GLB, and writing those and OBJ, through trimesh."""
 
+import re
 from io import BytesIO
 from pathlib import Path
 from typing import BinaryIO
@@ -16,19 +17,27 @@ _STL_HEADER, _STL_FACE = 84, 50
 
 def read_mesh(path: Path) -> list[Surface]:
     kind, data = suffix_of(path)[1:], read_bytes(path)
-    if kind in ("obj", "off") or (kind == "stl" and _is_text_stl(data)):
+    if kind == "off" or (kind == "stl" and _is_text_stl(data)):
         data = data.decode("utf-8-sig", "replace").encode()
+    if kind == "off":
+        _check_off(data)
     # trimesh answers a damaged file with whatever error its parser happens to meet.
     with blamed_on_format(kind.upper(), Exception):
-        scene = trimesh.load_scene(
-            BytesIO(data),
-            file_type=kind,
-            process=False,
-            maintain_order=True,
-            skip_materials=True,
-            group_material=False,
-        )
+        scene = trimesh.load_scene(BytesIO(data), kind, process=False, skip_materials=True)
     return [Surface.from_trimesh(scene)]
+
+
+def _check_off(data: bytes) -> None:
+    """trimesh takes whatever lines are there."""
+    body = re.sub(rb"#.*", b"", data)
+    counts = re.match(rb"\s*C?OFF\s*(\d{1,18})\s+(\d{1,18}).*", body)
+    if counts is None:
+        raise InputError("it does not start with OFF and the numbers of vertices and faces")
+    lines, faces = re.findall(rb"\S.*", body[counts.end() :]), int(counts[2])
+    if len(lines) < int(counts[1]) + faces:
+        raise InputError(
+            f"it is truncated: the header promises {int(counts[1]):,} vertices and {faces:,} faces"
+        )
 
 
 def _is_text_stl(data: bytes) -> bool:

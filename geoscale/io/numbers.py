@@ -31,7 +31,7 @@ def parse_lines(text: bytes) -> tuple[Floats, Integers]:
 
 @kernel
 def _parse_short_decimals(text: Integers) -> tuple[Floats, Integers, Integers]:
-    """Words like -12.345, twenty times as fast as NumPy. Other words become NaN, and are returned."""
+    """Words like -12.345, twenty times as fast as NumPy. Others become NaN, and are returned."""
     numbers, others = np.empty(len(text) // 2 + 1), np.empty(len(text) + 1, np.uint8)
     starts = np.zeros(len(numbers) + 2, np.int64)
     count, lines, written, at = 0, 0, 0, 0

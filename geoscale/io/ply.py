@@ -8,7 +8,7 @@ import numpy as np
 
 from geoscale._types import Integers
 from geoscale.errors import InputError
-from geoscale.io.columns import Columns, as_records, surface_from_columns
+from geoscale.io.columns import Columns, as_records, fan_triangles, surface_from_columns
 from geoscale.io.notes import notes_of, with_notes
 from geoscale.io.ply_elements import TYPES, Element, Lists, parse_ply
 from geoscale.io.storage import read_bytes
@@ -29,7 +29,8 @@ def read_ply(path: Path) -> list[Surface]:
         if info.get("is_cyberware_data") == ["1"]:
             surface = replace(surface, sensor=Sensor.looking_along((0, 0, -1)))
     elif "face" in elements and elements["face"].rows:
-        surface = surface_from_columns(vertices.columns, faces=_triangles(elements["face"]))
+        faces = fan_triangles(*_vertex_lists(elements["face"]))
+        surface = surface_from_columns(vertices.columns, faces=faces)
     else:
         shape = _viewport(elements.get("camera"), vertices.rows)
         surface = surface_from_columns(vertices.columns, shape=shape)
@@ -41,15 +42,6 @@ def _vertex_lists(element: Element) -> Lists:
         if name in element.lists:
             return element.lists[name]
     raise InputError("its faces or grid cells have no list called 'vertex_indices'")
-
-
-def _triangles(faces: Element) -> Integers:
-    """Polygons as fans of triangles."""
-    lengths, corners = _vertex_lists(faces)
-    counts = np.maximum(lengths - 2, 0)
-    firsts = (np.cumsum(lengths) - lengths).repeat(counts)
-    steps = np.arange(counts.sum()) - (np.cumsum(counts) - counts).repeat(counts)
-    return corners[np.stack([firsts, firsts + steps + 1, firsts + steps + 2], axis=1)]
 
 
 def _grid(cells: Element, info: dict[str, list[str]], cloud: Surface, vertices: int) -> Integers:

@@ -59,4 +59,6 @@ def _scan(table: Floats, shape: tuple[int, int], header: Floats) -> Surface:
     # Without a pose the points are in the world already, where the header gives the station.
     unmoved = np.array_equal(pose, np.eye(4))
     station = position if unmoved else np.zeros(3)
-    return with_station(replace(surface, pose=pose), station, stated=not unmoved or position.any())
+    return with_station(
+        replace(surface, pose=pose), station, stated=not unmoved or bool(position.any())
+    )

@@ -26,7 +26,8 @@ _READERS = {
     ".e57": ("e57", "read_e57"),
     **dict.fromkeys([".las", ".laz"], ("las", "read_las")),
     **dict.fromkeys([".xyz", ".pts", ".csv", ".asc", ".txt"], ("text", "read_text_points")),
-    **dict.fromkeys([".obj", ".stl", ".off", ".glb"], ("meshes", "read_mesh")),
+    ".obj": ("obj", "read_obj"),
+    **dict.fromkeys([".stl", ".off", ".glb"], ("meshes", "read_mesh")),
 }
 _IMAGES = ".png", ".tif", ".tiff", ".exr", ".npy"
 
@@ -116,8 +117,12 @@ def _read_conf(path: Path, options: DepthOptions) -> list[Surface]:
         # Stanford's own files leave the suffix out here and there, and come gzipped.
         paths = [path.parent / f"{name}{end}" for end in ("", ".ply", ".gz", ".ply.gz")]
         with naming(path):
-            found = next((file for file in paths if file.is_file()), paths[0])
-            scans += [replace(scan, pose=pose) for scan in _read_file(found, options)]
+            if found := next((file for file in paths if file.is_file()), None):
+                scans += [replace(scan, pose=pose) for scan in _read_file(found, options)]
+            else:
+                _log.warning("%r lists %r, which is not there", str(path), name)
+    if not scans:
+        raise InputError(f"{path}: none of the scans that it lists is there")
     return scans
 
 

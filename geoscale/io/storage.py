@@ -68,11 +68,12 @@ def read_text(path: Path) -> str:
 @contextmanager
 def blamed_on_format(name: str, *errors: type[Exception]) -> Iterator[None]:
     """Turn what a library raises on a damaged file into an `InputError`."""
+    errors += ValueError, EOFError, OSError, zlib.error
     try:
         yield
     except InputError:
         raise
-    except (ValueError, EOFError, OSError, zlib.error, *errors) as error:
+    except errors as error:
         cause = str(error).strip().partition("\n")[0] or type(error).__name__
         raise InputError(f"it is not valid {name}: {cause}") from error
 

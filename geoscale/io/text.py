@@ -47,9 +47,11 @@ def read_text_points(path: Path) -> list[Surface]:
         raise InputError("it is not UTF-8 text; if it is UTF-16, save it again as UTF-8")
     with blamed_on_format("delimited text", csv.Error):
         separator, start = _first_point(list(islice(_lines(text), _LONGEST_PREAMBLE)))
+        first = next(_rows(islice(_lines(text), start, None), separator))[1]
         preamble = list(islice(_lines(text), start))
-        rows = _rows(islice(_lines(text), start, None), separator, start)
-        first = next(_rows(islice(_lines(text), start, None), separator, start))[1]
+        while preamble and _is_damaged_point(preamble[-1], separator, len(first)):
+            preamble.pop()
+        rows = _rows(islice(_lines(text), len(preamble), None), separator, len(preamble))
         names = _header(preamble, separator, len(first))
         wanted = list(names) or [index for index, field in enumerate(first) if _is_number(field)]
         promised = [int(line) for line in preamble[-1:] if re.fullmatch(r"\s*[0-9]{1,18}\s*", line)]
@@ -99,6 +101,12 @@ def _first_point(lines: list[str]) -> tuple[str, int]:
                         else separator
                     ), index
     raise InputError(f"none of its first {_LONGEST_PREAMBLE} lines holds a point's three numbers")
+
+
+def _is_damaged_point(line: str, separator: str, width: int) -> bool:
+    """Whether a line before the first whole point is more like a point than like a title."""
+    rows = _rows([line], separator)
+    return any(len(fields) == width and sum(map(_is_number, fields)) >= 2 for _, fields in rows)
 
 
 def _header(preamble: list[str], separator: str, width: int) -> dict[int, str]:
@@ -151,7 +159,7 @@ def _unusual_number(field: str, line: int) -> float:
 
 def _check_commas(text: str, separator: str, has_header: bool) -> None:
     """Refuse commas that may be decimal marks and may be something else."""
-    sample = text[-2000:].partition("\n")[2] or text
+    sample = text[-2000:].partition("\n")[2] if len(text) > 2000 else text
     points = "\n".join(
         line for line in sample.splitlines() if not re.search("[a-df-zA-DF-Z#]", line)
     )

@@ -20,8 +20,8 @@ from geoscale.surface.checks import as_floats
 
 _WITH_COLUMNS = ".ply", ".pcd", ".xyz", ".csv"
 _FOR_MESHES = ".obj", ".off", ".stl", ".glb"
-#: Single precision may move a point by this share of the surface's extent: 0.1 mm in 10 m.
-_ROUNDING = 1e-5
+#: Single precision may move a point by this share of the surface's extent: 0.1 mm in 100 m.
+_ROUNDING = 1e-6
 
 
 def write(
@@ -29,7 +29,7 @@ def write(
     surface: SurfaceLike,
     *,
     values: Mapping[str, ArrayLike] | None = None,
-    single: bool = False,
+    single: bool | None = None,
 ) -> None:
     """Write a surface. The file appears whole or not at all.
 
@@ -40,9 +40,10 @@ def write(
     ----------
     values : {name: (n,)}, optional
         Further numbers for each point, such as distances; not for the mesh formats.
-    single : bool
-        Write 32-bit floats, which PCL's point types need, as STL and GLB always do. It is refused
-        where it would blur the surface, as with map coordinates.
+    single : bool, optional
+        Write 32-bit floats, as STL and GLB always do; it is refused where it would blur the
+        surface, as with map coordinates. By default PCD has them wherever they do not, because PCL
+        and Open3D read no others from it, and the other formats have doubles.
     """
     scan, suffix = as_surface(surface), Path(path).suffix.lower()
     if suffix not in _WITH_COLUMNS + (() if values else _FOR_MESHES):
@@ -57,8 +58,14 @@ def write(
                 f"{name!r} cannot name a column: it is taken, or is not one plain word"
             )
         columns[name] = as_floats(column, name, (len(scan.points),))
+    if single is None:
+        single = suffix == ".pcd" and _fits_single(scan.points)
     if single or suffix in (".stl", ".glb"):
-        _check_rounding(scan.points)
+        if not _fits_single(scan.points):
+            raise InputError(
+                f"{path}: 32-bit floats would blur these points; write doubles, or move the "
+                "surface nearer to the origin"
+            )
         columns = {
             k: v.astype(np.float32) if v.dtype.kind == "f" else v for k, v in columns.items()
         }
@@ -73,11 +80,6 @@ def write(
             write_mesh(stream, scan, suffix[1:])
 
 
-def _check_rounding(points: Floats) -> None:
-    with np.errstate(over="ignore"):
-        error = np.abs(points.astype(np.float32) - points).max()
-    if error > _ROUNDING * np.ptp(points, axis=0).max():
-        raise InputError(
-            f"32-bit floats would move points by {error:.2g}; write PLY with doubles, or move the "
-            "surface nearer to the origin"
-        )
+def _fits_single(points: Floats) -> bool:
+    error = np.abs(points.astype(np.float32) - points).max()
+    return bool(error <= _ROUNDING * np.ptp(points, axis=0).max())

@@ -20,35 +20,25 @@ _MARGIN = 3.0
 _WIDE_MARGIN = 30.0
 #: With this much support, searching finer scales would not change the answer.
 _DECISIVE = 3.0
-#: Without a sensor no space is known to be empty, and this many times the support is needed.
-_BLIND = 2.0
 
 
 @dataclass(frozen=True, eq=False)
 class Contest:
-    pairing: Pairing
     entries: tuple[Evidence, ...] = ()  #: distinct poses, best first
 
-    def joined_by(self, poses: Floats) -> "Contest":
+    def joined_by(self, pairing: Pairing, poses: Floats) -> "Contest":
         """The contest after fitting and weighing further poses."""
-        pairing, apart = self.pairing, _SAME * self.pairing.size
+        apart = _SAME * pairing.size
         poses = fit_closely(pairing, poses)
         poses = poses[pairing.distinct(poses, apart / 4, len(poses))]
         weighed = parallel_map(lambda pose: weigh(pairing, pose), poses)
         entries = sorted([*self.entries, *filter(None, weighed)], key=_merit, reverse=True)
         stacked = np.array([entry.pose for entry in entries]).reshape(-1, 4, 4)
-        return Contest(
-            pairing, tuple(entries[i] for i in pairing.distinct(stacked, apart, len(entries)))
-        )
-
-    def support(self, entry: Evidence) -> float:
-        """An entry's support, relative to what this pair needs."""
-        sensors = self.pairing.small.surface.sensor, self.pairing.large.surface.sensor
-        return support(entry) / (1.0 if any(sensors) else _BLIND)
+        return Contest(tuple(entries[i] for i in pairing.distinct(stacked, apart, len(entries))))
 
     @property
     def best_support(self) -> float:
-        return self.support(self.entries[0]) if self.entries else 0.0
+        return support(self.entries[0]) if self.entries else 0.0
 
     @property
     def rivals(self) -> list[Evidence]:
@@ -56,9 +46,9 @@ class Contest:
         return [
             other
             for other in self.entries[1:]
-            if self.support(other) * _MARGIN > self.best_support
+            if support(other) * _MARGIN > self.best_support
             or (
-                self.support(other) > max(1.0, self.best_support / _WIDE_MARGIN)
+                support(other) > max(1.0, self.best_support / _WIDE_MARGIN)
                 and contradiction(other) < 2 * contradiction(self.entries[0])
             )
         ]

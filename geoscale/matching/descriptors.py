@@ -16,6 +16,7 @@ _HARMONICS = 4
 #: In a scale-dependent vector, an octave of radius counts as much as this difference in shape,
 #: which is the usual one between unrelated corners.
 _OCTAVE = 0.7
+_FLAT = np.array([0, 0, 1], np.float32)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,7 +47,7 @@ class Descriptors:
     @property
     def relief(self) -> Floats:
         """(n, 60, 3) the normals less that of a plane."""
-        return self.normals - np.float32([0, 0, 1])
+        return self.normals - _FLAT
 
     def vectors(self, *, scale_invariant: bool = False) -> Floats:
         """(n, 49) or (n, 48): vectors that no turn changes, to be compared by Euclidean distance.
@@ -82,6 +83,4 @@ def describe_corners(space: ScaleSpace, corners: Corners) -> Descriptors:
         cells = cells_under(skin_of(space.cells(rung)), corners.points[own], corners.normals[own])
         discs = sample_discs(space.level(rung), cells.clip(0), radii[own], corners.normals[own])
         frames[own], bins[own] = discs.frames, discs.bins * (cells >= 0)[:, None, None]
-    return Descriptors(
-        corners.points, frames, radii, bins[..., :3] + np.float32([0, 0, 1]), bins[..., 3]
-    )
+    return Descriptors(corners.points, frames, radii, bins[..., :3] + _FLAT, bins[..., 3])

@@ -1,4 +1,4 @@
-"""What speaks for and against a pose. Every figure is a ratio, so that one rule fits all sensors."""
+"""What speaks for and against a pose. Every figure is a ratio, so one rule fits all sensors."""
 
 from dataclasses import dataclass
 
@@ -45,6 +45,7 @@ _COMMON_PLANES = 3
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
+    pairing: Pairing
     pose: Floats  #: (4, 4), larger surface from smaller
     overlap: float  #: the share of the smaller surface that lies on the larger
     rmse: float  #: of the cells there, along their normals
@@ -63,7 +64,7 @@ def weigh(pairing: Pairing, pose: Floats) -> Evidence | None:
     """The evidence on a pose; None if the surfaces hardly touch under it."""
     rung = pairing.fine_rung
     (small, large), unit = pairing.skins(rung), pairing.spacing(rung)
-    ours, theirs = small.samples, pairing.probes(rung, _PROBES)[1]
+    ours, theirs = pairing.small.space.cells(rung).samples, pairing.probes(rung, _PROBES)[1]
     everything = Probes(ours.points, ours.normals, np.arange(len(ours.areas)))
     under, heights, intrudes = _touch(pose, everything, large, pairing.large.view, unit)
     _, their_heights, they_intrude = _touch(inverted(pose), theirs, small, pairing.small.view, unit)
@@ -86,6 +87,7 @@ def weigh(pairing: Pairing, pose: Floats) -> Evidence | None:
     )
     stiffness, motions = _stiffness(arms / lever, normals, weights)
     return Evidence(
+        pairing,
         pose,
         overlap=float(touching.sum()),
         rmse=float(np.sqrt(np.square(heights[near]).dot(weights))),
@@ -107,7 +109,7 @@ def weigh(pairing: Pairing, pose: Floats) -> Evidence | None:
 def _touch(
     pose: Floats, probes: Probes, skin: Skin, view: View, unit: float
 ) -> tuple[Integers, Floats, Booleans]:
-    """The sample under each probe, its height (NaN unless near), and whether it is in empty space."""
+    """The sample under each probe, its height (NaN unless near), and if it is in empty space."""
     count = len(probes.points)
     under, heights, intrudes = (
         np.empty(count, np.int32),

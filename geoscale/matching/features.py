@@ -42,6 +42,11 @@ class Features:
         """One for each of `corners`."""
         return describe_corners(self.space, self.corners)
 
+    @lazy
+    def inside_out(self) -> "Features":
+        """The same with its normals reversed, for a surface whose outside is only a guess."""
+        return Features(ScaleSpace(self.surface, inside_out=True))
+
     def _kept(self, key: tuple[Any, ...], make: Callable[[], Part]) -> Part:
         if key not in self._parts:
             self._parts[key] = make()

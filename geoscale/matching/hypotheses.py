@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geoscale._compiled import kernel, parallel_map, spread
+from geoscale._tables import rows_of
 from geoscale._types import Floats
 from geoscale.matching.discs import RADIUS, sample_discs
 from geoscale.matching.icp import settle
@@ -73,7 +74,7 @@ def _keys(pairing: Pairing, stage: Stage, rung: int) -> Spectra:
     for corner_rung in map(pairing.large_rung, stage.corners):
         if corner_rung <= large.space.finest:
             selection = large.selection(corner_rung)
-            _, points, normals, *_ = (values[selection.chosen] for values in selection.peaks)
+            _, points, normals, *_ = rows_of(selection.peaks, selection.chosen)
             cells.append(cells_under(skin, points, normals))
     centres = np.unique(np.concatenate(cells))
     radius = RADIUS * pairing.small.space.sigma(rung)

@@ -104,7 +104,7 @@ def _solve(system: Floats) -> None:
 
 @inner
 def _turned(vector: Vector, turn: Vector) -> Vector:
-    """Rotate by Cayley's formula, which is exactly rigid and agrees with a small rotation vector."""
+    """Rotate by Cayley's formula, which is exactly rigid and, for small turns, exact."""
     once = cross(turn, vector)
     return add_times(vector, add_times(once, cross(turn, once), 0.5), 4.0 / (4.0 + dot(turn, turn)))
 

@@ -38,6 +38,14 @@ class Pairing:
     def area_ratio(self) -> float:
         return (self.large.space.size / self.size) ** 2
 
+    def sides(self) -> list["Pairing"]:
+        """This pairing, and the one with a surface inside out if its sensor is unknown."""
+        if self.small.surface.sensor is None:
+            return [self, Pairing(self.small.inside_out, self.large)]
+        if self.large.surface.sensor is None:
+            return [self, Pairing(self.small, self.large.inside_out)]
+        return [self]
+
     def large_rung(self, rung: int) -> int:
         """The larger surface's rung with the same σ, within a sixth of an octave."""
         return round(self.large.space.rung_of(self.small.space.sigma(rung)))
@@ -58,7 +66,7 @@ class Pairing:
     def fine_rung(self) -> int:
         """The rung at which poses are fitted and judged."""
         rung = min(FINE_RUNG, self.resolved_rung)
-        parallel_map(lambda pair: pair[0].skin(pair[1]), self._sides(rung))
+        parallel_map(lambda pair: pair[0].skin(pair[1]), self._own_rungs(rung))
         while rung > COARSEST_RUNG and self.spacing(rung) < _CELLS_PER_NOISE * self.noise(rung):
             rung -= 1
         return rung
@@ -82,5 +90,5 @@ class Pairing:
             left = left[gaps > _LANDMARKS * apart**2]
         return np.array(chosen, int)
 
-    def _sides(self, rung: int) -> list[tuple[Features, int]]:
+    def _own_rungs(self, rung: int) -> list[tuple[Features, int]]:
         return [(self.small, rung), (self.large, self.large_rung(rung))]

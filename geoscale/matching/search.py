@@ -9,7 +9,7 @@ for coverages m and normals n: shared area, times relief, over disagreement. Nor
 (1 − E/B) ranks a sliver of overlap as high as a whole disc.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -155,7 +155,8 @@ def _correlate(keys: Floats, key: int, block: Floats, sums: Floats) -> None:
 
 
 # Complex numbers as pairs, with their parts a row of lanes apart: numba's own do not vectorise.
-Pair = tuple[float, float]
+Single = Any  # a 32-bit float
+Pair = tuple[Single, Single]
 
 
 @inner
@@ -196,7 +197,7 @@ def _series(sums: Floats, signal: int, lane: int, turn: int) -> Pair:
 
 
 @inner
-def _squared_score(products: float, relief: float, shared: float) -> float:
+def _squared_score(products: Single, relief: Single, shared: Single) -> float:
     zero = np.float32(0.0)
     error, shared = max(relief - products - products, zero), max(shared, zero)
     ratio = shared / (error + np.float32(_BIN_FLOOR) * shared + np.float32(_DISC_FLOOR))

@@ -40,7 +40,17 @@ def skin_of(cells: Cells) -> Skin:
     width = _VOXEL * max(cells.spacing, float(np.sqrt(np.median(areas))))
     # Lifted along their normals, the two sides of a thin wall fall into different voxels.
     voxels = claim_voxels(points + 0.5 * width * normals, width)
-    return Skin(cells.samples, cells.spacing, voxels, np.arange(len(points), dtype=np.int32))
+    skin = Skin(cells.samples, cells.spacing, voxels, np.arange(len(points), dtype=np.int32))
+    return skin._replace(samples=_bridged(cells.samples, cells_under(skin, points, normals)))
+
+
+def _bridged(samples: Samples, reached: Integers) -> Samples:
+    """Link each sample from where the search for it ended, if that was on a fragment beside it."""
+    lost = np.flatnonzero((reached != np.arange(len(reached))) & (reached >= 0))
+    lost = lost[np.argsort(reached[lost], kind="stable")]
+    neighbours = np.insert(samples.neighbours, samples.offsets[reached[lost]], lost)
+    added = np.cumsum(np.bincount(reached[lost] + 1, minlength=len(samples.offsets)))
+    return samples._replace(offsets=samples.offsets + added, neighbours=neighbours)
 
 
 def probes_of(samples: Samples, count: int) -> Probes:

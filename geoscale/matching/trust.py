@@ -10,6 +10,8 @@ from geoscale.surface.transforms import normalised
 
 #: The product in `support` at which a pose is trusted. docs/registration.md says how it was set.
 _ENOUGH = 3.3e-4
+#: Without a sensor no space is known to be empty, and this many times as much is needed.
+_BLIND = 2.0
 #: Stiffness beyond this (normals that vary by 12° in the weakest direction) proves nothing more.
 _FIRM = 0.04
 #: The stiffness that a featureless surface seems to have: from sampling, and from its own noise
@@ -34,9 +36,11 @@ def support(evidence: Evidence) -> float:
     uncommon = evidence.uncommon * math.sqrt(evidence.resolution)
     if len(free_motions(evidence)) or uncommon < _LEAST_UNCOMMON:
         return 0.0
+    sensors = evidence.pairing.small.surface.sensor, evidence.pairing.large.surface.sensor
+    enough = _ENOUGH * (1.0 if any(sensors) else _BLIND)
     agreement = math.sqrt(evidence.uncommon * evidence.resolution * min(evidence.detail, 1.0))
     against = contradiction(evidence) * max(1.0, contradiction(evidence) / _GRAVE_CONTRADICTION)
-    return float(min(evidence.stiffness[0], _FIRM) * agreement / against / _ENOUGH)
+    return float(min(evidence.stiffness[0], _FIRM) * agreement / against / enough)
 
 
 def contradiction(evidence: Evidence) -> float:

@@ -104,14 +104,15 @@ def _pixel(view: View, point: Vector) -> tuple[int, int, float]:
 
 @kernel
 def _draw(view: View, points: Floats) -> None:
-    nearest = np.full(view.depths.shape, np.inf)
+    rows, cols = view.depths.shape
+    nearest = np.full((rows, cols), np.inf)
     for index in range(len(points)):
         i, j, depth = _pixel(view, row(points, index))
         if i >= 0:
             nearest[i, j] = min(nearest[i, j], depth)
     view.depths[:] = -np.inf
-    for i in range(1, nearest.shape[0] - 1):
-        for j in range(1, nearest.shape[1] - 1):
+    for i in range(1, rows - 1):
+        for j in range(1, cols - 1):
             least, most = np.inf, -np.inf
             for around in range(9):
                 depth = nearest[i + around // 3 - 1, j + around % 3 - 1]

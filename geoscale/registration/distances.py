@@ -85,7 +85,7 @@ def _above_faces(
                     ),
                 )
                 distance, height = norm(offset), dot(offset, row(normals, sample))
-                # Of two faces that meet at the nearest edge, the one more squarely faced knows the side.
+                # Of two faces at the nearest edge, the one more squarely faced knows the side.
                 if distance - 1e-6 * abs(height) < least:
                     least, heights[index] = (
                         distance - 1e-6 * abs(height),

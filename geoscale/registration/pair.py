@@ -9,10 +9,10 @@ from geoscale.errors import InputError
 from geoscale.matching.contest import Contest
 from geoscale.matching.evidence import Evidence, weigh
 from geoscale.matching.features import Features, Matchable, describe
-from geoscale.matching.hypotheses import STAGES, fit_closely, propose, pull_in, shortlist
+from geoscale.matching.hypotheses import STAGES, propose, pull_in, shortlist
 from geoscale.matching.pairing import COARSEST_RUNG, Pairing
 from geoscale.matching.polish import polish
-from geoscale.matching.trust import doubt
+from geoscale.matching.trust import doubt, support
 from geoscale.registration.result import Candidate, Registration
 from geoscale.surface.transforms import apply, as_rigid, inverted, orthonormalised
 
@@ -60,19 +60,27 @@ def register(
         )
     if initial is not None:
         progress("trying the initial pose")
-        contest = Contest(pairing).joined_by(pull_in(pairing, _start(initial, pairing, swapped)))
-        if contest.winner:
-            return _conclude(contest, contest.winner, swapped)
-    # Scans that are aligned already should stay so, however little they overlap.
-    contest, extra = Contest(pairing), np.eye(4)[None]
-    for number, stage in enumerate(STAGES, 1):
-        progress(f"matching, round {number} of at most {len(STAGES)}")
-        poses = np.concatenate([extra, propose(pairing, stage)])
-        contest, extra = contest.joined_by(shortlist(pairing, poses, stage.fitted)), extra[:0]
-        if contest.is_decided:
-            break
+        contest = Contest()
+        for side in pairing.sides():
+            contest = contest.joined_by(side, pull_in(side, _start(initial, side, swapped)))
+            if contest.winner:
+                return _conclude(contest, contest.winner, pairing, swapped)
+    contest = _search(pairing, progress)
     progress("refining")
-    return _conclude(contest, contest.winner, swapped)
+    return _conclude(contest, contest.winner, pairing, swapped)
+
+
+def _search(pairing: Pairing, progress: Progress) -> Contest:
+    # Scans that are aligned already should stay so, however little they overlap.
+    contest, unmoved = Contest(), np.eye(4)[None]
+    for number, stage in enumerate(STAGES):
+        progress(f"matching, round {number + 1} of at most {len(STAGES)}")
+        for side in pairing.sides():
+            poses = np.concatenate([unmoved[number:], propose(side, stage)])
+            contest = contest.joined_by(side, shortlist(side, poses, stage.fitted))
+            if contest.is_decided:
+                return contest
+    return contest
 
 
 def refine(source: Matchable, target: Matchable, initial: ArrayLike) -> Registration:
@@ -83,9 +91,10 @@ def refine(source: Matchable, target: Matchable, initial: ArrayLike) -> Registra
     """
     pairing, swapped = _pair(source, target)
     if pairing.resolved_rung >= COARSEST_RUNG:
-        pose = fit_closely(pairing, pull_in(pairing, _start(initial, pairing, swapped)))[0]
-        if evidence := weigh(pairing, pose):
-            return _conclude(Contest(pairing, (evidence,)), evidence, swapped)
+        start = _start(initial, pairing, swapped)
+        found = filter(None, (weigh(side, pull_in(side, start)[0]) for side in pairing.sides()))
+        if best := max(found, key=lambda evidence: evidence.overlap, default=None):
+            return _conclude(Contest((best,)), best, pairing, swapped)
     return Registration(_with_hint("the scans do not meet near the initial pose", pairing), ())
 
 
@@ -109,22 +118,22 @@ def _start(initial: ArrayLike, pairing: Pairing, swapped: bool) -> Floats:
     return inverted(pose) if swapped else pose
 
 
-def _conclude(contest: Contest, winner: Evidence | None, swapped: bool) -> Registration:
+def _conclude(
+    contest: Contest, winner: Evidence | None, pairing: Pairing, swapped: bool
+) -> Registration:
     candidates = [
-        Candidate(inverted(e.pose) if swapped else e.pose, e.overlap, e.rmse, contest.support(e))
+        Candidate(inverted(e.pose) if swapped else e.pose, e.overlap, e.rmse, support(e))
         for e in contest.entries[:_MOST_CANDIDATES]
     ]
     if winner is None:
-        return Registration(
-            _with_hint(_reason(contest, swapped), contest.pairing), tuple(candidates)
-        )
-    pose, points, normals, heights = polish(contest.pairing, winner.pose)
+        return Registration(_with_hint(_reason(contest, swapped), pairing), tuple(candidates))
+    pose, points, normals, heights = polish(winner.pairing, winner.pose)
     if swapped:
         pose = inverted(pose)
         points, normals = apply(pose, points), normals @ pose[:3, :3].T
     rmse = float(np.sqrt(np.mean(heights**2))) if len(heights) else winner.rmse
     terms = np.hstack([np.cross(points, normals), normals])
-    answer = Candidate(pose, winner.overlap, rmse, contest.support(winner))
+    answer = Candidate(pose, winner.overlap, rmse, support(winner))
     return Registration(None, (answer, *candidates[1:]), np.einsum("ni,nj->ij", terms, terms))
 
 

@@ -10,8 +10,9 @@ from geoscale.surface.vectors import dot, norm, row, sub
 
 #: In σ: crossings nearer than this are one, and those further apart than this are not linked.
 _CROWDED, _GAP = 0.7, 3.5
-#: A link runs within 37° of the edge at both its ends, whose normals are within 60° (as cosines).
-_ALIGNED, _FACING = 0.8, 0.5
+#: As cosines: a link runs within 63° of the edge, whose direction and normal change along it by
+#: less than 45° and 60°.
+_ALONG, _PARALLEL, _FACING = 0.45, 0.7, 0.5
 _AROUND = 10
 
 
@@ -42,9 +43,10 @@ def _choose_links(crossings: Crossings, around: Integers, sigma: float) -> Integ
                 step, direction = sub(row(points, other), row(points, here)), row(directions, here)
                 facing = dot(row(normals, here), row(normals, other))
                 kept[other] &= norm(step) > _CROWDED * sigma or facing < 0
+                bend = abs(dot(direction, row(directions, other)))
                 along = min(abs(dot(step, direction)), abs(dot(step, row(directions, other))))
-                if along > _ALIGNED * norm(step) and facing > _FACING:
-                    lengths[here, rank] = norm(step)
+                if along > _ALONG * norm(step) and facing > _FACING and bend > _PARALLEL:
+                    lengths[here, rank] = norm(step) ** 2 / along
     links = np.full((len(points), 2), -1)
     for pair in np.argsort(lengths.ravel())[: np.isfinite(lengths).sum()]:
         here, other = pair // around.shape[1], around.ravel()[pair]
@@ -60,7 +62,7 @@ def _choose_links(crossings: Crossings, around: Integers, sigma: float) -> Integ
 
 @kernel
 def _walk(links: Integers) -> tuple[Integers, Integers]:
-    """The chains end to end, and where each starts. Open ones come first; what is left are loops."""
+    """The chains end to end, and where each starts. Open ones come first, then loops."""
     order, starts = np.empty(2 * len(links), np.int64), np.empty(len(links), np.int64)
     visited, total, chains = np.zeros(len(links), np.bool_), 0, 0
     for degree in (1, 2):

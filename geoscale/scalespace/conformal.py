@@ -43,8 +43,7 @@ def lay_flat(vertices: Floats, faces: Integers) -> Layout:
         0,
         options={"SymmetricMode": True},
     )
-    masses = np.bincount(own.ravel(), areas.repeat(3))
-    masses /= masses.sum()
+    masses = np.bincount(own.ravel(), areas.repeat(3)) / (3 * areas.sum())
     places = (vertices[used] - vertices[used[0]]) @ np.array([1.0, 0.3 + 0.9j, 0.5 - 0.7j])
     for _ in range(_STEPS):
         places = solver.solve(masses * (places - masses @ places))

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
-from geoscale._types import Booleans, Floats
+from geoscale._tables import rows_of
+from geoscale._types import Booleans, Floats, Integers
 from geoscale.io.conversion import SurfaceLike
 from geoscale.scalespace.interpolation import onto_surface
 from geoscale.scalespace.selection import STILL_STRONG, Selection, select_scales
@@ -66,13 +67,13 @@ def find_corners(surface: SurfaceLike) -> Corners:
 def _located(space: ScaleSpace, selections: list[Selection]) -> tuple[Floats, ...]:
     """The first level's corners, each placed by the finest level at which it is still strong."""
     own = selections[0]
-    places = np.flatnonzero(own.chosen)
-    _, _, normals, responses, clarities = (values[places] for values in own.peaks)
+    places: Integers = np.flatnonzero(own.chosen)
+    _, _, normals, responses, clarities = rows_of(own.peaks, places)
     scales, levels, points = own.scales[places], own.ages[places], np.empty_like(normals)
     corners, strong = np.arange(len(places)), np.ones(len(places), bool)
     for selection in selections:
         levels[corners] += 1
-        cells, found, _, here, _ = (values[places] for values in selection.peaks)
+        cells, found, _, here, _ = rows_of(selection.peaks, places)
         strong &= here > STILL_STRONG * responses[corners]
         seeds = space.cells(selection.rung).seeds[cells[strong]]
         points[corners[strong]] = onto_surface(space.original.samples, seeds, found[strong])

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geoscale._compiled import inner, kernel, spread
+from geoscale._tables import rows_of
 from geoscale._types import Booleans, Floats, Integers, Vector
 from geoscale.scalespace.exponential import from_plane, new_patch, unroll
 from geoscale.scalespace.level import Level
@@ -45,7 +46,7 @@ def find_crossings(level: Level, floor: float) -> Crossings:
     )
     spread(_laplacians, count, level, laplacians, grain=1000)
     spread(_cross, count, level, laplacians, floor, found, grain=1000)
-    return Crossings(*(values[found.strengths > 0] for values in found))
+    return rows_of(found, found.strengths > 0)
 
 
 @inner
@@ -57,7 +58,7 @@ def _slope(level: Level, cell: int, direction: complex) -> Vector:
 
 @kernel
 def _laplacians(start: int, stop: int, level: Level, laplacians: Floats) -> None:
-    """The tangential part of σ² ∇²N: the divergence of a linear fit to the gradients of a cell's neighbours."""
+    """The tangential part of σ² ∇²N, from a linear fit to the gradients of a cell's neighbours."""
     patch = new_patch(level.connection)
     for cell in range(start, stop):
         count, xx, xy, yy = (

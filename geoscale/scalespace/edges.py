@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
+from geoscale._tables import rows_of
 from geoscale._types import Booleans, Floats, Integers
 from geoscale.io.conversion import SurfaceLike
 from geoscale.scalespace.chains import length_of, link_chains
@@ -22,7 +23,7 @@ _FAINTEST = 0.06
 _SHORTEST = 5.0
 #: An edge moves by less than this many σ from one level to the next.
 _DRIFT = 1.2
-#: Below this σ, in sample spacings, curves break up. Only edges that are that fine are traced there.
+#: Below this σ, in sample spacings, curves break up. Only edges that fine are traced there.
 _STEADY = 3.5
 
 
@@ -155,7 +156,7 @@ def _trace(space: ScaleSpace, rung: int, level: _Tracked, finer: Edges) -> Itera
     crossings, sigma = level.crossings, space.sigma(rung)
     traced = np.append(finer.strengths, 0.0)[_nearest(crossings, finer, _DRIFT * sigma)]
     new = np.flatnonzero(traced < STILL_STRONG * crossings.strengths)
-    fresh = Crossings(*(values[new] for values in crossings))
+    fresh = rows_of(crossings, new)
     points = onto_surface(
         space.original.samples, space.cells(rung).seeds[fresh.cells], fresh.points
     )

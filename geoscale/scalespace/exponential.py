@@ -65,7 +65,7 @@ def squared(place: complex) -> float:
 
 @inner
 def gaussian(place: complex, width: float) -> float:
-    """exp(−|place|² / 2 width²) as (1 − x/64)⁶⁴, which is within 0.005 and several times as fast."""
+    """exp(−|place|² / 2 width²) as (1 − x/64)⁶⁴, which is within 0.005 and far faster."""
     return max(1.0 - squared(place) / (128.0 * width * width), 0.0) ** 64
 
 
@@ -110,17 +110,22 @@ def unroll(connection: Connection, centre: int, radius: float, patch: Patch) -> 
     offsets, neighbours, _, steps, turns = connection
     members, places, axes, slots = patch
     members[0], places[0], axes[0], slots[centre] = centre, 0.0, 1.0, 0
-    head, count = 0, 1
+    head, count, slack = 0, 1, (0.1 * radius) ** 4 + 1e-150
     while head < count:
         here = members[head]
         if head > 0:
-            place, axis, votes = 0j, 0j, 0
+            place, axis, votes = 0j, 0j, 0.0
             for link in range(offsets[here], offsets[here + 1]):
                 slot = slots[neighbours[link]]
                 if 0 <= slot < head:
-                    place += places[slot] + axes[slot] * steps[link]
-                    axis += axes[slot] * turns[link]
-                    votes += 1
+                    step = axes[slot] * steps[link]
+                    there = places[slot] + step
+                    sideways = (step * there.conjugate()).imag
+                    # A step across the radius errs by its area of sweep, so those count less.
+                    vote = 1.0 / (sideways * sideways + slack)
+                    place += vote * there
+                    axis += vote * axes[slot] * turns[link]
+                    votes += vote
             places[head] = place * (1.0 / votes)
             axes[head] = axis * (1.0 / np.sqrt(squared(axis) + 1e-30))
         if squared(places[head]) < radius * radius:

@@ -15,7 +15,7 @@ _BLEND = 0.35
 
 @kernel
 def onto_surface(samples: Samples, starts: Integers, points: Floats) -> Floats:
-    """Drop each point on the tangent plane of the nearest sample that a walk from its start finds."""
+    """Drop each point on the tangent plane of the sample that a walk from its start finds."""
     dropped = np.empty_like(points)
     for index in range(len(points)):
         point = row(points, index)

@@ -60,7 +60,7 @@ def _prominent_maxima(level: Level, floor: float) -> tuple[Integers, Floats, Flo
     cells, flooded = np.flatnonzero(highest), np.empty(len(patch.members), np.int64)
     systems, clarities, kept = np.zeros((len(cells), 6, 7)), np.empty(len(cells)), 0
     for cell in cells:
-        count = unroll(level.connection, cell, _FOOT * level.sigma, patch)
+        count = unroll(level.connection, int(cell), _FOOT * level.sigma, patch)
         if _stands_alone(level, patch, count, flooded):
             _add_paraboloid(level, patch, count, systems[kept])
             cells[kept], clarities[kept], kept = cell, _clarity(level, patch, count), kept + 1

@@ -1,10 +1,11 @@
-"""Automatic scale selection: following each peak from coarse levels to fine, to where it is best."""
+"""Automatic scale selection: following each peak from coarse levels to fine, to its best."""
 
 from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial import KDTree
 
+from geoscale._tables import rows_of
 from geoscale._types import Booleans, Floats, Integers
 from geoscale.scalespace.peaks import Peaks, find_peaks
 from geoscale.scalespace.space import LEVELS_PER_OCTAVE, ScaleSpace
@@ -45,7 +46,7 @@ def select_scales(space: ScaleSpace, previous: Selection | None) -> Selection:
         valleys[previous.finer[linked]] = previous.valleys[linked] * PER_RUNG
         ages[previous.finer[linked]] = previous.ages[linked] + 1
     is_last = rung == space.finest
-    following = Peaks(*(values[:0] for values in peaks)) if is_last else _peaks(space, rung + 1)
+    following = rows_of(peaks, slice(0)) if is_last else _peaks(space, rung + 1)
     finer = _link(peaks, following, _DRIFT * space.sigma(rung))
     here, below = peaks.responses, np.append(following.responses / PER_RUNG, 0.0)[finer]
     # A peak that no neighbouring level has is an accident of sampling.

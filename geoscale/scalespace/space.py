@@ -46,8 +46,9 @@ class ScaleSpace:
         The square root of the median area of a sample.
     """
 
-    def __init__(self, surface: Surface) -> None:
+    def __init__(self, surface: Surface, *, inside_out: bool = False) -> None:
         samples = surface.samples
+        samples = samples._replace(normals=-samples.normals) if inside_out else samples
         probes = samples.areas[:: max(1, len(samples.areas) // _PROBES)]
         self.surface = surface
         self.size = float(np.sqrt(samples.areas.sum()))

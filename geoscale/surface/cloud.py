@@ -10,11 +10,13 @@ from geoscale.surface.samples import OPPOSED, Samples
 from geoscale.surface.vectors import ZERO, add, add_times, cross, dot, put, row, sub, times, unit
 
 #: Neighbours that fit a point's plane: two rings of a regular sampling.
-_NEIGHBOURS = 16
+NEIGHBOURS = 16
 #: The nearest of those, which it is joined to. Fewer would leave a random sampling full of cracks.
 _LINKS = 8
 #: A point whose neighbourhood is this many times wider than its neighbours' own is a stray.
 _STRAY = 2.5
+#: So is one that is off their plane by this share of that width, and this many times as far.
+_HOVER, _UNLIKE = 0.15, 4.0
 _GRAIN = 2000
 
 
@@ -33,18 +35,36 @@ def sample_cloud(points: Floats, normals: Floats | None) -> Samples:
 
     Without `normals`, each is fitted to the neighbours, and its sign is left open.
     """
-    count = min(_NEIGHBOURS, len(points) - 1) + 1
+    count = min(NEIGHBOURS, len(points) - 1) + 1
     tree = KDTree(points, balanced_tree=False)
     distances, nearest = tree.query(points, range(1, count + 1), workers=thread_count())
     reach = distances[:, -1]
     on_surface = reach <= _STRAY * np.median(reach[nearest], axis=1)
+    if normals is None:
+        normals = fit_normals(points, nearest)
+        hovering = _hovering(points, normals, nearest, reach)
+        on_surface &= ~hovering
+        spoiled = np.flatnonzero(on_surface & hovering[nearest].any(axis=1))
+        others = np.where(hovering[nearest[spoiled]], spoiled[:, None], nearest[spoiled])
+        normals[spoiled] = fit_normals(points, others)
     areas = np.pi * reach**2 / count * on_surface
     linked = nearest[:, 1 : _LINKS + 1]
     joined = on_surface[:, None] & on_surface[linked]
-    if normals is None:
-        normals = np.empty_like(points)
-        spread(_fit_normals, len(points), points, nearest, normals, grain=_GRAIN)
     return Samples(points, normals, areas, *_symmetric_links(linked, joined))
+
+
+@kernel
+def _hovering(points: Floats, normals: Floats, nearest: Integers, reach: Floats) -> Booleans:
+    """Points off their neighbours' planes: unlike those neighbours, or in a thin haze of such."""
+    heights, hovering = np.zeros(len(points)), np.zeros(len(points), np.bool_)
+    for here in range(len(points)):
+        for other in nearest[here]:
+            offset = sub(row(points, here), row(points, other))
+            heights[here] += abs(dot(offset, row(normals, other))) / nearest.shape[1]
+    sparse = reach > _UNLIKE * np.median(reach)
+    for high in np.flatnonzero(heights > _HOVER * reach):
+        hovering[high] = sparse[high] or heights[high] > _UNLIKE * np.median(heights[nearest[high]])
+    return hovering
 
 
 def _symmetric_links(linked: Integers, joined: Booleans) -> tuple[Integers, Integers]:
@@ -56,14 +76,21 @@ def _symmetric_links(linked: Integers, joined: Booleans) -> tuple[Integers, Inte
     return both_ways.indptr.astype(np.int64), both_ways.indices.astype(np.int32)
 
 
+def fit_normals(points: Floats, nearest: Integers) -> Floats:
+    """Normals of either sign for rows of neighbouring points."""
+    normals = np.empty((len(nearest), 3))
+    spread(_fit_normals, len(nearest), points, nearest, normals, grain=_GRAIN)
+    return normals
+
+
 @kernel
 def _fit_normals(start: int, stop: int, points: Floats, nearest: Integers, normals: Floats) -> None:
     """The direction of least variance of each neighbourhood."""
     for here in range(start, stop):
-        mean = ZERO
+        mean, first = ZERO, row(points, nearest[here, 0])
         for other in nearest[here]:
-            mean = add(mean, sub(row(points, other), row(points, here)))
-        mean = add_times(row(points, here), mean, 1.0 / nearest.shape[1])
+            mean = add(mean, sub(row(points, other), first))
+        mean = add_times(first, mean, 1.0 / nearest.shape[1])
         x, y, z = ZERO, ZERO, ZERO
         for other in nearest[here]:
             d = sub(row(points, other), mean)

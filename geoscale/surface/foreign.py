@@ -26,7 +26,7 @@ def trimesh_arrays(geometry: Any) -> Arrays:
         return _joined([trimesh_arrays(part) for part in meshes or clouds])
     if not isinstance(geometry, trimesh.Trimesh | trimesh.PointCloud):
         raise InputError(f"expected a trimesh mesh, cloud or scene, not {type(geometry).__name__}")
-    visual = geometry.visual
+    visual: Any = geometry.visual
     colored = visual is not None and visual.kind == "vertex" and len(visual.vertex_colors)
     colors = np.asarray(visual.vertex_colors)[:, :3] if colored else None
     if isinstance(geometry, trimesh.Trimesh) and len(geometry.faces):

@@ -7,7 +7,7 @@ from scipy.spatial import KDTree
 from geoscale._types import Floats, Integers
 from geoscale.errors import InputError
 from geoscale.surface.cloud import distinct, sample_cloud, without_opposed_links
-from geoscale.surface.orientation import agreeing_signs, outward_signs
+from geoscale.surface.orientation import agreeing_signs, enclosing_signs
 from geoscale.surface.samples import Samples
 from geoscale.surface.transforms import normalised
 
@@ -35,7 +35,9 @@ def wound_outward(vertices: Floats, faces: Integers) -> Integers:
     vectors *= signs[:, None]
     as_wound = np.where(np.bincount(pieces, signs * np.linalg.norm(vectors, axis=1)) < 0, -1.0, 1.0)
     closed = np.bincount(pieces, open_sides) < _CLOSED * 3 * np.bincount(pieces)
-    turns = np.where(closed, outward_signs(vertices[faces].mean(axis=1), vectors, pieces), as_wound)
+    turns = np.where(
+        closed, enclosing_signs(vertices[faces].mean(axis=1), vectors, pieces), as_wound
+    )
     return np.where((signs * turns[pieces])[:, None] > 0, faces, faces[:, ::-1])
 
 

@@ -6,12 +6,15 @@ from scipy.sparse.csgraph import connected_components
 
 from geoscale._compiled import kernel, spread
 from geoscale._types import Floats, Integers
-from geoscale.surface.samples import Samples
+from geoscale.surface.samples import OPPOSED, Samples
 from geoscale.surface.sensor import Sensor
+from geoscale.surface.transforms import normalised
 from geoscale.surface.vectors import dot, put, row, sub, times, unit
 
 #: A piece whose mean normal is this long was seen from one side. A hemisphere's is 0.5.
 _ONE_SIDED = 0.3
+#: Normals that agree are opposed across fewer links than this share, even at sharp edges.
+_INCONSISTENT = 0.002
 _GRAIN = 20_000
 
 
@@ -73,14 +76,61 @@ def _strongest_links(
     return starts, ends[starts], strongest[starts]
 
 
+@kernel
+def are_consistent(samples: Samples) -> bool:
+    """Whether neighbouring normals lie on one side. Those that other tools fit often do not."""
+    points, normals, _, offsets, neighbours = samples
+    opposed = 0
+    for here in range(len(points)):
+        for other in neighbours[offsets[here] : offsets[here + 1]]:
+            # The far side of a thin wall is opposed too, but lies behind and not beside.
+            beside = (
+                abs(dot(row(normals, here), unit(sub(row(points, other), row(points, here))))) < 0.1
+            )
+            opposed += beside and dot(row(normals, here), row(normals, other)) < OPPOSED
+    return opposed < _INCONSISTENT * len(neighbours)
+
+
 def orient_cloud(samples: Samples) -> None:
-    """Turn normals, in place, to agree with their neighbours and to point outward."""
+    """Turn normals, in place, to agree with their neighbours and to point outward.
+
+    A piece that is seen from all round must enclose a positive volume. If the largest piece was
+    seen from one side, so were the others like it, and together they must bulge towards that side.
+    """
     count = len(samples.points)
     links = (_agreements(samples), samples.neighbours, samples.offsets)
     signs, pieces = agreeing_signs(csr_array(links, shape=(count, count)))
     samples.normals[:] *= signs[:, None]
-    turns = outward_signs(samples.points, samples.normals * samples.areas[:, None], pieces)
+    vector_areas = samples.normals * samples.areas[:, None]
+    turns, sizes = (
+        enclosing_signs(samples.points, vector_areas, pieces),
+        np.bincount(pieces, samples.areas),
+    )
+    facing = _sums(vector_areas, pieces)
+    one_sided = np.linalg.norm(facing, axis=1) > _ONE_SIDED * sizes
+    if one_sided[sizes.argmax()]:
+        alike = np.where(facing @ _line_of_sight(pieces, facing) < 0, -1.0, 1.0) * one_sided
+        turns[one_sided] = alike[one_sided] * np.copysign(1.0, bulges(samples) @ alike[pieces])
     samples.normals[:] *= turns[pieces, None]
+
+
+def _line_of_sight(pieces: Integers, facing: Floats) -> Floats:
+    """The axis, either way, that the pieces face. Slanted parts, with fewer points, count less."""
+    means = normalised(facing) * np.sqrt(np.bincount(pieces))[:, None]
+    return np.linalg.eigh(np.einsum("ni,nj->ij", means, means))[1][:, -1]
+
+
+@kernel
+def bulges(samples: Samples) -> Floats:
+    """Each sample's Σ (nⱼ − nᵢ) · direction to j over its neighbours: its convexity."""
+    points, normals, _, offsets, neighbours = samples
+    sums = np.zeros(len(points))
+    for here in range(len(points)):
+        for other in neighbours[offsets[here] : offsets[here + 1]]:
+            if dot(row(normals, other), row(normals, here)) > 0:
+                turn = sub(row(normals, other), row(normals, here))
+                sums[here] += dot(turn, unit(sub(row(points, other), row(points, here))))
+    return sums
 
 
 @kernel
@@ -96,20 +146,13 @@ def _agreements(samples: Samples) -> Floats:
     return values
 
 
-def outward_signs(points: Floats, vector_areas: Floats, pieces: Integers) -> Floats:
-    """The sign that makes each piece of a surface face outward.
+def enclosing_signs(points: Floats, vector_areas: Floats, pieces: Integers) -> Floats:
+    """The sign that makes each closed piece of a surface enclose a positive volume."""
+    areas = np.linalg.norm(vector_areas, axis=1, keepdims=True)
+    arms = points - points[0]
+    arms -= (_sums(arms * areas, pieces) / np.maximum(_sums(areas, pieces), 1e-300))[pieces]
+    return np.where(np.bincount(pieces, np.einsum("ij,ij->i", arms, vector_areas)) < 0, -1.0, 1.0)
 
-    A closed piece must enclose a positive volume. If the largest piece was seen from one side, it
-    must bulge towards that side, and the other open pieces face the same way.
-    """
-    areas = np.linalg.norm(vector_areas, axis=1)
-    members = csr_array((np.ones(len(pieces)), (pieces, np.arange(len(pieces)))))
-    sizes, facing = members @ areas, members @ vector_areas
-    arms = points - np.average(points, axis=0, weights=areas)
-    signs = np.where(members @ np.einsum("ij,ij->i", arms, vector_areas) < 0, -1.0, 1.0)
-    one_sided = np.linalg.norm(facing, axis=1) > _ONE_SIDED * sizes
-    largest = sizes.argmax()
-    if one_sided[largest]:
-        alike = np.where(facing @ facing[largest] < 0, -1.0, 1.0)
-        signs[one_sided] = signs[largest] * alike[one_sided]
-    return signs
+
+def _sums(values: Floats, pieces: Integers) -> Floats:
+    return np.stack([np.bincount(pieces, column) for column in values.T], axis=1)

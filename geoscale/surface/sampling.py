@@ -6,9 +6,11 @@ from geoscale._types import Floats, Integers
 from geoscale.errors import InputError
 from geoscale.surface.cloud import distinct, sample_cloud, without_opposed_links
 from geoscale.surface.grid import sample_grid, smooth_normals
-from geoscale.surface.orientation import face_sensor, orient_cloud, outward_signs
+from geoscale.surface.orientation import are_consistent, bulges, face_sensor, orient_cloud
+from geoscale.surface.pooling import pool, pooled
 from geoscale.surface.samples import Samples
 from geoscale.surface.sensor import Sensor
+from geoscale.surface.transforms import normalised
 
 #: Fewer points than this have no neighbourhoods to take normals from.
 _FEWEST_POINTS = 4
@@ -26,8 +28,7 @@ def grid_samples(
     if sensor is not None:
         face_sensor(points, samples.normals, sensor)
     elif given is None:
-        vector_areas = samples.normals * samples.areas[:, None]
-        samples.normals[:] *= outward_signs(points, vector_areas, np.zeros(len(points), int))
+        samples.normals[:] *= np.copysign(1.0, bulges(samples).sum())
     return samples
 
 
@@ -41,17 +42,37 @@ def grid_normals(samples: Samples, sensor: Sensor | None) -> Floats:
     return normals
 
 
-def cloud_samples(points: Floats, given: Floats | None, sensor: Sensor | None) -> Samples:
-    first, _ = distinct(points)
+def cloud_samples(
+    points: Floats, given: Floats | None, sensor: Sensor | None
+) -> tuple[Samples, Integers]:
+    """The samples, and the one that stands for each point."""
+    first, owners = distinct(points)
     _check_count(len(first))
-    samples = sample_cloud(points[first], None)
-    if given is None and sensor is None:
-        orient_cloud(samples)
+    points, given = points[first], None if given is None else given[first]
+    if (pools := pool(points)) is not None:
+        points, owners = pooled(points, pools), pools[owners]
+        given = None if given is None else normalised(pooled(given, pools))
+    samples = sample_cloud(points, None)
     if given is not None:
-        _prefer(given[first], samples.normals)
+        _prefer(given, samples.normals)
     if sensor is not None:
         face_sensor(samples.points, samples.normals, sensor)
-    return without_opposed_links(samples)
+    elif given is None or not are_consistent(samples):
+        orient_cloud(samples)
+    return without_opposed_links(samples), owners
+
+
+def cloud_normals(
+    samples: Samples, owners: Integers, given: Floats | None, sensor: Sensor | None, points: Floats
+) -> Floats:
+    """The given normals, turned to the side of the samples'; the samples' where none is given."""
+    normals = samples.normals[owners]
+    if given is not None:
+        agreeing = given * np.where(np.einsum("ij,ij->i", given, normals) < 0, -1.0, 1.0)[:, None]
+        normals = np.where(given.any(axis=1, keepdims=True), agreeing, normals)
+    if sensor is not None:
+        face_sensor(points, normals, sensor)
+    return normals
 
 
 def _prefer(given: Floats, fitted: Floats) -> None:

@@ -12,15 +12,16 @@ from geoscale.errors import InputError
 from geoscale.surface import foreign
 from geoscale.surface.camera import as_camera, unproject
 from geoscale.surface.checks import MOST_POINTS, as_colors, as_faces, as_floats
-from geoscale.surface.cloud import distinct
 from geoscale.surface.mesh import sample_mesh, samples_at_vertices, vertex_normals
 from geoscale.surface.samples import Samples
-from geoscale.surface.sampling import cloud_samples, grid_normals, grid_samples
+from geoscale.surface.sampling import cloud_normals, cloud_samples, grid_normals, grid_samples
 from geoscale.surface.sensor import Sensor, as_sensor
 from geoscale.surface.transforms import apply, as_similarity, normalised
 
 #: What 16-bit depth cameras write, besides 0, where they measured nothing.
 _SATURATED = 65535
+#: Larger coordinates are a damaged file's, and their areas would overflow 32-bit floats.
+_LARGEST = 1e18
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -118,7 +119,7 @@ class Surface:
         rows, cols = np.divmod(fields["indices"], values.shape[1])
         points = unproject(values[measured] / depth_scale, rows, cols, as_camera(camera))
         grid = _grid(values.shape, fields["indices"])
-        return cls(points, **fields, grid=grid, sensor=Sensor.at((0, 0, 0)))
+        return cls(_bounded(points), **fields, grid=grid, sensor=Sensor.at((0, 0, 0)))
 
     @classmethod
     def from_mesh(
@@ -173,7 +174,7 @@ class Surface:
         if self.faces is not None:
             return vertex_normals(self.points, self.faces)
         if not self._is_image:
-            return self.samples.normals[self.nearest_samples]
+            return cloud_normals(*self._cloud, self.given_normals, self.sensor, self.points)
         if self.given_normals is not None:
             return self.samples.normals
         return grid_normals(self.samples, self.sensor)
@@ -185,6 +186,10 @@ class Surface:
             return sample_mesh(self.points, self.faces)
         if self.grid is not None and self._is_image:
             return grid_samples(self.points, self.grid, self.given_normals, self.sensor)
+        return self._cloud[0]
+
+    @lazy
+    def _cloud(self) -> tuple[Samples, Integers]:
         return cloud_samples(self.points, self.given_normals, self.sensor)
 
     @lazy
@@ -192,7 +197,7 @@ class Surface:
         """(n,) the sample that stands for each point."""
         if self.faces is not None:
             return samples_at_vertices(self.samples, self.points, self.normals)
-        return np.arange(len(self.points)) if self._is_image else distinct(self.points)[1]
+        return np.arange(len(self.points)) if self._is_image else self._cloud[1]
 
     @lazy
     def _is_image(self) -> bool:
@@ -227,7 +232,13 @@ def _fields(
 ) -> dict[str, Any]:
     finite = np.isfinite(points)
     fields = _kept(finite[..., 0] & finite[..., 1] & finite[..., 2], normals, colors, intensities)
-    return {"points": points.reshape(-1, 3).take(fields["indices"], axis=0), **fields}
+    return {"points": _bounded(points.reshape(-1, 3).take(fields["indices"], axis=0)), **fields}
+
+
+def _bounded(points: Floats) -> Floats:
+    if (largest := max(points.max(), -points.min())) > _LARGEST:
+        raise InputError(f"coordinates reach {largest:.3g}; the limit is {_LARGEST:g}")
+    return points
 
 
 def _kept(

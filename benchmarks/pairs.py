@@ -1,0 +1,158 @@
+"""Pairwise registration of real scans, beside Open3D and KISS-Matcher."""
+
+import time
+import timeit
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+from unittest.mock import patch
+
+import numpy as np
+import typer
+
+import geoscale as gs
+from benchmarks.scans import TOLERANCES, Pair, related_pairs, unrelated_pairs
+from benchmarks.tables import print_table
+from geoscale._types import Floats
+from geoscale.matching.hypotheses import STAGES, Stage
+
+Method = Callable[[gs.Surface, gs.Surface], Floats | None]
+
+_BANDS = {"≥ 30 %": (0.3, 2.0), "10–30 %": (0.1, 0.3), "< 10 %": (-1.0, 0.1)}
+
+app = typer.Typer(add_completion=False)
+
+
+class Outcome(NamedTuple):
+    pair: Pair
+    grade: str
+    seconds: float
+
+
+def ours(source: gs.Surface, target: gs.Surface) -> Floats | None:
+    result = gs.register(source, target)
+    return result.transform if result else None
+
+
+def measure(method: Method, pairs: list[Pair]) -> list[Outcome]:
+    """Each pair from arrays in memory to the answer, after one call that warms the code."""
+    method(*pairs[0].read())
+    outcomes = []
+    for pair in pairs:
+        scans, start = pair.read(), time.perf_counter()
+        pose = method(*scans)
+        seconds = time.perf_counter() - start
+        outcomes.append(Outcome(pair, pair.grade(pose), seconds))
+    return outcomes
+
+
+def within(outcomes: list[Outcome], band: str) -> list[Outcome]:
+    low, high = _BANDS[band]
+    return [outcome for outcome in outcomes if low <= outcome.pair.overlap < high]
+
+
+def right(outcomes: list[Outcome], band: str) -> int:
+    return sum(outcome.grade == "right" for outcome in within(outcomes, band))
+
+
+def counts(outcomes: list[Outcome]) -> list[object]:
+    """Right in each band of overlap that has pairs; then near, and wrong."""
+    grades = Counter(outcome.grade for outcome in outcomes)
+    shares = [
+        f"{right(outcomes, band)} / {len(within(outcomes, band))}"
+        for band in _BANDS
+        if within(outcomes, band)
+    ]
+    return [*shares, grades["near"], grades["wrong"]]
+
+
+def seconds(outcomes: list[Outcome]) -> str:
+    return f"{np.median([outcome.seconds for outcome in within(outcomes, '≥ 30 %')]):.3f}"
+
+
+@app.command()
+def compare(
+    data: Path, voxels: int = typer.Option(3, help="Sizes that each peer gets to try.")
+) -> None:
+    """The 294 pairs, with each peer's best count over its voxel sizes."""
+    from benchmarks.peers import VOXELS, kiss_pose, open3d_pose
+
+    rows, peer_rows, everything = [], [], []
+    for group in TOLERANCES:
+        pairs = [pair for pair in related_pairs(data) if pair.source.group == group]
+        outcomes = measure(ours, pairs)
+        everything += outcomes
+        rows.append([group, *counts(outcomes), seconds(outcomes)])
+        peer_rows.append([group])
+        overlapping = [pair for pair in pairs if pair.overlap >= 0.1]
+        for peer in (open3d_pose, kiss_pose):
+            runs = [
+                measure(partial(peer, voxel=size), overlapping) for size in VOXELS[group][:voxels]
+            ]
+            best = [max(right(run, band) for run in runs) for band in list(_BANDS)[:2]]
+            peer_rows[-1] += ["{} and {}".format(*best), seconds(runs[0])]
+    rows.append(["all", *counts(everything), ""])
+    print_table(["geoscale", *_BANDS, "Near", "Wrong", "Seconds"], rows)
+    print_table(
+        ["Right at ≥ 30 % and 10–30 %", "Open3D", "Seconds", "KISS-Matcher", "Seconds"], peer_rows
+    )
+    refusals = [outcome.seconds for outcome in everything if outcome.grade == "refused"]
+    print(f"A refusal takes {np.median(refusals):.2f} s (median).")
+
+
+@app.command()
+def unrelated(data: Path) -> None:
+    """Every bunny scan against every dragon scan."""
+    outcomes = measure(ours, unrelated_pairs(data))
+    print(f"{sum(outcome.grade == 'wrong' for outcome in outcomes)} of {len(outcomes)} trusted")
+
+
+@app.command()
+def bare(data: Path) -> None:
+    """The pairs given only their points: no grid and no sensor."""
+    rows = []
+    for group in TOLERANCES:
+        pairs = [pair for pair in related_pairs(data) if pair.source.group == group]
+        outcomes = measure(lambda source, target: ours(source.points, target.points), pairs)
+        rows.append([group, *counts(outcomes), seconds(outcomes)])
+    print_table(["Bare points", *_BANDS, "Near", "Wrong", "Seconds"], rows)
+
+
+@app.command()
+def ablation(data: Path) -> None:
+    """What the hierarchy, the selected radius and the keys away from corners each add."""
+    corners = [stage._replace(spread=0) for stage in STAGES if stage.corners]
+    variants = {
+        "Corners of all scales, each at its selected radius": corners,
+        "The same corners at one radius, the middle": [stage._replace(rung=6) for stage in corners],
+        "The same corners at one radius, the largest": [
+            stage._replace(rung=3) for stage in corners
+        ],
+        "One scale: the coarse corners alone": [Stage(3, range(4), 0, 700, 10)],
+        "One scale: the middle corners alone": [Stage(6, range(4, 8), 0, 700, 10)],
+        "One scale: the fine corners alone": [Stage(8, range(8, 10), 0, 700, 10)],
+    }
+    pairs, rows = [pair for pair in related_pairs(data) if pair.overlap >= 0.1], []
+    for name, stages in variants.items():
+        with patch("geoscale.registration.pair.STAGES", stages):
+            outcomes = measure(ours, pairs)
+        rows.append([name, *counts(outcomes), seconds(outcomes)])
+    print_table(["Keys", *list(_BANDS)[:2], "Near", "Wrong", "Seconds"], rows)
+
+
+@app.command()
+def reading(data: Path) -> None:
+    """Loading bun000.ply, a text file with a range grid."""
+    import open3d
+
+    path, rows = data / "range/stanford_bunny/bun000.ply", []
+    for name, read in (("geoscale", gs.read), ("Open3D", open3d.io.read_point_cloud)):
+        times = timeit.repeat(partial(read, path), number=1, repeat=21)
+        rows.append([name, f"{1000 * np.median(times):.1f}"])
+    print_table(["Reader", "Milliseconds"], rows)
+
+
+if __name__ == "__main__":
+    app()

@@ -1,0 +1,50 @@
+import numpy as np
+import pytest
+
+import geoscale as gs
+from benchmarks.scans import TOLERANCES, related_pairs, unrelated_pairs
+from tests.shapes import gap
+
+
+@pytest.mark.parametrize("group", TOLERANCES)
+def test_objects_and_rooms_register_with_no_argument(data, group):
+    pairs = [p for p in related_pairs(data) if p.source.group == group and p.overlap >= 0.3]
+    for pair in pairs[:4]:
+        assert pair.grade(gs.register(*pair.read()).transform) == "right"
+
+
+@pytest.mark.parametrize("group", TOLERANCES)
+def test_scans_that_do_not_overlap_are_refused(data, group):
+    pairs = [p for p in related_pairs(data) if p.source.group == group]
+    for pair in sorted(pairs, key=lambda pair: pair.overlap)[:2]:
+        result = gs.register(*pair.read())
+        assert pair.grade(result.transform if result else None) != "wrong"
+
+
+def test_the_bunny_is_no_dragon(data):
+    assert not any(gs.register(*pair.read()) for pair in unrelated_pairs(data)[::50])
+
+
+def test_bare_points_of_real_scans_register(data):
+    for pair in [p for p in related_pairs(data) if p.source.group == "dragon" and p.overlap >= 0.3][
+        :4
+    ]:
+        assert pair.grade(gs.register(*(scan.points for scan in pair.read())).transform) == "right"
+
+
+def test_a_scan_is_found_on_the_finished_model(data):
+    scan = next(
+        s for s in gs.read_all(data / "range/stanford_bunny/bun.conf") if "bun090" in s.name
+    )
+    found = gs.register(scan, data / "range/stanford_models/bun_zipper.ply")
+    assert gap(scan, found.transform, scan.pose) < 0.001
+    assert (
+        np.nanmedian(
+            np.abs(
+                gs.signed_distances(
+                    scan.transformed(found.transform), data / "range/stanford_models/bun_zipper.ply"
+                )
+            )
+        )
+        < 2e-4
+    )
