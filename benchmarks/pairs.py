@@ -4,6 +4,7 @@ import time
 import timeit
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -31,8 +32,8 @@ class Outcome(NamedTuple):
     seconds: float
 
 
-def ours(source: gs.Surface, target: gs.Surface) -> Floats | None:
-    result = gs.register(source, target)
+def ours(source: gs.Surface, target: gs.Surface, scale: bool = False) -> Floats | None:
+    result = gs.register(source, target, scale=scale)
     return result.transform if result else None
 
 
@@ -121,6 +122,26 @@ def bare(data: Path) -> None:
 
 
 @app.command()
+def scale(data: Path) -> None:
+    """The source resized by 0.25–4, and thinned to every 1st, 2nd or 3rd row and column."""
+    random, rows = np.random.default_rng(1), []
+
+    def resized(pair: Pair) -> Pair:
+        factor, step = np.exp(random.uniform(np.log(0.25), np.log(4))), int(random.integers(1, 4))
+        return replace(pair, motion=pair.motion @ np.diag([factor] * 3 + [1]), step=step)
+
+    for group in TOLERANCES:
+        pairs = [p for p in related_pairs(data) if p.source.group == group and p.overlap >= 0.3]
+        outcomes = measure(partial(ours, scale=True), list(map(resized, pairs)))
+        rows.append([group, *counts(outcomes), seconds(outcomes)])
+    print_table(["Unknown scale", "Right", "Near", "Wrong", "Seconds"], rows)
+    outcomes = measure(partial(ours, scale=True), list(map(resized, unrelated_pairs(data)[::7])))
+    trusted = sum(outcome.grade == "wrong" for outcome in outcomes)
+    median = np.median([outcome.seconds for outcome in outcomes])
+    print(f"Bunny against dragon: {trusted} of {len(outcomes)} trusted, in {median:.1f} s each")
+
+
+@app.command()
 def ablation(data: Path) -> None:
     """What the hierarchy, the selected radius and the keys away from corners each add."""
     corners = [stage._replace(spread=0) for stage in STAGES if stage.corners]
@@ -136,7 +157,7 @@ def ablation(data: Path) -> None:
     }
     pairs, rows = [pair for pair in related_pairs(data) if pair.overlap >= 0.1], []
     for name, stages in variants.items():
-        with patch("geoscale.registration.pair.STAGES", stages):
+        with patch("geoscale.matching.campaign.STAGES", stages):
             outcomes = measure(ours, pairs)
         rows.append([name, *counts(outcomes), seconds(outcomes)])
     print_table(["Keys", *list(_BANDS)[:2], "Near", "Wrong", "Seconds"], rows)

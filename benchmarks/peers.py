@@ -18,16 +18,26 @@ VOXELS = {
 _KISS_VOXEL = 0.3
 _pipelines = o3d.pipelines.registration
 
+Described = tuple[o3d.geometry.PointCloud, _pipelines.Feature]
+
 
 def open3d_pose(source: gs.Surface, target: gs.Surface, voxel: float) -> Floats:
     """FPFH, mutual matches and RANSAC, then ICP."""
+    return open3d_match(open3d_features(source, voxel), open3d_features(target, voxel), voxel)
+
+
+def open3d_features(surface: gs.Surface, voxel: float) -> Described:
+    cloud, around = thinned(surface, voxel), o3d.geometry.KDTreeSearchParamHybrid(5 * voxel, 100)
+    return cloud, _pipelines.compute_fpfh_feature(cloud, around)
+
+
+def open3d_match(source: Described, target: Described, voxel: float) -> Floats:
     o3d.utility.set_verbosity_level(o3d.utility.VerbosityLevel.Error)
     o3d.utility.random.seed(0)
-    clouds = [thinned(surface, voxel) for surface in (source, target)]
-    around = o3d.geometry.KDTreeSearchParamHybrid(5 * voxel, 100)
+    clouds, features = zip(source, target, strict=True)
     found = _pipelines.registration_ransac_based_on_feature_matching(
         *clouds,
-        *(_pipelines.compute_fpfh_feature(cloud, around) for cloud in clouds),
+        *features,
         mutual_filter=True,
         max_correspondence_distance=1.5 * voxel,
         checkers=[

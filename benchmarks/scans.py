@@ -73,9 +73,15 @@ class Pair:
     overlap: float
     motion: Floats
     truths: tuple[Floats, ...]  #: target from unmoved source; none for unrelated scans
+    step: int = 1  #: the source keeps only every so many rows and columns
 
     def read(self) -> tuple[gs.Surface, gs.Surface]:
-        return self.source.read().transformed(self.motion), self.target.read()
+        source = self.source.read()
+        if self.step > 1:
+            grid = source.grid[:: self.step, :: self.step]
+            points = np.where(grid[..., None] >= 0, source.points[grid], np.nan)
+            source = gs.Surface.from_grid(points, sensor=source.sensor)
+        return source.transformed(self.motion), self.target.read()
 
     def error(self, target_from_source: Floats) -> float:
         """RMS distance of the source's points from where the nearest truth puts them."""

@@ -13,7 +13,11 @@ from .matching.correspondences import similarity as similarity
 from .matching.descriptors import Descriptors as Descriptors
 from .matching.features import Features as Features
 from .matching.features import describe as describe
+from .registration.assembly import assemble as assemble
 from .registration.distances import signed_distances as signed_distances
+from .registration.groups import Assembly as Assembly
+from .registration.groups import Group as Group
+from .registration.links import Link as Link
 from .registration.pair import refine as refine
 from .registration.pair import register as register
 from .registration.result import Candidate as Candidate

@@ -1,11 +1,18 @@
-"""Named tuples of arrays that all have a row for each item."""
+"""Arrays that have a row for each item."""
 
 from typing import Any, TypeVar
 
-from geoscale._types import Booleans, Integers
+import numpy as np
+
+from geoscale._types import Booleans, Floats, Integers
 
 Table = TypeVar("Table", bound=tuple[Any, ...])
 
 
 def rows_of(table: Table, rows: Integers | Booleans | slice) -> Table:
     return type(table)(*(column[rows] for column in table))
+
+
+def sums_by(labels: Integers, rows: Floats) -> Floats:
+    """For each label from 0 up, the sum of the rows (n, k) that have it."""
+    return np.stack([np.bincount(labels, column) for column in rows.T], axis=1).astype(float)

@@ -7,9 +7,9 @@ from typing import Annotated
 from typer import Option
 
 import geoscale as gs
+from geoscale.cli.assemble import RESULTS, conclude
 from geoscale.cli.console import progress, running
 from geoscale.cli.options import Json
-from geoscale.cli.register import RESULTS, conclude
 
 
 def demo(
@@ -19,15 +19,14 @@ def demo(
     ] = Path("geoscale-demo"),
     as_json: Json = False,
 ) -> None:
-    """Scan a procedural object from two sides, and register the scans."""
+    """Scan two procedural objects, and assemble the pile of scans."""
     from geoscale.cli.files import Folder
 
     with running():
-        names = "source.ply", "target.ply"
-        folder = Folder(output, RESULTS + names, [])
-        progress("scanning a boulder from two sides")
-        scans = gs.synthetic.turntable(gs.synthetic.boulder(), degrees=(0, 65))
-        source, target = (replace(scan, name=name) for scan, name in zip(scans, names, strict=True))
-        for scan, name in zip(scans, names, strict=True):
+        progress("scanning two boulders")
+        pile = gs.synthetic.sample_pile()
+        folder, scans = Folder(output, (*RESULTS, *pile), []), []
+        for name, scan in pile.items():
+            scans.append(replace(scan, name=str(output / name)))
             gs.write(folder.file(name), scan)
-        conclude(gs.register(source, target, progress=progress), (source, target), folder, as_json)
+        conclude(gs.assemble(scans, progress=progress), scans, folder, as_json)

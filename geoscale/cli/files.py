@@ -1,6 +1,7 @@
 """The files that a subcommand reads, and the folder that it writes."""
 
 import json
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -62,8 +63,9 @@ class Inputs:
 class Folder:
     """Where results go. It is checked before the work starts, and no input is ever replaced."""
 
-    def __init__(self, path: Path, names: Iterable[str], inputs: Iterable[Path]) -> None:
-        self._path, self._stale = path, {path / name for name in names}
+    def __init__(self, path: Path, patterns: Iterable[str], inputs: Iterable[Path]) -> None:
+        """`patterns` match the names of all the files that the subcommand may write."""
+        self._path, self._stale = path, {file for each in patterns for file in path.glob(each)}
         present = [file for file in inputs if file.exists()]
         for output in self._stale:
             if output.exists() and any(output.samefile(file) for file in present):
@@ -77,9 +79,13 @@ class Folder:
 
     def file(self, name: str) -> Path:
         """The path of a result that is about to be written."""
-        self._stale.remove(self._path / name)
+        self._stale.discard(self._path / name)
         self.written.append(self._path / name)
         return self._path / name
+
+    def relative(self, name: str) -> str:
+        """A file's path as seen from the folder."""
+        return Path(os.path.relpath(Path(name).resolve(), self._path.resolve())).as_posix()
 
     def write_json(self, name: str, facts: Any) -> None:
         with replacing(self.file(name)) as stream:

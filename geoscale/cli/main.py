@@ -2,17 +2,18 @@
 
 import typer
 
+from geoscale.cli.assemble import assemble
 from geoscale.cli.demo import demo
 from geoscale.cli.features import features
 from geoscale.cli.info import info
 from geoscale.cli.register import register
 
 app = typer.Typer(
-    help="Registration of 3D range scans, with nothing to tune.",
+    help="Register and assemble 3D range scans, with nothing to tune.",
     epilog="Exit status: 0 done, 1 no trusted answer, 2 bad input.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (demo, info, features, register):
+for command in (demo, info, features, register, assemble):
     app.command()(command)

@@ -10,6 +10,7 @@ Output = Annotated[
     Option("--output", "-o", metavar="FOLDER", help="Write the results and a picture here."),
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON instead of a summary.")]
+Scale = Annotated[bool, Option("--scale", help="Find sizes too: the scans may be in any units.")]
 Camera = Annotated[
     Path | None,
     Option(metavar="FILE", help="Intrinsics of depth images: 3×3 text, or Open3D's or BOP's JSON."),

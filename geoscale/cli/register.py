@@ -7,18 +7,19 @@ from typer import Argument, Exit, Option
 
 import geoscale as gs
 from geoscale.cli.console import NO_ANSWER, progress, report, running
-from geoscale.cli.options import Camera, DepthScale, Json, Masks, Output
+from geoscale.cli.options import Camera, DepthScale, Json, Masks, Output, Scale
 
 if TYPE_CHECKING:
     from geoscale.cli.files import Folder
 
-RESULTS = "aligned.ply", "pose.txt", "result.json", "registration.png"
+_RESULTS = "aligned.ply", "pose.txt", "result.json", "registration.png"
 
 
 def register(
     source: Annotated[Path, Argument(help="The scan to move.")],
     target: Annotated[Path, Argument(help="The scan or model to lay it on.")],
     output: Output = None,
+    scale: Scale = False,
     initial: Annotated[
         Path | None,
         Option(metavar="FILE", help="A rough 4×4 pose, source onto target, to try first."),
@@ -46,18 +47,17 @@ def register(
             raise gs.InputError(f"{initial}: it holds {len(poses)} poses, not one")
         scans = inputs.read_one(0), inputs.read_one(1)
         read = inputs.files(scans) + ([] if initial is None else [initial])
-        folder = None if output is None else Folder(output, RESULTS, read)
-        result = gs.register(*scans, initial=poses[0], progress=progress)
-        conclude(result, scans, folder, as_json, distances=distances)
+        folder = None if output is None else Folder(output, _RESULTS, read)
+        result = gs.register(*scans, scale=scale, initial=poses[0], progress=progress)
+        _conclude(result, scans, folder, as_json, distances)
 
 
-def conclude(
+def _conclude(
     result: "gs.Registration",
     scans: "tuple[gs.Surface, gs.Surface]",
     folder: "Folder | None",
     as_json: bool,
-    *,
-    distances: bool = False,
+    distances: bool,
 ) -> None:
     """Write and print a result, and exit with 1 if it is a refusal."""
     summary, facts = _summary(result), _facts(result, scans)
@@ -85,7 +85,8 @@ def _summary(result: "gs.Registration") -> list[str]:
     return [
         "trusted pose, source onto target:",
         *("".join(f"{value:z19.9f}" for value in row) for row in result.transform),
-        f"overlap {result.overlap:.1%}, residual {result.rmse:.3g}",
+        f"overlap {result.overlap:.1%}, residual {result.rmse:.3g}"
+        + f", scale {result.scale:.6g}" * (result.scale != 1),
     ]
 
 

@@ -9,7 +9,7 @@ from geoscale._types import Floats
 from geoscale.matching.evidence import Evidence, weigh
 from geoscale.matching.hypotheses import fit_closely
 from geoscale.matching.pairing import Pairing
-from geoscale.matching.trust import contradiction, support
+from geoscale.matching.trust import contradiction, doubt, support
 
 #: Poses closer than this, in the smaller surface's size, are one answer.
 _SAME = 0.05
@@ -19,7 +19,7 @@ _MARGIN = 3.0
 #: shape's true pose need not be the one that overlaps most.
 _WIDE_MARGIN = 30.0
 #: With this much support, searching finer scales would not change the answer.
-_DECISIVE = 3.0
+DECISIVE = 3.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,13 +28,17 @@ class Contest:
 
     def joined_by(self, pairing: Pairing, poses: Floats) -> "Contest":
         """The contest after fitting and weighing further poses."""
-        apart = _SAME * pairing.size
         poses = fit_closely(pairing, poses)
-        poses = poses[pairing.distinct(poses, apart / 4, len(poses))]
+        poses = poses[pairing.distinct(poses, _SAME * pairing.size / 4, len(poses))]
         weighed = parallel_map(lambda pose: weigh(pairing, pose), poses)
         entries = sorted([*self.entries, *filter(None, weighed)], key=_merit, reverse=True)
-        stacked = np.array([entry.pose for entry in entries]).reshape(-1, 4, 4)
-        return Contest(tuple(entries[i] for i in pairing.distinct(stacked, apart, len(entries))))
+        if not entries:
+            return self
+        frame = entries[0].pairing
+        stacked = frame.converted(np.array([entry.transform for entry in entries]))
+        return Contest(
+            tuple(entries[i] for i in frame.distinct(stacked, _SAME * frame.size, len(entries)))
+        )
 
     @property
     def best_support(self) -> float:
@@ -59,7 +63,19 @@ class Contest:
 
     @property
     def is_decided(self) -> bool:
-        return self.winner is not None and self.best_support >= _DECISIVE
+        return self.winner is not None and self.best_support >= DECISIVE
+
+    @property
+    def doubt(self) -> str:
+        """Why there is no winner."""
+        if not self.entries:
+            return "no part of one scan resembles the other"
+        if self.best_support < 1:
+            return doubt(self.entries[0])
+        return (
+            f"ambiguous: {1 + len(self.rivals)} different poses fit, so the shape is symmetric or "
+            "repeats; an initial pose would choose among them"
+        )
 
 
 def _merit(entry: Evidence) -> tuple[float, float]:

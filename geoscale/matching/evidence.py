@@ -8,20 +8,11 @@ from scipy.linalg import eigh
 from geoscale._compiled import kernel
 from geoscale._types import Booleans, Floats, Integers
 from geoscale.matching.pairing import FINE_RUNG, Pairing
-from geoscale.matching.skin import Probes, Skin, closest, contact
+from geoscale.matching.skin import Probes, Skin, closest, contact, placed
 from geoscale.matching.view import View, clearance
 from geoscale.surface.samples import Samples
-from geoscale.surface.transforms import inverted, normalised
-from geoscale.surface.vectors import (
-    ZERO,
-    add_times,
-    move,
-    put,
-    rotate,
-    row,
-    squared_distance,
-    times,
-)
+from geoscale.surface.transforms import inverted, normalised, scale_of
+from geoscale.surface.vectors import ZERO, add_times, norm, put, row, squared_distance, times
 
 # Lengths, in the spacing of the cells on which the surfaces are compared.
 #: Parts that face the same way and are this near are expected to coincide...
@@ -55,9 +46,16 @@ class Evidence:
     misfit: float  #: the 80th percentile of the gaps between nearby parts, over the noise
     parted: float  #: the share of nearby parts that have come apart
     intruding: float  #: the area that lies in space seen to be empty, relative to the nearby area
-    stiffness: Floats  #: (6,) rising: the share of each motion that is along the normals, squared
-    motions: Floats  #: (6, 6) rows: rotation times the overlap's radius, and translation
+    stiffness: (
+        Floats  #: (6 or 7,) rising: the share of each motion that is along the normals, squared
+    )
+    motions: Floats  #: rows: rotation, translation and any growth, at the overlap's radius
     roughness: float  #: the mean square by which a cell's normal differs from those around it
+
+    @property
+    def transform(self) -> Floats:
+        """Target from source."""
+        return self.pairing.converted(self.pose)
 
 
 def weigh(pairing: Pairing, pose: Floats) -> Evidence | None:
@@ -67,7 +65,9 @@ def weigh(pairing: Pairing, pose: Floats) -> Evidence | None:
     ours, theirs = pairing.small.space.cells(rung).samples, pairing.probes(rung, _PROBES)[1]
     everything = Probes(ours.points, ours.normals, np.arange(len(ours.areas)))
     under, heights, intrudes = _touch(pose, everything, large, pairing.large.view, unit)
-    _, their_heights, they_intrude = _touch(inverted(pose), theirs, small, pairing.small.view, unit)
+    scale, view = scale_of(pose), pairing.small.view
+    _, their_heights, they_intrude = _touch(inverted(pose), theirs, small, view, unit / scale)
+    their_heights *= scale
     near = np.flatnonzero(np.isfinite(heights))
     if len(near) < _FEWEST_CELLS:
         return None
@@ -81,11 +81,11 @@ def weigh(pairing: Pairing, pose: Floats) -> Evidence | None:
     points = np.einsum("ij,nj->ni", pose[:3, :3], ours.points[near]) + pose[:3, 3]
     arms = points - np.einsum("n,ni->i", weights, points)
     lever = float(np.sqrt(np.einsum("n,ni,ni", weights, arms, arms)))
-    turned = np.einsum("ij,nj->ni", pose[:3, :3], ours.normals[near])
+    turned = np.einsum("ij,nj->ni", pose[:3, :3] / scale, ours.normals[near])
     normals = _blurred(
         ours, near, np.hstack([turned, large.samples.normals[under[near]]]), _BANDS[-1][1]
     )
-    stiffness, motions = _stiffness(arms / lever, normals, weights)
+    stiffness, motions = _stiffness(arms / lever, normals, weights, 6 + bool(pairing.scales))
     return Evidence(
         pairing,
         pose,
@@ -110,17 +110,14 @@ def _touch(
     pose: Floats, probes: Probes, skin: Skin, view: View, unit: float
 ) -> tuple[Integers, Floats, Booleans]:
     """The sample under each probe, its height (NaN unless near), and if it is in empty space."""
-    count = len(probes.points)
+    count, shrink = len(probes.points), 1.0 / norm(row(pose, 0))
     under, heights, intrudes = (
         np.empty(count, np.int32),
         np.full(count, np.nan),
         np.zeros(count, np.bool_),
     )
     for index in range(count):
-        point, normal = (
-            move(pose, row(probes.points, index)),
-            rotate(pose, row(probes.normals, index)),
-        )
+        point, normal = placed(pose, shrink, probes, index)
         under[index], height, _ = contact(skin, point, normal)
         if under[index] >= 0 and abs(height) < _NEAR * unit:
             heights[index] = height
@@ -196,14 +193,21 @@ def _off_planes(points: Floats, normals: Floats, shares: Floats, thickness: floa
     return float(left.sum())
 
 
-def _stiffness(arms: Floats, normals: Floats, weights: Floats) -> tuple[Floats, Floats]:
+def _stiffness(
+    arms: Floats, normals: Floats, weights: Floats, freedoms: int
+) -> tuple[Floats, Floats]:
     """Solve K m = λ M m, for K = Σ (velocity · normal)² less its noise, and M = Σ |velocity|²."""
     mean, difference = normals[3, :, :3] + normals[3, :, 3:], normals[3, :, :3] - normals[3, :, 3:]
     # Scanners lean normals towards themselves; that smooth part of the difference is no noise.
     difference -= normals[-1, :, :3] - normals[-1, :, 3:]
-    terms = (np.hstack([np.cross(arms, half), half]) for half in (mean / 2, difference / 2))
+    terms = (
+        np.column_stack([np.cross(arms, half), half, np.einsum("ni,ni->n", arms, half)])[
+            :, :freedoms
+        ]
+        for half in (mean / 2, difference / 2)
+    )
     signal, noise = (np.einsum("ni,nj->ij", term * weights[:, None], term) for term in terms)
-    mass = np.eye(6) * (1 + 1e-9)
+    mass = np.eye(freedoms) * (1 + 1e-9)
     mass[:3, :3] -= np.einsum("ni,nj->ij", arms * weights[:, None], arms)
     values, vectors = eigh(signal - noise, mass)
     return values, vectors.T

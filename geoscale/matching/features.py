@@ -70,6 +70,13 @@ class Features:
     def skin(self, rung: int) -> Skin:
         return self._kept(("skin", rung), lambda: skin_of(self.space.cells(rung)))
 
+    def original_skin(self, rung: int) -> Skin:
+        """The samples themselves, entered through the cells of a level."""
+        space = self.space
+        return Skin(
+            space.original.samples, space.spacing, self.skin(rung).voxels, space.cells(rung).seeds
+        )
+
     def probes(self, rung: int, count: int) -> Probes:
         samples = self.space.cells(rung).samples
         return self._kept(("probes", rung, count), lambda: probes_of(samples, count))

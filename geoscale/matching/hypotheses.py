@@ -11,10 +11,10 @@ from geoscale.matching.discs import RADIUS, sample_discs
 from geoscale.matching.icp import settle
 from geoscale.matching.pairing import Pairing
 from geoscale.matching.search import Spectra, search, spectra_of
-from geoscale.matching.skin import Probes, Skin, cells_under, contact
+from geoscale.matching.skin import Probes, Skin, cells_under, contact, placed
 from geoscale.matching.view import View, clearance
 from geoscale.surface.transforms import inverted
-from geoscale.surface.vectors import dot, move, rotate, row
+from geoscale.surface.vectors import dot, norm, row
 
 
 class Stage(NamedTuple):
@@ -57,6 +57,7 @@ def propose(pairing: Pairing, stage: Stage) -> Floats:
     steps = [lambda: _searched(pairing, rung), lambda: _keys(pairing, stage, rung)]
     searched, keys = parallel_map(lambda step: step(), steps)
     cells = pairing.small.space.cells(rung).samples
+    searched = searched._replace(frames=searched.frames * pairing.scale)
     return search(keys, searched, cells, each=_PLACES).poses[: stage.tried]
 
 
@@ -77,7 +78,7 @@ def _keys(pairing: Pairing, stage: Stage, rung: int) -> Spectra:
             _, points, normals, *_ = rows_of(selection.peaks, selection.chosen)
             cells.append(cells_under(skin, points, normals))
     centres = np.unique(np.concatenate(cells))
-    radius = RADIUS * pairing.small.space.sigma(rung)
+    radius = RADIUS * pairing.sigma(rung)
     return spectra_of(sample_discs(level, centres[centres >= 0], radius))
 
 
@@ -85,9 +86,7 @@ def shortlist(pairing: Pairing, poses: Floats, count: int) -> Floats:
     """Give every pose a short ICP, and return the best distinct ones."""
     rung = min(_ROUGH_RUNG, pairing.fine_rung)
     reaches = np.maximum(_ROUGH_REACHES * pairing.size, pairing.spacing(pairing.fine_rung))
-    poses = settle(
-        poses, pairing.small.probes(rung, _ROUGH_PROBES), pairing.skins(rung)[1], reaches
-    )
+    poses = _settled(pairing, poses, rung, _ROUGH_PROBES, reaches)
     scores = _scores(pairing, poses, rung)
     order = np.argsort(-scores, kind="stable")
     best = scores.max(initial=0.0)
@@ -99,17 +98,8 @@ def _scores(pairing: Pairing, poses: Floats, rung: int) -> Floats:
     (small, large), (ours, theirs) = pairing.skins(rung), pairing.probes(rung, _ROUGH_PROBES)
     unit, (forward, backward) = pairing.spacing(pairing.fine_rung), np.empty((2, len(poses)))
     spread(_score, len(poses), poses, ours, large, pairing.large.view, unit, forward, grain=8)
-    spread(
-        _score,
-        len(poses),
-        inverted(poses),
-        theirs,
-        small,
-        pairing.small.view,
-        unit,
-        backward,
-        grain=8,
-    )
+    arguments = inverted(poses), theirs, small, pairing.small.view, unit / pairing.scale
+    spread(_score, len(poses), *arguments, backward, grain=8)
     return forward + backward * pairing.area_ratio
 
 
@@ -127,11 +117,9 @@ def _score(
     """The share that agrees, less ½ of that which nearly does and 3 times that in empty space."""
     for index in range(start, stop):
         pose, total = poses[index], 0.0
+        shrink = 1.0 / norm(row(pose, 0))
         for probe in range(len(probes.points)):
-            point, normal = (
-                move(pose, row(probes.points, probe)),
-                rotate(pose, row(probes.normals, probe)),
-            )
+            point, normal = placed(pose, shrink, probes, probe)
             sample, height, _ = contact(skin, point, normal)
             if sample >= 0 and abs(height) < 1.3 * unit:
                 tilt = 1.0 - dot(normal, row(skin.samples.normals, sample))
@@ -149,14 +137,17 @@ def pull_in(pairing: Pairing, pose: Floats) -> Floats:
     reaches = 1 / np.geomspace(5, 80, 24) * pairing.size
     poses = pose[None]
     for rung, part in zip((0, 3, _ROUGH_RUNG), np.split(reaches, 3), strict=True):
-        rung = min(rung, pairing.fine_rung)
-        probes = pairing.small.probes(rung, _FINE_PROBES)
-        poses = settle(np.concatenate([poses, pose[None]]), probes, pairing.skins(rung)[1], part)
+        poses = np.concatenate([poses, pose[None]])
+        poses = _settled(pairing, poses, min(rung, pairing.fine_rung), _FINE_PROBES, part)
     poses = fit_closely(pairing, np.concatenate([pose[None], poses]))
     return poses[[_scores(pairing, poses, pairing.fine_rung).argmax()]]
 
 
 def fit_closely(pairing: Pairing, poses: Floats) -> Floats:
     rung = pairing.fine_rung
-    probes, skin = pairing.small.probes(rung, _FINE_PROBES), pairing.skins(rung)[1]
-    return settle(poses, probes, skin, _FINE_REACHES * pairing.spacing(rung))
+    return _settled(pairing, poses, rung, _FINE_PROBES, _FINE_REACHES * pairing.spacing(rung))
+
+
+def _settled(pairing: Pairing, poses: Floats, rung: int, probes: int, reaches: Floats) -> Floats:
+    skin = pairing.skins(rung)[1]
+    return settle(poses, pairing.small.probes(rung, probes), skin, reaches, pairing.scales)

@@ -4,33 +4,32 @@ import numpy as np
 
 from geoscale._compiled import inner, kernel, spread
 from geoscale._types import Floats, Vector
-from geoscale.matching.skin import Probes, Skin, contact
-from geoscale.surface.vectors import (
-    add,
-    add_times,
-    cross,
-    dot,
-    move,
-    rotate,
-    row,
-    sub,
-    times,
-)
+from geoscale.matching.skin import Probes, Skin, contact, placed
+from geoscale.surface.vectors import add, add_times, cross, dot, move, norm, row, sub, times
 
 #: Holds a motion that the shape leaves free, relative to the stiffness of a fixed one.
-_DAMPING = 1e-4
+DAMPING = 1e-4
+#: The rows of `moments`: three of rotation, three of translation, then these.
+GROWTH, HEIGHT = 6, 7
 
 
-def settle(poses: Floats, probes: Probes, skin: Skin, reaches: Floats) -> Floats:
+def settle(
+    poses: Floats,
+    probes: Probes,
+    skin: Skin,
+    reaches: Floats,
+    scales: tuple[float, float] | None = None,
+) -> Floats:
     """Improve poses (n, 4, 4) that lay the probes on the skin, by one step for each reach.
 
     A step minimises Tukey's loss of the heights above the skin, which ignores those beyond its
     reach. Reaches that shrink pull a pose in from afar, and then fit only what really overlaps.
+    If the least and the greatest of `scales` are given, a pose's scale changes between them.
     """
-    settled = poses.copy()
-    centre = probes.points.mean(axis=0)
-    lever = float(np.sqrt(np.square(probes.points - centre).sum(axis=1).mean())) or 1.0
-    spread(_settle, len(poses), settled, probes, skin, reaches, tuple(centre), lever, grain=1)
+    settled, centre = poses.copy(), probes.points.mean(axis=0)
+    radius = float(np.sqrt(np.square(probes.points - centre).sum(axis=1).mean())) or 1.0
+    arguments = probes, skin, reaches, scales or (0.0, 0.0), tuple(centre), radius
+    spread(_settle, len(poses), settled, *arguments, grain=1)
     return settled
 
 
@@ -42,63 +41,65 @@ def _settle(
     probes: Probes,
     skin: Skin,
     reaches: Floats,
+    scales: tuple[float, float],
     centre: Vector,
-    lever: float,
+    radius: float,
 ) -> None:
-    system = np.empty((6, 7))
+    system, freedoms = np.empty((8, 8)), GROWTH + (scales[1] > 0)
     for index in range(start, stop):
         pose = poses[index]
         for reach in reaches:
-            pivot = move(pose, centre)
-            if _normal_equations(pose, probes, skin, reach, pivot, lever, system) < 3.0:
+            pivot, scale = move(pose, centre), norm(row(pose, 0))
+            total = moments(pose, probes, skin, reach, pivot, scale * radius, system)
+            if total < 3.0:
                 break
-            _solve(system)
-            turn = times((system[0, 6], system[1, 6], system[2, 6]), 1.0 / lever)
-            _update(pose, turn, (system[3, 6], system[4, 6], system[5, 6]), pivot)
+            _solve(system, freedoms, DAMPING * total)
+            step, growth = system[:, HEIGHT], 1.0
+            if freedoms > GROWTH:
+                growth = min(max(scale + step[GROWTH] / radius, scales[0]), scales[1]) / scale
+            turn = times((step[0], step[1], step[2]), 1.0 / (scale * radius))
+            update(pose, turn, (step[3], step[4], step[5]), growth, pivot)
 
 
 @inner
-def _normal_equations(
+def moments(
     pose: Floats,
     probes: Probes,
     skin: Skin,
     reach: float,
     pivot: Vector,
     lever: float,
-    system: Floats,
+    sums: Floats,
 ) -> float:
-    """Fill [Σ w j jᵀ | −Σ w j h] for heights h and j = (arm × n, n), and return Σ w."""
-    for i in range(6):
-        for k in range(7):
-            system[i, k] = 0.0
-    total = 0.0
+    """Fill Σ w t tᵀ for t = (a × n, n, a · n, −height) and arms a in levers, and return Σ w."""
+    for i in range(8):
+        for k in range(8):
+            sums[i, k] = 0.0
+    total, shrink = 0.0, 1.0 / norm(row(pose, 0))
     for index in range(len(probes.points)):
-        point, normal = (
-            move(pose, row(probes.points, index)),
-            rotate(pose, row(probes.normals, index)),
-        )
+        point, normal = placed(pose, shrink, probes, index)
         sample, height, up = contact(skin, point, normal)
         if sample >= 0 and abs(height) < reach:
-            weight = (1.0 - (height / reach) ** 2) ** 2
-            terms = cross(times(sub(point, pivot), 1.0 / lever), up) + up + (-height,)
-            for i in range(6):
-                for k in range(7):
-                    system[i, k] += weight * terms[i] * terms[k]
+            weight, arm = (1.0 - (height / reach) ** 2) ** 2, times(sub(point, pivot), 1.0 / lever)
+            terms = cross(arm, up) + up + (dot(arm, up), -height)
+            for i in range(8):
+                for k in range(8):
+                    sums[i, k] += weight * terms[i] * terms[k]
             total += weight
-    for i in range(6):
-        system[i, i] += _DAMPING * total
     return total
 
 
 @inner
-def _solve(system: Floats) -> None:
-    """Gauss–Jordan on a positive definite system; the last column becomes the solution."""
-    for i in range(6):
-        for k in range(6, i - 1, -1):
+def _solve(system: Floats, freedoms: int, damping: float) -> None:
+    """Gauss–Jordan on the first rows, which are positive definite; the answer comes last."""
+    for i in range(freedoms):
+        system[i, i] += damping
+    for i in range(freedoms):
+        for k in range(HEIGHT, i - 1, -1):
             system[i, k] /= system[i, i]
-        for other in range(6):
+        for other in range(freedoms):
             if other != i:
-                for k in range(6, i - 1, -1):
+                for k in range(HEIGHT, i - 1, -1):
                     system[other, k] -= system[other, i] * system[i, k]
 
 
@@ -110,11 +111,9 @@ def _turned(vector: Vector, turn: Vector) -> Vector:
 
 
 @inner
-def _update(pose: Floats, turn: Vector, shift: Vector, pivot: Vector) -> None:
+def update(pose: Floats, turn: Vector, shift: Vector, growth: float, pivot: Vector) -> None:
+    """Follow a pose, in place, by a turn and a growth about `pivot`, and a shift."""
     for k in range(4):
         column = pose[0, k], pose[1, k], pose[2, k]
-        if k < 3:
-            column = _turned(column, turn)
-        else:
-            column = add(add(_turned(sub(column, pivot), turn), shift), pivot)
-        pose[0, k], pose[1, k], pose[2, k] = column
+        column = times(_turned(column if k < 3 else sub(column, pivot), turn), growth)
+        pose[0, k], pose[1, k], pose[2, k] = column if k < 3 else add(add(column, shift), pivot)

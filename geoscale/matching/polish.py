@@ -8,8 +8,8 @@ from geoscale._compiled import kernel, spread
 from geoscale._types import Floats
 from geoscale.matching.icp import settle
 from geoscale.matching.pairing import Pairing
-from geoscale.matching.skin import Probes, Skin, contact
-from geoscale.surface.vectors import move, put, rotate, row
+from geoscale.matching.skin import Probes, Skin, contact, placed
+from geoscale.surface.vectors import norm, put, row
 
 #: Points of the smaller surface that are fitted. More would shrink an error that is already a
 #: fiftieth of the noise, and far below any sensor's distortion.
@@ -32,16 +32,14 @@ class Fit(NamedTuple):
 
 def polish(pairing: Pairing, pose: Floats) -> Fit:
     """Fit points of the smaller surface to all those of the larger, as tightly as noise allows."""
-    space, rung = pairing.large.space, pairing.large_rung(pairing.fine_rung)
-    voxels = pairing.large.skin(rung).voxels
-    skin = Skin(space.original.samples, space.spacing, voxels, space.cells(rung).seeds)
+    skin = pairing.large.original_skin(pairing.large_rung(pairing.fine_rung))
     probes, widest = pairing.small.original_probes(_PROBES), pairing.spacing(pairing.fine_rung)
     fit, reach = _fit(pose, probes, skin, widest), widest
     for _ in range(_ROUNDS):
         if not len(fit.heights):
             break
         reach = float(np.clip(_REACH * np.median(np.abs(fit.heights)), 1e-6 * widest, widest))
-        settled = settle(fit.pose[None], probes, skin, np.full(_STEPS, reach))[0]
+        settled = settle(fit.pose[None], probes, skin, np.full(_STEPS, reach), pairing.scales)[0]
         change = (settled - fit.pose)[:3] @ np.vstack([probes.points[:16].T, np.ones(16)])
         fit = _fit(settled, probes, skin, widest)
         if np.abs(change).max() < _SETTLED * reach:
@@ -64,8 +62,8 @@ def _within(fit: Fit, reach: float) -> Fit:
 @kernel
 def _measure(start: int, stop: int, probes: Probes, skin: Skin, fit: Fit) -> None:
     for index in range(start, stop):
-        point = move(fit.pose, row(probes.points, index))
-        sample, height, up = contact(skin, point, rotate(fit.pose, row(probes.normals, index)))
+        point, normal = placed(fit.pose, 1.0 / norm(row(fit.pose, 0)), probes, index)
+        sample, height, up = contact(skin, point, normal)
         put(fit.points, index, point)
         put(fit.normals, index, up)
         fit.heights[index] = height if sample >= 0 else np.inf

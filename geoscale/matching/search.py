@@ -17,6 +17,7 @@ from geoscale._compiled import inner, kernel, spread
 from geoscale._types import Floats, Integers
 from geoscale.matching.discs import RINGS, Discs, disc_poses
 from geoscale.surface.samples import Samples
+from geoscale.surface.transforms import normalised
 
 _TURNS = 24
 _HARMONICS = 8
@@ -96,12 +97,33 @@ def _transform(start: int, stop: int, bins: Floats, blocks: Floats) -> None:
                         sums[_LANES + lane] += imaginary * values[lane]
 
 
+def outlines_of(spectra: Spectra) -> Floats:
+    """Unit vectors that no turn changes: each ring's mean and the sizes of its first harmonics."""
+    low = _TERMS[:, 1] < 4
+    parts = spectra.blocks.reshape(len(spectra.blocks), len(_TERMS), -1, 2, _LANES)[:, low, :3]
+    sizes = np.where(
+        _TERMS[low, 1, None, None] > 0, np.hypot(*np.moveaxis(parts, 3, 0)), parts[..., 0, :]
+    )
+    return normalised(np.moveaxis(sizes, 3, 1).reshape(-1, 3 * low.sum())[: len(spectra.points)])
+
+
+def _best_places(
+    keys: Spectra, searched: Spectra, cells: Samples, each: int
+) -> tuple[Integers, Floats, Floats]:
+    count = len(keys.points)
+    places, (turns, scores) = np.zeros((count, each), np.int64), np.zeros((2, count, each))
+    spread(_search, count, keys.blocks, searched.blocks, cells, places, turns, scores, grain=_TILE)
+    return places, turns, scores
+
+
+def best_scores(keys: Spectra, searched: Spectra, cells: Samples) -> Floats:
+    """Each key's squared score at its best place."""
+    return _best_places(keys, searched, cells, 1)[2][:, 0]
+
+
 def search(keys: Spectra, searched: Spectra, cells: Samples, *, each: int) -> Matches:
     """The best `each` places for every key among `searched`, the discs around all of `cells`."""
-    count = len(keys.points)
-    places, turns = np.zeros((count, each), np.int64), np.zeros((count, each))
-    scores = np.zeros((count, each))
-    spread(_search, count, keys.blocks, searched.blocks, cells, places, turns, scores, grain=_TILE)
+    places, turns, scores = _best_places(keys, searched, cells, each)
     order = np.argsort(-scores, axis=None, kind="stable")[: np.count_nonzero(scores)]
     key, place, angle = order // each, places.flat[order], turns.flat[order] * 2 * np.pi / _TURNS
     poses = disc_poses(

@@ -8,7 +8,7 @@ from geoscale._compiled import inner, kernel
 from geoscale._types import Floats, Integers, Vector
 from geoscale.matching.voxels import Voxels, claim_voxels, owner_at
 from geoscale.surface.samples import Cells, Samples, walk_towards
-from geoscale.surface.vectors import add, add_times, dot, row, sub, unit
+from geoscale.surface.vectors import add, add_times, dot, move, rotate, row, sub, times, unit
 
 #: A voxel's width in cell spacings. A point finds the surface from one to two voxels away.
 _VOXEL = 2.0
@@ -69,6 +69,14 @@ def _even_indices(areas: Floats, count: int) -> Integers:
             passed += areas[index]
         indices[probe] = index
     return indices
+
+
+@inner
+def placed(pose: Floats, shrink: float, probes: Probes, index: int) -> tuple[Vector, Vector]:
+    """A probe's point and normal under a pose whose scale is 1 / `shrink`."""
+    return move(pose, row(probes.points, index)), times(
+        rotate(pose, row(probes.normals, index)), shrink
+    )
 
 
 @inner

@@ -12,6 +12,8 @@ from geoscale.surface.transforms import normalised
 _ENOUGH = 3.3e-4
 #: Without a sensor no space is known to be empty, and this many times as much is needed.
 _BLIND = 2.0
+#: The same for an unknown scale, with which many more poses are tried, and each fits more easily.
+_UNSCALED = 2.0
 #: Stiffness beyond this (normals that vary by 12° in the weakest direction) proves nothing more.
 _FIRM = 0.04
 #: The stiffness that a featureless surface seems to have: from sampling, and from its own noise
@@ -21,6 +23,8 @@ _SLACK, _SLACK_PER_ROUGHNESS = 2e-4, 0.03
 _LEAST_UNCOMMON = 0.018
 #: Real scans that fit leave gaps of up to this many times their noise at no cost.
 _USUAL_MISFIT = 2.0
+#: Featureless parts of anything fit each other over less than this.
+_SOLID_OVERLAP = 0.25
 #: A `contradiction` beyond this is named as the cause of a refusal.
 _PLAIN_CONTRADICTION = 4.0
 #: No true pose of real scans goes beyond this, though the flip of a nearly symmetric object does,
@@ -37,7 +41,11 @@ def support(evidence: Evidence) -> float:
     if len(free_motions(evidence)) or uncommon < _LEAST_UNCOMMON:
         return 0.0
     sensors = evidence.pairing.small.surface.sensor, evidence.pairing.large.surface.sensor
-    enough = _ENOUGH * (1.0 if any(sensors) else _BLIND)
+    enough = (
+        _ENOUGH
+        * (1.0 if any(sensors) else _BLIND)
+        * (_UNSCALED if evidence.pairing.scales else 1.0)
+    )
     agreement = math.sqrt(evidence.uncommon * evidence.resolution * min(evidence.detail, 1.0))
     against = contradiction(evidence) * max(1.0, contradiction(evidence) / _GRAVE_CONTRADICTION)
     return float(min(evidence.stiffness[0], _FIRM) * agreement / against / enough)
@@ -52,6 +60,11 @@ def contradiction(evidence: Evidence) -> float:
     return max(evidence.misfit / _USUAL_MISFIT, 1.0) * (1.0 + conflicts)
 
 
+def is_plausible(evidence: Evidence) -> bool:
+    """Whether a pose fits, leaving aside whether others would too."""
+    return evidence.overlap > _SOLID_OVERLAP and contradiction(evidence) < _PLAIN_CONTRADICTION
+
+
 def _allowed_conflict(evidence: Evidence) -> float:
     """The share of an overlap that a sensor gets grossly wrong, which grows with its roughness."""
     return 0.003 + 0.3 * evidence.roughness
@@ -62,7 +75,7 @@ def free_motions(evidence: Evidence) -> Floats:
     return evidence.motions[evidence.stiffness < _SLACK + _SLACK_PER_ROUGHNESS * evidence.roughness]
 
 
-def doubt(evidence: Evidence, target_from_large: Floats) -> str:
+def doubt(evidence: Evidence) -> str:
     """Why a pose is not supported, with directions in the target's frame."""
     share, free = f"{evidence.overlap:.0%}", free_motions(evidence)
     if contradiction(evidence) > _PLAIN_CONTRADICTION:
@@ -72,9 +85,10 @@ def doubt(evidence: Evidence, target_from_large: Floats) -> str:
             fault = "leaves gaps that are too wide for the noise"
         return f"no pose fits: the best overlaps by {share}, but {fault}"
     if len(free):
+        frame = evidence.transform if evidence.pairing.swapped else np.eye(4)
         return (
             f"ambiguous: the overlap ({share}) leaves the pose free to "
-            f"{_name_motions(free, target_from_large[:3, :3])}"
+            f"{_name_motions(free, frame[:3, :3])}"
         )
     if evidence.uncommon * math.sqrt(evidence.resolution) < _LEAST_UNCOMMON < evidence.overlap / 4:
         return f"ambiguous: the overlap ({share}) is little but planes, which fit elsewhere too"
@@ -82,14 +96,17 @@ def doubt(evidence: Evidence, target_from_large: Floats) -> str:
 
 
 def _name_motions(motions: Floats, rotation: Floats) -> str:
-    """Words for a space of motions, split into pure slides and the turns that remain."""
+    """Words for a space of motions, split into growth, pure slides and the turns that remain."""
     basis = np.linalg.svd(motions, full_matrices=False)[2]
+    parts = []
+    if basis.shape[1] > 6 and np.linalg.norm(basis[:, 6]) > 0.15:
+        parts.append("change in scale")
+        basis = (np.linalg.svd(basis[:, 6:])[0].T @ basis)[1:]
     mixtures, turning, axes = np.linalg.svd(basis[:, :3])
     turns = np.count_nonzero(turning > 0.15)
-    slides = normalised((mixtures.T @ basis)[turns:, 3:])
-    parts = []
+    slides = normalised((mixtures.T @ basis)[turns:, 3:6])
     for verb, directions in (("slide along", slides), ("rotate about", axes[:turns])):
-        names = [_name_direction(rotation @ direction) for direction in directions]
+        names = [_name_direction(normalised(rotation @ direction)) for direction in directions]
         if names:
             parts.append(f"{verb} {'any axis' if len(names) == 3 else ' and '.join(names)}")
     return ", and to ".join(parts)

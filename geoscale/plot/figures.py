@@ -1,6 +1,7 @@
 """Making and saving figures without touching matplotlib's global state."""
 
 import warnings
+from io import BytesIO
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -19,8 +20,15 @@ def panels(rows: int, cols: int, heading: str) -> tuple[Figure, list[Axes]]:
     return figure, list(figure.subplots(rows, cols, squeeze=False).flat)
 
 
-def save(figure: Figure, path: AnyPath) -> None:
-    """Write a figure as PNG."""
-    with replacing(path) as stream, warnings.catch_warnings():
+def png_of(figure: Figure) -> bytes:
+    stream = BytesIO()
+    with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")  # file names in any script
         figure.savefig(stream, format="png", dpi=110)
+    return stream.getvalue()
+
+
+def save(figure: Figure, path: AnyPath) -> None:
+    """Write a figure as PNG."""
+    with replacing(path) as stream:
+        stream.write(png_of(figure))

@@ -27,7 +27,12 @@ class Splats:
     radii: Floats
 
     @classmethod
-    def of(cls, samples: Samples, transform: Floats | None = None) -> "Splats":
+    def of(cls, samples: Samples, transform: Floats | None = None, step: int = 1) -> "Splats":
+        """Of every `step` samples one, at random, since a stride would leave stripes in a grid."""
+        kept = np.random.default_rng(0).integers(step, size=len(samples.areas)) == 0
+        samples = Samples(
+            samples.points[kept], samples.normals[kept], samples.areas[kept] * step, *samples[3:]
+        )
         matrix = np.eye(4) if transform is None else transform
         radii = 1.2 * np.sqrt(samples.areas) * scale_of(matrix)
         return cls(

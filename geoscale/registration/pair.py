@@ -1,20 +1,22 @@
 """How two scans fit."""
 
+from os import PathLike
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from geoscale._compiled import parallel_map
-from geoscale._types import Floats, Progress
+from geoscale._types import Progress
 from geoscale.errors import InputError
+from geoscale.matching.campaign import fit_from, search_poses
 from geoscale.matching.contest import Contest
-from geoscale.matching.evidence import Evidence, weigh
+from geoscale.matching.evidence import Evidence
 from geoscale.matching.features import Features, Matchable, describe
-from geoscale.matching.hypotheses import STAGES, propose, pull_in, shortlist
-from geoscale.matching.pairing import COARSEST_RUNG, Pairing
+from geoscale.matching.pairing import Pairing
 from geoscale.matching.polish import polish
-from geoscale.matching.trust import doubt, support
+from geoscale.matching.trust import support
 from geoscale.registration.result import Candidate, Registration
-from geoscale.surface.transforms import apply, as_rigid, inverted, orthonormalised
+from geoscale.surface.transforms import apply, normalised, scale_of
 
 _MOST_CANDIDATES = 8
 #: Surfaces that differ in size by more than this may be in different units; an inch is 25.4 mm.
@@ -25,6 +27,7 @@ def register(
     source: Matchable,
     target: Matchable,
     *,
+    scale: bool = False,
     initial: ArrayLike | None = None,
     progress: Progress = lambda step: None,
 ) -> Registration:
@@ -33,6 +36,8 @@ def register(
     Parameters
     ----------
     source, target : Surface, Features, path, or trimesh or Open3D geometry
+    scale : bool
+        Find the ratio of their sizes too, whatever their units.
     initial : (4, 4), optional
         A rough target-from-source pose. It is tried first, and so chooses among the poses of a
         symmetric shape. If it leads to no trusted pose, the search runs as without it.
@@ -46,111 +51,85 @@ def register(
 
     Examples
     --------
-    >>> from geoscale.synthetic import boulder, look_at, scan
-    >>> first, second = (scan(boulder(), look_at((0.5, y, 0.1))) for y in (-0.2, 0.2))
+    >>> from geoscale.synthetic import boulder, turntable
+    >>> first, second = turntable(boulder(), degrees=(0, 40))
     >>> result = register(first, second)
     >>> bool(result), result.overlap > 0.5
     (True, True)
     """
     progress("describing the scans")
-    pairing, swapped = _pair(source, target)
-    if pairing.resolved_rung < COARSEST_RUNG:
-        return Registration(
-            _with_hint("one scan is smaller than the other's samples can show", pairing), ()
-        )
+    ours, theirs = described({"source": source, "target": target})
+    contest = Contest()
     if initial is not None:
         progress("trying the initial pose")
-        contest = Contest()
-        for side in pairing.sides():
-            contest = contest.joined_by(side, pull_in(side, _start(initial, side, swapped)))
-            if contest.winner:
-                return _conclude(contest, contest.winner, pairing, swapped)
-    contest = _search(pairing, progress)
+        contest = fit_from(ours, theirs, initial, scale=scale)
+    if not contest.winner:
+        contest = search_poses(ours, theirs, scale=scale, progress=progress)
+    if not contest.winner:
+        reason = contest.doubt + ("" if scale else units_hint(ours, theirs))
+        return Registration(reason, _candidates(contest))
     progress("refining")
-    return _conclude(contest, contest.winner, pairing, swapped)
+    return _polished(contest.winner, _candidates(contest)[1:])
 
 
-def _search(pairing: Pairing, progress: Progress) -> Contest:
-    # Scans that are aligned already should stay so, however little they overlap.
-    contest, unmoved = Contest(), np.eye(4)[None]
-    for number, stage in enumerate(STAGES):
-        progress(f"matching, round {number + 1} of at most {len(STAGES)}")
-        for side in pairing.sides():
-            poses = np.concatenate([unmoved[number:], propose(side, stage)])
-            contest = contest.joined_by(side, shortlist(side, poses, stage.fitted))
-            if contest.is_decided:
-                return contest
-    return contest
-
-
-def refine(source: Matchable, target: Matchable, initial: ArrayLike) -> Registration:
+def refine(
+    source: Matchable, target: Matchable, initial: ArrayLike, *, scale: bool = False
+) -> Registration:
     """Improve a target-from-source pose that you vouch for, by ICP alone.
 
     The pose may be off by about 15°, or a tenth of the smaller surface's size. It is refused only
     if the surfaces do not meet; motions that their shape leaves free stay about as they were.
+    With `scale`, the pose is a similarity, whose scale may change by a quarter.
     """
-    pairing, swapped = _pair(source, target)
-    if pairing.resolved_rung >= COARSEST_RUNG:
-        start = _start(initial, pairing, swapped)
-        found = filter(None, (weigh(side, pull_in(side, start)[0]) for side in pairing.sides()))
-        if best := max(found, key=lambda evidence: evidence.overlap, default=None):
-            return _conclude(Contest((best,)), best, pairing, swapped)
-    return Registration(_with_hint("the scans do not meet near the initial pose", pairing), ())
+    ours, theirs = described({"source": source, "target": target})
+    if entries := fit_from(ours, theirs, initial, scale=scale).entries:
+        return _polished(entries[0], ())
+    hint = "" if scale else units_hint(ours, theirs)
+    return Registration(f"the scans do not meet near the initial pose{hint}", ())
 
 
-def _pair(source: Matchable, target: Matchable) -> tuple[Pairing, bool]:
-    """The smaller surface always moves, so that swapping the two gives exactly the inverse."""
-    first, second = parallel_map(_described, [("source", source), ("target", target)])
-    swapped = first.space.size > second.space.size * (1 + 1e-9)
-    return (Pairing(second, first) if swapped else Pairing(first, second)), swapped
+def described(scans: dict[str, Matchable]) -> list[Features]:
+    """The features of scans. An error names the scan, by its file or else by its key."""
+
+    def one(key: str) -> Features:
+        try:
+            return describe(scans[key])
+        except InputError as error:
+            if isinstance(scans[key], str | PathLike):
+                raise
+            raise InputError(f"{getattr(scans[key], 'name', None) or key}: {error}") from error
+
+    return parallel_map(one, scans)
 
 
-def _described(named: tuple[str, Matchable]) -> Features:
-    try:
-        return describe(named[1])
-    except InputError as error:
-        raise InputError(f"{getattr(named[1], 'name', None) or named[0]}: {error}") from error
-
-
-def _start(initial: ArrayLike, pairing: Pairing, swapped: bool) -> Floats:
-    source = pairing.large if swapped else pairing.small
-    pose = orthonormalised(as_rigid(initial, "initial"), source.surface.points.mean(axis=0))
-    return inverted(pose) if swapped else pose
-
-
-def _conclude(
-    contest: Contest, winner: Evidence | None, pairing: Pairing, swapped: bool
-) -> Registration:
-    candidates = [
-        Candidate(inverted(e.pose) if swapped else e.pose, e.overlap, e.rmse, support(e))
-        for e in contest.entries[:_MOST_CANDIDATES]
-    ]
-    if winner is None:
-        return Registration(_with_hint(_reason(contest, swapped), pairing), tuple(candidates))
-    pose, points, normals, heights = polish(winner.pairing, winner.pose)
-    if swapped:
-        pose = inverted(pose)
-        points, normals = apply(pose, points), normals @ pose[:3, :3].T
-    rmse = float(np.sqrt(np.mean(heights**2))) if len(heights) else winner.rmse
-    terms = np.hstack([np.cross(points, normals), normals])
-    answer = Candidate(pose, winner.overlap, rmse, support(winner))
-    return Registration(None, (answer, *candidates[1:]), np.einsum("ni,nj->ij", terms, terms))
-
-
-def _reason(contest: Contest, swapped: bool) -> str:
-    if not contest.entries:
-        return "no part of one scan resembles the other"
-    best = contest.entries[0]
-    if contest.best_support < 1:
-        return doubt(best, inverted(best.pose) if swapped else np.eye(4))
+def units_hint(first: Features, second: Features) -> str:
+    ratio = Pairing(first, second).area_ratio ** 0.5
+    if ratio < _SUSPECT_UNITS:
+        return ""
     return (
-        f"ambiguous: {1 + len(contest.rivals)} different poses fit, so the shape is symmetric or "
-        "repeats; an initial pose would choose among them"
+        f"; one scan is {ratio:.3g} times the size of the other, so if their units differ, use "
+        "scale=True (--scale)"
     )
 
 
-def _with_hint(reason: str, pairing: Pairing) -> str:
-    ratio = pairing.large.space.size / pairing.size
-    if ratio < _SUSPECT_UNITS:
-        return reason
-    return f"{reason}; one scan is {ratio:.3g} times the size of the other, so check their units"
+def _target_units(evidence: Evidence) -> float:
+    """The target's units to one of the larger surface's."""
+    return 1 / scale_of(evidence.pose) if evidence.pairing.swapped else 1.0
+
+
+def _candidates(contest: Contest) -> tuple[Candidate, ...]:
+    return tuple(
+        Candidate(each.transform, each.overlap, each.rmse * _target_units(each), support(each))
+        for each in contest.entries[:_MOST_CANDIDATES]
+    )
+
+
+def _polished(best: Evidence, others: tuple[Candidate, ...]) -> Registration:
+    pose, points, normals, heights = polish(best.pairing, best.pose)
+    transform = best.pairing.converted(pose)
+    if best.pairing.swapped:
+        points, normals = apply(transform, points), normalised(normals @ transform[:3, :3].T)
+    rmse = float(np.sqrt(np.mean(heights**2))) if len(heights) else best.rmse
+    terms = np.hstack([np.cross(points, normals), normals])
+    answer = Candidate(transform, best.overlap, rmse * _target_units(best), support(best))
+    return Registration(None, (answer, *others), np.einsum("ni,nj->ij", terms, terms))

@@ -5,6 +5,7 @@ from scipy.sparse import block_array, csr_array
 from scipy.sparse.csgraph import connected_components
 
 from geoscale._compiled import kernel, spread
+from geoscale._tables import sums_by
 from geoscale._types import Floats, Integers
 from geoscale.surface.samples import OPPOSED, Samples
 from geoscale.surface.sensor import Sensor
@@ -106,7 +107,7 @@ def orient_cloud(samples: Samples) -> None:
         enclosing_signs(samples.points, vector_areas, pieces),
         np.bincount(pieces, samples.areas),
     )
-    facing = _sums(vector_areas, pieces)
+    facing = sums_by(pieces, vector_areas)
     one_sided = np.linalg.norm(facing, axis=1) > _ONE_SIDED * sizes
     if one_sided[sizes.argmax()]:
         alike = np.where(facing @ _line_of_sight(pieces, facing) < 0, -1.0, 1.0) * one_sided
@@ -150,9 +151,5 @@ def enclosing_signs(points: Floats, vector_areas: Floats, pieces: Integers) -> F
     """The sign that makes each closed piece of a surface enclose a positive volume."""
     areas = np.linalg.norm(vector_areas, axis=1, keepdims=True)
     arms = points - points[0]
-    arms -= (_sums(arms * areas, pieces) / np.maximum(_sums(areas, pieces), 1e-300))[pieces]
+    arms -= (sums_by(pieces, arms * areas) / np.maximum(sums_by(pieces, areas), 1e-300))[pieces]
     return np.where(np.bincount(pieces, np.einsum("ij,ij->i", arms, vector_areas)) < 0, -1.0, 1.0)
-
-
-def _sums(values: Floats, pieces: Integers) -> Floats:
-    return np.stack([np.bincount(pieces, column) for column in values.T], axis=1)

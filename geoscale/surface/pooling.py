@@ -7,6 +7,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from geoscale._compiled import thread_count
+from geoscale._tables import sums_by
 from geoscale._types import Floats, Integers
 from geoscale.surface.cloud import NEIGHBOURS, fit_normals
 
@@ -44,5 +45,4 @@ def pool(points: Floats) -> Integers | None:
 
 def pooled(values: Floats, pools: Integers) -> Floats:
     """The mean of (n, 3) values in each pool."""
-    sums = [np.bincount(pools, column - column[0]) for column in values.T]
-    return np.stack(sums, axis=1) / np.bincount(pools)[:, None] + values[0]
+    return sums_by(pools, values - values[0]) / np.bincount(pools)[:, None] + values[0]

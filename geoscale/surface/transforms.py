@@ -32,10 +32,11 @@ def as_rigid(transform: ArrayLike, name: str = "transform") -> Floats:
     return matrix
 
 
-def orthonormalised(transform: Floats, pivot: Floats) -> Floats:
-    """The nearest exactly rigid transform that takes `pivot` to the same place."""
+def orthonormalised(transform: Floats, pivot: Floats, scale: float) -> Floats:
+    """The nearest exact rotation times `scale` that takes `pivot` to the same place."""
     left, _, right = np.linalg.svd(transform[:3, :3])
-    return from_parts(left @ right, apply(transform, pivot) - left @ right @ pivot)
+    linear = scale * left @ right
+    return from_parts(linear, apply(transform, pivot) - linear @ pivot)
 
 
 def scale_of(transform: Floats) -> float:
@@ -48,11 +49,11 @@ def from_parts(linear: ArrayLike, translation: ArrayLike) -> Floats:
     return transform
 
 
-def inverted(rigid: Floats) -> Floats:
-    """The inverse of a rigid transform, or of each in a stack."""
-    inverse = np.zeros_like(rigid)
-    inverse[..., :3, :3] = np.swapaxes(rigid[..., :3, :3], -1, -2)
-    inverse[..., :3, 3:] = -inverse[..., :3, :3] @ rigid[..., :3, 3:]
+def inverted(transform: Floats) -> Floats:
+    """The inverse of an exact similarity, or of each in a stack."""
+    inverse, linear = np.zeros_like(transform), transform[..., :3, :3]
+    inverse[..., :3, :3] = linear.mT * (3 / np.square(linear).sum(axis=(-2, -1), keepdims=True))
+    inverse[..., :3, 3:] = -inverse[..., :3, :3] @ transform[..., :3, 3:]
     inverse[..., 3, 3] = 1.0
     return inverse
 

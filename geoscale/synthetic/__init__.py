@@ -1,6 +1,7 @@
 """Procedural objects and a virtual scanner, for the demo, the samples and the tests."""
 
 from geoscale.synthetic.objects import boulder, mesh_around_origin
+from geoscale.synthetic.pile import sample_pile
 from geoscale.synthetic.scanner import look_at, scan, turntable
 
-__all__ = ["boulder", "look_at", "mesh_around_origin", "scan", "turntable"]
+__all__ = ["boulder", "look_at", "mesh_around_origin", "sample_pile", "scan", "turntable"]

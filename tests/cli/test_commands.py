@@ -123,7 +123,7 @@ def test_features_of_a_plane_are_empty(tmp_path):
 
 
 def test_demo(tmp_path):
-    assert json.loads(run("demo", "-o", tmp_path, "--json").stdout)["trusted"]
+    assert json.loads(run("demo", "-o", tmp_path, "--json").stdout)["unplaced"] == []
 
 
 def test_help_loads_nothing_heavy():

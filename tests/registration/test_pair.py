@@ -248,10 +248,6 @@ def test_information_is_about_the_targets_origin_with_rotation_first(views, orde
     assert np.trace(near[3:, 3:]) == pytest.approx(round(np.trace(near[3:, 3:])))
 
 
-def test_scans_in_different_units_are_refused_with_a_hint(views):
-    assert "units" in gs.register(views[0].transformed(np.diag([1e3] * 3 + [1])), views[1]).reason
-
-
 @pytest.mark.parametrize(
     ("points", "message"),
     [

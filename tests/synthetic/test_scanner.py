@@ -2,7 +2,7 @@ import numpy as np
 import trimesh
 
 import geoscale as gs
-from data_samples.make import SAMPLES, samples
+from data_samples.make import SAMPLES
 
 
 def test_a_scan_of_a_sphere_lies_on_its_near_side():
@@ -22,5 +22,5 @@ def test_a_camera_inside_a_box_sees_its_walls():
 
 
 def test_the_samples_are_what_their_script_makes():
-    for name, scan in samples().items():
+    for name, scan in gs.synthetic.sample_pile().items():
         np.testing.assert_allclose(gs.read(SAMPLES / name).points, scan.points, atol=1e-6)

@@ -1,0 +1,177 @@
+"""`geoscale assemble`"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Exit, Option
+
+import geoscale as gs
+from geoscale.cli.console import NO_ANSWER, progress, report, running
+from geoscale.cli.options import Camera, DepthScale, Json, Masks, Output, Scale
+
+if TYPE_CHECKING:
+    from geoscale._types import Floats
+    from geoscale.cli.files import Folder
+
+RESULTS = (
+    "assembly.json",
+    "assembly.png",
+    "report.html",
+    *(f"group_[0-9]*_{end}" for end in ("points.ply", "mesh.ply", "poses.json", "poses.aln")),
+)
+#: The groups in assembly.png. The report has them all.
+_MOST_PICTURED = 6
+
+
+def assemble(
+    paths: Annotated[list[Path], Argument(metavar="SCANS...", help="Files or folders.")],
+    output: Output = None,
+    scale: Scale = False,
+    initial: Annotated[
+        Path | None, Option(metavar="FILE", help="Rough poses by file name: .json, .aln or .conf.")
+    ] = None,
+    stored_poses: Annotated[
+        bool, Option("--stored-poses", help="Start from the poses stored with the scans.")
+    ] = False,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Register the pairs on this Dask cluster.")
+    ] = None,
+    camera: Camera = None,
+    depth_scale: DepthScale = None,
+    masks: Masks = None,
+    as_json: Json = False,
+) -> None:
+    """Sort a pile of scans into objects, and make a model of each.
+
+    Run again with the same -o, it goes on from the pairs that it had finished.
+    """
+    from geoscale.cli.files import Folder, Inputs
+
+    with running():
+        inputs = Inputs(paths, camera, depth_scale, masks)
+        scans = [scan for index in range(len(paths)) for scan in inputs.read(index)]
+        poses = [scan.pose if stored_poses else None for scan in scans]
+        if stored_poses and all(pose is None for pose in poses):
+            raise gs.InputError("--stored-poses was given, but no scan has a pose stored with it")
+        poses = poses if initial is None else _named_poses(initial, scans, poses)
+        read = inputs.files(scans) + ([] if initial is None else [initial])
+        folder = None if output is None else Folder(output, RESULTS, read)
+        with _cluster(scheduler) as executor:
+            resume = None if output is None else output / "pairs"
+            result = gs.assemble(
+                scans,
+                scale=scale,
+                initial=poses,
+                executor=executor,
+                resume=resume,
+                progress=progress,
+            )
+        conclude(result, scans, folder, as_json)
+
+
+def _named_poses(
+    path: Path, scans: "list[gs.Surface]", otherwise: "list[Floats | None]"
+) -> "list[Floats | None]":
+    """A name is a path from the file's folder or, if no other has it, the last part of one."""
+    named = gs.read_poses(path)
+    by_path = {(path.parent / name).resolve(): pose for name, pose in named.items()}
+    ends = [Path(name).name.removesuffix(".ply") for name in named]
+    by_end = {
+        end: pose for end, pose in zip(ends, named.values(), strict=True) if ends.count(end) == 1
+    }
+    files = [Path(scan.name or "") for scan in scans]
+    found = [
+        by_path.get(file.resolve(), by_end.get(file.name.removesuffix(".ply"))) for file in files
+    ]
+    if all(pose is None for pose in found):
+        raise gs.InputError(f"{path}: it names none of the scans")
+    return [stored if pose is None else pose for pose, stored in zip(found, otherwise, strict=True)]
+
+
+@contextmanager
+def _cluster(address: str | None) -> Iterator[Any]:
+    if address is None:
+        yield None
+        return
+    from geoscale._extras import import_extra
+
+    progress(f"connecting to {address}")
+    try:
+        client = import_extra("distributed", "cluster").Client(address)
+    except (OSError, ValueError) as error:
+        raise gs.InputError(f"no Dask scheduler answers at {address}: {error}") from error
+    with client:
+        yield client
+
+
+def conclude(
+    result: "gs.Assembly", scans: "list[gs.Surface]", folder: "Folder | None", as_json: bool
+) -> None:
+    """Write and print an assembly, and exit with 1 if no two scans fit."""
+    names, summary = [scan.name or "" for scan in scans], []
+    for number, group in enumerate(result.groups, 1):
+        summary.append(f"group {number}: {len(group.poses)} scans")
+        summary += [f"  {i:3} {names[i]}  residual {group.residuals[i]:.3g}" for i in group.poses]
+    summary += [f"left out: {i} {names[i]}: {result.reasons[i]}" for i in result.unplaced]
+    facts = {
+        "format": "geoscale assembly",
+        "version": 1,
+        "scans": names,
+        "groups": [
+            [
+                {"scan": i, "pose": pose.tolist(), "residual": group.residuals[i]}
+                for i, pose in group.poses.items()
+            ]
+            for group in result.groups
+        ],
+        "unplaced": [{"scan": index, "reason": result.reasons[index]} for index in result.unplaced],
+        "links": [
+            {key: value for key, value in vars(link).items() if key != "transform"}
+            for link in result.links
+        ],
+    }
+    if folder is not None:
+        folder.write_json("assembly.json", facts)
+        _write_groups(result, scans, folder)
+        summary += _write_meshes(result, folder)
+        summary.append(folder.finish())
+    report(summary, facts, as_json)
+    if not result.groups:
+        raise Exit(NO_ANSWER)
+
+
+def _write_groups(result: "gs.Assembly", scans: "list[gs.Surface]", folder: "Folder") -> None:
+    from geoscale.io.storage import replacing
+    from geoscale.plot.assembly import draw_groups
+    from geoscale.plot.figures import save
+    from geoscale.plot.report import report_of
+
+    progress("writing the poses, the points and the report")
+    names = [scan.name or "" for scan in scans]
+    for number, group in enumerate(result.groups, 1):
+        poses = {folder.relative(names[index]): pose for index, pose in group.poses.items()}
+        gs.write_poses(folder.file(f"group_{number}_poses.json"), poses)
+        if all(name.isprintable() and "#" not in name and name == name.strip() for name in poses):
+            gs.write_poses(folder.file(f"group_{number}_poses.aln"), poses)
+        gs.write(folder.file(f"group_{number}_points.ply"), group.surface())
+    with replacing(folder.file("report.html")) as stream:
+        stream.write(report_of(scans, names, result))
+    if pictured := {
+        f"group {n}": group for n, group in enumerate(result.groups[:_MOST_PICTURED], 1)
+    }:
+        save(draw_groups(scans, pictured), folder.file("assembly.png"))
+
+
+def _write_meshes(result: "gs.Assembly", folder: "Folder") -> list[str]:
+    """Returns what the user should be told if there are none."""
+    for number, group in enumerate(result.groups, 1):
+        progress(f"meshing group {number}")
+        try:
+            mesh = group.mesh()
+        except gs.MissingExtraError as error:
+            progress(f"skipping the meshes: {error}")
+            return [f"no meshes: {error}"]
+        gs.write(folder.file(f"group_{number}_mesh.ply"), mesh)
+    return []
