@@ -22,7 +22,10 @@ _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
 
 def _compile(function: Function, **options: bool) -> Function:
     jit = partial(numba.njit, nogil=True, fastmath=_FAST_MATH, error_model="numpy", **options)
-    return cast(Function, jit(cache=True)(function))
+    try:
+        return cast(Function, jit(cache=True)(function))
+    except RuntimeError:  # neither the package's folder nor the user's cache can be written
+        return cast(Function, jit()(function))
 
 
 def kernel(function: Function) -> Function:

@@ -27,9 +27,11 @@ class Features:
     registered with many others is described only once.
     """
 
-    def __init__(self, space: ScaleSpace) -> None:
+    def __init__(self, space: ScaleSpace, *, sided: bool = False) -> None:
         self.space = space
         self.surface = space.surface
+        #: Whether it is certain on which side of the surface the normals lie.
+        self.sided = sided or self.surface.sensor is not None
         self._parts: dict[tuple[Any, ...], Any] = {}
 
     @lazy

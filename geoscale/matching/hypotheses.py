@@ -8,7 +8,7 @@ from geoscale._compiled import kernel, parallel_map, spread
 from geoscale._tables import rows_of
 from geoscale._types import Floats
 from geoscale.matching.discs import RADIUS, sample_discs
-from geoscale.matching.icp import settle
+from geoscale.matching.icp import DAMPING, settle
 from geoscale.matching.pairing import Pairing
 from geoscale.matching.search import Spectra, search, spectra_of
 from geoscale.matching.skin import Probes, Skin, cells_under, contact, placed
@@ -45,6 +45,8 @@ _ROUGH_RUNG, _ROUGH_PROBES = 6, 400
 _ROUGH_REACHES = 1 / np.geomspace(12, 80, 7)
 #: The same for the close fit, in fine cells.
 _FINE_PROBES, _FINE_REACHES = 1500, np.geomspace(2.1, 0.65, 8)
+#: Damping for a pose that a user gave. Wide reaches would draw it along any motion left free.
+_RELUCTANT = 0.02
 #: A pose with less than this share of the best one's rough score is no rival to it.
 _HOPELESS = 0.15
 #: Rough poses closer than this, in the smaller surface's size, settle into the same one.
@@ -138,7 +140,9 @@ def pull_in(pairing: Pairing, pose: Floats) -> Floats:
     poses = pose[None]
     for rung, part in zip((0, 3, _ROUGH_RUNG), np.split(reaches, 3), strict=True):
         poses = np.concatenate([poses, pose[None]])
-        poses = _settled(pairing, poses, min(rung, pairing.fine_rung), _FINE_PROBES, part)
+        poses = _settled(
+            pairing, poses, min(rung, pairing.fine_rung), _FINE_PROBES, part, _RELUCTANT
+        )
     poses = fit_closely(pairing, np.concatenate([pose[None], poses]))
     return poses[[_scores(pairing, poses, pairing.fine_rung).argmax()]]
 
@@ -148,6 +152,13 @@ def fit_closely(pairing: Pairing, poses: Floats) -> Floats:
     return _settled(pairing, poses, rung, _FINE_PROBES, _FINE_REACHES * pairing.spacing(rung))
 
 
-def _settled(pairing: Pairing, poses: Floats, rung: int, probes: int, reaches: Floats) -> Floats:
+def _settled(
+    pairing: Pairing,
+    poses: Floats,
+    rung: int,
+    probes: int,
+    reaches: Floats,
+    damping: float = DAMPING,
+) -> Floats:
     skin = pairing.skins(rung)[1]
-    return settle(poses, pairing.small.probes(rung, probes), skin, reaches, pairing.scales)
+    return settle(poses, pairing.small.probes(rung, probes), skin, reaches, pairing.scales, damping)

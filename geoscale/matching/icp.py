@@ -19,6 +19,7 @@ def settle(
     skin: Skin,
     reaches: Floats,
     scales: tuple[float, float] | None = None,
+    damping: float = DAMPING,
 ) -> Floats:
     """Improve poses (n, 4, 4) that lay the probes on the skin, by one step for each reach.
 
@@ -28,7 +29,7 @@ def settle(
     """
     settled, centre = poses.copy(), probes.points.mean(axis=0)
     radius = float(np.sqrt(np.square(probes.points - centre).sum(axis=1).mean())) or 1.0
-    arguments = probes, skin, reaches, scales or (0.0, 0.0), tuple(centre), radius
+    arguments = probes, skin, reaches, scales or (0.0, 0.0), damping, tuple(centre), radius
     spread(_settle, len(poses), settled, *arguments, grain=1)
     return settled
 
@@ -42,6 +43,7 @@ def _settle(
     skin: Skin,
     reaches: Floats,
     scales: tuple[float, float],
+    damping: float,
     centre: Vector,
     radius: float,
 ) -> None:
@@ -53,7 +55,7 @@ def _settle(
             total = moments(pose, probes, skin, reach, pivot, scale * radius, system)
             if total < 3.0:
                 break
-            _solve(system, freedoms, DAMPING * total)
+            _solve(system, freedoms, damping * total)
             step, growth = system[:, HEIGHT], 1.0
             if freedoms > GROWTH:
                 growth = min(max(scale + step[GROWTH] / radius, scales[0]), scales[1]) / scale

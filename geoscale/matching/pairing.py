@@ -77,14 +77,14 @@ class Pairing:
         return inverted(poses) if self.swapped else poses
 
     def sides(self) -> list["Pairing"]:
-        """This pairing, and the one with a surface inside out if its sensor is unknown.
+        """This pairing, and the one with a surface inside out if its outside is a guess.
 
         There are none if one surface is smaller than the other's samples can show.
         """
         if self.resolved_rung < 0:
             return []
         for features in (self.small, self.large):
-            if features.surface.sensor is None:
+            if not features.sided:
                 if (features is self.small) == self.swapped:
                     return [self, replace(self, target=features.inside_out)]
                 return [self, replace(self, source=features.inside_out)]

@@ -13,7 +13,7 @@ from geoscale.io.reading import read_all
 from geoscale.matching.features import Matchable
 from geoscale.registration.forest import Forest
 from geoscale.registration.groups import Assembly, Group
-from geoscale.registration.growth import Growth
+from geoscale.registration.growth import EFFORTS, Growth
 from geoscale.registration.joint import refine_jointly
 from geoscale.registration.journal import Journal
 from geoscale.registration.layout import Poses
@@ -66,8 +66,9 @@ def assemble(
         growth = Growth(forest, likeness, run, scale, progress)
         growth.link_posed(rough)
         growth.link_likeliest()
-        growth.link_groups()
-        growth.link_leftovers()
+        for effort in EFFORTS:
+            growth.link_groups(effort)
+            growth.link_leftovers(effort)
     progress("refining all poses together")
     groups = [
         Group(*refine_jointly(features, poses, scale), [features[index] for index in poses])

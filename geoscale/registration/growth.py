@@ -1,33 +1,39 @@
 """Choosing which pairs of a pile to register next, so that far fewer than all are tried."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from geoscale._compiled import parallel_map
 from geoscale._tables import sums_by
 from geoscale._types import Floats, Progress
-from geoscale.matching.features import Features, describe
 from geoscale.registration.forest import Forest
-from geoscale.registration.joint import refine_jointly
-from geoscale.registration.layout import Poses, contacts, is_whole_object, size_in_group
-from geoscale.registration.links import Job, Link, try_link
-from geoscale.registration.merging import merged_cells
+from geoscale.registration.layout import Poses, is_whole_object
+from geoscale.registration.links import Job
+from geoscale.registration.merging import Merged, link_merged, merge
 from geoscale.registration.ranking import closeness
 from geoscale.registration.workers import Workers
-from geoscale.surface.transforms import inverted
+
+
+class Effort(NamedTuple):
+    stages: int | None  #: of the search; None for all
+    pairs: int  #: of scans, that a group may try without success
+    #: The same for an object seen from all round, which any other scans of it overlap well.
+    pairs_if_whole: int
+    groups: int  #: other groups that a group is then tried against as one surface
+
+
+EFFORTS = Effort(2, 6, 2, 10), Effort(None, 2, 0, 2)
 
 #: Partners that every scan is tried with. More than one, so that links form loops.
 _PARTNERS = 2
-#: Each effort: the stages of the search, and the pairs that a group may try at it without success.
-#: Last comes the same for an object seen from all round, which any other scans of it overlap well.
-_EFFORTS = (2, 10, 2), (None, 2, 0)
 #: Pairs that a group tries at once.
 _AT_ONCE = 2
-#: Other groups that a group is tried against as a whole.
-_WHOLE_TRIES = 2
-#: The spacing of a merged group's points is its scans' size over this: finer than any comparison.
-_MERGED = 110.0
+#: What is left of two groups' likeness when a pair of their scans fails.
+_AFTER_FAILURE = 0.5
+
+Members = frozenset[int]
 
 
 @dataclass(eq=False)
@@ -37,64 +43,79 @@ class Growth:
     run: Workers
     scale: bool
     progress: Progress
-    _tried: set[tuple[int, int, int | None]] = field(default_factory=set)
+    _tried: set[tuple[int | Members, int | Members, int | None]] = field(default_factory=set)
+    _merged: dict[Members, Merged] = field(default_factory=dict)
 
     def link_posed(self, rough: Poses) -> None:
         """Refine the pairs that rough poses put nearest to each other."""
         pairs = _best_pairs(closeness(self.forest.features, rough), _PARTNERS + 1)
-        relative = (
-            (i, j, np.linalg.inv(rough[j]) @ rough[i]) for i, j in pairs if {i, j} <= set(rough)
+        posed = [(i, j) for i, j in pairs if {i, j} <= set(rough)]
+        self._run(
+            [Job(i, j, self.scale, None, np.linalg.inv(rough[j]) @ rough[i]) for i, j in posed]
         )
-        self._run([Job(i, j, self.scale, initial=pose) for i, j, pose in relative])
 
     def link_likeliest(self) -> None:
         """Try each scan with the few that it resembles most."""
-        labels, stages = self.forest.labels, _EFFORTS[0][0]
+        labels, stages = self.forest.labels, EFFORTS[0].stages
         pairs = _best_pairs(self.likeness, _PARTNERS)
         self._run([Job(i, j, self.scale, stages) for i, j in pairs if labels[i] != labels[j]])
 
-    def link_groups(self) -> None:
+    def link_groups(self, effort: Effort) -> None:
         """Let each group try its likeliest pairs with others, until its patience is spent."""
-        for stages, patience, of_whole in _EFFORTS:
-            left: dict[frozenset[int], int] = {}
-            while True:
-                jobs: dict[tuple[int, int], Job] = {}
-                labels = self.forest.labels
-                promise = self.likeness * self._kinship()[np.ix_(labels, labels)]
-                for poses in self.forest.groups:
-                    if (group := frozenset(poses)) not in left:
-                        left[group] = (
-                            of_whole if is_whole_object(self.forest.features, poses) else patience
-                        )
-                    if left[group] > 0:
-                        left[group] -= _AT_ONCE
-                        jobs |= {
-                            pair: Job(*pair, self.scale, stages)
-                            for pair in self._outgoing(group, promise, stages)
-                        }
-                if not jobs:
-                    break
-                self._run(list(jobs.values()))
+        left: dict[Members, int] = {}
+        while True:
+            labels, pairs = self.forest.labels, list[tuple[int, int]]()
+            promise = self.likeness * self._kinship(_AFTER_FAILURE)[np.ix_(labels, labels)]
+            for poses in self.forest.groups:
+                if (group := frozenset(poses)) not in left:
+                    whole = is_whole_object(self.forest.features, poses)
+                    left[group] = effort.pairs_if_whole if whole else effort.pairs
+                if left[group] > 0:
+                    left[group] -= _AT_ONCE
+                    pairs += self._outgoing(list(poses), promise, effort.stages)
+            if not pairs:
+                return
+            self._run([Job(i, j, self.scale, effort.stages) for i, j in dict.fromkeys(pairs)])
 
-    def _kinship(self) -> Floats:
-        """The likeness of whole groups, which is surer than any pair's. Each failure halves it."""
+    def link_leftovers(self, effort: Effort) -> None:
+        """Try groups against each other as surfaces: a scan may overlap several a little each."""
+        while batch := self._untried_groups(effort)[:_AT_ONCE]:
+            self.progress(f"trying merged groups among {len(self.forest.groups)}")
+            groups = {frozenset(poses): poses for poses in self.forest.groups}
+            self._merged = {key: kept for key, kept in self._merged.items() if key in groups}
+            new = list({group for pair in batch for group in pair} - set(self._merged))
+            merged = parallel_map(
+                lambda poses: merge(self.forest.features, poses), [groups[key] for key in new]
+            )
+            self._merged |= zip(new, merged, strict=True)
+            self._tried |= {(*pair, effort.stages) for pair in batch}
+            links = parallel_map(
+                lambda pair: link_merged(
+                    self.forest.features,
+                    self._merged[pair[0]],
+                    self._merged[pair[1]],
+                    self.scale,
+                    effort.stages,
+                ),
+                batch,
+            )
+            self.forest.grow([link for link in links if link is not None])
+
+    def _kinship(self, after_failure: float = 1.0) -> Floats:
+        """The likeness of whole groups, which is surer than any pair's."""
         labels = self.forest.labels
-        counts = np.bincount(labels)
-        kinship = sums_by(labels, sums_by(labels, self.likeness).T) / np.sqrt(
-            np.outer(counts, counts)
-        )
+        counts = np.sqrt(np.bincount(labels))
+        kinship = sums_by(labels, sums_by(labels, self.likeness).T) / np.outer(counts, counts)
         for link in self.forest.links:
             ours, theirs = labels[link.source], labels[link.target]
-            kinship[ours, theirs] = kinship[theirs, ours] = kinship[ours, theirs] / 2
+            kinship[ours, theirs] = kinship[theirs, ours] = kinship[ours, theirs] * after_failure
         return kinship
 
     def _outgoing(
-        self, group: frozenset[int], promise: Floats, stages: int | None
+        self, members: list[int], promise: Floats, stages: int | None
     ) -> list[tuple[int, int]]:
-        members = sorted(group)
-        scores = promise[members]
+        scores, pairs = promise[members], list[tuple[int, int]]()
         scores[:, members] = -np.inf
-        pairs: list[tuple[int, int]] = []
         for place in np.argsort(-scores, axis=None, kind="stable")[: np.isfinite(scores).sum()]:
             member, other = divmod(int(place), scores.shape[1])
             first, second = sorted((members[member], other))
@@ -104,59 +125,20 @@ class Growth:
                     break
         return pairs
 
-    def link_leftovers(self) -> None:
-        """Try groups against each other as wholes: a scan may overlap several a little each."""
-        tried: set[tuple[frozenset[int], ...]] = set()
-        while True:
-            groups = self.forest.groups
-            asking = np.array(
-                [not is_whole_object(self.forest.features, poses) for poses in groups]
-            )
-            several = np.array([len(poses) > 1 for poses in groups])
-            between = np.where(np.outer(asking, several), self._kinship(), -np.inf)
-            pairs = [(groups[a], groups[b]) for a, b in _best_pairs(between, _WHOLE_TRIES)]
-            pairs = [pair for pair in pairs if tuple(map(frozenset, pair)) not in tried]
-            if not pairs:
-                return
-            tried |= {tuple(map(frozenset, pair)) for pair in pairs}
-            self.progress(f"trying {len(pairs)} pairs of whole groups")
-            wholes = {min(poses): poses for pair in pairs for poses in pair}
-            merged = dict(zip(wholes, parallel_map(self._whole, wholes.values()), strict=True))
-            couples = [(merged[min(ours)], merged[min(theirs)]) for ours, theirs in pairs]
-            links = parallel_map(lambda couple: self._link_wholes(*couple), couples)
-            self.forest.grow([link for link in links if link is not None])
-
-    def _whole(self, poses: Poses) -> tuple[Poses, Features]:
-        members = [self.forest.features[index] for index in poses]
-        if len(poses) == 1:
-            return poses, members[0]
-        poses = refine_jointly(self.forest.features, poses, self.scale).poses
-        self.forest.group_of[min(poses)].update(poses)
-        spacing = np.median(list(map(size_in_group, members, poses.values()))) / _MERGED
-        return poses, describe(merged_cells(members, list(poses.values()), float(spacing)))
-
-    def _link_wholes(
-        self, ours: tuple[Poses, Features], theirs: tuple[Poses, Features]
-    ) -> Link | None:
-        """The link between two groups, credited to the two scans that it makes overlap most."""
-        link = try_link(Job(0, 0, self.scale, _EFFORTS[0][0]), ours[1], theirs[1])
-        if link.transform is None:
-            return None
-        moved: Poses = {index: link.transform @ pose for index, pose in ours[0].items()}
-        shared = contacts(self.forest.features, moved, theirs[0]).touching
-        row, col = np.unravel_index(shared.argmax(), shared.shape)
-        source, target = list(moved)[row], list(theirs[0])[col]
-        transform = inverted(theirs[0][target]) @ moved[source]
-        return replace(
-            link, source=source, target=target, transform=transform, overlap=float(shared.max())
-        )
+    def _untried_groups(self, effort: Effort) -> list[tuple[Members, Members]]:
+        """Every group that is not a whole object with its likeliest partner, then its second, …"""
+        groups = self.forest.groups
+        asking = [not is_whole_object(self.forest.features, poses) for poses in groups]
+        allowed = np.outer(asking, [len(poses) > 1 for poses in groups])
+        kinship = np.where(allowed, self._kinship(), -np.inf)
+        ranked = (pair for each in range(effort.groups) for pair in _best_pairs(kinship, each + 1))
+        pairs = [(frozenset(groups[a]), frozenset(groups[b])) for a, b in dict.fromkeys(ranked)]
+        return [pair for pair in pairs if (*pair, effort.stages) not in self._tried]
 
     def _run(self, jobs: list[Job]) -> None:
         if jobs:
             self.progress(f"registering {len(jobs)} pairs among {len(self.forest.groups)} groups")
-            self._tried |= {
-                (job.source, job.target, job.stages) for job in jobs if job.initial is None
-            }
+            self._tried |= {(j.source, j.target, j.stages) for j in jobs if j.initial is None}
             self.forest.grow(self.run(jobs))
 
 
@@ -164,11 +146,5 @@ def _best_pairs(scores: Floats, each: int) -> list[tuple[int, int]]:
     """The pairs (i < j) in which one is among the other's `each` best; −∞ rules a pair out."""
     scores = np.where(np.eye(len(scores), dtype=bool), -np.inf, scores)
     best = np.argsort(-scores, axis=1, kind="stable")[:, :each].tolist()
-    return sorted(
-        {
-            (min(i, j), max(i, j))
-            for i, row in enumerate(best)
-            for j in row
-            if scores[i, j] > -np.inf
-        }
-    )
+    pairs = ((i, j) for i, row in enumerate(best) for j in row if scores[i, j] > -np.inf)
+    return sorted({(min(pair), max(pair)) for pair in pairs})

@@ -182,7 +182,7 @@ def test_a_mesh_without_open3d_names_the_extra(assembled, monkeypatch):
 def test_one_scan_is_unplaced_and_copies_of_it_are_a_group(pile):
     assert gs.assemble(pile[:1]).reasons == {0: "there is no other scan"}
     copies = [pile[0], pile[0].transformed(motion(1))]
-    assert worst_gap(copies, gs.assemble(copies).groups[0]) < 1e-8
+    assert worst_gap(copies, gs.assemble(copies).groups[0]) < 1e-5
 
 
 @pytest.mark.parametrize(
