@@ -22,7 +22,7 @@ _ON_MESH, _ON_SCANS = 100, 200
 #: Metres within which two scans' keypoints are the same, and a point is in the overlap.
 _SAME = 0.002
 #: ISS's salient radius in metres: its default of six spacings is about 0.0035.
-_ISS_RADII = 0.002, 0.003, 0.004, 0.006
+_ISS_RADII = 0.0025, 0.0035, 0.005
 
 app = typer.Typer(add_completion=False)
 
@@ -80,13 +80,11 @@ def _iss(scan: Scan, radius: float) -> Floats:
     import open3d as o3d
 
     cloud = o3d.geometry.PointCloud(o3d.utility.Vector3dVector(scan.read().points))
-    low, high, tries = 0.001, 0.012, []
-    for _ in range(7):
-        apart = (low * high) ** 0.5
-        tries.append(
-            np.array(o3d.geometry.keypoint.compute_iss_keypoints(cloud, radius, apart).points)
-        )
-        low, high = (apart, high) if len(tries[-1]) > len(_corners(scan)) else (low, apart)
+    apart, tries = 0.003, []
+    for _ in range(4):
+        found = o3d.geometry.keypoint.compute_iss_keypoints(cloud, radius, apart)
+        tries.append(np.array(found.points))
+        apart *= (len(tries[-1]) / len(_corners(scan))) ** 0.5
     return min(tries, key=lambda points: abs(len(points) - len(_corners(scan))))
 
 

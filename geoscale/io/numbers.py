@@ -33,8 +33,9 @@ def parse_lines(text: bytes) -> tuple[Floats, Integers]:
 def _parse_short_decimals(text: Integers) -> tuple[Floats, Integers, Integers]:
     """Words like -12.345, twenty times as fast as NumPy. Others become NaN, and are returned."""
     numbers, others = np.empty(len(text) // 2 + 1), np.empty(len(text) + 1, np.uint8)
-    starts = np.zeros(len(numbers) + 2, np.int64)
-    count, lines, written, at = 0, 0, 0, 0
+    starts = np.empty(len(numbers) + 2, np.int64)
+    starts[0] = 0
+    count, lines, first, written, at = 0, 0, 0, 0, 0
     while at < len(text):
         start, whole, digits, point, plain = at, 0, 0, -1, True
         while at < len(text) and text[at] > _SPACE:
@@ -52,8 +53,8 @@ def _parse_short_decimals(text: Integers) -> tuple[Floats, Integers, Integers]:
             for place in range(start, at + 1):
                 others[written], written = text[place] if place < at else _SPACE, written + 1
             numbers[count], count = np.nan, count + 1
-        if count > starts[lines] and (at >= len(text) - 1 or text[at] in (_RETURN, _NEWLINE)):
-            lines += 1
+        if count > first and (at >= len(text) - 1 or text[at] == _NEWLINE or text[at] == _RETURN):
+            lines, first = lines + 1, count
             starts[lines] = count
         at += 1
     return numbers[:count], starts[: lines + 1], others[:written]

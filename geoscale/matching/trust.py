@@ -6,6 +6,7 @@ import numpy as np
 
 from geoscale._types import Floats
 from geoscale.matching.evidence import Evidence
+from geoscale.matching.pairing import Pairing
 from geoscale.surface.transforms import normalised
 
 #: The product in `support` at which a pose is trusted. docs/registration.md says how it was set.
@@ -14,6 +15,9 @@ _ENOUGH = 3.3e-4
 _BLIND = 2.0
 #: The same for an unknown scale, with which many more poses are tried, and each fits more easily.
 _UNSCALED = 2.0
+#: Beyond this ratio of areas the need grows with its root: somewhere in a cluttered room, a part of
+#: any small object fits by chance.
+_LIKE_AREAS = 4.0
 #: Stiffness beyond this (normals that vary by 12° in the weakest direction) proves nothing more.
 _FIRM = 0.04
 #: The stiffness that a featureless surface seems to have: from sampling, and from its own noise
@@ -40,15 +44,17 @@ def support(evidence: Evidence) -> float:
     uncommon = evidence.uncommon * math.sqrt(evidence.resolution)
     if len(free_motions(evidence)) or uncommon < _LEAST_UNCOMMON:
         return 0.0
-    sensors = evidence.pairing.small.surface.sensor, evidence.pairing.large.surface.sensor
-    enough = (
-        _ENOUGH
-        * (1.0 if any(sensors) else _BLIND)
-        * (_UNSCALED if evidence.pairing.scales else 1.0)
-    )
     agreement = math.sqrt(evidence.uncommon * evidence.resolution * min(evidence.detail, 1.0))
     against = contradiction(evidence) * max(1.0, contradiction(evidence) / _GRAVE_CONTRADICTION)
-    return float(min(evidence.stiffness[0], _FIRM) * agreement / against / enough)
+    return float(
+        min(evidence.stiffness[0], _FIRM) * agreement / against / _enough(evidence.pairing)
+    )
+
+
+def _enough(pairing: Pairing) -> float:
+    sighted = pairing.small.surface.sensor or pairing.large.surface.sensor
+    places = math.sqrt(max(pairing.area_ratio / _LIKE_AREAS, 1.0))
+    return _ENOUGH * places * (1.0 if sighted else _BLIND) * (_UNSCALED if pairing.scales else 1.0)
 
 
 def contradiction(evidence: Evidence) -> float:

@@ -24,10 +24,11 @@ class _Round(NamedTuple):
 #: The first round closes loops over which the links have drifted.
 _ROUNDS = (
     _Round(6, 300, 1 / np.geomspace(15, 60, 5)),
-    _Round(None, 1000, 1 / np.geomspace(70, 250, 6)),
+    _Round(None, 700, 1 / np.geomspace(70, 150, 2)),
+    _Round(None, 2500, 1 / np.geomspace(100, 300, 4)),
 )
-#: The reach never falls below this many times a pair's residual, as in Tukey's loss.
-_REACH = 4.0
+#: The reach never falls below this many times a pair's residual, so noisy pairs keep their hold.
+_REACH = 2.5
 #: A scan is fitted to those that it shares this much with, and to this many of them at most.
 _LEAST_SHARED, _MOST_PARTNERS = 0.06, 16
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import geoscale as gs
-from benchmarks.scans import TOLERANCES, related_pairs, unrelated_pairs
+from benchmarks.scans import TOLERANCES, Scan, related_pairs, unrelated_pairs
 from tests.shapes import gap
 
 
@@ -48,3 +48,9 @@ def test_a_scan_is_found_on_the_finished_model(data):
         )
         < 2e-4
     )
+
+
+@pytest.mark.parametrize("frame", ["000000", "000200"])
+def test_the_bunny_is_nowhere_in_the_kitchen(data, frame):
+    kitchen = Scan(data, "kitchen", f"frame-{frame}.depth.png").read()
+    assert not gs.register(data / "range/stanford_models/bun_zipper_res2.ply", kitchen)
