@@ -1,4 +1,4 @@
-"""Registration of 3D range scans on a geometric scale-space, with nothing to tune."""
+"""Registration and assembly of 3D range scans, with nothing to tune."""
 
 import lazy_loader
 

@@ -18,7 +18,7 @@ def data():
 
 @pytest.fixture(scope="session")
 def open3d():
-    if "CI" in os.environ:
+    if "GEOSCALE_NEEDS_OPEN3D" in os.environ:
         import open3d
 
         return open3d

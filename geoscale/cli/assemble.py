@@ -19,7 +19,11 @@ RESULTS = (
     "assembly.json",
     "assembly.png",
     "report.html",
-    *(f"group_[0-9]*_{end}" for end in ("points.ply", "mesh.ply", "poses.json", "poses.aln")),
+    *(
+        f"group_{'[0-9]' * digits}_{end}"
+        for digits in range(1, 5)
+        for end in ("points.ply", "mesh.ply", "poses.json", "poses.aln")
+    ),
 )
 #: The groups in assembly.png. The report has them all.
 _MOST_PICTURED = 6

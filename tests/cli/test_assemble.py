@@ -85,3 +85,10 @@ def test_a_scheduler_gives_the_same_answer():
     with LocalCluster(**options) as cluster:
         done = run("assemble", FIRST, SECOND, "--json", "--scheduler", cluster.scheduler_address)
     assert done.stdout == run("assemble", FIRST, SECOND, "--json").stdout
+
+
+def test_only_an_earlier_runs_own_results_are_removed(tmp_path):
+    for name in ("group_2_points.ply", "group_2_edited_points.ply"):
+        (tmp_path / name).write_text("earlier")
+    run("assemble", FIRST, "-o", tmp_path)
+    assert [path.name for path in tmp_path.glob("group_*")] == ["group_2_edited_points.ply"]
