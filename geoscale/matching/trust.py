@@ -29,6 +29,8 @@ _LEAST_UNCOMMON = 0.018
 _USUAL_MISFIT = 2.0
 #: Featureless parts of anything fit each other over less than this.
 _SOLID_OVERLAP = 0.25
+#: Unrelated scans often touch over this much, which is then no sign of a symmetric shape.
+_BY_CHANCE = 0.15
 #: A `contradiction` beyond this is named as the cause of a refusal.
 _PLAIN_CONTRADICTION = 4.0
 #: No true pose of real scans goes beyond this, though the flip of a nearly symmetric object does,
@@ -90,13 +92,16 @@ def doubt(evidence: Evidence) -> str:
         else:
             fault = "leaves gaps that are too wide for the noise"
         return f"no pose fits: the best overlaps by {share}, but {fault}"
-    if len(free):
+    if len(free) and evidence.overlap > _BY_CHANCE:
         frame = evidence.transform if evidence.pairing.swapped else np.eye(4)
         return (
             f"ambiguous: the overlap ({share}) leaves the pose free to "
             f"{_name_motions(free, frame[:3, :3])}"
         )
-    if evidence.uncommon * math.sqrt(evidence.resolution) < _LEAST_UNCOMMON < evidence.overlap / 4:
+    if (
+        evidence.uncommon * math.sqrt(evidence.resolution) < _LEAST_UNCOMMON
+        and evidence.overlap > _BY_CHANCE
+    ):
         return f"ambiguous: the overlap ({share}) is little but planes, which fit elsewhere too"
     return f"too little in common: the best pose overlaps by {share}, with too little shared detail"
 

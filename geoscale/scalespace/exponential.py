@@ -127,6 +127,7 @@ def unroll(connection: Connection, centre: int, radius: float, patch: Patch) -> 
                     axis += vote * axes[slot] * turns[link]
                     votes += vote
             places[head] = place * (1.0 / votes)
+            axis *= 1.0 / votes
             axes[head] = axis * (1.0 / np.sqrt(squared(axis) + 1e-30))
         if squared(places[head]) < radius * radius:
             for link in range(offsets[here], offsets[here + 1]):

@@ -130,4 +130,5 @@ class ScaleSpace:
 
 def scale_space(surface: SurfaceLike) -> ScaleSpace:
     """The geometric scale-space of a range image, a mesh or a cloud."""
-    return surface if isinstance(surface, ScaleSpace) else ScaleSpace(as_surface(surface))
+    space = getattr(surface, "space", surface)  # features have one
+    return space if isinstance(space, ScaleSpace) else ScaleSpace(as_surface(surface))

@@ -22,7 +22,8 @@ def test_scans_that_do_not_overlap_are_refused(data, group):
 
 
 def test_the_bunny_is_no_dragon(data):
-    assert not any(gs.register(*pair.read()) for pair in unrelated_pairs(data)[::50])
+    for pair in unrelated_pairs(data)[::50]:
+        assert gs.register(*pair.read()).reason.startswith(("no pose fits", "too little in common"))
 
 
 def test_bare_points_of_real_scans_register(data):

@@ -111,9 +111,12 @@ def test_a_fin_on_a_non_manifold_edge_and_a_hole_leave_the_other_corners():
     assert KDTree(gs.find_corners(mesh).points).query(untouched)[0].max() < 0.03
 
 
-def test_corners_follow_a_similarity(views):
-    matrix = motion(4, reach=100) @ np.diag([7, 7, 7, 1])
-    corners, moved = gs.find_corners(views[0]), gs.find_corners(views[0].transformed(matrix))
-    assert len(corners) > 30
-    np.testing.assert_allclose(moved.points, apply(matrix, corners.points), atol=1e-4)
-    np.testing.assert_allclose(moved.scales, 7 * corners.scales, rtol=1e-3)
+@pytest.mark.parametrize("factor", [1e-6, 7, 1e6])
+def test_features_follow_a_similarity(views, factor):
+    matrix = np.diag([factor] * 3 + [1]) @ motion(4, reach=100)
+    ours, moved = gs.describe(views[0]), gs.describe(views[0].transformed(matrix))
+    assert len(ours.corners) > 30
+    expected = apply(matrix, ours.corners.points)
+    np.testing.assert_allclose(moved.corners.points, expected, rtol=0, atol=1e-4 * factor)
+    np.testing.assert_allclose(moved.corners.scales, factor * ours.corners.scales, rtol=1e-3)
+    assert len(gs.find_edges(moved)) == len(gs.find_edges(ours)) > 0
