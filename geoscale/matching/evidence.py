@@ -1,6 +1,7 @@
 """What speaks for and against a pose. Every figure is a ratio, so one rule fits all sensors."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import eigh
@@ -30,8 +31,22 @@ _PROBES = 3000
 _FEWEST_CELLS = 30
 #: Bands of detail, as the difference of the normals after so many rounds of averaging.
 _BANDS = (0, 2), (1, 4), (3, 12)
+#: If this much of one surface lies on the other, a fourth shared plane is no accident.
+_CONTAINED = 0.85
+
+
+class _Planes(NamedTuple):
+    """The largest planes of an overlap, which prove little."""
+
+    number: int
+    slack: float  #: in cells, added to the noise for their thickness
+    facing: float  #: the least cosine between a plane's normal and one of its points'
+
+
 #: Any three planes that meet at the same angles fit each other, wherever they are from.
-_COMMON_PLANES = 3
+_COMMON_PLANES = _Planes(3, 0.01, 0.8)
+#: Where no sensor shows what is *not* there, two rooms share many more, and their creases too.
+_BLIND_PLANES = _Planes(10, 0.3, 0.45)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +56,7 @@ class Evidence:
     overlap: float  #: the share of the smaller surface that lies on the larger
     rmse: float  #: of the cells there, along their normals
     resolution: float  #: the cells that the smaller surface has, relative to the usual number
-    uncommon: float  #: the overlap that is left without its three largest planes
+    uncommon: float  #: the overlap that is left without its largest planes
     detail: float  #: how the two surfaces' relief correlates there, as Fisher's z
     misfit: float  #: the 80th percentile of the gaps between nearby parts, over the noise
     parted: float  #: the share of nearby parts that have come apart
@@ -86,13 +101,16 @@ def weigh(pairing: Pairing, pose: Floats) -> Evidence | None:
         ours, near, np.hstack([turned, large.samples.normals[under[near]]]), _BANDS[-1][1]
     )
     stiffness, motions = _stiffness(arms / lever, normals, weights, 6 + bool(pairing.scales))
+    planes = _BLIND_PLANES if pairing.is_blind else _COMMON_PLANES
+    if touching.sum() > _CONTAINED:
+        planes = planes._replace(number=_COMMON_PLANES.number)
     return Evidence(
         pairing,
         pose,
         overlap=float(touching.sum()),
         rmse=float(np.sqrt(np.square(heights[near]).dot(weights))),
         resolution=(pairing.spacing(FINE_RUNG) / unit) ** 2,
-        uncommon=_off_planes(arms, normals, touching, 3 * wide_gap + 0.01 * unit),
+        uncommon=_off_planes(arms, normals, touching, 3 * wide_gap + planes.slack * unit, planes),
         detail=_detail(normals, shares[near]),
         misfit=float(wide_gap / max(pairing.noise(rung), 0.01 * unit)),
         parted=float(np.mean(gaps > _APART * unit)),
@@ -179,16 +197,18 @@ def _detail(normals: Floats, weights: Floats) -> float:
     return float(np.arctanh(np.clip(correlations, 0.0, 0.95)).mean())
 
 
-def _off_planes(points: Floats, normals: Floats, shares: Floats, thickness: float) -> float:
+def _off_planes(
+    points: Floats, normals: Floats, shares: Floats, thickness: float, planes: _Planes
+) -> float:
     seeds, stride = np.linspace(0, len(points) - 1, 32).astype(int), 1 + len(points) // 1000
     facing = normalised(normals[8, seeds, :3] + normals[8, seeds, 3:])
     own = normalised(normals[3, ::stride, :3] + normals[3, ::stride, 3:])
     heights = facing @ points[::stride].T - (facing * points[seeds]).sum(axis=1, keepdims=True)
     on_plane, left = (
-        (np.abs(heights) < thickness) & (facing @ own.T > 0.8),
+        (np.abs(heights) < thickness) & (facing @ own.T > planes.facing),
         shares[::stride] * stride,
     )
-    for _ in range(_COMMON_PLANES):
+    for _ in range(planes.number):
         left = left * ~on_plane[(on_plane * left).sum(axis=1).argmax()]
     return float(left.sum())
 

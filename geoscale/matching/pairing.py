@@ -72,6 +72,11 @@ class Pairing:
     def area_ratio(self) -> float:
         return (self.large.space.size / self.size) ** 2
 
+    @property
+    def is_blind(self) -> bool:
+        """Without a sensor, no space is known to be empty."""
+        return self.source.surface.sensor is None and self.target.surface.sensor is None
+
     def converted(self, poses: Floats) -> Floats:
         """Target-from-source for large-from-small, and the other way round."""
         return inverted(poses) if self.swapped else poses

@@ -12,7 +12,7 @@ from geoscale.surface.transforms import normalised
 #: The product in `support` at which a pose is trusted. docs/registration.md says how it was set.
 _ENOUGH = 3.3e-4
 #: Without a sensor no space is known to be empty, and this many times as much is needed.
-_BLIND = 2.0
+_BLIND = 4.0
 #: The same for an unknown scale, with which many more poses are tried, and each fits more easily.
 _UNSCALED = 2.0
 #: Beyond this ratio of areas the need grows with its root: somewhere in a cluttered room, a part of
@@ -23,7 +23,7 @@ _FIRM = 0.04
 #: The stiffness that a featureless surface seems to have: from sampling, and from its own noise
 #: when it is matched with a copy of itself.
 _SLACK, _SLACK_PER_ROUGHNESS = 2e-4, 0.03
-#: Less of an overlap than this, outside three planes, is only the creases between them.
+#: Less of an overlap than this, outside its largest planes, is only the creases between them.
 _LEAST_UNCOMMON = 0.018
 #: Real scans that fit leave gaps of up to this many times their noise at no cost.
 _USUAL_MISFIT = 2.0
@@ -43,8 +43,7 @@ def support(evidence: Evidence) -> float:
 
     support ∝ stiffness · √(uncommon overlap · detail) / contradiction
     """
-    uncommon = evidence.uncommon * math.sqrt(evidence.resolution)
-    if len(free_motions(evidence)) or uncommon < _LEAST_UNCOMMON:
+    if len(free_motions(evidence)) or _is_mostly_planes(evidence):
         return 0.0
     agreement = math.sqrt(evidence.uncommon * evidence.resolution * min(evidence.detail, 1.0))
     against = contradiction(evidence) * max(1.0, contradiction(evidence) / _GRAVE_CONTRADICTION)
@@ -53,10 +52,15 @@ def support(evidence: Evidence) -> float:
     )
 
 
+def _is_mostly_planes(evidence: Evidence) -> bool:
+    least = _LEAST_UNCOMMON * (_BLIND if evidence.pairing.is_blind else 1.0)
+    return evidence.uncommon * math.sqrt(evidence.resolution) < least
+
+
 def _enough(pairing: Pairing) -> float:
-    sighted = pairing.small.surface.sensor or pairing.large.surface.sensor
+    blind = _BLIND if pairing.is_blind else 1.0
     places = math.sqrt(max(pairing.area_ratio / _LIKE_AREAS, 1.0))
-    return _ENOUGH * places * (1.0 if sighted else _BLIND) * (_UNSCALED if pairing.scales else 1.0)
+    return _ENOUGH * places * blind * (_UNSCALED if pairing.scales else 1.0)
 
 
 def contradiction(evidence: Evidence) -> float:
@@ -98,10 +102,7 @@ def doubt(evidence: Evidence) -> str:
             f"ambiguous: the overlap ({share}) leaves the pose free to "
             f"{_name_motions(free, frame[:3, :3])}"
         )
-    if (
-        evidence.uncommon * math.sqrt(evidence.resolution) < _LEAST_UNCOMMON
-        and evidence.overlap > _BY_CHANCE
-    ):
+    if _is_mostly_planes(evidence) and evidence.overlap > _BY_CHANCE:
         return f"ambiguous: the overlap ({share}) is little but planes, which fit elsewhere too"
     return f"too little in common: the best pose overlaps by {share}, with too little shared detail"
 

@@ -271,3 +271,18 @@ def test_points_that_form_no_surface_are_never_trusted(count, spread):
 def test_an_initial_pose_must_be_rigid(views):
     with pytest.raises(gs.InputError, match="initial must be rigid"):
         gs.register(*views, initial=np.diag([2, 2, 2, 1]))
+
+
+def test_bare_clouds_of_two_rooms_are_not_matched_by_their_walls():
+    def room(seed):
+        """The same corner, with other cupboards along its walls."""
+        random, parts = np.random.default_rng(seed), [trimesh.creation.box((5, 4, 2.6))]
+        for place in ((2.2, random.uniform(-1, 0.5)), (random.uniform(0, 1), 1.7)):
+            sides = random.uniform(0.5, 1, 3)
+            parts.append(trimesh.creation.box(sides, from_parts(np.eye(3), (*place, -1.1))))
+        mesh = gs.Surface.from_trimesh(trimesh.util.concatenate(parts))
+        view = gs.synthetic.look_at((-0.5, -0.5, 0.2), (2.5, 1.8, -0.9))
+        camera = [[160, 0, 100], [0, 160, 100], [0, 0, 1]]
+        return gs.synthetic.scan(mesh, view, camera=camera, noise=0.004, seed=seed).points
+
+    assert not gs.register(room(0), room(1))

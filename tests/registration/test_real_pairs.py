@@ -55,3 +55,8 @@ def test_a_scan_is_found_on_the_finished_model(data):
 def test_the_bunny_is_nowhere_in_the_kitchen(data, frame):
     kitchen = Scan(data, "kitchen", f"frame-{frame}.depth.png").read()
     assert not gs.register(data / "range/stanford_models/bun_zipper_res2.ply", kitchen)
+
+
+def test_the_nearly_symmetric_dragon_is_not_its_mirror_image(data):
+    dragon = gs.read(data / "range/stanford_models/dragon_vrip_res3.ply.gz")
+    assert not gs.register(gs.Surface.from_mesh(dragon.points * (-1, 1, 1), dragon.faces), dragon)
