@@ -112,13 +112,14 @@ def unrelated(data: Path) -> None:
 
 @app.command()
 def bare(data: Path) -> None:
-    """The pairs given only their points: no grid and no sensor."""
+    """The overlapping pairs given only their points: no grid and no sensor."""
     rows = []
     for group in TOLERANCES:
         pairs = [pair for pair in related_pairs(data) if pair.source.group == group]
+        pairs = [pair for pair in pairs if pair.overlap >= 0.1]
         outcomes = measure(lambda source, target: ours(source.points, target.points), pairs)
         rows.append([group, *counts(outcomes), seconds(outcomes)])
-    print_table(["Bare points", *_BANDS, "Near", "Wrong", "Seconds"], rows)
+    print_table(["Bare points", *list(_BANDS)[:2], "Near", "Wrong", "Seconds"], rows)
 
 
 @app.command()

@@ -33,6 +33,10 @@ _FEWEST_CELLS = 30
 _BANDS = (0, 2), (1, 4), (3, 12)
 #: If this much of one surface lies on the other, a fourth shared plane is no accident.
 _CONTAINED = 0.85
+#: An overlap with less than this share outside three planes is of something built, like a room.
+_BUILT = 0.3
+#: The share of such a surface that is left over as scraps when its planes are taken away.
+_STRAY_PLANES = 0.04
 
 
 class _Planes(NamedTuple):
@@ -101,16 +105,21 @@ def weigh(pairing: Pairing, pose: Floats) -> Evidence | None:
         ours, near, np.hstack([turned, large.samples.normals[under[near]]]), _BANDS[-1][1]
     )
     stiffness, motions = _stiffness(arms / lever, normals, weights, 6 + bool(pairing.scales))
-    planes = _BLIND_PLANES if pairing.is_blind else _COMMON_PLANES
-    if touching.sum() > _CONTAINED:
-        planes = planes._replace(number=_COMMON_PLANES.number)
+
+    def off(planes: _Planes) -> float:
+        return _off_planes(arms, normals, touching, 3 * wide_gap + planes.slack * unit, planes)
+
+    overlap, uncommon = float(touching.sum()), off(_COMMON_PLANES)
+    if pairing.is_blind and uncommon < _BUILT * overlap:
+        number = (_COMMON_PLANES if overlap > _CONTAINED else _BLIND_PLANES).number
+        uncommon = max(off(_BLIND_PLANES._replace(number=number)) - _STRAY_PLANES, 0.0)
     return Evidence(
         pairing,
         pose,
-        overlap=float(touching.sum()),
+        overlap=overlap,
         rmse=float(np.sqrt(np.square(heights[near]).dot(weights))),
         resolution=(pairing.spacing(FINE_RUNG) / unit) ** 2,
-        uncommon=_off_planes(arms, normals, touching, 3 * wide_gap + planes.slack * unit, planes),
+        uncommon=uncommon,
         detail=_detail(normals, shares[near]),
         misfit=float(wide_gap / max(pairing.noise(rung), 0.01 * unit)),
         parted=float(np.mean(gaps > _APART * unit)),

@@ -53,8 +53,7 @@ def support(evidence: Evidence) -> float:
 
 
 def _is_mostly_planes(evidence: Evidence) -> bool:
-    least = _LEAST_UNCOMMON * (_BLIND if evidence.pairing.is_blind else 1.0)
-    return evidence.uncommon * math.sqrt(evidence.resolution) < least
+    return evidence.uncommon * math.sqrt(evidence.resolution) < _LEAST_UNCOMMON
 
 
 def _enough(pairing: Pairing) -> float:
