@@ -87,3 +87,35 @@ def _icp(
     for reach in (1.5 * voxel, 0.5 * voxel):
         pose = _pipelines.registration_icp(source, target, reach, pose, method).transformation
     return np.array(pose)
+
+
+def open3d_detect(scene: Described, model: Described, voxel: float) -> Floats:
+    """One pose for a model: strictly mutual matches, RANSAC with a check on normals, and ICP."""
+    o3d.utility.set_verbosity_level(o3d.utility.VerbosityLevel.Error)
+    o3d.utility.random.seed(0)
+    pairs = _pipelines.correspondences_from_features(model[1], scene[1], True, 0.0)
+    found = _pipelines.registration_ransac_based_on_correspondence(
+        model[0],
+        scene[0],
+        pairs,
+        1.5 * voxel,
+        checkers=[
+            _pipelines.CorrespondenceCheckerBasedOnEdgeLength(0.9),
+            _pipelines.CorrespondenceCheckerBasedOnDistance(1.5 * voxel),
+            _pipelines.CorrespondenceCheckerBasedOnNormal(np.radians(30)),
+        ],
+        criteria=_pipelines.RANSACConvergenceCriteria(300_000, 0.999),
+    )
+    return _icp(model[0], scene[0], found.transformation, voxel)
+
+
+def open3d_model(mesh: gs.Surface, voxel: float) -> Described:
+    """A whole mesh, sampled evenly, with normals fitted as a scene's are, and facing outward."""
+    points, normals = map(o3d.utility.Vector3dVector, mesh.samples[:2])
+    cloud = o3d.geometry.PointCloud(points)
+    cloud.normals = normals
+    cloud = cloud.voxel_down_sample(voxel)
+    cloud.estimate_normals(o3d.geometry.KDTreeSearchParamHybrid(2 * voxel, 30))
+    return cloud, _pipelines.compute_fpfh_feature(
+        cloud, o3d.geometry.KDTreeSearchParamHybrid(5 * voxel, 100)
+    )

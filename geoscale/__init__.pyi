@@ -13,6 +13,10 @@ from .matching.correspondences import similarity as similarity
 from .matching.descriptors import Descriptors as Descriptors
 from .matching.features import Features as Features
 from .matching.features import describe as describe
+from .recognition.library import Library as Library
+from .recognition.result import Detection as Detection
+from .recognition.result import Recognition as Recognition
+from .recognition.search import recognize as recognize
 from .registration.assembly import assemble as assemble
 from .registration.distances import signed_distances as signed_distances
 from .registration.groups import Assembly as Assembly

@@ -16,3 +16,7 @@ def rows_of(table: Table, rows: Integers | Booleans | slice) -> Table:
 def sums_by(labels: Integers, rows: Floats) -> Floats:
     """For each label from 0 up, the sum of the rows (n, k) that have it."""
     return np.stack([np.bincount(labels, column) for column in rows.T], axis=1).astype(float)
+
+
+def joined(tables: list[Table]) -> Table:
+    return type(tables[0])(*map(np.concatenate, zip(*tables, strict=True)))

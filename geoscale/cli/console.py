@@ -19,7 +19,9 @@ def printable(text: object) -> str:
 
 
 def progress(step: str) -> None:
-    print(f"{printable(step)} ...", file=sys.stderr, flush=True)
+    print(
+        f"{printable(step)} ...\n", end="", file=sys.stderr, flush=True
+    )  # one write, from any thread
 
 
 def report(summary: list[str], facts: Any, as_json: bool) -> None:

@@ -6,6 +6,7 @@ from geoscale.cli.assemble import assemble
 from geoscale.cli.demo import demo
 from geoscale.cli.features import features
 from geoscale.cli.info import info
+from geoscale.cli.recognize import recognize
 from geoscale.cli.register import register
 
 app = typer.Typer(
@@ -15,5 +16,5 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (demo, info, features, register, assemble):
+for command in (demo, info, features, register, assemble, recognize):
     app.command()(command)

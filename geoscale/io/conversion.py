@@ -9,8 +9,8 @@ from geoscale.errors import InputError
 from geoscale.io.reading import read
 from geoscale.surface.surface import Surface
 
-#: A `Surface`, a path, an array of points, a chart, or a geometry of trimesh or Open3D, whose types
-#: cannot be named without importing them.
+#: A `Surface`, a path, an array of points, a chart, a group, or a geometry of trimesh or Open3D,
+#: whose types cannot be named without importing them.
 SurfaceLike: TypeAlias = Any
 
 
@@ -23,6 +23,8 @@ def as_surface(thing: SurfaceLike) -> Surface:
         return Surface.from_grid(thing) if thing.ndim == 3 else Surface.from_points(thing)
     if hasattr(thing, "to_surface"):
         return thing.to_surface()
+    if callable(getattr(thing, "surface", None)):
+        return thing.surface()
     packages = {kind.__module__.partition(".")[0] for kind in type(thing).__mro__}
     if "trimesh" in packages:
         return Surface.from_trimesh(thing)

@@ -9,7 +9,7 @@ from scipy.linalg import eigh
 from geoscale._compiled import kernel
 from geoscale._types import Booleans, Floats, Integers
 from geoscale.matching.pairing import FINE_RUNG, Pairing
-from geoscale.matching.skin import Probes, Skin, closest, contact, placed
+from geoscale.matching.skin import Probes, Skin, all_probes, closest, contact, placed
 from geoscale.matching.view import View, clearance
 from geoscale.surface.samples import Samples
 from geoscale.surface.transforms import inverted, normalised, scale_of
@@ -82,8 +82,7 @@ def weigh(pairing: Pairing, pose: Floats) -> Evidence | None:
     rung = pairing.fine_rung
     (small, large), unit = pairing.skins(rung), pairing.spacing(rung)
     ours, theirs = pairing.small.space.cells(rung).samples, pairing.probes(rung, _PROBES)[1]
-    everything = Probes(ours.points, ours.normals, np.arange(len(ours.areas)))
-    under, heights, intrudes = _touch(pose, everything, large, pairing.large.view, unit)
+    under, heights, intrudes = _touch(pose, all_probes(ours), large, pairing.large.view, unit)
     scale, view = scale_of(pose), pairing.small.view
     _, their_heights, they_intrude = _touch(inverted(pose), theirs, small, view, unit / scale)
     their_heights *= scale

@@ -47,7 +47,8 @@ class Features:
     @lazy
     def inside_out(self) -> "Features":
         """The same with its normals reversed, for a surface whose outside is only a guess."""
-        return Features(ScaleSpace(self.surface, inside_out=True))
+        samples = self.space.original.samples
+        return Features(ScaleSpace(self.surface, samples._replace(normals=-samples.normals)))
 
     def _kept(self, key: tuple[Any, ...], make: Callable[[], Part]) -> Part:
         if key not in self._parts:

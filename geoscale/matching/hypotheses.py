@@ -88,7 +88,7 @@ def shortlist(pairing: Pairing, poses: Floats, count: int) -> Floats:
     """Give every pose a short ICP, and return the best distinct ones."""
     rung = min(_ROUGH_RUNG, pairing.fine_rung)
     reaches = np.maximum(_ROUGH_REACHES * pairing.size, pairing.spacing(pairing.fine_rung))
-    poses = _settled(pairing, poses, rung, _ROUGH_PROBES, reaches)
+    poses = settled(pairing, poses, rung, _ROUGH_PROBES, reaches)
     scores = _scores(pairing, poses, rung)
     order = np.argsort(-scores, kind="stable")
     best = scores.max(initial=0.0)
@@ -96,13 +96,21 @@ def shortlist(pairing: Pairing, poses: Floats, count: int) -> Floats:
     return poses[pairing.distinct(poses, _SAME_BASIN * pairing.size, count)]
 
 
+def agreement(pairing: Pairing, poses: Floats, rung: int, probes: int) -> Floats:
+    """About the share of the smaller surface that fits under each pose, less what conflicts."""
+    large, unit, scores = pairing.large, pairing.spacing(pairing.fine_rung), np.empty(len(poses))
+    arguments = pairing.small.probes(rung, probes), pairing.skins(rung)[1], large.view, unit
+    spread(_score, len(poses), poses, *arguments, scores, grain=8)
+    return scores
+
+
 def _scores(pairing: Pairing, poses: Floats, rung: int) -> Floats:
-    (small, large), (ours, theirs) = pairing.skins(rung), pairing.probes(rung, _ROUGH_PROBES)
-    unit, (forward, backward) = pairing.spacing(pairing.fine_rung), np.empty((2, len(poses)))
-    spread(_score, len(poses), poses, ours, large, pairing.large.view, unit, forward, grain=8)
-    arguments = inverted(poses), theirs, small, pairing.small.view, unit / pairing.scale
+    """The agreement, seen from both surfaces."""
+    skin, theirs = pairing.small.skin(rung), pairing.probes(rung, _ROUGH_PROBES)[1]
+    unit, backward = pairing.spacing(pairing.fine_rung) / pairing.scale, np.empty(len(poses))
+    arguments = inverted(poses), theirs, skin, pairing.small.view, unit
     spread(_score, len(poses), *arguments, backward, grain=8)
-    return forward + backward * pairing.area_ratio
+    return agreement(pairing, poses, rung, _ROUGH_PROBES) + backward * pairing.area_ratio
 
 
 @kernel
@@ -140,7 +148,7 @@ def pull_in(pairing: Pairing, pose: Floats) -> Floats:
     poses = pose[None]
     for rung, part in zip((0, 3, _ROUGH_RUNG), np.split(reaches, 3), strict=True):
         poses = np.concatenate([poses, pose[None]])
-        poses = _settled(
+        poses = settled(
             pairing, poses, min(rung, pairing.fine_rung), _FINE_PROBES, part, _RELUCTANT
         )
     poses = fit_closely(pairing, np.concatenate([pose[None], poses]))
@@ -149,10 +157,10 @@ def pull_in(pairing: Pairing, pose: Floats) -> Floats:
 
 def fit_closely(pairing: Pairing, poses: Floats) -> Floats:
     rung = pairing.fine_rung
-    return _settled(pairing, poses, rung, _FINE_PROBES, _FINE_REACHES * pairing.spacing(rung))
+    return settled(pairing, poses, rung, _FINE_PROBES, _FINE_REACHES * pairing.spacing(rung))
 
 
-def _settled(
+def settled(
     pairing: Pairing,
     poses: Floats,
     rung: int,

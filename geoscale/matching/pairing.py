@@ -36,11 +36,14 @@ class Pairing:
     target: Features
     #: The guessed factor by which the source must be enlarged; None if it is known to be 1.
     guessed_scale: float | None = None
+    #: The source is a model, and counts as the smaller surface however little of it the scene
+    #: shows.
+    of_model: bool = False
 
     @lazy
     def swapped(self) -> bool:
         source_size = self.source.space.size * (self.guessed_scale or 1.0)
-        return source_size > self.target.space.size * (1 + 1e-9)
+        return not self.of_model and source_size > self.target.space.size * (1 + 1e-9)
 
     @property
     def small(self) -> Features:
@@ -131,7 +134,7 @@ class Pairing:
     def probes(self, rung: int, count: int) -> tuple[Probes, Probes]:
         """`count` probes on the smaller surface, and as many to the area on the larger."""
         # In steps of an octave, so that a surface with many partners keeps few sets of probes.
-        more = count * 2 ** round(math.log2(min(self.area_ratio, _MOST_PROBED)))
+        more = math.ceil(count * 2 ** round(math.log2(min(self.area_ratio, _MOST_PROBED))))
         return self.small.probes(rung, count), self.large.probes(self.large_rung(rung), more)
 
     def distinct(self, poses: Floats, apart: float, most: int) -> Integers:

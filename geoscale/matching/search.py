@@ -132,6 +132,46 @@ def search(keys: Spectra, searched: Spectra, cells: Samples, *, each: int) -> Ma
     return Matches(poses, scores.flat[order])
 
 
+def search_runs(
+    keys: Spectra, searched: Spectra, runs: Integers, *, each: int
+) -> tuple[Integers, Floats, Floats]:
+    """The best discs (keys, each) in each key's own runs (keys, k, 2) of starts and stops.
+
+    With them come their turns, in radians, and squared scores. A run is widened to whole blocks.
+    """
+    count = len(keys.points)
+    places, (turns, scores) = np.zeros((count, each), np.int64), np.zeros((2, count, each))
+    blocks = np.stack([runs[..., 0] // _LANES, -(-runs[..., 1] // _LANES)], axis=-1)
+    spread(_visit, count, keys.blocks, searched.blocks, blocks, places, turns, scores, grain=_TILE)
+    return places, turns * (2 * np.pi / _TURNS), scores
+
+
+@kernel
+def _visit(
+    start: int,
+    stop: int,
+    keys: Floats,
+    blocks: Floats,
+    runs: Integers,
+    places: Integers,
+    turns: Floats,
+    scores: Floats,
+) -> None:
+    found, visitors = np.empty(2 * _LANES, np.float32), np.full(len(blocks), -1)
+    sums = np.empty(_HARMONICS * 6 * _LANES, np.float32)
+    for key in range(start, stop):
+        best = places[key], turns[key], scores[key]
+        for run in range(runs.shape[1]):
+            for block in range(runs[key, run, 0], runs[key, run, 1]):
+                if visitors[block] != key:
+                    visitors[block] = key
+                    _correlate(keys[key // _LANES], key % _LANES, blocks[block], sums)
+                    _best_turns(sums, found)
+                    for lane in range(_LANES):
+                        if found[lane] > scores[key, -1]:
+                            _insert(block * _LANES + lane, found[_LANES + lane], found[lane], *best)
+
+
 @kernel
 def _search(
     start: int,
@@ -255,13 +295,22 @@ def _keep_peaks(
         for other in cells.neighbours[cells.offsets[cell] : cells.offsets[cell + 1]]:
             highest &= found[other // _LANES, other % _LANES] <= score
         if highest:
-            rank = len(scores) - 1
-            while rank > 0 and scores[rank - 1] < score:
-                places[rank], turns[rank], scores[rank] = (
-                    places[rank - 1],
-                    turns[rank - 1],
-                    scores[rank - 1],
-                )
-                rank -= 1
-            places[rank], scores[rank] = cell, score
-            turns[rank] = found[cell // _LANES, _LANES + cell % _LANES]
+            _insert(
+                cell, found[cell // _LANES, _LANES + cell % _LANES], score, places, turns, scores
+            )
+
+
+@inner
+def _insert(
+    place: int, turn: float, score: float, places: Integers, turns: Floats, scores: Floats
+) -> None:
+    """Put a place among the best ones, which are sorted, in place of the last."""
+    rank = len(scores) - 1
+    while rank > 0 and scores[rank - 1] < score:
+        places[rank], turns[rank], scores[rank] = (
+            places[rank - 1],
+            turns[rank - 1],
+            scores[rank - 1],
+        )
+        rank -= 1
+    places[rank], turns[rank], scores[rank] = place, turn, score

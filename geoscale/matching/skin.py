@@ -8,7 +8,7 @@ from geoscale._compiled import inner, kernel
 from geoscale._types import Floats, Integers, Vector
 from geoscale.matching.voxels import Voxels, claim_voxels, owner_at
 from geoscale.surface.samples import Cells, Samples, walk_towards
-from geoscale.surface.vectors import add, add_times, dot, move, rotate, row, sub, times, unit
+from geoscale.surface.vectors import add, add_times, dot, move, norm, rotate, row, sub, times, unit
 
 #: A voxel's width in cell spacings. A point finds the surface from one to two voxels away.
 _VOXEL = 2.0
@@ -58,6 +58,10 @@ def probes_of(samples: Samples, count: int) -> Probes:
     return Probes(samples.points[indices], samples.normals[indices], indices)
 
 
+def all_probes(samples: Samples) -> Probes:
+    return Probes(samples.points, samples.normals, np.arange(len(samples.areas)))
+
+
 @kernel
 def _even_indices(areas: Floats, count: int) -> Integers:
     """One sample from each of `count` equal parts of the area, at places that never line up."""
@@ -93,6 +97,19 @@ def cells_under(skin: Skin, points: Floats, normals: Floats) -> Integers:
     for index in range(len(points)):
         cells[index] = closest(skin, row(points, index), row(normals, index))
     return cells
+
+
+@kernel
+def heights_over(skin: Skin, pose: Floats, probes: Probes) -> tuple[Integers, Floats]:
+    """The sample nearest to each probe under a pose, or −1; and its height, or ∞ if not over it."""
+    count, shrink = len(probes.points), 1.0 / norm(row(pose, 0))
+    nearest, heights = np.empty(count, np.int64), np.empty(count)
+    for index in range(count):
+        point, normal = placed(pose, shrink, probes, index)
+        sample, height, _ = contact(skin, point, normal)
+        nearest[index] = sample if sample >= 0 else closest(skin, point, normal)
+        heights[index] = height if sample >= 0 else np.inf
+    return nearest, heights
 
 
 @inner

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geoscale._compiled import inner, kernel
-from geoscale._types import Floats, Vector
+from geoscale._types import Booleans, Floats, Vector
 from geoscale.surface.samples import Samples
 from geoscale.surface.sensor import Sensor
 from geoscale.surface.transforms import normalised
@@ -38,12 +38,14 @@ class View(NamedTuple):
     corner: tuple[float, float]
     pixel: float
     depths: Floats  #: the least depth in and around each pixel; −∞ in and next to holes
+    blank: Booleans  #: where nothing was measured in or around a pixel
 
 
-def view_of(samples: Samples, sensor: Sensor | None) -> View:
+def view_of(samples: Samples, sensor: Sensor | None, most_covered: float = _MOST_COVERED) -> View:
     """The depth buffer of a surface. Without a sensor, no space is known to be empty."""
     if sensor is None:
-        return View(Rays(True, (0.0, 0.0, 0.0), np.eye(3)), (0.0, 0.0), 1.0, np.empty((0, 0)))
+        rays = Rays(True, (0.0, 0.0, 0.0), np.eye(3))
+        return View(rays, (0.0, 0.0), 1.0, np.empty((0, 0)), np.empty((0, 0), bool))
     stride = max(1, len(samples.points) // _PROBES)
     points, normals, areas = (values[::stride].copy() for values in samples[:3])
     towards = sensor.towards(points)
@@ -57,16 +59,12 @@ def view_of(samples: Samples, sensor: Sensor | None) -> View:
     seen /= 1.0 if sensor.orthographic else depths**2
     pixel = max(
         np.sqrt(_POINTS_PER_PIXEL * np.median(seen)),
-        np.sqrt(stride * seen.sum() / _MOST_COVERED),
+        np.sqrt(stride * seen.sum() / most_covered),
         max(np.ptp(u), np.ptp(v), 1e-300) / _MOST_ACROSS,
     )
     corner = float(u.min() - 3.4 * pixel), float(v.min() - 3.4 * pixel)
-    view = View(
-        rays,
-        corner,
-        float(pixel),
-        np.zeros((int(np.ptp(u) / pixel) + 8, int(np.ptp(v) / pixel) + 8)),
-    )
+    shape = int(np.ptp(u) / pixel) + 8, int(np.ptp(v) / pixel) + 8
+    view = View(rays, corner, float(pixel), np.zeros(shape), np.ones(shape, bool))
     _draw(view, samples.points)
     return view
 
@@ -118,6 +116,7 @@ def _draw(view: View, points: Floats) -> None:
                 depth = nearest[i + around // 3 - 1, j + around % 3 - 1]
                 least, most = min(least, depth), max(most, depth)
             view.depths[i, j] = least if most < np.inf else -np.inf
+            view.blank[i, j] = least == np.inf
 
 
 @inner
@@ -128,3 +127,16 @@ def clearance(view: View, point: Vector, normal: Vector) -> float:
     if i < 0 or dot(ray, normal) ** 2 < _GRAZING**2 * dot(ray, ray):
         return -np.inf
     return view.depths[i, j] - depth
+
+
+@kernel
+def unseen(view: View, points: Floats, normals: Floats) -> Booleans:
+    """Which pieces of surface face the sensor where it measured nothing at all."""
+    missing = np.zeros(len(points), np.bool_)
+    for index in range(len(points) if view.depths.size else 0):
+        point = row(points, index)
+        ray = row(view.rays.axes, 2) if view.rays.orthographic else sub(point, view.rays.origin)
+        i, j, _ = _pixel(view, point)
+        if -dot(ray, row(normals, index)) > 2 * _GRAZING * norm(ray):
+            missing[index] = i < 0 or view.blank[i, j]
+    return missing

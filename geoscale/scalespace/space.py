@@ -11,7 +11,7 @@ from geoscale.io.conversion import SurfaceLike, as_surface
 from geoscale.scalespace.interpolation import smoothed_normals
 from geoscale.scalespace.level import Level, build_level
 from geoscale.surface.mesh import faceting
-from geoscale.surface.samples import Cells, measure_noise, thin
+from geoscale.surface.samples import Cells, Samples, measure_noise, thin
 from geoscale.surface.surface import Surface
 
 LEVELS_PER_OCTAVE = 3
@@ -46,9 +46,8 @@ class ScaleSpace:
         The square root of the median area of a sample.
     """
 
-    def __init__(self, surface: Surface, *, inside_out: bool = False) -> None:
-        samples = surface.samples
-        samples = samples._replace(normals=-samples.normals) if inside_out else samples
+    def __init__(self, surface: Surface, samples: Samples | None = None) -> None:
+        samples = surface.samples if samples is None else samples
         probes = samples.areas[:: max(1, len(samples.areas) // _PROBES)]
         self.surface = surface
         self.size = float(np.sqrt(samples.areas.sum()))

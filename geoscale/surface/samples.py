@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geoscale._compiled import inner, kernel
-from geoscale._types import Floats, Integers, Vector
+from geoscale._types import Booleans, Floats, Integers, Vector
 from geoscale.surface.vectors import (
     add_times,
     dot,
@@ -56,6 +56,30 @@ def thin(fine: Cells, spacing: float) -> Cells:
     return Cells(
         Samples(points, normals, areas, offsets, neighbours), fine.seeds[middles], spacing, owners
     )
+
+
+def restricted(cells: Cells, kept: Booleans) -> Cells:
+    """Some of the cells, and the links among them."""
+    points, normals, areas, offsets, neighbours = cells.samples
+    renumbered = np.where(kept, np.cumsum(kept) - 1, -1).astype(np.int32)
+    linked = np.repeat(kept, np.diff(offsets)) & kept[neighbours]
+    starts = np.append(0, np.cumsum(linked))[offsets[np.append(kept, True)]]
+    samples = Samples(
+        points[kept], normals[kept], areas[kept], starts, renumbered[neighbours[linked]]
+    )
+    return Cells(
+        samples, cells.seeds[kept], cells.spacing, np.append(renumbered, np.int32(-1))[cells.owners]
+    )
+
+
+def links_from(samples: Samples, members: Integers) -> tuple[Integers, Integers]:
+    """Both ends of every link that starts at one of some samples."""
+    firsts, counts = (
+        samples.offsets[members],
+        samples.offsets[members + 1] - samples.offsets[members],
+    )
+    links = np.arange(counts.sum()) + np.repeat(firsts - (np.cumsum(counts) - counts), counts)
+    return np.repeat(members, counts), samples.neighbours[links]
 
 
 @kernel

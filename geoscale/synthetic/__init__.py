@@ -1,7 +1,16 @@
 """Procedural objects and a virtual scanner, for the demo, the samples and the tests."""
 
-from geoscale.synthetic.objects import boulder, mesh_around_origin
-from geoscale.synthetic.pile import sample_pile
+from geoscale.synthetic.objects import boulder, merged, mesh_around_origin
+from geoscale.synthetic.pile import sample_clutter, sample_pile
 from geoscale.synthetic.scanner import look_at, scan, turntable
 
-__all__ = ["boulder", "look_at", "mesh_around_origin", "sample_pile", "scan", "turntable"]
+__all__ = [
+    "boulder",
+    "look_at",
+    "merged",
+    "mesh_around_origin",
+    "sample_clutter",
+    "sample_pile",
+    "scan",
+    "turntable",
+]

@@ -1,11 +1,12 @@
 """Procedural objects with detail at several scales."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from trimesh.creation import icosphere
 
 from geoscale._types import Floats
+from geoscale.errors import InputError
 from geoscale.surface.surface import Surface
 from geoscale.surface.transforms import normalised
 
@@ -38,3 +39,16 @@ def boulder(seed: int = 0, *, subdivisions: int = 6) -> Surface:
         return 0.085 * np.exp(logarithm - logarithm.mean())
 
     return mesh_around_origin(radius, subdivisions=subdivisions)
+
+
+def merged(meshes: Sequence[Surface]) -> Surface:
+    """Several meshes as one, to be scanned together."""
+    starts = np.cumsum([0, *(len(mesh.points) for mesh in meshes)])
+    faces = [
+        mesh.faces + start
+        for mesh, start in zip(meshes, starts, strict=False)
+        if mesh.faces is not None
+    ]
+    if len(faces) < len(meshes):
+        raise InputError("only meshes can be merged")
+    return Surface.from_mesh(np.vstack([mesh.points for mesh in meshes]), np.vstack(faces))

@@ -1,0 +1,180 @@
+"""Recognition in cluttered scenes, beside Open3D."""
+
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import NamedTuple
+from unittest.mock import patch
+
+import numpy as np
+import typer
+
+import geoscale as gs
+from benchmarks import scenes
+from benchmarks.scans import scans_of
+from benchmarks.scenes import Scene
+from benchmarks.tables import print_table
+from geoscale._tables import joined, rows_of
+from geoscale._types import Booleans, Floats
+from geoscale.plot.figures import panels, save
+from geoscale.recognition.hunt import Hunt
+from geoscale.recognition.index import Shelf
+
+Method = Callable[[gs.Surface], list[tuple[str, Floats]]]
+
+_HEADER = ["Found", "Occluded ≤ 84 %", "More", "False", "Seconds"]
+_VOXEL = 0.005
+
+app = typer.Typer(add_completion=False)
+
+
+class Tally(NamedTuple):
+    hits: Booleans
+    occlusions: Floats
+    false: int
+    seconds: float
+
+    def row(self) -> list[object]:
+        bands = self.hits, self.hits[self.occlusions <= 0.84], self.hits[self.occlusions > 0.84]
+        shares = [f"{band.sum()} / {len(band)}" if len(band) else "" for band in bands]
+        return [*shares, self.false, f"{self.seconds:.2f}"]
+
+
+def ours(library: gs.Library, scale: bool = False) -> Method:
+    return lambda scene: [(d.name, d.transform) for d in gs.recognize(scene, library, scale=scale)]
+
+
+def measure(method: Method, cases: Iterable[Scene], models: gs.Library, warm: bool = True) -> Tally:
+    hits, occlusions, false, times = [], [], 0, []
+    for scene in cases:
+        if warm and not times:
+            method(scene.read())
+        surface, start = scene.read(), time.perf_counter()
+        found = method(surface)
+        times.append(time.perf_counter() - start)
+        own, wrong = scene.grade(found, models)
+        hits, false = hits + own, false + wrong
+        occlusions += [instance.occlusion for instance in scene.instances]
+    return Tally(np.array(hits, bool), np.array(occlusions), false, float(np.median(times)))
+
+
+def without_scale_constraint(method: Method) -> Method:
+    """Each key takes its best matches among discs of every radius, and lays them unresized."""
+    levels, matches, looked_up = Hunt.levels, Hunt.matches, Shelf.matches
+
+    def best_of_all(hunt: Hunt, *arguments: object) -> list:
+        if not (parts := matches(hunt, *arguments)):
+            return []
+        every = joined(parts)
+        keys = np.unique(every.points, axis=0, return_inverse=True)[1]
+        order = np.lexsort((-every.scores, keys))
+        ranks = np.arange(len(order)) - np.searchsorted(keys[order], keys[order])
+        return [rows_of(every, order[ranks < 3])]
+
+    def unresized(shelf: Shelf, keys: object, sigma: float) -> object:
+        found = looked_up(shelf, keys, shelf.filed.sigma)
+        return found._replace(radii=found.radii * sigma / shelf.filed.sigma)
+
+    def run(scene: gs.Surface) -> list[tuple[str, Floats]]:
+        with (
+            patch.object(Hunt, "levels", lambda h: [(s, h.library.shelves) for s, _ in levels(h)]),
+            patch.object(Hunt, "matches", best_of_all),
+            patch.object(Shelf, "matches", unresized),
+        ):
+            return method(scene)
+
+    return run
+
+
+@app.command()
+def clutter(data: Path, figure: Path | None = None) -> None:
+    """The 50 scenes: beside Open3D, with 45 more models, and without the scale constraint."""
+    from benchmarks.peers import open3d_detect, open3d_features, open3d_model
+
+    models, cases = scenes.library_models(data), list(scenes.cluttered(data, resized=False))
+    more = {str(k): scenes.standard(gs.synthetic.boulder(k, subdivisions=5)) for k in range(45)}
+    library, described = gs.Library(models), {n: open3d_model(m, _VOXEL) for n, m in models.items()}
+
+    def open3d(scene: gs.Surface) -> list[tuple[str, Floats]]:
+        features = open3d_features(scene, _VOXEL)
+        return [(name, open3d_detect(features, each, _VOXEL)) for name, each in described.items()]
+
+    methods = {
+        "geoscale": ours(library),
+        "without the scale constraint": without_scale_constraint(ours(library)),
+        "Open3D": open3d,
+    }
+    tallies = {name: measure(method, cases, library) for name, method in methods.items()}
+    large = measure(ours(gs.Library(models | more)), cases, library)
+    rows = [
+        [name, *tally.row()] for name, tally in {**tallies, "with 45 more models": large}.items()
+    ]
+    print_table(["", *_HEADER], rows)
+    if figure is not None:
+        _plot(tallies, figure)
+
+
+def _plot(tallies: dict[str, Tally], path: Path) -> None:
+    figure, (axes,) = panels(1, 1, "")
+    edges = np.array([0.55, 0.7, 0.75, 0.8, 0.84, 0.88, 0.95])
+    for (name, tally), style in zip(tallies.items(), ("o-", "x--", "s:"), strict=True):
+        bands = [
+            np.digitize(tally.occlusions, edges, right=True) == k for k in range(1, len(edges))
+        ]
+        places = [100 * tally.occlusions[band].mean() for band in bands]
+        axes.plot(places, [100 * tally.hits[band].mean() for band in bands], style, label=name)
+    axes.set(xlabel="occlusion, %", ylabel="instances found, %", ylim=(0, 104))
+    axes.legend()
+    save(figure, path)
+
+
+@app.command()
+def resized(data: Path) -> None:
+    """The 50 scenes whose instances are resized by 0.6–1.5."""
+    library = gs.Library(scenes.library_models(data))
+    tally = measure(ours(library, scale=True), scenes.cluttered(data, resized=True), library)
+    print_table(_HEADER, [tally.row()])
+
+
+@app.command()
+def others(data: Path) -> None:
+    """The real scenes, noisy tabletops, and real scenes that hold none of the models."""
+    (rs1, rs1_models), folder = scenes.rs1(data), data / "range/bop_lmo"
+    ours_, theirs = (scenes.library_models(data, distractors=which) for which in (False, True))
+    household = gs.Library(scenes.bop_models(folder))
+    rooms = [scan.read() for scan in scans_of(data, "kitchen")[3::5]]
+    rooms += map(gs.read, sorted((data / "range/pcl_organised").glob("*.pcd*")))
+    sets = {
+        "UWA rs1": (gs.Library(rs1_models), [rs1]),
+        "LM-O frame": (household, scenes.bop_scenes(folder)),
+        "Tabletops": (gs.Library(ours_), scenes.tabletops(ours_, list(theirs.values()), 20)),
+        "Rooms": (
+            household,
+            [Scene(room.transformed(np.diag([1e3, 1e3, 1e3, 1])), []) for room in rooms],
+        ),
+    }
+    tallies = {
+        name: measure(ours(lib), cases, lib, name == "UWA rs1")
+        for name, (lib, cases) in sets.items()
+    }
+    rows = [[name, tally.row()[0], *tally.row()[3:]] for name, tally in tallies.items()]
+    print_table(["", "Found", "False", "Seconds"], rows)
+
+
+@app.command()
+def bop(folder: Path) -> None:
+    """A whole set in BOP's layout."""
+    library = gs.Library(scenes.bop_models(folder))
+    print_table(_HEADER, [measure(ours(library), scenes.bop_scenes(folder), library).row()])
+
+
+@app.command()
+def uwa(folder: Path) -> None:
+    """The whole UWA set."""
+    cases, models = scenes.uwa_scenes(folder)
+    library = gs.Library(models)
+    print_table(_HEADER, [measure(ours(library), cases, library).row()])
+
+
+if __name__ == "__main__":
+    app()

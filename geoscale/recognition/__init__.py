@@ -1,0 +1,1 @@
+"""Finding known objects in cluttered scans."""

@@ -1,0 +1,123 @@
+"""A library as one `.npz` file. docs/recognition.md lists its arrays."""
+
+import json
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from geoscale.errors import InputError
+from geoscale.io.storage import blamed_on_format, naming, replacing
+from geoscale.matching.discs import BINS, Discs
+from geoscale.recognition.index import Filed
+from geoscale.recognition.model import Model
+from geoscale.surface.checks import as_faces
+from geoscale.surface.samples import Samples
+from geoscale.surface.sensor import Sensor
+from geoscale.surface.surface import Surface
+
+_FORMAT, _VERSION = "geoscale library", 1
+_SURFACE_ARRAYS = (
+    "points",
+    "indices",
+    "grid",
+    "faces",
+    "given_normals",
+    "colors",
+    "intensities",
+    "pose",
+)
+
+
+def write_archive(path: Path, models: list[Model], shelves: list[Filed]) -> None:
+    contents = {
+        "format": _FORMAT,
+        "version": _VERSION,
+        "models": [_entry(model) for model in models],
+        "sigmas": [shelf.sigma for shelf in shelves],
+    }
+    parts: dict[str, dict[str, Any]] = {}
+    for number, model in enumerate(models):
+        parts[f"model{number}"] = {name: getattr(model.given, name) for name in _SURFACE_ARRAYS}
+        parts[f"cells{number}"] = model.space.original.samples._asdict()
+    for number, (_, discs, owners, words, runs) in enumerate(shelves):
+        parts[f"shelf{number}"] = discs._asdict() | {"models": owners, "words": words, "runs": runs}
+    arrays = {
+        f"{part}/{name}": array
+        for part, named in parts.items()
+        for name, array in named.items()
+        if array is not None
+    }
+    with replacing(path) as stream:
+        np.savez(stream, contents=json.dumps(contents), **arrays)
+
+
+def _entry(model: Model) -> dict[str, Any]:
+    sensor = model.given.sensor
+    return {
+        "name": model.name,
+        "factor": model.factor,
+        "file": model.given.name,
+        "sensor": sensor and [sensor.vector.tolist(), sensor.orthographic],
+    }
+
+
+def read_archive(path: Path) -> tuple[list[Model], list[Filed]]:
+    errors = zipfile.BadZipFile, LookupError, TypeError, MemoryError
+    with naming(path), path.open("rb") as stream, blamed_on_format("as a library", *errors):
+        archive: Any = np.lib.npyio.NpzFile(stream)
+        if sum(each.file_size for each in archive.zip.infolist()) > 20 * path.stat().st_size:
+            raise InputError("it unpacks to far more than a library does")
+        contents = json.loads(str(archive["contents"])) if "contents" in archive else {}
+        if not isinstance(contents, dict) or contents.get("format") != _FORMAT:
+            raise InputError("it is not a geoscale library")
+        if contents["version"] != _VERSION:
+            raise InputError(f"it is a library of version {contents['version']}; update geoscale")
+        models = [_model(archive, *each) for each in enumerate(contents["models"])]
+        return models, [
+            _shelf(archive, *each, len(models)) for each in enumerate(contents["sigmas"])
+        ]
+
+
+def _model(archive: Any, number: int, entry: dict[str, Any]) -> Model:
+    arrays = {name: archive.get(f"model{number}/{name}") for name in _SURFACE_ARRAYS}
+    if arrays["faces"] is not None:
+        as_faces(arrays["faces"], len(arrays["points"]))
+    sensor = entry["sensor"] and Sensor(np.array(entry["sensor"][0]), entry["sensor"][1])
+    samples = Samples(*(archive[f"cells{number}/{name}"] for name in Samples._fields))
+    count, offsets = len(samples.areas), samples.offsets
+    _require(
+        samples.points.shape == samples.normals.shape == (count, 3)
+        and bool(np.isfinite(samples.points).all())
+        and offsets.shape == (count + 1,)
+        and bool((np.diff(offsets) >= 0).all())
+        and _within(offsets, len(samples.neighbours) + 1)
+        and _within(samples.neighbours, count)
+    )
+    surface = Surface(**arrays, sensor=sensor, name=entry["file"])
+    return Model(str(entry["name"]), surface, float(entry["factor"]), samples)
+
+
+def _shelf(archive: Any, number: int, sigma: float, model_count: int) -> Filed:
+    discs = Discs(*(archive[f"shelf{number}/{name}"] for name in Discs._fields))
+    models, words, runs = (archive[f"shelf{number}/{name}"] for name in Filed._fields[2:])
+    count = len(models)
+    _require(
+        [part.shape for part in discs] == [(count, 3), (count, 3, 3), (count, BINS, 4)]
+        and runs.shape == (len(words), 2)
+        and _within(models, model_count)
+        and _within(words, count)
+        and _within(runs, count + 1)
+    )
+    return Filed(float(sigma), discs, models, words, runs)
+
+
+def _within(indices: Any, count: int) -> bool:
+    return indices.dtype.kind == "i" and bool(((indices >= 0) & (indices < count)).all())
+
+
+def _require(consistent: bool) -> None:
+    """Kernels do not check their indices, so a file's must be."""
+    if not consistent:
+        raise InputError("the library is damaged: its arrays do not fit each other")

@@ -1,0 +1,86 @@
+"""The objects to look for."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import numpy as np
+
+from geoscale._compiled import parallel_map
+from geoscale._types import AnyPath, Progress
+from geoscale.errors import InputError
+from geoscale.io.conversion import SurfaceLike, as_surface
+from geoscale.recognition.archive import read_archive, write_archive
+from geoscale.recognition.index import Filed, Shelf, file_discs
+from geoscale.recognition.model import Model
+from geoscale.surface.surface import Surface
+
+#: Each model takes about 20 MB of memory.
+MOST_MODELS = 2000
+
+
+class Library(Mapping[str, Surface]):
+    """Models by name, described once and filed in one index.
+
+    Parameters
+    ----------
+    models : {name: Surface, path, assembled Group, or trimesh or Open3D geometry}
+    factors : float or {name: float}, optional
+        The scene's units to one of a model's: 0.001 for a model in mm and scenes in metres. Poses
+        then include the factor, so that they apply to the model as it was given.
+    progress : callable, optional
+    """
+
+    def __init__(
+        self,
+        models: Mapping[str, SurfaceLike],
+        *,
+        factors: float | Mapping[str, float] = 1.0,
+        progress: Progress = lambda step: None,
+    ) -> None:
+        if not isinstance(models, Mapping) or not all(isinstance(name, str) for name in models):
+            raise InputError("a library is made from a dictionary of models by name")
+        if not 0 < len(models) <= MOST_MODELS:
+            raise InputError(f"a library holds 1 to {MOST_MODELS} models, not {len(models)}")
+        by_name = factors if isinstance(factors, Mapping) else dict.fromkeys(models, factors)
+        if unknown := sorted(set(by_name) - set(models)):
+            raise InputError(f"there is a factor for {unknown[0]!r}, but no such model")
+
+        def prepared(name: str) -> Model:
+            progress(f"describing {name}")
+            factor = by_name.get(name, 1.0)
+            try:
+                if not 0 < factor < np.inf:
+                    raise InputError(f"its factor must be a positive number, not {factor}")
+                return Model.of(name, as_surface(models[name]), float(factor))
+            except InputError as error:
+                raise InputError(f"model {name}: {error}") from error
+
+        described = parallel_map(prepared, models)
+        progress("indexing the models")
+        self._fill(described, file_discs([model.space for model in described]))
+
+    def _fill(self, models: list[Model], shelves: list[Filed]) -> None:
+        self.models, self.shelves = models, list(map(Shelf, shelves))
+        self._surfaces = {model.name: model.given for model in models}
+
+    def save(self, path: AnyPath) -> None:
+        """Write the models and their index to one `.npz` file."""
+        write_archive(Path(path), self.models, [shelf.filed for shelf in self.shelves])
+
+    @classmethod
+    def load(cls, path: AnyPath) -> "Library":
+        library = cls.__new__(cls)
+        library._fill(*read_archive(Path(path)))
+        return library
+
+    def __getitem__(self, name: str) -> Surface:
+        return self._surfaces[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._surfaces)
+
+    def __len__(self) -> int:
+        return len(self.models)
+
+    def __repr__(self) -> str:
+        return f"<Library of {', '.join(list(self)[:6])}{', …' * (len(self) > 6)}>"

@@ -1,0 +1,65 @@
+"""The answer to which known objects are in a scene."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from geoscale._types import Floats, Integers
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Detection:
+    """One copy of a model in a scene.
+
+    Attributes
+    ----------
+    name : str
+    transform : (4, 4)
+        Scene from model, for the model as it was given. It includes `scale`.
+    scale : float
+        The scene's units to one of the model's: its factor, times the size found with `scale=True`.
+    score : float
+        The evidence, as a multiple of what trust needs; at least 1.
+    visible : float
+        The share of the model's area that the scene shows.
+    rmse : float
+        The point-to-plane residual there, in the scene's units.
+    points : (n, 3)
+        The scene's points that it explains. No other detection has any of them.
+    indices : (n,) int
+        Their places in the scene's input, as in `Surface.indices`.
+    """
+
+    name: str
+    transform: Floats
+    scale: float
+    score: float
+    visible: float
+    rmse: float
+    points: Floats
+    indices: Integers
+
+    def __repr__(self) -> str:
+        return f"<Detection of {self.name}: score {self.score:.3g}, {self.visible:.0%} visible>"
+
+
+class Recognition(list[Detection]):
+    """A list of detections, best first.
+
+    Attributes
+    ----------
+    doubts : list of str
+        What may have been missed, and why: things that fit in two ways, and models whose size rules
+        them out.
+    """
+
+    def __init__(self, detections: Iterable[Detection] = (), doubts: Iterable[str] = ()) -> None:
+        super().__init__(detections)
+        self.doubts = list(doubts)
+
+    @property
+    def reason(self) -> str | None:
+        """Why nothing was found; None if something was."""
+        return None if self else "; ".join(self.doubts) or "no model fits any part of the scene"
+
+    def __repr__(self) -> str:
+        return super().__repr__() if self else f"<No detections: {self.reason}>"

@@ -1,0 +1,120 @@
+"""Which known objects are in a scene."""
+
+from collections.abc import Iterator, Mapping
+from os import PathLike
+
+import numpy as np
+
+from geoscale._tables import joined, rows_of
+from geoscale._types import AnyPath, Progress
+from geoscale.io.conversion import SurfaceLike
+from geoscale.matching.features import Matchable, describe
+from geoscale.matching.polish import polish
+from geoscale.matching.skin import Probes, all_probes
+from geoscale.recognition.choice import Choice, choose
+from geoscale.recognition.hunt import Hunt, is_findable
+from geoscale.recognition.index import Matches
+from geoscale.recognition.library import Library
+from geoscale.recognition.result import Detection, Recognition
+from geoscale.recognition.scene import Scene
+from geoscale.recognition.sighting import Sighting
+from geoscale.recognition.tree import interpret
+from geoscale.surface.transforms import scale_of
+
+#: A round tries one pose for so many matches, within these limits.
+_MATCHES_PER_POSE, _FEWEST_TRIED, _MOST_TRIED = 80, 90, 400
+
+
+def recognize(
+    scene: Matchable,
+    library: Library | Mapping[str, SurfaceLike] | AnyPath,
+    *,
+    scale: bool = False,
+    progress: Progress = lambda step: None,
+) -> Recognition:
+    """Find every copy of a library's models in a scene.
+
+    Parameters
+    ----------
+    scene : Surface, Features, path, or trimesh or Open3D geometry
+        Uncropped. Knowing its sensor helps, since empty space refutes wrong poses.
+    library : Library, the path of a saved one, or {name: model}
+    scale : bool
+        Find each copy's size too, whatever the units.
+    progress : callable, optional
+
+    Returns
+    -------
+    Recognition
+        A list of trusted detections, best first. If it is empty, `reason` says why.
+    """
+    if not isinstance(library, Library):
+        is_path = isinstance(library, str | PathLike)
+        library = Library.load(library) if is_path else Library(library, progress=progress)  # type: ignore[arg-type]
+    progress("describing the scene")
+    features = describe(scene)
+    hunt = Hunt(Scene(features.space), library, scale=scale)
+    choice = _explain(hunt, progress)
+    if not (features.sided or choice.chosen or choice.tied):
+        hunt = Hunt(Scene(features.inside_out.space), library, scale=scale)
+        choice = _explain(hunt, progress)
+    return Recognition(_detections(hunt.scene, choice.chosen), _doubts(hunt, choice))
+
+
+def _explain(hunt: Hunt, progress: Progress) -> Choice:
+    """At each level from coarse to fine, try the best sets of matches until none adds a thing."""
+    sightings, choice, pool = list[Sighting](), Choice([], []), list[Matches]()
+    for number, (sigma, shelves) in enumerate(levels := hunt.levels(), 1):
+        progress(f"matching, level {number} of {len(levels)}")
+        pool += hunt.matches(sigma, shelves, choice)
+        known = -1
+        while pool and known < (known := len(choice.chosen) + len(choice.tied)):
+            matches = joined(pool)
+            free = choice.unexplained(Probes(matches.points, matches.normals, matches.models))
+            if not free.any():
+                break
+            matches = rows_of(matches, free)
+            count = min(max(len(matches.models) // _MATCHES_PER_POSE, _FEWEST_TRIED), _MOST_TRIED)
+            found, taken = interpret(matches, count, scale=hunt.scale)
+            pool = [rows_of(matches, ~taken)]
+            sightings += hunt.sightings(found)
+            choice = choose(sightings)
+    return choice
+
+
+def _detections(scene: Scene, chosen: list[Sighting]) -> Iterator[Detection]:
+    surface, samples = scene.surface, all_probes(scene.space.original.samples)
+    free = scene.space.original.samples.areas > 0
+    for sighting in chosen:
+        model, fit = sighting.model, polish(sighting.evidence.pairing, sighting.pose)
+        claimed = free & sighting.claims(samples)
+        width = model.width * scale_of(fit.pose)
+        claimed[claimed] = ~scene.background(rows_of(samples, claimed), width)
+        free &= ~claimed
+        explained, transform = claimed[surface.nearest_samples], fit.pose @ model.resizing
+        yield Detection(
+            model.name,
+            transform,
+            scale_of(transform) if sighting.evidence.pairing.scales else model.factor,
+            sighting.score,
+            min(sighting.visible, 1.0),
+            float(np.sqrt(np.mean(fit.heights**2))) if len(fit.heights) else sighting.evidence.rmse,
+            surface.points[explained],
+            surface.indices[explained],
+        )
+
+
+def _doubts(hunt: Hunt, choice: Choice) -> Iterator[str]:
+    for first, second in choice.tied:
+        place = "({:.4g}, {:.4g}, {:.4g})".format(*first.claimed.points.mean(axis=0))
+        other = "itself in another pose" if first.model is second.model else second.model.name
+        yield f"ambiguous: at {place}, {first.model.name} fits no better than {other}"
+    pairings = [] if hunt.scale else map(hunt.pairing, range(len(hunt.library)))
+    unfit = [pairing for pairing in pairings if not is_findable(pairing)]
+    if unfit:
+        first_name = next(model.name for model in hunt.library.models if model is unfit[0].source)
+        yield (
+            f"{first_name}{f' and {len(unfit) - 1} more' * (len(unfit) > 1)} cannot be found at "
+            f"{unfit[0].area_ratio ** -0.5:.3g} times the size of the scene; if the units differ, "
+            "give the library factors (--factor), or use scale=True (--scale)"
+        )
