@@ -27,7 +27,11 @@ def open3d_pose(source: gs.Surface, target: gs.Surface, voxel: float) -> Floats:
 
 
 def open3d_features(surface: gs.Surface, voxel: float) -> Described:
-    cloud, around = thinned(surface, voxel), o3d.geometry.KDTreeSearchParamHybrid(5 * voxel, 100)
+    return _described(thinned(surface, voxel), voxel)
+
+
+def _described(cloud: o3d.geometry.PointCloud, voxel: float) -> Described:
+    around = o3d.geometry.KDTreeSearchParamHybrid(5 * voxel, 100)
     return cloud, _pipelines.compute_fpfh_feature(cloud, around)
 
 
@@ -109,13 +113,9 @@ def open3d_detect(scene: Described, model: Described, voxel: float) -> Floats:
     return _icp(model[0], scene[0], found.transformation, voxel)
 
 
-def open3d_model(mesh: gs.Surface, voxel: float) -> Described:
-    """A whole mesh, sampled evenly, with normals fitted as a scene's are, and facing outward."""
-    points, normals = map(o3d.utility.Vector3dVector, mesh.samples[:2])
+def open3d_averaged(surface: gs.Surface, voxel: float) -> Described:
+    """FPFH on normals that are averaged from the full resolution, which does best in clutter."""
+    points, normals = map(o3d.utility.Vector3dVector, surface.samples[:2])
     cloud = o3d.geometry.PointCloud(points)
     cloud.normals = normals
-    cloud = cloud.voxel_down_sample(voxel)
-    cloud.estimate_normals(o3d.geometry.KDTreeSearchParamHybrid(2 * voxel, 30))
-    return cloud, _pipelines.compute_fpfh_feature(
-        cloud, o3d.geometry.KDTreeSearchParamHybrid(5 * voxel, 100)
-    )
+    return _described(cloud.voxel_down_sample(voxel).normalize_normals(), voxel)

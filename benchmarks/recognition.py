@@ -89,14 +89,14 @@ def without_scale_constraint(method: Method) -> Method:
 @app.command()
 def clutter(data: Path, figure: Path | None = None) -> None:
     """The 50 scenes: beside Open3D, with 45 more models, and without the scale constraint."""
-    from benchmarks.peers import open3d_detect, open3d_features, open3d_model
+    from benchmarks.peers import open3d_averaged, open3d_detect
 
     models, cases = scenes.library_models(data), list(scenes.cluttered(data, resized=False))
     more = {str(k): scenes.standard(gs.synthetic.boulder(k, subdivisions=5)) for k in range(45)}
-    library, described = gs.Library(models), {n: open3d_model(m, _VOXEL) for n, m in models.items()}
+    library, described = gs.Library(models), {n: open3d_averaged(m, _VOXEL) for n, m in models.items()}
 
     def open3d(scene: gs.Surface) -> list[tuple[str, Floats]]:
-        features = open3d_features(scene, _VOXEL)
+        features = open3d_averaged(scene, _VOXEL)
         return [(name, open3d_detect(features, each, _VOXEL)) for name, each in described.items()]
 
     methods = {
