@@ -93,7 +93,10 @@ def clutter(data: Path, figure: Path | None = None) -> None:
 
     models, cases = scenes.library_models(data), list(scenes.cluttered(data, resized=False))
     more = {str(k): scenes.standard(gs.synthetic.boulder(k, subdivisions=5)) for k in range(45)}
-    library, described = gs.Library(models), {n: open3d_averaged(m, _VOXEL) for n, m in models.items()}
+    library, described = (
+        gs.Library(models),
+        {n: open3d_averaged(m, _VOXEL) for n, m in models.items()},
+    )
 
     def open3d(scene: gs.Surface) -> list[tuple[str, Floats]]:
         features = open3d_averaged(scene, _VOXEL)

@@ -1,12 +1,25 @@
-"""Remakes the sample scans: `python data_samples/make.py`."""
+"""Remakes the samples: `python data_samples/make.py`."""
 
 from pathlib import Path
 
+import numpy as np
+
 import geoscale as gs
+from geoscale import reflectance as rf
 
 SAMPLES = Path(__file__).parent
+#: An orange paint with a broad sheen and a clear coat.
+PAINT = rf.DSBRDF(
+    [
+        rf.Lobe.constant([0.13, 0.045, 0.015], 0.3),
+        rf.Lobe.constant([0.16, 0.12, 0.1], 35),
+        rf.Lobe.constant(1.6, 700),
+    ],
+    grazing=0.25,
+)
 
-if __name__ == "__main__":
+
+def write_scans() -> None:
     for name, scan in gs.synthetic.sample_pile().items():
         gs.write(SAMPLES / name, scan, single=True)
     scene, models, _ = gs.synthetic.sample_clutter()
@@ -14,3 +27,19 @@ if __name__ == "__main__":
     gs.write(SAMPLES / "clutter/scene.ply", scene, single=True)
     for name, model in models.items():
         gs.write(SAMPLES / f"clutter/models/{name}.ply", model, single=True)
+
+
+def write_reflectance() -> None:
+    (folder := SAMPLES / "reflectance").mkdir(exist_ok=True)
+    random = np.random.default_rng(0)
+    angles = random.random((2, 1500)) ** [[2], [1]] * np.radians(80)
+    values = PAINT.evaluate(*angles) * random.normal(1, 0.02, (1500, 3))
+    table = np.column_stack([*np.degrees(angles), values])
+    np.savetxt(
+        folder / "paint.csv", table, "%.4g", ",", header="theta_h,theta_d,r,g,b", comments=""
+    )
+
+
+if __name__ == "__main__":
+    write_scans()
+    write_reflectance()

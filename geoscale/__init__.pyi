@@ -1,7 +1,11 @@
+from . import reflectance as reflectance
 from . import synthetic as synthetic
 from .errors import InputError as InputError
 from .errors import MissingExtraError as MissingExtraError
 from .errors import RefusedError as RefusedError
+from .io.normal_maps import read_normal_map as read_normal_map
+from .io.photos import read_photo as read_photo
+from .io.photos import write_photo as write_photo
 from .io.poses import read_poses as read_poses
 from .io.poses import write_poses as write_poses
 from .io.reading import read as read
@@ -35,5 +39,6 @@ from .scalespace.edges import Edges as Edges
 from .scalespace.edges import find_edges as find_edges
 from .scalespace.space import ScaleSpace as ScaleSpace
 from .scalespace.space import scale_space as scale_space
+from .surface.normal_map import NormalMap as NormalMap
 from .surface.sensor import Sensor as Sensor
 from .surface.surface import Surface as Surface

@@ -95,4 +95,6 @@ class Folder:
         """Remove an earlier run's results that this one did not replace, and list the new ones."""
         for path in self._stale:
             path.unlink(missing_ok=True)
-        return f"wrote {', '.join(path.name for path in self.written)} in {self._path}"
+        names = ", ".join(path.name for path in self.written)
+        listed = names if len(self.written) < 25 else f"{len(self.written)} files"
+        return f"wrote {listed} in {self._path}"

@@ -5,16 +5,18 @@ import typer
 from geoscale.cli.assemble import assemble
 from geoscale.cli.demo import demo
 from geoscale.cli.features import features
+from geoscale.cli.fit_brdf import fit_brdf
 from geoscale.cli.info import info
 from geoscale.cli.recognize import recognize
 from geoscale.cli.register import register
+from geoscale.cli.render import render
 
 app = typer.Typer(
-    help="Register and assemble 3D range scans, with nothing to tune.",
+    help="Range scans and reflectance, with nothing to tune.",
     epilog="Exit status: 0 done, 1 no trusted answer, 2 bad input.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (demo, info, features, register, assemble, recognize):
+for command in (demo, info, features, register, assemble, recognize, fit_brdf, render):
     app.command()(command)

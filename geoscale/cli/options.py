@@ -28,3 +28,25 @@ Masks = Annotated[
         "each; a * stands for an image's number or name.",
     ),
 ]
+Convention = Annotated[
+    str | None,
+    Option(
+        metavar="NAME",
+        help="The normal map's axes: opengl, directx, opencv, dsine, marigold, moge, metric3d or "
+        "diligent.",
+    ),
+]
+Mask = Annotated[
+    Path | None, Option(metavar="FILE", help="Black where the picture is to be ignored.")
+]
+LightFile = Annotated[
+    Path | None, Option("--light", metavar="FILE", help="A lat-long light, as HDR or EXR.")
+]
+Lamps = Annotated[
+    list[str] | None,
+    Option(
+        "--lamp",
+        metavar="X,Y,Z",
+        help="Or the direction of a distant lamp: x right, y down, z away from the camera.",
+    ),
+]

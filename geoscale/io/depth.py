@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from geoscale._types import AnyPath
 from geoscale.errors import InputError
-from geoscale.io.images import read_image
+from geoscale.io.images import read_image, read_mask
 from geoscale.io.intrinsics import Intrinsics, read_intrinsics
-from geoscale.io.storage import naming, stem_of, suffix_of
+from geoscale.io.storage import stem_of, suffix_of
 from geoscale.surface.camera import as_camera
 from geoscale.surface.surface import Surface
 
@@ -61,7 +61,7 @@ def read_depth(path: Path, options: DepthOptions) -> list[Surface]:
     if scale is None:
         scale = intrinsics.depth_scale or (1.0 if depth.dtype.kind == "f" else _WHOLE_NUMBER_SCALE)
     mask: Any = (
-        options.mask if (mask_path := options.mask_path(path)) is None else _read_mask(mask_path)
+        options.mask if (mask_path := options.mask_path(path)) is None else read_mask(mask_path)
     )
     return [Surface.from_depth(depth, intrinsics.matrix, scale, mask=mask)]
 
@@ -76,14 +76,3 @@ def _one_channel(image: NDArray[Any]) -> NDArray[Any]:
         if all(np.array_equal(first, image[..., k], equal_nan=True) for k in range(colors)):
             return first
     raise NotDepthError(f"a depth image has one channel, and this has the shape {image.shape}")
-
-
-def _read_mask(path: Path) -> NDArray[Any]:
-    """False where the image is transparent or, if it is all opaque, black."""
-    with naming(path):
-        image = read_image(path) != 0
-    if image.ndim != 3:
-        return image
-    if image.shape[2] in (2, 4):
-        return image[..., -1] if not image[..., -1].all() else image[..., :-1].any(axis=2)
-    return image.any(axis=2)

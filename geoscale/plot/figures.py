@@ -5,6 +5,7 @@ from io import BytesIO
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
 
 from geoscale._types import AnyPath
 from geoscale.io.storage import replacing
@@ -14,10 +15,16 @@ SOURCE_COLOR, TARGET_COLOR = (0.95, 0.62, 0.1), (0.34, 0.71, 0.91)
 PLAIN_COLOR = (0.85, 0.85, 0.85)
 
 
-def panels(rows: int, cols: int, heading: str) -> tuple[Figure, list[Axes]]:
-    figure = Figure(figsize=(4.2 * cols, 3.8 * rows + 0.6), layout="constrained")
+def panels(rows: int, cols: int, heading: str, size: float = 4.2) -> tuple[Figure, list[Axes]]:
+    figure = Figure(figsize=(size * cols, 0.9 * size * rows + 0.6), layout="constrained")
     figure.suptitle(heading, parse_math=False)
     return figure, list(figure.subplots(rows, cols, squeeze=False).flat)
+
+
+def show(axes: Axes, image: ArrayLike, title: str) -> None:
+    axes.imshow(image)
+    axes.set_title(title, parse_math=False, fontsize=10)
+    axes.set_axis_off()
 
 
 def png_of(figure: Figure) -> bytes:

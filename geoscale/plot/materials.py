@@ -1,0 +1,78 @@
+"""Pictures of materials and their fits."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.offsetbox import AnnotationBbox, OffsetImage
+
+from geoscale._compiled import parallel_map
+from geoscale._types import Floats
+from geoscale.io.photos import displayed, white_of
+from geoscale.plot.figures import panels, show
+from geoscale.reflectance.brdf import BRDF
+from geoscale.reflectance.dsbrdf import DSBRDF
+from geoscale.reflectance.measured import DARK, Samples, log_rms
+from geoscale.reflectance.rendering import render
+from geoscale.reflectance.showroom import studio
+from geoscale.reflectance.space import material_space
+from geoscale.surface.normal_map import NormalMap
+
+_CURVES = 10, 40, 65  # θd, in degrees
+
+
+def ball(brdf: BRDF, size: int = 160) -> Floats:
+    return render(NormalMap.sphere(size), brdf, studio())
+
+
+def draw_fit(name: str, samples: Samples, fit: DSBRDF) -> Figure:
+    """Measured beside fitted, their difference, curves over θh, and each lobe alone."""
+    heading = f"{name}: {len(fit.lobes)} lobes, log-RMS {log_rms(fit, samples):.3f}"
+    figure, axes = panels(2 + (len(fit.lobes) + 2) // 3, 3, heading, 3.0)
+    measured, fitted = ball(samples), ball(fit)
+    white = white_of(measured)
+    show(axes[0], displayed(measured, white), "measured")
+    show(axes[1], displayed(fitted, white), "fitted")
+    show(axes[2], displayed(4 * np.abs(fitted - measured), white), "difference × 4")
+    for panel, degrees in zip(axes[3:], _CURVES, strict=False):
+        _curves(panel, samples, fit, degrees)
+    for panel in axes[6:]:
+        panel.set_axis_off()
+    for panel, lobe in zip(axes[6:], fit.lobes, strict=False):
+        title = f"κ {lobe.kappa()[1]:.3g}, γ {lobe.gamma()[1]:.3g}"
+        show(panel, displayed(ball(DSBRDF([lobe], fit.grazing), 100), white), title)
+    return figure
+
+
+def _curves(axes: Axes, samples: Samples, fit: DSBRDF, degrees: float) -> None:
+    theta_d = np.radians(degrees)
+    theta_h = np.linspace(0, 1, 60) ** 2 * np.arccos(np.cos(np.radians(80)) / np.cos(theta_d))
+    measured, fitted = (each.evaluate(theta_h, theta_d).T + DARK for each in (samples, fit))
+    for dots, line, color in zip(
+        measured, fitted, ("tab:red", "tab:green", "tab:blue"), strict=True
+    ):
+        axes.plot(np.degrees(theta_h), dots, ".", color=color, markersize=3)
+        axes.plot(np.degrees(theta_h), line, color=color, linewidth=1)
+    axes.set_xscale("function", functions=(lambda x: np.sqrt(np.abs(x)), np.square))
+    axes.set(yscale="log", xlabel="θh, degrees", xticks=[0, 5, 20, 60], xlim=(0, 80))
+    axes.set_title(f"f + 0.001 at θd = {degrees}°", fontsize=10)
+
+
+def draw_space(marked: Mapping[str, BRDF]) -> Figure:
+    """MERL's materials by their first two components, with crosses for some others."""
+    space, figure = material_space(), Figure(figsize=(10, 8), layout="constrained")
+    axes, inside, light = figure.subplots(), NormalMap.sphere(28), studio().resized(32)
+    images = parallel_map(lambda brdf: render(inside, brdf, light), space.values())
+    places = np.array([space.project(brdf)[:, :2].mean(axis=0) for brdf in space.values()])
+    for image, place in zip(images, places, strict=True):
+        pixels = np.dstack([displayed(image, 0.45), 255 * inside.mask]).astype(np.uint8)
+        axes.add_artist(AnnotationBbox(OffsetImage(pixels), place, frameon=False))
+    axes.scatter(places[:, 0], places[:, 1], s=0)
+    for name, brdf in marked.items():
+        x, y = space.project(brdf)[:, :2].mean(axis=0)
+        axes.plot(x, y, "+", color="magenta", markersize=9, zorder=5)
+        if len(marked) <= 12:
+            axes.text(x, y, f"  {name}", color="magenta", parse_math=False, zorder=5)
+    axes.set(xlabel="first component", ylabel="second component", title="The 100 MERL materials")
+    return figure

@@ -1,0 +1,5 @@
+"""Materials, lights, rendering, and recovering the first two from a photograph."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,1 @@
+"""Rebuilding what the package ships that was learned: `python -m geoscale.training`."""
