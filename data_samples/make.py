@@ -6,8 +6,10 @@ import numpy as np
 
 import geoscale as gs
 from geoscale import reflectance as rf
+from geoscale.io.images import write_image
 
 SAMPLES = Path(__file__).parent
+VIEW = gs.synthetic.look_at((3, 0.5, 1))
 #: An orange paint with a broad sheen and a clear coat.
 PAINT = rf.DSBRDF(
     [
@@ -38,6 +40,12 @@ def write_reflectance() -> None:
     np.savetxt(
         folder / "paint.csv", table, "%.4g", ",", header="theta_h,theta_d,r,g,b", comments=""
     )
+    shape = gs.NormalMap.from_surface(gs.synthetic.scan(gs.synthetic.boulder(2), VIEW, shape=(160, 160)))
+    rf.studio().save(folder / "studio.hdr")
+    photo = rf.render(shape, PAINT, rf.studio()) * random.normal(1, 0.01, (160, 160, 3))
+    gs.write_photo(folder / "photo.exr", photo)
+    gs.write_photo(folder / "photo.png", photo)
+    write_image(folder / "normals.png", np.round(65535 * shape.colors("opengl")).astype(np.uint16))
 
 
 if __name__ == "__main__":

@@ -1,3 +1,4 @@
+from . import normals as normals
 from . import reflectance as reflectance
 from . import synthetic as synthetic
 from .errors import InputError as InputError

@@ -3,6 +3,7 @@
 import typer
 
 from geoscale.cli.assemble import assemble
+from geoscale.cli.decompose import decompose
 from geoscale.cli.demo import demo
 from geoscale.cli.features import features
 from geoscale.cli.fit_brdf import fit_brdf
@@ -18,5 +19,5 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (demo, info, features, register, assemble, recognize, fit_brdf, render):
+for command in (demo, info, features, register, assemble, recognize, fit_brdf, render, decompose):
     app.command()(command)

@@ -50,3 +50,11 @@ Lamps = Annotated[
         help="Or the direction of a distant lamp: x right, y down, z away from the camera.",
     ),
 ]
+Backbone = Annotated[
+    Path | None,
+    Option(
+        metavar="FOLDER",
+        help="A copy of DINOv2-small, for predicting normals.",
+        show_default="from huggingface.co",
+    ),
+]

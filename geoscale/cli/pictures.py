@@ -3,7 +3,8 @@
 from pathlib import Path
 
 import geoscale as gs
-from geoscale.io.storage import suffix_of
+from geoscale.io.images import read_mask
+from geoscale.io.storage import naming, suffix_of
 
 
 def read_normals(path: Path, convention: str | None, mask: Path | None) -> gs.NormalMap:
@@ -32,3 +33,12 @@ def read_light(path: Path | None, lamps: list[str] | None) -> "gs.reflectance.Li
     if any(len(direction) != 3 for direction in directions):
         raise gs.InputError("--lamp takes three numbers, such as 0,-1,-1")
     return gs.reflectance.PointLights(directions) if directions else None
+
+
+def read_scan_normals(
+    path: Path, camera: Path | None, depth_scale: float | None, mask: Path | None
+) -> gs.NormalMap:
+    scan = gs.read(path, camera=camera, depth_scale=depth_scale)
+    inside = None if mask is None else read_mask(mask)
+    with naming(path):
+        return gs.NormalMap(gs.NormalMap.from_surface(scan).normals, "opencv", inside)

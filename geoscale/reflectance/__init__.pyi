@@ -19,3 +19,5 @@ from .showroom import studio as studio
 from .space import MaterialSpace as MaterialSpace
 from .space import material as material
 from .space import material_space as material_space
+from .inverse.decomposition import decompose as decompose
+from .inverse.result import Decomposition as Decomposition

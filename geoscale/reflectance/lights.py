@@ -46,6 +46,10 @@ class Environment:
         """(3,) over all directions."""
         return np.einsum("ijc,i->c", self.texels, solid_angles(*self.shape)) / (4 * np.pi)
 
+    def scaled(self, factors: ArrayLike) -> "Environment":
+        """Brighter by one factor, or by one for each channel."""
+        return Environment(self.texels * np.asarray(factors))
+
     def resized(self, rows: int, cols: int | None = None) -> "Environment":
         """The same light on other texels, averaged by solid angle so that a sun keeps its power."""
         heights = (-np.cos(np.linspace(0, np.pi, count + 1)) for count in (rows, self.shape[0]))
@@ -85,6 +89,9 @@ class PointLights:
             raise InputError(
                 "a light needs a direction that is not zero, and no negative intensity"
             )
+
+    def scaled(self, factors: ArrayLike) -> "PointLights":
+        return PointLights(self.directions, self.intensities * np.asarray(factors))
 
     def to_environment(self, rows: int = 128) -> Environment:
         """A lat-long picture with each lamp's power in one texel."""

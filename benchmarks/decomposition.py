@@ -1,0 +1,177 @@
+"""Material and light from one photograph, with priors that have seen neither."""
+
+import resource
+import time
+from collections.abc import Callable
+from functools import cache, partial
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+import typer
+
+import geoscale as gs
+from benchmarks import photographs as ph
+from benchmarks.photographs import CASES, FOLDS, Case
+from benchmarks.tables import print_table
+from geoscale import reflectance as rf
+from geoscale._types import Floats
+from geoscale.reflectance.inverse.prior import Prior
+from geoscale.training.gloss import make_examples, sketches_of, train_prior
+
+Method = Callable[[Floats, gs.NormalMap, Case], tuple[rf.BRDF, rf.Light]]
+
+_HEADER = ["Material error", "Light error", "Chromaticity error", "Seconds"]
+
+app = typer.Typer(add_completion=False)
+
+
+@app.command()
+def folds(data: Path, priors: Path) -> None:
+    """Train a prior for each fold, without its materials and probes, into the folder `priors`."""
+    sketches = sketches_of(list(ph.materials(data).values()))
+    examples = make_examples(sketches, list(ph.probes(data).values()))
+    priors.mkdir(exist_ok=True)
+    for fold in range(FOLDS):
+        materials, probes = zip(*(case for case in CASES if case.fold == fold), strict=True)
+        train_prior(sketches, examples, materials, probes).save(priors / f"prior{fold}.npz")
+
+
+@cache
+def _photograph(data: Path, shape: gs.NormalMap, case: Case) -> Floats:
+    return ph.photographed(shape, *ph.truth(data, case))
+
+
+def measure(data: Path, method: Method, shape: gs.NormalMap, cases: list[Case]) -> list[str]:
+    rows = []
+    for case in cases:
+        (brdf, light), image = ph.truth(data, case), _photograph(data, shape, case)
+        start = time.perf_counter()
+        material, environment = method(image, shape, case)
+        seconds = time.perf_counter() - start
+        errors = ph.material_error(data, material, brdf), ph.light_error(data, environment, light)
+        rows.append([*errors, ph.chromaticity_error(material, brdf), seconds])
+    forms = "{:.3f}", "{:.3f}", "{:.1f}°", "{:.1f}"
+    return [form.format(mean) for form, mean in zip(forms, np.mean(rows, axis=0), strict=True)]
+
+
+def ours(priors: Path, degrees: float = 0.0, known: Callable | None = None, change: Callable | None = None, **options: object) -> Method:
+    """With normals off by `degrees`, with `known(case)` as further options, and a changed prior."""
+
+    def method(image: Floats, shape: gs.NormalMap, case: Case) -> tuple[rf.BRDF, rf.Light]:
+        prior, given = Prior.load(priors / f"prior{case.fold}.npz"), known(case) if known else {}
+        prior = change(prior) if change else prior
+        found = rf.decompose(image, ph.shaken(shape, degrees), prior=prior, **given, **options)
+        return found.brdf, found.environment
+
+    return method
+
+
+@app.command()
+def spheres(data: Path, priors: Path) -> None:
+    """The 36 cases, in pictures of 128 × 128 pixels."""
+    ball = ph.ball(128)
+    variants = {
+        "Sphere": (ours(priors), ball),
+        "Normals off by 5°": (ours(priors, 5.0), ball),
+        "Bunny": (ours(priors), ph.bunny(data, 128)),
+        "Material known": (ours(priors, known=lambda case: {"brdf": ph.truth(data, case)[0]}), ball),
+        "Light known": (ours(priors, known=lambda case: {"light": ph.truth(data, case)[1]}), ball),
+    }
+    print_table(["", *_HEADER], [[name, *measure(data, *each, CASES)] for name, each in variants.items()])
+
+
+@app.command()
+def ablation(data: Path, priors: Path) -> None:
+    """One prior changed at a time, and Mitsuba, on every sixth case with pictures of 64 × 64."""
+    from benchmarks.mitsuba_peer import fit_ball
+
+    def blind(prior: Prior) -> Prior:
+        return prior._replace(layers=[*prior.layers[:-1], tuple(0 * part for part in prior.layers[-1])])
+
+    def unsmoothed(*arguments: object) -> tuple[rf.BRDF, rf.Light]:
+        with patch.multiple("geoscale.reflectance.inverse.environment", _SMOOTH=1e-4, _SAME_COLOUR=1e-4):
+            return ours(priors)(*arguments)
+
+    variants = {
+        "Defaults": ours(priors),
+        "The mean material, without the network": ours(priors, change=blind),
+        "Gaussian prior on the light": ours(priors, light_prior="gaussian"),
+        "Potts prior on the light": ours(priors, light_prior="potts"),
+        "No prior on the light": unsmoothed,
+        "Mitsuba 3": lambda image, shape, _: fit_ball(image, shape.mask, 150),
+    }
+    cases, ball = [CASES[6 * k + (k + k // 2 * 3) % 6] for k in range(6)], ph.ball(64)
+    print_table(["", *_HEADER], [[name, *measure(data, each, ball, cases)] for name, each in variants.items()])
+
+
+@app.command()
+def real(data: Path) -> None:
+    """DiLiGenT's photographs one at a time, and the gold bunny."""
+    rows = []
+    for name, varying in (("bear", False), ("cat", True)):
+        shape, photos = ph.diligent_shape(data, name), list(ph.diligent(data, name))
+        found = [rf.decompose(image, shape, point_lights=1, varying=varying) for image, _ in photos]
+        matte = [_matte_lamp(shape, image) for image, _ in photos]
+        ways = [each.environment.directions[0] for each in found], matte
+        errors = [np.mean([ph.angle(way, true) for way, (_, true) in zip(own, photos, strict=True)]) for own in ways]
+        rows.append([name, *(f"{error:.2f}°" for error in errors)])
+        if not varying:
+            for brdf, label in ((found[6].brdf, "one photograph's material"), (rf.DSBRDF.matte(), "Lambertian")):
+                misses = [_miss(shape, brdf, *photo) for k, photo in enumerate(photos) if k != 6]
+                print(f"The other photographs of the bear, from {label}: {np.mean(misses):.1%} RMS")
+    print_table(["Light's direction", "geoscale", "Lambertian"], rows)
+    folder = data / "reflectance/drmnet_sample"
+    shape = gs.read_normal_map(folder / "normal.npy", "diligent", mask=folder / "mask.png")
+    gold = rf.decompose(gs.read_photo(folder / "image.exr"), shape)
+    gloss = gold.brdf.evaluate([0, np.pi / 4], 0.2)[:, 1]
+    print(f"Gold bunny: {gold}, peak {gloss[0] / gloss[1]:.0f} times the value at 45°, {gold.residual:.1%} RMS")
+
+
+def _matte_lamp(shape: gs.NormalMap, image: Floats) -> Floats:
+    """Least squares on the pixels that the fit itself says are well lit."""
+    normals, grey = shape.normals[shape.mask], image[shape.mask].mean(axis=1)
+    lit = grey > 0.2 * np.median(grey)
+    for _ in range(3):
+        lamp = np.linalg.lstsq(normals[lit], grey[lit])[0]
+        lit = (grey > 0.2 * np.median(grey)) & (normals @ lamp > 0.1 * np.linalg.norm(lamp))
+    return lamp
+
+
+def _miss(shape: gs.NormalMap, brdf: rf.BRDF, image: Floats, direction: Floats) -> float:
+    """Under the true light, with the best gain for each channel."""
+    found, true = rf.render(shape, brdf, rf.PointLights(direction))[shape.mask], image[shape.mask]
+    gains = (found * true).sum(axis=0) / (found * found).sum(axis=0)
+    return float(np.linalg.norm(gains * found - true) / np.linalg.norm(true))
+
+
+@app.command()
+def split(data: Path) -> None:
+    """Six balls of two measured materials each, drawn at random, with a wavy border."""
+    ball, random, shares = ph.ball(128), np.random.default_rng(0), []
+    y, x = np.indices(ball.mask.shape)
+    side, names = x + 0.3 * y + 12 * np.sin(y / 12) > 85, list(ph.materials(data))
+    for light in list(ph.probes(data).values())[::2]:
+        pair = random.choice(names, 2, replace=False).tolist()
+        image = np.where(side[..., None], *(ph.photographed(ball, ph.materials(data)[n], light) for n in pair))
+        labels = rf.decompose(image, ball, varying=True).labels[ball.mask]
+        right = max(np.mean(labels == own) for own in (side[ball.mask], ~side[ball.mask]))
+        shares.append([" and ".join(pair), labels.max() + 1, f"{right:.1%}"])
+    print_table(["Materials", "Found", "Pixels right"], shares)
+
+
+@app.command()
+def sizes(data: Path) -> None:
+    """To the rendering, for a glossy material."""
+    make = partial(ph.photographed, brdf=ph.materials(data)["red-plastic"], light=ph.probes(data)["lebombo"])
+    rf.decompose(make(ph.ball(32)), ph.ball(32))
+    for size in (256, 1415):
+        image = make(shape := ph.ball(size))
+        start = time.perf_counter()
+        _ = rf.decompose(image, shape).rendering
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+        print(f"{size} × {size}: {time.perf_counter() - start:.1f} s, peak memory {peak:.2f} GB")
+
+
+if __name__ == "__main__":
+    app()

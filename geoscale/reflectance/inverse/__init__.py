@@ -1,0 +1,1 @@
+"""Recovering material and light from photographs of a known shape."""

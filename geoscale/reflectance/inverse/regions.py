@@ -1,0 +1,115 @@
+"""Which parts of an object are of which material."""
+
+import warnings
+from itertools import combinations, combinations_with_replacement
+
+import numpy as np
+from scipy.cluster.vq import kmeans2
+from scipy.ndimage import gaussian_filter
+
+from geoscale._types import Booleans, Floats, Integers
+from geoscale.reflectance.inverse.pixels import Photo
+
+MOST_MATERIALS = 6
+#: Brightness also changes with gloss and shadow, so it counts this much against hue.
+_BRIGHTNESS = 0.35
+#: Materials differ by at least this in ln colour, and each has at least this share of the pixels.
+_DISTINCT, _LEAST_SHARE = 0.25, 0.03
+#: Labels are smoothed over this share of the object's width, with this price for disagreeing.
+_REACH, _POTTS, _SWEEPS = 0.025, 6.0, 8
+_MOST_PIXELS = 20_000
+
+
+def first_labels(photo: Photo, logs: Floats, count: int | None) -> Integers:
+    """A material for each used pixel, by clustering its `unshaded` ln colour."""
+    colors = _weighted(logs)
+    few = colors[np.random.default_rng(0).permutation(len(colors))[:_MOST_PIXELS]]
+    centres = few.mean(axis=0, keepdims=True)
+    for number in [count] if count else range(2, MOST_MATERIALS + 1):
+        tried, labels = _clusters(few, number)
+        gaps = np.linalg.norm(tried[:, None] - tried, axis=2) + np.diag(np.full(number, np.inf))
+        if not count and (gaps.min() < _DISTINCT or np.bincount(labels).min() < _LEAST_SHARE * len(few)):
+            break
+        centres = tried
+    labels = labels_of(colors[:, None] - centres, photo.used)
+    return labels if count else merged(labels, logs, photo.used)
+
+
+def merged(labels: Integers, logs: Floats, used: Booleans) -> Integers:
+    """Join regions whose border shows no step: shading or a highlight parted them, not paint."""
+    first, second = _neighbours(used, max(int(np.sqrt(len(labels)) / 50), 2))
+    while labels.any():
+        steps = {}
+        for a, b in combinations(range(labels.max() + 1), 2):
+            forth, back = ((labels[first] == i) & (labels[second] == k) for i, k in ((a, b), (b, a)))
+            across = np.vstack([logs[first[forth]] - logs[second[forth]], logs[second[back]] - logs[first[back]]])
+            steps[a, b] = np.linalg.norm(np.median(across, axis=0)) if len(across) > 10 else np.inf
+        a, b = min(steps, key=steps.__getitem__)
+        if steps[a, b] > _DISTINCT:
+            break
+        labels = _ranked(np.where(labels == b, a, labels))
+    return labels
+
+
+def _ranked(labels: Integers) -> Integers:
+    """Numbered from the commonest."""
+    return np.argsort(np.argsort(-np.bincount(labels), kind="stable"))[labels]
+
+
+def _neighbours(used: Booleans, step: int) -> tuple[Integers, Integers]:
+    """Pairs of used pixels that are neighbours in a grid of some step."""
+    index = np.where(used, np.cumsum(used).reshape(used.shape) - 1, -1)[::step, ::step]
+    first, second = np.append(index[1:], index[:, 1:]), np.append(index[:-1], index[:, :-1])
+    return first[(first >= 0) & (second >= 0)], second[(first >= 0) & (second >= 0)]
+
+
+def relabelled(photo: Photo, predicted: Floats) -> Integers:
+    """The material whose rendering (n, materials, 3) is most like each pixel and its neighbours."""
+    floor = 0.02 * photo.pixels.values.mean()
+    return labels_of(_weighted(np.log((photo.pixels.values[:, None] + floor) / (predicted + floor))), photo.used)
+
+
+def labels_of(errors: Floats, used: Booleans) -> Integers:
+    """The mean-field labels of a Potts model, from each pixel's errors (n, labels, 3)."""
+    squares = np.square(errors).sum(axis=2)
+    scale = np.median(squares.min(axis=1)) + 0.03**2
+    costs, shares = np.log1p(squares / scale), np.zeros((*used.shape, errors.shape[1]), np.float32)
+    around, width = np.zeros(costs.shape), _REACH * np.sqrt(used.sum())
+    for _ in range(_SWEEPS):
+        odds = np.exp(_POTTS * around - costs)
+        shares[used] = odds / odds.sum(axis=1, keepdims=True)
+        around = gaussian_filter(shares, width, axes=(0, 1), truncate=2.5)[used]
+        around /= around.sum(axis=1, keepdims=True)
+    labels = shares[used].argmax(axis=1)
+    kept = np.bincount(labels, minlength=costs.shape[1]) >= min(0.01 * len(labels), 2000) + 30
+    return _ranked(shares[used][:, kept].argmax(axis=1))
+
+
+def _weighted(logs: Floats) -> Floats:
+    return logs - (1 - _BRIGHTNESS) * logs.mean(axis=-1, keepdims=True)
+
+
+def _clusters(colors: Floats, count: int) -> tuple[Floats, Integers]:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # of empty clusters, which the caller counts as too small
+        jittered = colors + np.random.default_rng(0).normal(0, 1e-4, colors.shape)
+        tries = [kmeans2(jittered, count, minit="++", seed=seed) for seed in range(4)]
+    return min(tries, key=lambda each: np.linalg.norm(colors - each[0][each[1]], axis=1).sum())
+
+
+def unshaded(photo: Photo) -> Floats:
+    """Fit a smooth function of the normal to the small differences between nearby pixels.
+
+    The large ones, at the borders of materials, are outliers, and so stay in what is left.
+    """
+    normals, logs = photo.pixels.normals, np.log(photo.pixels.values + 0.02 * photo.pixels.values.mean())
+    first, second = _neighbours(photo.used, max(int(np.sqrt(len(logs)) / 60), 1))
+    powers = [each for degree in (3, 4) for each in combinations_with_replacement(range(3), degree)]
+    terms = np.stack([normals[:, each].prod(axis=1) for each in powers], axis=1)
+    design, wanted, weights = terms[first] - terms[second], logs[first] - logs[second], np.ones(len(first))
+    for _ in range(8):
+        normal = design.T @ (design * weights[:, None])
+        fit = np.linalg.solve(normal + (1e-6 * normal.trace() + 1e-12) * np.eye(len(powers)), design.T @ (wanted * weights[:, None]))
+        squares = np.square(design @ fit - wanted).sum(axis=1)
+        weights = 1 / (1 + squares / (2 * np.median(squares) + 1e-6)) ** 2
+    return logs - terms @ fit
