@@ -55,7 +55,13 @@ def measure(data: Path, method: Method, shape: gs.NormalMap, cases: list[Case]) 
     return [form.format(mean) for form, mean in zip(forms, np.mean(rows, axis=0), strict=True)]
 
 
-def ours(priors: Path, degrees: float = 0.0, known: Callable | None = None, change: Callable | None = None, **options: object) -> Method:
+def ours(
+    priors: Path,
+    degrees: float = 0.0,
+    known: Callable | None = None,
+    change: Callable | None = None,
+    **options: object,
+) -> Method:
     """With normals off by `degrees`, with `known(case)` as further options, and a changed prior."""
 
     def method(image: Floats, shape: gs.NormalMap, case: Case) -> tuple[rf.BRDF, rf.Light]:
@@ -75,10 +81,15 @@ def spheres(data: Path, priors: Path) -> None:
         "Sphere": (ours(priors), ball),
         "Normals off by 5°": (ours(priors, 5.0), ball),
         "Bunny": (ours(priors), ph.bunny(data, 128)),
-        "Material known": (ours(priors, known=lambda case: {"brdf": ph.truth(data, case)[0]}), ball),
+        "Material known": (
+            ours(priors, known=lambda case: {"brdf": ph.truth(data, case)[0]}),
+            ball,
+        ),
         "Light known": (ours(priors, known=lambda case: {"light": ph.truth(data, case)[1]}), ball),
     }
-    print_table(["", *_HEADER], [[name, *measure(data, *each, CASES)] for name, each in variants.items()])
+    print_table(
+        ["", *_HEADER], [[name, *measure(data, *each, CASES)] for name, each in variants.items()]
+    )
 
 
 @app.command()
@@ -87,10 +98,14 @@ def ablation(data: Path, priors: Path) -> None:
     from benchmarks.mitsuba_peer import fit_ball
 
     def blind(prior: Prior) -> Prior:
-        return prior._replace(layers=[*prior.layers[:-1], tuple(0 * part for part in prior.layers[-1])])
+        return prior._replace(
+            layers=[*prior.layers[:-1], tuple(0 * part for part in prior.layers[-1])]
+        )
 
     def unsmoothed(*arguments: object) -> tuple[rf.BRDF, rf.Light]:
-        with patch.multiple("geoscale.reflectance.inverse.environment", _SMOOTH=1e-4, _SAME_COLOUR=1e-4):
+        with patch.multiple(
+            "geoscale.reflectance.inverse.environment", _SMOOTH=1e-4, _SAME_COLOUR=1e-4
+        ):
             return ours(priors)(*arguments)
 
     variants = {
@@ -102,7 +117,10 @@ def ablation(data: Path, priors: Path) -> None:
         "Mitsuba 3": lambda image, shape, _: fit_ball(image, shape.mask, 150),
     }
     cases, ball = [CASES[6 * k + (k + k // 2 * 3) % 6] for k in range(6)], ph.ball(64)
-    print_table(["", *_HEADER], [[name, *measure(data, each, ball, cases)] for name, each in variants.items()])
+    print_table(
+        ["", *_HEADER],
+        [[name, *measure(data, each, ball, cases)] for name, each in variants.items()],
+    )
 
 
 @app.command()
@@ -114,10 +132,16 @@ def real(data: Path) -> None:
         found = [rf.decompose(image, shape, point_lights=1, varying=varying) for image, _ in photos]
         matte = [_matte_lamp(shape, image) for image, _ in photos]
         ways = [each.environment.directions[0] for each in found], matte
-        errors = [np.mean([ph.angle(way, true) for way, (_, true) in zip(own, photos, strict=True)]) for own in ways]
+        errors = [
+            np.mean([ph.angle(way, true) for way, (_, true) in zip(own, photos, strict=True)])
+            for own in ways
+        ]
         rows.append([name, *(f"{error:.2f}°" for error in errors)])
         if not varying:
-            for brdf, label in ((found[6].brdf, "one photograph's material"), (rf.DSBRDF.matte(), "Lambertian")):
+            for brdf, label in (
+                (found[6].brdf, "one photograph's material"),
+                (rf.DSBRDF.matte(), "Lambertian"),
+            ):
                 misses = [_miss(shape, brdf, *photo) for k, photo in enumerate(photos) if k != 6]
                 print(f"The other photographs of the bear, from {label}: {np.mean(misses):.1%} RMS")
     print_table(["Light's direction", "geoscale", "Lambertian"], rows)
@@ -125,7 +149,10 @@ def real(data: Path) -> None:
     shape = gs.read_normal_map(folder / "normal.npy", "diligent", mask=folder / "mask.png")
     gold = rf.decompose(gs.read_photo(folder / "image.exr"), shape)
     gloss = gold.brdf.evaluate([0, np.pi / 4], 0.2)[:, 1]
-    print(f"Gold bunny: {gold}, peak {gloss[0] / gloss[1]:.0f} times the value at 45°, {gold.residual:.1%} RMS")
+    print(
+        f"Gold bunny: {gold}, peak {gloss[0] / gloss[1]:.0f} times the value at 45°, "
+        f"{gold.residual:.1%} RMS"
+    )
 
 
 def _matte_lamp(shape: gs.NormalMap, image: Floats) -> Floats:
@@ -153,7 +180,9 @@ def split(data: Path) -> None:
     side, names = x + 0.3 * y + 12 * np.sin(y / 12) > 85, list(ph.materials(data))
     for light in list(ph.probes(data).values())[::2]:
         pair = random.choice(names, 2, replace=False).tolist()
-        image = np.where(side[..., None], *(ph.photographed(ball, ph.materials(data)[n], light) for n in pair))
+        image = np.where(
+            side[..., None], *(ph.photographed(ball, ph.materials(data)[n], light) for n in pair)
+        )
         labels = rf.decompose(image, ball, varying=True).labels[ball.mask]
         right = max(np.mean(labels == own) for own in (side[ball.mask], ~side[ball.mask]))
         shares.append([" and ".join(pair), labels.max() + 1, f"{right:.1%}"])
@@ -163,7 +192,9 @@ def split(data: Path) -> None:
 @app.command()
 def sizes(data: Path) -> None:
     """To the rendering, for a glossy material."""
-    make = partial(ph.photographed, brdf=ph.materials(data)["red-plastic"], light=ph.probes(data)["lebombo"])
+    make = partial(
+        ph.photographed, brdf=ph.materials(data)["red-plastic"], light=ph.probes(data)["lebombo"]
+    )
     rf.decompose(make(ph.ball(32)), ph.ball(32))
     for size in (256, 1415):
         image = make(shape := ph.ball(size))

@@ -45,24 +45,38 @@ def matte_ball(light: rf.Environment, size: int, albedo: float) -> Floats:
 
 
 def fit_ball(image: Floats, mask: Booleans, steps: int) -> tuple[rf.BRDF, rf.Environment]:
-    """Adam on a principled BSDF and a 32 × 64 map of ln radiance, for a ball that fills a picture."""
+    """Adam on a principled BSDF and a 32 × 64 map of ln radiance, for a picture of a ball."""
     import drjit as dr
 
     mi = _mitsuba("llvm_ad_rgb")
     color = image[mask].mean(axis=0)
-    start = {"base_color.value": (0.5 * color / color.max()).tolist(), "roughness.value": 0.35, "metallic.value": 0.3}
+    start = {
+        "base_color.value": (0.5 * color / color.max()).tolist(),
+        "roughness.value": 0.35,
+        "metallic.value": 0.3,
+    }
     bsdf = {"type": "principled", "specular": 0.5, "roughness": 0.35, "metallic": 0.3}
     bsdf["base_color"] = {"type": "rgb", "value": start["base_color.value"]}
     scene = _scene(mi, np.full((32, 64, 3), 2 * color.max()), len(mask), bsdf)
     parameters, floor = mi.traverse(scene), 0.02 * float(color.mean())
     material = mi.ad.Adam(0.02, {key: parameters[f"ball.bsdf.{key}"] for key in start})
     light = mi.ad.Adam(0.15, {"log": dr.log(parameters["light.data"])})
-    wanted, inside = mi.TensorXf(np.log(image + floor)), mi.TensorXf(mask[..., None].repeat(3, 2) * 1.0)
+    wanted, inside = (
+        mi.TensorXf(np.log(image + floor)),
+        mi.TensorXf(mask[..., None].repeat(3, 2) * 1.0),
+    )
     for step in range(steps):
-        parameters.update({f"ball.bsdf.{key}": material[key] for key in start} | {"light.data": dr.exp(light["log"])})
+        parameters.update(
+            {f"ball.bsdf.{key}": material[key] for key in start}
+            | {"light.data": dr.exp(light["log"])}
+        )
         logs, found = light["log"], mi.render(scene, parameters, spp=16, seed=step)
-        rough = dr.mean(dr.square(logs[1:] - logs[:-1]), axis=None) + dr.mean(dr.square(logs[:, 1:] - logs[:, :-1]), axis=None)
-        dr.backward(dr.mean(inside * dr.square(dr.log(found + floor) - wanted), axis=None) + _SMOOTH * rough)
+        rough = dr.mean(dr.square(logs[1:] - logs[:-1]), axis=None) + dr.mean(
+            dr.square(logs[:, 1:] - logs[:, :-1]), axis=None
+        )
+        dr.backward(
+            dr.mean(inside * dr.square(dr.log(found + floor) - wanted), axis=None) + _SMOOTH * rough
+        )
         material.step()
         light.step()
         for key in start:
@@ -73,8 +87,12 @@ def fit_ball(image: Floats, mask: Booleans, steps: int) -> tuple[rf.BRDF, rf.Env
 
 
 def _tabled(mi: Any, bsdf: Any) -> rf.Table:
-    incoming, outgoing = (each.reshape(-1, 3) for each in rf.to_directions(THETA_H[:, None], THETA_D))
+    incoming, outgoing = (
+        each.reshape(-1, 3) for each in rf.to_directions(THETA_H[:, None], THETA_D)
+    )
     place = mi.SurfaceInteraction3f()
     place.wi = mi.Vector3f(outgoing.T)
-    values = np.array(bsdf.eval(mi.BSDFContext(), place, mi.Vector3f(incoming.T))).T / incoming[:, 2:]
+    values = (
+        np.array(bsdf.eval(mi.BSDFContext(), place, mi.Vector3f(incoming.T))).T / incoming[:, 2:]
+    )
     return rf.Table(values.reshape(90, 90, 1, 3))

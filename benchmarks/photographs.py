@@ -25,7 +25,9 @@ class Clamped(rf.BRDF):
     def __init__(self, table: rf.Samples) -> None:
         self.table = table
 
-    def evaluate(self, theta_h: ArrayLike, theta_d: ArrayLike, phi_d: ArrayLike = np.pi / 2) -> Floats:
+    def evaluate(
+        self, theta_h: ArrayLike, theta_d: ArrayLike, phi_d: ArrayLike = np.pi / 2
+    ) -> Floats:
         return self.table.evaluate(theta_h, np.minimum(theta_d, GRAZING), phi_d)
 
 
@@ -109,13 +111,17 @@ def angle(first: Floats, second: Floats) -> float:
 
 
 def diligent_shape(data: Path, name: str) -> gs.NormalMap:
-    return gs.NormalMap(loadmat(data / f"reflectance/diligent_{name}/Normal_gt.mat")["Normal_gt"], "diligent")
+    return gs.NormalMap(
+        loadmat(data / f"reflectance/diligent_{name}/Normal_gt.mat")["Normal_gt"], "diligent"
+    )
 
 
 def diligent(data: Path, name: str) -> Iterator[tuple[Floats, Floats]]:
     """Each photograph over its light's intensity, and the light's direction in our axes."""
     folder = data / f"reflectance/diligent_{name}"
-    directions, powers = (np.loadtxt(folder / f"light_{each}.txt") for each in ("directions", "intensities"))
+    directions, powers = (
+        np.loadtxt(folder / f"light_{each}.txt") for each in ("directions", "intensities")
+    )
     for path in sorted(folder.glob("[0-9]*.png")):
         row = int(path.stem) - 1
         yield gs.read_photo(path) / 65535 / powers[row], directions[row] * (1, -1, -1)

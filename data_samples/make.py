@@ -40,7 +40,9 @@ def write_reflectance() -> None:
     np.savetxt(
         folder / "paint.csv", table, "%.4g", ",", header="theta_h,theta_d,r,g,b", comments=""
     )
-    shape = gs.NormalMap.from_surface(gs.synthetic.scan(gs.synthetic.boulder(2), VIEW, shape=(160, 160)))
+    shape = gs.NormalMap.from_surface(
+        gs.synthetic.scan(gs.synthetic.boulder(2), VIEW, shape=(160, 160))
+    )
     rf.studio().save(folder / "studio.hdr")
     photo = rf.render(shape, PAINT, rf.studio()) * random.normal(1, 0.01, (160, 160, 3))
     gs.write_photo(folder / "photo.exr", photo)

@@ -1,4 +1,6 @@
 import os
+from functools import partial
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -17,12 +19,16 @@ def data():
 
 
 @pytest.fixture(scope="session")
-def open3d():
-    if "GEOSCALE_NEEDS_OPEN3D" in os.environ:
-        import open3d
+def extra():
+    """Imports an optional module. With `GEOSCALE_NEEDS_EXTRAS` set, a missing one is a failure."""
+    if "GEOSCALE_NEEDS_EXTRAS" in os.environ:
+        return import_module
+    return partial(pytest.importorskip, exc_type=ImportError)
 
-        return open3d
-    return pytest.importorskip("open3d", exc_type=ImportError)
+
+@pytest.fixture(scope="session")
+def open3d(extra):
+    return extra("open3d")
 
 
 @pytest.fixture(scope="session")

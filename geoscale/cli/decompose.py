@@ -7,7 +7,17 @@ from typer import Argument, Option
 
 import geoscale as gs
 from geoscale.cli.console import progress, report, running
-from geoscale.cli.options import Backbone, Camera, Convention, DepthScale, Json, Lamps, LightFile, Mask, Output
+from geoscale.cli.options import (
+    Backbone,
+    Camera,
+    Convention,
+    DepthScale,
+    Json,
+    Lamps,
+    LightFile,
+    Mask,
+    Output,
+)
 
 if TYPE_CHECKING:
     from geoscale.cli.files import Folder
@@ -15,12 +25,21 @@ if TYPE_CHECKING:
 _EACH = "light.exr", "light.hdr", "rendering.exr", "relit.exr", "decomposition.png"
 _RESULTS = (
     *(name.replace(".", end) for name in _EACH for end in (".", "_[0-9].", "_[0-9][0-9].")),
-    *("material.json", "material_[0-9].json", "labels.png", "diffuse.exr", "specular.exr", "decomposition.json"),
+    *(
+        "material.json",
+        "material_[0-9].json",
+        "labels.png",
+        "diffuse.exr",
+        "specular.exr",
+        "decomposition.json",
+    ),
 )
 
 
 def decompose(
-    paths: Annotated[list[Path], Argument(metavar="PHOTOS...", help="One photograph, or several of one view.")],
+    paths: Annotated[
+        list[Path], Argument(metavar="PHOTOS...", help="One photograph, or several of one view.")
+    ],
     output: Output = None,
     normals: Annotated[
         Path | None,
@@ -28,16 +47,24 @@ def decompose(
     ] = None,
     convention: Convention = None,
     scan: Annotated[
-        Path | None, Option(metavar="FILE", help="Or a range image or depth image, pixel for pixel.")
+        Path | None,
+        Option(metavar="FILE", help="Or a range image or depth image, pixel for pixel."),
     ] = None,
     mask: Mask = None,
-    point_lights: Annotated[int | None, Option(help="Find this many lamps, and not an environment.")] = None,
-    varying: Annotated[bool, Option("--varying", help="The material varies over the object.")] = False,
-    material: Annotated[str | None, Option(help="The material, if it is known: a file or a name.")] = None,
+    point_lights: Annotated[
+        int | None, Option(help="Find this many lamps, and not an environment.")
+    ] = None,
+    varying: Annotated[
+        bool, Option("--varying", help="The material varies over the object.")
+    ] = False,
+    material: Annotated[
+        str | None, Option(help="The material, if it is known: a file or a name.")
+    ] = None,
     light_file: LightFile = None,
     lamps: Lamps = None,
     relight: Annotated[
-        Path | None, Option(metavar="FILE", help="A light to show the object in.", show_default="a studio")
+        Path | None,
+        Option(metavar="FILE", help="A light to show the object in.", show_default="a studio"),
     ] = None,
     camera: Camera = None,
     depth_scale: DepthScale = None,
@@ -46,26 +73,44 @@ def decompose(
 ) -> None:
     """Recover an object's material, and the light around it, from a photograph."""
     from geoscale.cli.files import Folder
-    from geoscale.cli.pictures import read_light, read_material, read_normals, read_scan_normals
+    from geoscale.cli.pictures import (
+        predict_normals,
+        read_light,
+        read_material,
+        read_normals,
+        read_scan_normals,
+    )
 
     with running():
         if normals is not None and scan is not None:
             raise gs.InputError("give --normals or --scan, not both")
         photos, light = [gs.read_photo(path) for path in paths], read_light(light_file, lamps)
         brdf, new_light = read_material(material) if material else None, read_light(relight, None)
-        inputs = *paths, normals, scan, mask, material and Path(material), light_file, relight, camera
+        inputs = (
+            *paths,
+            normals,
+            scan,
+            mask,
+            Path(material) if material else None,
+            light_file,
+            relight,
+            camera,
+        )
         folder = None if output is None else Folder(output, _RESULTS, filter(None, inputs))
         if normals is not None:
             shape = read_normals(normals, convention, mask)
         elif scan is not None:
             shape = read_scan_normals(scan, camera, depth_scale, mask)
         elif mask is None:
-            raise gs.InputError("give the shape with --normals or --scan, or the object's outline with --mask")
+            raise gs.InputError(
+                "give the shape with --normals or --scan, or the object's outline with --mask"
+            )
         else:
-            progress("predicting the normals")
-            shape = gs.normals.predict(photos[0], mask, predictor=gs.normals.Learned(backbone))
+            shape = predict_normals(paths[0], mask, backbone)
         options = {"point_lights": point_lights, "varying": varying, "light": light, "brdf": brdf}
-        found = gs.reflectance.decompose(photos if photos[1:] else photos[0], shape, progress=progress, **options)
+        found = gs.reflectance.decompose(
+            photos if photos[1:] else photos[0], shape, progress=progress, **options
+        )
         results = found if isinstance(found, list) else [found]
         facts = _facts(paths, results)
         summary = _summary(facts)
@@ -87,22 +132,38 @@ def _facts(paths: list[Path], results: "list[gs.reflectance.Decomposition]") -> 
         "version": 1,
         "materials": [{"albedo": each.albedo().tolist()} for each in results[0].materials],
         "photographs": [
-            {"name": str(path), "residual": each.residual, "noise": each.noise, **lamps(each.environment)}
+            {
+                "name": str(path),
+                "residual": each.residual,
+                "noise": each.noise,
+                **lamps(each.environment),
+            }
             for path, each in zip(paths, results, strict=True)
         ],
     }
 
 
 def _summary(facts: dict[str, Any]) -> list[str]:
-    lines = ["a material of albedo {:.3f} {:.3f} {:.3f}".format(*each["albedo"]) for each in facts["materials"]]
+    lines = [
+        "a material of albedo {:.3f} {:.3f} {:.3f}".format(*each["albedo"])
+        for each in facts["materials"]
+    ]
     for each in facts["photographs"]:
-        lines.append("{name}: rendered again within {residual:.1%} RMS, noise {noise:.1%}".format(**each))
-        lines += ["  a lamp towards {:.3f}, {:.3f}, {:.3f}".format(*way) for way in each.get("directions", [])]
+        lines.append(
+            "{name}: rendered again within {residual:.1%} RMS, noise {noise:.1%}".format(**each)
+        )
+        lines += [
+            "  a lamp towards {:.3f}, {:.3f}, {:.3f}".format(*way)
+            for way in each.get("directions", [])
+        ]
     return lines
 
 
 def _write(
-    folder: "Folder", results: "list[gs.reflectance.Decomposition]", new_light: "gs.reflectance.Light", varying: bool
+    folder: "Folder",
+    results: "list[gs.reflectance.Decomposition]",
+    new_light: "gs.reflectance.Light",
+    varying: bool,
 ) -> None:
     from geoscale.io.images import write_image
     from geoscale.plot.decomposition import draw_decomposition

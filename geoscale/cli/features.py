@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 import geoscale as gs
 from geoscale.cli.console import progress, report, running
-from geoscale.cli.options import Camera, DepthScale, Json, Masks, Output
+from geoscale.cli.options import Backbone, Camera, Convention, DepthScale, Json, Masks, Output
 
 if TYPE_CHECKING:
     from geoscale.cli.files import Folder
@@ -16,8 +16,19 @@ _RESULTS = "features.npz", "corners.ply", "edges.ply", "features.png"
 
 
 def features(
-    path: Annotated[Path, Argument(metavar="SCAN", help="A range image, a mesh or a cloud.")],
+    path: Annotated[
+        Path,
+        Argument(
+            metavar="SCAN", help="A range image, a mesh, a cloud, a normal map or a photograph."
+        ),
+    ],
     output: Output = None,
+    convention: Convention = None,
+    photo: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Predict a range image's normals from this photograph of it."),
+    ] = None,
+    backbone: Backbone = None,
     camera: Camera = None,
     depth_scale: DepthScale = None,
     masks: Masks = None,
@@ -25,11 +36,13 @@ def features(
 ) -> None:
     """Find a surface's scale-dependent corners, their descriptors, and its edges."""
     from geoscale.cli.files import Folder, Inputs
+    from geoscale.cli.pictures import read_surface
 
     with running():
         inputs = Inputs([path], camera, depth_scale, masks)
-        scan = inputs.read_one(0)
-        folder = None if output is None else Folder(output, _RESULTS, inputs.files([scan]))
+        scan = read_surface(inputs, convention, photo, backbone)
+        read = inputs.files([scan]) + ([] if photo is None else [photo])
+        folder = None if output is None else Folder(output, _RESULTS, read)
         progress("finding corners")
         found = gs.describe(scan)
         corners = found.corners

@@ -24,7 +24,7 @@ class Inputs:
     depth_scale: float | None
     masks: list[str] | None
 
-    def _mask(self, index: int) -> str | None:
+    def mask(self, index: int) -> str | None:
         if self.masks and len(self.masks) not in (1, len(self.paths)):
             raise InputError(f"give --mask once, or once for each of the {len(self.paths)} inputs")
         return self.masks[index % len(self.masks)] if self.masks else None
@@ -37,7 +37,7 @@ class Inputs:
         options = {
             "camera": self.camera,
             "depth_scale": self.depth_scale,
-            "mask": self._mask(index),
+            "mask": self.mask(index),
         }
         scans = read_all(path if chosen is None else stem, **options)  # type: ignore[arg-type]
         if chosen is not None and not 1 <= chosen <= len(scans):

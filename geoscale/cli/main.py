@@ -8,6 +8,7 @@ from geoscale.cli.demo import demo
 from geoscale.cli.features import features
 from geoscale.cli.fit_brdf import fit_brdf
 from geoscale.cli.info import info
+from geoscale.cli.normals import normals
 from geoscale.cli.recognize import recognize
 from geoscale.cli.register import register
 from geoscale.cli.render import render
@@ -19,5 +20,16 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (demo, info, features, register, assemble, recognize, fit_brdf, render, decompose):
+for command in (
+    demo,
+    info,
+    features,
+    register,
+    assemble,
+    recognize,
+    fit_brdf,
+    render,
+    decompose,
+    normals,
+):
     app.command()(command)

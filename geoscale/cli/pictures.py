@@ -1,9 +1,16 @@
 """The normal maps, materials and lights that subcommands read."""
 
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 import geoscale as gs
-from geoscale.io.images import read_mask
+from geoscale.cli.console import progress
+from geoscale.cli.files import Inputs
+from geoscale.io.images import read_image, read_mask
+from geoscale.io.intrinsics import read_intrinsics
 from geoscale.io.storage import naming, suffix_of
 
 
@@ -42,3 +49,59 @@ def read_scan_normals(
     inside = None if mask is None else read_mask(mask)
     with naming(path):
         return gs.NormalMap(gs.NormalMap.from_surface(scan).normals, "opencv", inside)
+
+
+def predict_normals(
+    path: Path, mask: Path | str | None, backbone: Path | None, moge: Path | None = None
+) -> gs.NormalMap:
+    """The network loads only once the files have proved good."""
+
+    def predictor(photo: Any, inside: Any) -> gs.NormalMap:
+        progress("predicting the normals")
+        return (gs.normals.Learned(backbone) if moge is None else gs.normals.Onnx.moge2(moge))(
+            photo, inside
+        )
+
+    return gs.normals.predict(path, mask, predictor=predictor)
+
+
+def integrated(normal_map: gs.NormalMap, path: Path, camera: Path | None) -> gs.Surface:
+    progress("integrating the normals")
+    matrix = None if camera is None else read_intrinsics(camera, path).matrix
+    return replace(normal_map.to_surface(matrix), name=str(path))
+
+
+def read_surface(
+    inputs: Inputs, convention: str | None, photo: Path | None, backbone: Path | None
+) -> gs.Surface:
+    """A scan, perhaps with predicted normals; or what a normal map or a photograph shows."""
+    path, mask = inputs.paths[0], inputs.mask(0)
+    if convention is not None:
+        return integrated(gs.read_normal_map(path, convention, mask=mask), path, inputs.camera)
+    if _is_photograph(path):
+        return integrated(predict_normals(path, mask, backbone), path, inputs.camera)
+    scan = inputs.read_one(0)
+    if photo is None:
+        return scan
+    if scan.grid is None or gs.read_photo(photo).shape[:2] != scan.grid.shape:
+        raise gs.InputError(f"{photo}: it must match a range image, pixel for pixel")
+    return replace(
+        scan, given_normals=predict_normals(photo, None, backbone).normals[scan.grid >= 0]
+    )
+
+
+def _is_photograph(path: Path) -> bool:
+    """A JPEG, or a PNG or TIFF in colour. One whose colours are unit vectors is a normal map."""
+    if suffix_of(path) not in (".jpg", ".jpeg", ".png", ".tif", ".tiff"):
+        return False
+    with naming(path):
+        image = read_image(path)
+        if image.ndim != 3 or image.shape[2] < 3 or image.dtype.kind != "u":
+            return False
+        colors = image[::4, ::4, :3].reshape(-1, 3) / np.iinfo(image.dtype).max
+        lit = 2 * colors[colors.any(axis=1)] - 1
+        if len(lit) and np.mean(np.abs(np.linalg.norm(lit, axis=1) - 1) < 0.02) > 0.8:
+            raise gs.InputError(
+                "it looks like a normal map; name its axes, as in --convention opengl"
+            )
+    return image.dtype == np.uint8 or bool(np.ptp(colors, axis=1).any())

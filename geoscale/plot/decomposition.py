@@ -23,7 +23,11 @@ def draw_decomposition(found: Decomposition, relit: Floats, varying: bool) -> Fi
     image, rendering, white = found.image[crop], found.rendering[crop], white_of(found.image[crop])
     show(axes[0], displayed(image, white), "photograph")
     show(axes[1], displayed(rendering, white), "rendered again")
-    show(axes[2], displayed(4 * np.abs(image - rendering), white), f"residual × 4 (RMS {found.residual:.1%})")
+    show(
+        axes[2],
+        displayed(4 * np.abs(image - rendering), white),
+        f"residual × 4 (RMS {found.residual:.1%})",
+    )
     balls = [ball(each) for each in found.materials]
     show(axes[3], displayed(np.hstack(balls)), "material" + "s" * (len(balls) > 1))
     light = found.environment
@@ -32,7 +36,9 @@ def draw_decomposition(found: Decomposition, relit: Floats, varying: bool) -> Fi
     show(axes[5], displayed(relit[crop]), "under new light")
     if varying:
         labels = found.labels[crop]
-        show(axes[6], colormaps["tab10"](labels)[..., :3] * (labels >= 0)[..., None], "material map")
+        show(
+            axes[6], colormaps["tab10"](labels)[..., :3] * (labels >= 0)[..., None], "material map"
+        )
         show(axes[7], displayed(found.diffuse[crop], white), "diffuse")
         show(axes[8], displayed(found.specular[crop], white), "specular")
     return figure

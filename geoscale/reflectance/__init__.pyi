@@ -6,6 +6,8 @@ from .dsbrdf import Lobe as Lobe
 from .files import read_brdf as read_brdf
 from .files import write_brdf as write_brdf
 from .fitting import fit_dsbrdf as fit_dsbrdf
+from .inverse.decomposition import decompose as decompose
+from .inverse.result import Decomposition as Decomposition
 from .lights import Environment as Environment
 from .lights import Light as Light
 from .lights import PointLights as PointLights
@@ -19,5 +21,3 @@ from .showroom import studio as studio
 from .space import MaterialSpace as MaterialSpace
 from .space import material as material
 from .space import material_space as material_space
-from .inverse.decomposition import decompose as decompose
-from .inverse.result import Decomposition as Decomposition

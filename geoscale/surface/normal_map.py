@@ -1,12 +1,14 @@
 """An image of surface normals."""
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from geoscale._types import Booleans, Floats
 from geoscale.errors import InputError
+from geoscale.surface.camera import as_camera
 from geoscale.surface.checks import as_floats
 from geoscale.surface.conventions import check_facing, signs_of
+from geoscale.surface.sensor import Sensor
 from geoscale.surface.surface import Surface
 from geoscale.surface.transforms import normalised
 
@@ -76,6 +78,27 @@ class NormalMap:
         if surface.grid is None:
             raise InputError(f"only a range image has a normal map, not a {surface.kind}")
         return cls(surface.normals[surface.grid], "opencv", surface.grid >= 0)
+
+    def to_surface(
+        self, camera: ArrayLike | None = None, *, largest_piece: bool = False
+    ) -> Surface:
+        """The range image that has these normals, with its depth jumps kept.
+
+        Normals leave its size open, and the depth of one piece against another. Without `camera`,
+        3×3 intrinsics, the view is orthographic and a pixel is the unit; with it the median depth
+        is 1. `largest_piece` keeps only what is joined to the most pixels without a jump.
+        """
+        from geoscale.surface.integration import integrate
+
+        matrix = None if camera is None else as_camera(camera)
+        points, pieces = integrate(self.normals, self.mask, matrix)
+        if largest_piece:
+            points[pieces != np.bincount(pieces[self.mask]).argmax()] = np.nan
+        sensor = Sensor.looking_along((0, 0, 1)) if camera is None else Sensor.at((0, 0, 0))
+        return Surface.from_grid(points, self.normals, sensor)
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Floats:
+        return np.array(self.normals, dtype, copy=copy)
 
     def colors(self, convention: str = "opengl") -> Floats:
         """(rows, cols, 3) from 0 to 1, as normal maps are saved; black outside the mask."""

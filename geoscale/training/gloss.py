@@ -1,4 +1,4 @@
-"""The prior of `reflectance.decompose`: pictures of known materials, and a network fitted to them."""
+"""The prior of `reflectance.decompose`: pictures of materials, and a network fitted to them."""
 
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
@@ -41,14 +41,19 @@ def make_examples(sketches: Floats, probes: Sequence[Environment]) -> Examples:
     normals, small = _ball(56), [probe.resized(128) for probe in probes]
 
     def under_one_light(number: int) -> Examples:
-        random, probe = np.random.default_rng(number), number // 2 % len(probes) if number % 2 else -1
+        random, probe = (
+            np.random.default_rng(number),
+            number // 2 % len(probes) if number % 2 else -1,
+        )
         weights = by_entry(normals, made_up(random) if probe < 0 else turned(small[probe], random))
         parts = []
         for _ in range(_CAMERAS):
             pairs = random.integers(len(sketches), size=(_MATERIALS_EACH, 2))
             pairs[::2, 1] = pairs[::2, 0]
             shares = random.dirichlet([1, 1], _MATERIALS_EACH).astype(np.float32)
-            images = (_mixed(sketches, pairs, shares).transpose(1, 0, 2) @ weights.mT).transpose(1, 0, 2)
+            images = (_mixed(sketches, pairs, shares).transpose(1, 0, 2) @ weights.mT).transpose(
+                1, 0, 2
+            )
             found = statistics(*_photographed(normals, images, random))
             parts.append(Examples(found, pairs, shares, np.full(_MATERIALS_EACH, probe)))
         return joined(parts)
@@ -65,37 +70,56 @@ def _mixed(sketches: Floats, pairs: Integers, shares: Floats) -> Floats:
     return np.einsum("nkce,nk->nce", sketches[pairs], shares)
 
 
-def _photographed(normals: Floats, images: Floats, random: np.random.Generator) -> tuple[Floats, Floats, Floats]:
-    """Some of the pixels, with the faults of real pictures: noise, wrong normals, dirt, clipping."""
+def _photographed(
+    normals: Floats, images: Floats, random: np.random.Generator
+) -> tuple[Floats, Floats, Floats]:
+    """Some of the pixels, with a real picture's faults: noise, wrong normals, dirt, clipping."""
     kept = random.random(len(normals)) < random.choice([0.4, 1, 1, 1])
     if random.random() < 0.2:
         kept &= normals @ normalised(random.normal(size=3) * (1, 1, 0)) < random.uniform(0, 0.6)
     normals, images = normals[kept], images[..., kept]
-    wrong = normalised(normals + random.normal(0, random.choice([0, 0, 0, 0.01, 0.03, 0.06]), normals.shape))
+    wrong = normalised(
+        normals + random.normal(0, random.choice([0, 0, 0, 0.01, 0.03, 0.06]), normals.shape)
+    )
     noise = random.choice([0.001, 0.004, 0.012]) * random.standard_normal(images.shape, np.float32)
     noise += random.choice([0, 0, 0, 0.02, 0.08]) * random.standard_normal(len(normals), np.float32)
-    images, white = images * np.exp(noise), np.inf
+    images, white = images * np.exp(noise), np.full(1, np.inf)
     if random.random() < 0.15:
         white = np.quantile(images, 1 - 10 ** random.uniform(-3, -1), axis=(1, 2), keepdims=True)
     return wrong, np.minimum(images, white), np.mean(images > white, axis=2)
 
 
 def train_prior(
-    sketches: Floats, examples: Examples, materials: Collection[int] = (), probes: Collection[int] = ()
+    sketches: Floats,
+    examples: Examples,
+    materials: Collection[int] = (),
+    probes: Collection[int] = (),
 ) -> Prior:
     """Train without some materials and probes, on the error of a ball under two other lights."""
     torch = import_extra("torch", "normals")
-    unseen = np.isin(examples.materials, list(materials)).any(axis=1) | np.isin(examples.probes, list(probes))
+    unseen = np.isin(examples.materials, list(materials)).any(axis=1) | np.isin(
+        examples.probes, list(probes)
+    )
     examples, sketches = rows_of(examples, ~unseen), np.asarray(sketches)
     logs = _logs(np.delete(sketches, list(materials), axis=0))
     _, sizes, directions = np.linalg.svd(logs - logs.mean(axis=0), full_matrices=False)
-    mean, components = logs.mean(axis=0), (directions * sizes[:, None] / np.sqrt(len(logs)))[:_COMPONENTS]
+    mean, components = (
+        logs.mean(axis=0),
+        (directions * sizes[:, None] / np.sqrt(len(logs)))[:_COMPONENTS],
+    )
     inputs = examples.statistics.reshape(3 * len(examples.probes), -1)
     centre, spread = inputs.mean(axis=0), inputs.std(axis=0) + 0.05
-    lights = studio().resized(32), made_up(np.random.default_rng(_LIGHTS)), Environment(studio().texels ** 0.4)
+    lights = (
+        studio().resized(32),
+        made_up(np.random.default_rng(_LIGHTS)),
+        Environment(studio().texels ** 0.4),
+    )
     shading = torch.tensor(np.array([by_entry(_ball(13), light)[1] for light in lights]))
     targets = _logs(_mixed(sketches, examples.materials, examples.shares))
-    x, y, origin, basis = (torch.tensor(each, dtype=torch.float32) for each in ((inputs - centre) / spread, targets, mean, components))
+    x, y, origin, basis = (
+        torch.tensor(each, dtype=torch.float32)
+        for each in ((inputs - centre) / spread, targets, mean, components)
+    )
 
     def look(log_sketches: Any) -> Any:
         balls = log_sketches.clamp(max=15).exp() @ shading.mT
@@ -105,10 +129,17 @@ def train_prior(
     torch.manual_seed(0)
     nn, looks = torch.nn, look(y)
     network = nn.Sequential(
-        nn.Dropout(0.1), nn.Linear(x.shape[1], _HIDDEN), nn.ReLU(), nn.Linear(_HIDDEN, _HIDDEN), nn.ReLU(), nn.Linear(_HIDDEN, _COMPONENTS)
+        nn.Dropout(0.1),
+        nn.Linear(x.shape[1], _HIDDEN),
+        nn.ReLU(),
+        nn.Linear(_HIDDEN, _HIDDEN),
+        nn.ReLU(),
+        nn.Linear(_HIDDEN, _COMPONENTS),
     )
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.1)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 3e-3, _EPOCHS * (len(x) // _BATCH + 1))
+    schedule = torch.optim.lr_scheduler.OneCycleLR(
+        optimiser, 3e-3, _EPOCHS * (len(x) // _BATCH + 1)
+    )
     for _ in range(_EPOCHS):
         for batch in torch.randperm(len(x)).split(_BATCH):
             found = origin + network(x[batch]) @ basis
@@ -117,8 +148,12 @@ def train_prior(
             (loss + 0.05 * (found - y[batch]).square().mean(dim=1).sqrt().mean()).backward()
             optimiser.step()
             schedule.step()
-    (first, bias), *rest = [(each.weight.detach().numpy().T, each.bias.detach().numpy()) for each in network[1::2]]
-    return Prior(mean, components, [(first / spread[:, None], bias - (centre / spread) @ first), *rest])
+    (first, bias), *rest = [
+        (each.weight.detach().numpy().T, each.bias.detach().numpy()) for each in network[1::2]
+    ]
+    return Prior(
+        mean, components, [(first / spread[:, None], bias - (centre / spread) @ first), *rest]
+    )
 
 
 def _logs(sketches: Floats) -> Floats:

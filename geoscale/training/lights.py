@@ -15,13 +15,17 @@ def made_up(random: np.random.Generator, rows: int = 64) -> Environment:
     skyline = random.uniform(0, 0.3) * _clouds(random, rows)[..., :1] + random.uniform(-0.1, 0.5)
     ground = random.uniform(0.2, 1.0) * _clouds(random, rows) - random.uniform(0, 2.5)
     sky = random.uniform(0.05, 0.7) * _clouds(random, rows)
-    texels = np.exp(np.where(-directions[..., 1:2] > skyline, sky + _tint(random), ground + _tint(random)))
+    texels = np.exp(
+        np.where(-directions[..., 1:2] > skyline, sky + _tint(random), ground + _tint(random))
+    )
     ambient = texels.mean() * np.exp(random.normal(-0.5, 1.5))
     for _ in range(random.choice([0, 1, 1, 1, 2, 3, 4, 6])):
         forward = normalised(random.normal(size=3) - (0, 0.6, 0.3))
         side = normalised(np.cross(forward, (0, 1, 0)))
         sizes = np.exp(random.uniform(np.log(0.02), np.log(0.5)) + random.normal(0, 0.4, 2))
-        inside = (np.abs(directions @ np.array([side, np.cross(forward, side)]).T) < sizes).all(axis=2)
+        inside = (np.abs(directions @ np.array([side, np.cross(forward, side)]).T) < sizes).all(
+            axis=2
+        )
         inside &= directions @ forward > 0
         inside.flat[np.argmax(directions @ forward)] = True
         texels[inside] += ambient * np.exp(random.normal(0, 0.7) + _tint(random)) / inside.mean()
@@ -29,11 +33,13 @@ def made_up(random: np.random.Generator, rows: int = 64) -> Environment:
 
 
 def turned(light: Environment, random: np.random.Generator, rows: int = 64) -> Environment:
-    """From any side and a little above or below, mirrored or not, with another tint and contrast."""
+    """From any side, a little tilted, mirrored or not, and with another tint and contrast."""
     turn = Rotation.from_euler("yxz", [random.uniform(0, 7), *random.normal(0, 0.3, 2)]).as_matrix()
     directions = texel_directions(3 * rows, 6 * rows) * (random.choice([-1, 1]), 1, 1) @ turn
     texels = Environment(light.radiance(directions)).resized(rows).texels
-    return Environment((texels / texels.mean()) ** random.uniform(0.85, 1.15) * np.exp(_tint(random) / 2))
+    return Environment(
+        (texels / texels.mean()) ** random.uniform(0.85, 1.15) * np.exp(_tint(random) / 2)
+    )
 
 
 def _tint(random: np.random.Generator) -> Floats:
@@ -42,6 +48,10 @@ def _tint(random: np.random.Generator) -> Floats:
 
 def _clouds(random: np.random.Generator, rows: int) -> Floats:
     """Noise with equal power in each octave, which is mostly grey."""
-    octaves = [random.normal(size=(n, 2 * n, 1)) + random.normal(0, 0.2, (n, 2 * n, 3)) for n in (4, 8, 16, 32)]
+    octaves = [
+        random.normal(size=(n, 2 * n, 1)) + random.normal(0, 0.2, (n, 2 * n, 3))
+        for n in (4, 8, 16, 32)
+    ]
     order = int(random.integers(2))
-    return sum(zoom(each, (rows / len(each), rows / len(each), 1), order=order) for each in octaves) / 1.6
+    enlarged = [zoom(each, (rows / len(each), rows / len(each), 1), order=order) for each in octaves]
+    return np.sum(enlarged, axis=0) / 1.6

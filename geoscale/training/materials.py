@@ -11,11 +11,16 @@ from geoscale.reflectance.files import read_brdf
 from geoscale.reflectance.fitting import fit_dsbrdf
 
 
-def fit_materials(folder: Path, output: Path) -> None:
-    """Fit every `.slice` or `.binary` of a folder, and save the fits for `material_space`."""
+def measured_files(folder: Path) -> list[Path]:
     paths = sorted([*folder.glob("*.slice"), *folder.glob("*.binary")], key=lambda path: path.stem)
     if not paths:
         raise InputError(f"{folder}: it holds no .slice or .binary files")
+    return paths
+
+
+def fit_materials(folder: Path, output: Path) -> None:
+    """Fit every measured material of a folder, and save the fits for `material_space`."""
+    paths = measured_files(folder)
     fits = parallel_map(lambda path: fit_dsbrdf(read_brdf(path), prior=False), paths)
     with replacing(output) as stream:
         np.savez_compressed(

@@ -32,3 +32,22 @@ def test_a_normal_map_needs_its_convention(tmp_path):
         run("render", "chrome", "--normals", tmp_path / "n.npy", "--convention", "opencv").exit_code
         == 0
     )
+
+
+def test_decompose_writes_the_material_the_light_and_a_picture(tmp_path):
+    shape = "--normals", PAINT.with_name("normals.png"), "--convention", "opengl"
+    done = run("decompose", PAINT.with_name("photo.exr"), *shape, "-o", tmp_path, "--json")
+    assert json.loads(done.stdout)["photographs"][0]["residual"] < 0.1
+    red, green, blue = rf.DSBRDF.load(tmp_path / "material.json").albedo()
+    assert red > green > blue
+    lights = [rf.read_environment(tmp_path / f"light.{end}").mean() for end in ("exr", "hdr")]
+    assert np.allclose(*lights, rtol=0.01)
+    assert_picture(tmp_path / "decomposition.png")
+
+    options = "--varying", "--point-lights", 3, "-o", tmp_path
+    assert run("decompose", PAINT.with_name("photo.png"), *shape, *options).exit_code == 0
+    parts = [
+        gs.read_photo(tmp_path / f"{name}.exr") for name in ("diffuse", "specular", "rendering")
+    ]
+    assert np.allclose(parts[0] + parts[1], parts[2], atol=1e-5)
+    assert not (tmp_path / "material.json").exists()

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.optimize import nnls
 
 from geoscale._tables import joined
 from geoscale._types import Floats
@@ -12,8 +11,7 @@ from geoscale.reflectance.inverse.descent import Problem, as_ratios, descend, ob
 from geoscale.reflectance.inverse.pixels import Pixels
 from geoscale.reflectance.inverse.prior import Prior
 from geoscale.reflectance.inverse.sketch import by_entry, by_entry_of_lamp
-from geoscale.reflectance.lights import Environment, Light, PointLights, texel_directions
-from geoscale.surface.transforms import normalised
+from geoscale.reflectance.lights import Environment, Light, PointLights
 
 _DARK, _STEPS, _NUDGE = 0.03, 30, 1e-4
 #: A picture counts as this many observations of each channel, since its errors are far from
@@ -45,24 +43,44 @@ class Scene(NamedTuple):
 
 
 def fit_appearance(
-    sights: Sequence[Sight], start: Scene, prior: Prior, *, spread: float = 0.6, least_noise: float = 0.005, move_lamps: bool = False, paired: bool = False
+    sights: Sequence[Sight],
+    start: Scene,
+    prior: Prior,
+    *,
+    spread: float = 0.6,
+    least_noise: float = 0.005,
+    move_lamps: bool = False,
+    paired: bool = False,
 ) -> Scene:
     """The most probable materials within about `spread` standard deviations of the first guesses.
 
     If pixels are `paired`, only the ratio of each to the one after it is fitted.
     """
     size = start.materials[0].coordinates.size + 3
-    origin = [np.column_stack([each.coordinates, np.log(each.albedos)]).ravel() for each in start.materials]
+    origin = [
+        np.column_stack([each.coordinates, np.log(each.albedos)]).ravel()
+        for each in start.materials
+    ]
     lamps = [each for each in start.lights if move_lamps and isinstance(each, PointLights)]
-    origin += [np.hstack([each.directions, np.log(each.intensities + 1e-30)]).ravel() for each in lamps]
+    origin += [
+        np.hstack([each.directions, np.log(each.intensities + 1e-30)]).ravel() for each in lamps
+    ]
     first, known = np.concatenate(origin), size * len(start.materials)
-    fixed = [None if move_lamps else _transport(s.pixels.normals, start.lights[s.light]) for s in sights]
+    fixed = [
+        None if move_lamps else _transport(s.pixels.normals, start.lights[s.light]) for s in sights
+    ]
     basis = np.vstack([prior.components, np.ones(prior.components.shape[1])]).T
 
     def unpacked(x: Floats) -> Scene:
-        materials = [Material(rows[:, :-1], np.exp(rows[:, -1])) for rows in x[:known].reshape(-1, 3, size // 3)]
-        moved = x[known:].reshape(len(lamps), -1, 6) if lamps else []
-        return Scene(materials, [PointLights(each[:, :3], np.exp(each[:, 3:])) for each in moved] or start.lights)
+        materials = [
+            Material(rows[:, :-1], np.exp(rows[:, -1]))
+            for rows in x[:known].reshape(-1, 3, size // 3)
+        ]
+        moved: Any = x[known:].reshape(len(lamps), -1, 6) if lamps else []
+        return Scene(
+            materials,
+            [PointLights(each[:, :3], np.exp(each[:, 3:])) for each in moved] or start.lights,
+        )
 
     def parts(x: Floats) -> list[tuple[Any, Floats]]:
         """For each sight and channel, its transport and its sketch."""
@@ -70,7 +88,11 @@ def fit_appearance(
         return [
             pair
             for sight, own in zip(sights, fixed, strict=True)
-            for pair in zip(own or _transport(sight.pixels.normals, lights[sight.light]), materials[sight.material].sketch(prior), strict=True)
+            for pair in zip(
+                own or _transport(sight.pixels.normals, lights[sight.light]),
+                materials[sight.material].sketch(prior),
+                strict=True,
+            )
         ]
 
     def predict(x: Floats) -> Floats:
@@ -81,9 +103,13 @@ def fit_appearance(
         jacobian = np.zeros((len(here), len(x)))
         for number, (transport, sketch) in enumerate(parts(x)):
             column = size * sights[number // 3].material + number % 3 * size // 3
-            jacobian[row : (row := row + transport.shape[0]), column : column + size // 3] = transport @ (sketch[:, None] * basis)
+            jacobian[row : (row := row + transport.shape[0]), column : column + size // 3] = (
+                transport @ (sketch[:, None] * basis)
+            )
         for column in range(known, len(x)):
-            jacobian[:, column] = (predict(x + _NUDGE * (np.arange(len(x)) == column)) - here) / _NUDGE
+            jacobian[:, column] = (
+                predict(x + _NUDGE * (np.arange(len(x)) == column)) - here
+            ) / _NUDGE
         return jacobian
 
     precision = np.zeros((len(first), len(first)))
@@ -96,11 +122,23 @@ def fit_appearance(
         curvature += precision
 
     share = _OBSERVATIONS * len(start.lights) / sum(len(sight.pixels.weights) for sight in sights)
-    observed = joined([observed_of(p.values, p.clipped, p.weights * share, _DARK) for p, _, _ in sights])
-    columns = np.concatenate([np.repeat(size * s.material + size // 3 * np.arange(1, 4) - 1, len(s.pixels.weights)) for s in sights])
-    seen, shown = (np.bincount(columns, each + observed.floors / 100, len(first)) + 1e-300 for each in (observed.values, predict(first)))
+    observed = joined(
+        [observed_of(p.values, p.clipped, p.weights * share, _DARK) for p, _, _ in sights]
+    )
+    columns = np.concatenate(
+        [
+            np.repeat(size * s.material + size // 3 * np.arange(1, 4) - 1, len(s.pixels.weights))
+            for s in sights
+        ]
+    )
+    seen, shown = (
+        np.bincount(columns, each + observed.floors / 100, len(first)) + 1e-300
+        for each in (observed.values, predict(first))
+    )
     first += np.log(seen / shown)  # albedos start where they match each region's mean
-    problem = Problem(predict, slopes, lambda x: float((x - first) @ precision @ (x - first)) / 2, regularise)
+    problem = Problem(
+        predict, slopes, lambda x: float((x - first) @ precision @ (x - first)) / 2, regularise
+    )
     if paired:
         problem, observed = as_ratios(problem, observed)
     return unpacked(descend(problem, observed, first, _STEPS, least_noise))
@@ -111,6 +149,7 @@ def _transport(normals: Floats, light: Light) -> list[Any]:
     if isinstance(light, Environment):
         return list(by_entry(normals, light))
     lamps = [by_entry_of_lamp(normals, direction) for direction in light.directions]
-    return [sum(lamp * power for lamp, power in zip(lamps, powers, strict=True)) for powers in light.intensities.T]
-
-
+    return [
+        sum(lamp * power for lamp, power in zip(lamps, powers, strict=True))
+        for powers in light.intensities.T
+    ]

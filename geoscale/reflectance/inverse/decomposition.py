@@ -13,7 +13,13 @@ from geoscale.reflectance.brdf import BRDF
 from geoscale.reflectance.inverse.factorisation import Factorisation
 from geoscale.reflectance.inverse.pixels import Photo, photo_of
 from geoscale.reflectance.inverse.prior import Prior, shipped_prior
-from geoscale.reflectance.inverse.regions import MOST_MATERIALS, first_labels, merged, relabelled, unshaded
+from geoscale.reflectance.inverse.regions import (
+    MOST_MATERIALS,
+    first_labels,
+    merged,
+    relabelled,
+    unshaded,
+)
 from geoscale.reflectance.inverse.result import Decomposition
 from geoscale.reflectance.inverse.smoothness import Smoothness, number_of
 from geoscale.reflectance.lights import Light
@@ -86,7 +92,9 @@ def decompose(  # type: ignore[misc]
         for each, own in zip(images, shapes, strict=True)
     ]
     priors = number_of(lobe_priors[0]), number_of(lobe_priors[1])
-    method = Factorisation(prior or shipped_prior(), brdf, lights, point_lights, number_of(light_prior), progress)
+    method = Factorisation(
+        prior or shipped_prior(), brdf, lights, point_lights, number_of(light_prior), progress
+    )
     if varying:
         return _in_regions(method, photos[0], None if varying is True else int(varying), priors)
     materials, found = method.solve(photos)
@@ -97,7 +105,9 @@ def decompose(  # type: ignore[misc]
     return results if several else results[0]
 
 
-def _in_regions(method: Factorisation, photo: Photo, count: int | None, priors: tuple[int, int]) -> Decomposition:
+def _in_regions(
+    method: Factorisation, photo: Photo, count: int | None, priors: tuple[int, int]
+) -> Decomposition:
     """Label by colour, solve, label by what each material would look like, and solve again."""
     logs = unshaded(photo)
 
@@ -107,13 +117,18 @@ def _in_regions(method: Factorisation, photo: Photo, count: int | None, priors: 
 
     if (labels := first_labels(photo, logs, count)).any():
         materials, (light,) = solved(labels, True)
-        labels = relabelled(photo, np.stack([shade(photo.pixels.normals, each, light) for each in materials], axis=1))
+        labels = relabelled(
+            photo,
+            np.stack([shade(photo.pixels.normals, each, light) for each in materials], axis=1),
+        )
         labels = labels if count else merged(labels, logs, photo.used)
     materials, (light,) = solved(labels, False)
     image = np.zeros(photo.used.shape, int)
     image[photo.used] = labels
     nearest = distance_transform_edt(~photo.used, return_distances=False, return_indices=True)
-    return Decomposition(materials, light, np.where(photo.shape.mask, image[tuple(nearest)], -1), photo, priors)
+    return Decomposition(
+        materials, light, np.where(photo.shape.mask, image[tuple(nearest)], -1), photo, priors
+    )
 
 
 def _each(given: Any, count: int, kind: Any, name: str) -> list[Any]:

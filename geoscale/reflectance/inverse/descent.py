@@ -48,15 +48,25 @@ class Problem(NamedTuple):
     regularise: Callable[[Floats, Floats, Floats], None]
 
 
-def descend(problem: Problem, observed: Observed, start: Floats, steps: int, least_noise: float) -> Floats:
+def descend(
+    problem: Problem, observed: Observed, start: Floats, steps: int, least_noise: float
+) -> Floats:
     """The most probable parameters. `least_noise` stands for the errors of the model itself."""
     best, predicted = start, problem.predict(start)
     for _ in range(steps):
-        errors, noise = observed.errors(predicted), float(np.hypot(observed.noise(predicted), least_noise))
-        roots = np.sqrt(observed.weights * (errors != 0) * (_FREEDOMS + 1) / (_FREEDOMS * noise**2 + errors**2))
+        errors, noise = (
+            observed.errors(predicted),
+            float(np.hypot(observed.noise(predicted), least_noise)),
+        )
+        roots = np.sqrt(
+            observed.weights * (errors != 0) * (_FREEDOMS + 1) / (_FREEDOMS * noise**2 + errors**2)
+        )
         jacobian = problem.slopes(best)
         jacobian *= (roots / (predicted + observed.floors)).astype(jacobian.dtype)[:, None]
-        gradient, curvature = (roots * errors).astype(jacobian.dtype) @ jacobian, jacobian.T @ jacobian
+        gradient, curvature = (
+            (roots * errors).astype(jacobian.dtype) @ jacobian,
+            jacobian.T @ jacobian,
+        )
         problem.regularise(best, gradient, curvature)
         curvature.flat[:: len(best) + 1] += 1e-4 * curvature.diagonal() + 1e-3
         step = cho_solve(cho_factor(curvature.T, overwrite_a=True, check_finite=False), -gradient)
@@ -75,7 +85,12 @@ def descend(problem: Problem, observed: Observed, start: Floats, steps: int, lea
 def observed_of(values: Floats, clipped: Floats, weights: Floats, dark: float) -> Observed:
     """From values (n, channels), a channel at a time. `dark` is a share of each channel's mean."""
     floors = dark * np.maximum(values.mean(axis=0), 0.02 * values.mean()) + 1e-30
-    parts = values, np.broadcast_to(floors, values.shape), clipped, np.broadcast_to(weights[:, None], values.shape)
+    parts = (
+        values,
+        np.broadcast_to(floors, values.shape),
+        clipped,
+        np.broadcast_to(weights[:, None], values.shape),
+    )
     return Observed(*(part.T.ravel() for part in parts))
 
 

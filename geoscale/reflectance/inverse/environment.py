@@ -22,15 +22,23 @@ _SAME_COLOUR = 5.0
 
 
 def fit_environment(
-    regions: Sequence[Pixels], sketches: Sequence[Floats], kind: int, least_noise: float, levels: int = len(LEVELS)
+    regions: Sequence[Pixels],
+    sketches: Sequence[Floats],
+    kind: int,
+    least_noise: float,
+    levels: int = len(LEVELS),
 ) -> Environment:
     """One light for regions of several materials, as ln radiance, which keeps it positive.
 
     The channel of most contrast is found first. The others start from it, and keep to its pattern.
     """
     pixels, finest = joined(list(regions)), LEVELS[levels - 1][0]
-    transport = np.concatenate([by_texel(r.normals, s, finest) for r, s in zip(regions, sketches, strict=True)], axis=1)
-    observed = observed_of(pixels.values, pixels.clipped, pixels.weights * 1000 / len(pixels.weights), _DARK)
+    transport = np.concatenate(
+        [by_texel(r.normals, s, finest) for r, s in zip(regions, sketches, strict=True)], axis=1
+    )
+    observed = observed_of(
+        pixels.values, pixels.clipped, pixels.weights * 1000 / len(pixels.weights), _DARK
+    )
     means = np.maximum(pixels.values.mean(axis=0), 1e-6 * pixels.values.mean())
     contrasts = np.log(pixels.values / means + _DARK).std(axis=0)
     levels_of = np.log(means / (transport.sum(axis=(2, 3)).mean(axis=1) + 1e-30))
@@ -39,18 +47,26 @@ def fit_environment(
         logs = logs.repeat(rows // len(logs[0]), axis=1).repeat(rows // len(logs[0]), axis=2)
         colours = logs - logs[order[0]]
         for channel in order:
-            matrix = _pooled(transport[channel], finest // rows) * np.float32(np.exp(levels_of[channel]))
+            matrix = _pooled(transport[channel], finest // rows) * np.float32(
+                np.exp(levels_of[channel])
+            )
             own = Observed(*(part.reshape(3, -1)[channel] for part in observed))
             if channel == order[0]:
                 problem, start = _problem(matrix, rows, kind, _SMOOTH, 0 * logs[0]), logs[channel]
             else:
-                problem, start = _problem(matrix, rows, 0, _SAME_COLOUR, logs[order[0]]), logs[order[0]] + colours[channel]
-            logs[channel].flat = descend(problem, own, start.ravel(), steps // (1 if channel == order[0] else 2), least_noise)
+                problem, start = (
+                    _problem(matrix, rows, 0, _SAME_COLOUR, logs[order[0]]),
+                    logs[order[0]] + colours[channel],
+                )
+            logs[channel].flat = descend(
+                problem, own, start.ravel(), steps // (1 if channel == order[0] else 2), least_noise
+            )
     return Environment(np.exp(logs.transpose(1, 2, 0) + levels_of))
 
 
 def _pooled(transport: Floats, by: int) -> Floats:
-    return sum(transport[:, i::by, j::by] for i in range(by) for j in range(by)).reshape(len(transport), -1)  # type: ignore[union-attr]
+    parts = [transport[:, i::by, j::by] for i in range(by) for j in range(by)]
+    return sum(parts[1:], parts[0]).reshape(len(transport), -1)
 
 
 def _problem(matrix: Floats, rows: int, kind: int, price: float, pattern: Floats) -> Problem:
@@ -79,7 +95,10 @@ def _problem(matrix: Floats, rows: int, kind: int, price: float, pattern: Floats
 def _neighbours(rows: int) -> tuple[Integers, Integers, Floats, Floats]:
     """Pairs of texels, with the length of their border and the distance between them."""
     index, pitch = np.arange(2 * rows * rows).reshape(rows, -1), np.pi / rows
-    middles, edges = (np.sin(pitch * each).repeat(2 * rows) for each in (np.arange(rows) + 0.5, np.arange(1, rows)))
+    middles, edges = (
+        np.sin(pitch * each).repeat(2 * rows)
+        for each in (np.arange(rows) + 0.5, np.arange(1, rows))
+    )
     return (
         np.append(index, index[:-1]),
         np.append(np.roll(index, 1, axis=1), index[1:]),

@@ -17,16 +17,23 @@ from geoscale.surface.transforms import normalised
 _REACH, _PAIRS = 0.01, 8000
 
 
-def fit_lamps(photos: Sequence[Photo], count: int, guess: Material, prior: Prior) -> tuple[Material, list[Light]]:
+def fit_lamps(
+    photos: Sequence[Photo], count: int, guess: Material, prior: Prior
+) -> tuple[Material, list[Light]]:
     """Lamps together with one material, and then their directions again.
 
     Paint, interreflection and a lamp's uneven beam all change brightness slowly over the object,
     and turn a lamp by degrees. They cancel in the ratio of nearby pixels, which is fitted last.
     """
     sights = [Sight(binned(photo.pixels), 0, number) for number, photo in enumerate(photos)]
-    start = Scene([guess], [_guess_lamps(sight.pixels, guess.sketch(prior), count) for sight in sights])
+    start = Scene(
+        [guess], [_guess_lamps(sight.pixels, guess.sketch(prior), count) for sight in sights]
+    )
     whole = fit_appearance(sights, start, prior, move_lamps=True)
-    pairs = [Sight(paired(photo, _REACH, _PAIRS // len(photos) + 500), 0, n) for n, photo in enumerate(photos)]
+    pairs = [
+        Sight(paired(photo, _REACH, _PAIRS // len(photos) + 500), 0, n)
+        for n, photo in enumerate(photos)
+    ]
     if min(len(sight.pixels.weights) for sight in pairs) < 200:
         return whole.materials[0], whole.lights
     turned = fit_appearance(pairs, whole, prior, move_lamps=True, paired=True)
@@ -41,13 +48,23 @@ def _guess_lamps(pixels: Pixels, sketch: Floats, count: int) -> Light:
     columns = [by_entry_of_lamp(pixels.normals, way) @ sketch.mean(axis=0) for way in directions]
     grey = pixels.values.mean(axis=1)
     weights = 1 / (grey + 0.3 * grey.mean())
-    powers = nnls(np.array(columns).T * weights[:, None], grey * weights, maxiter=50 * len(columns))[0] + 1e-6 * grey.mean()
+    powers = (
+        nnls(np.array(columns).T * weights[:, None], grey * weights, maxiter=50 * len(columns))[0]
+        + 1e-6 * grey.mean()
+    )
     kept = np.argsort(-powers)[: max(count, int(np.count_nonzero(powers > 0.01 * powers.max())))]
     lamps = list(directions[kept] * powers[kept, None])
     while len(lamps) > count:
-        # What merging two lamps loses of their summed length grows with their powers and their angle.
+        # What merging two lamps loses of their summed length grows with their powers and their
+        # angle.
         lengths = np.linalg.norm(lamps, axis=1)
-        losses = lengths[:, None] + lengths - np.linalg.norm(np.array(lamps)[:, None] + lamps, axis=2)
-        i, j = sorted(np.unravel_index(np.argmin(losses + np.diag(np.full(len(lamps), np.inf))), losses.shape))
+        losses = (
+            lengths[:, None] + lengths - np.linalg.norm(np.array(lamps)[:, None] + lamps, axis=2)
+        )
+        i, j = sorted(
+            np.unravel_index(np.argmin(losses + np.diag(np.full(len(lamps), np.inf))), losses.shape)
+        )
         lamps[i] = lamps[i] + lamps.pop(j)
-    return PointLights(normalised(np.array(lamps)), np.linalg.norm(lamps, axis=1, keepdims=True).repeat(3, axis=1))
+    return PointLights(
+        normalised(np.array(lamps)), np.linalg.norm(lamps, axis=1, keepdims=True).repeat(3, axis=1)
+    )

@@ -42,18 +42,24 @@ def photo_of(image: ArrayLike, shape: NormalMap) -> Photo:
     values, clipped = linear(image)
     if values.shape[:2] != shape.mask.shape:
         sizes = (*values.shape[:2], *shape.mask.shape)
-        raise InputError("the photograph has {} × {} pixels, but the normals {} × {}".format(*sizes))
+        raise InputError(
+            "the photograph has {} × {} pixels, but the normals {} × {}".format(*sizes)
+        )
     weights = np.ones(shape.mask.shape) if shape.confidence is None else shape.confidence
     measured = shape.mask & np.isfinite(values).all(axis=2)
     values = np.where(measured[..., None], np.maximum(values, 0), 0)
     used = measured & (shape.normals[..., 2] < -_FACING) & (weights > 0)
     if used.sum() < _FEWEST:
-        raise InputError(f"only {used.sum()} pixels have a value and face the camera; {_FEWEST} must")
+        raise InputError(
+            f"only {used.sum()} pixels have a value and face the camera; {_FEWEST} must"
+        )
     if not values[used].any():
         raise InputError("the object is black in the photograph")
     if clipped[used].mean() > 0.9:
         raise InputError("the object is overexposed in the photograph")
-    pixels = Pixels(shape.normals[used], values[used], clipped[used], weights[used] / weights[used].max())
+    pixels = Pixels(
+        shape.normals[used], values[used], clipped[used].astype(np.float32), weights[used] / weights[used].max()
+    )
     return Photo(shape, values, used, _steadied(pixels, shape, used))
 
 
@@ -72,12 +78,18 @@ def _scatter(pixels: Pixels) -> float:
     few = thinned(pixels)
     logs = np.log(few.values.sum(axis=1) + 0.03 * few.values.mean())
     cells = cells_of(few.normals, int(np.clip(np.sqrt(len(logs) / 6), 4, 48)))
-    return float(np.abs(logs - (np.bincount(cells, logs) / (np.bincount(cells) + 1e-9))[cells]).mean())
+    return float(
+        np.abs(logs - (np.bincount(cells, logs) / (np.bincount(cells) + 1e-9))[cells]).mean()
+    )
 
 
 def thinned(pixels: Pixels, most: int = _MOST) -> Pixels:
     count = len(pixels.weights)
-    return pixels if count <= most else rows_of(pixels, np.random.default_rng(0).random(count) < most / count)
+    return (
+        pixels
+        if count <= most
+        else rows_of(pixels, np.random.default_rng(0).random(count) < most / count)
+    )
 
 
 def cells_of(normals: Floats, across: int) -> Integers:
@@ -89,7 +101,10 @@ def cells_of(normals: Floats, across: int) -> Integers:
 def binned(pixels: Pixels, across: int = 44) -> Pixels:
     """Means, so that a small highlight keeps its power, of the pixels that lie in no shadow."""
     pixels = thinned(pixels)
-    cells, brightness = np.unique(cells_of(pixels.normals, across), return_inverse=True)[1], pixels.values.sum(axis=1)
+    cells, brightness = (
+        np.unique(cells_of(pixels.normals, across), return_inverse=True)[1],
+        pixels.values.sum(axis=1),
+    )
     counts = np.bincount(cells)
     medians = brightness[np.lexsort((brightness, cells))][np.cumsum(counts) - (counts + 1) // 2]
     weights = pixels.weights * (brightness >= _SHADOW * medians[cells])
@@ -109,4 +124,6 @@ def paired(photo: Photo, reach: float, count: int) -> Pixels:
     first = random.integers(len(places), size=count)
     moved = places[first] + random.normal(0, max(reach * np.sqrt(len(places)), 1.0), (count, 2))
     second = index[tuple(moved.round().astype(int).clip(0, np.array(index.shape) - 1).T)]
-    return rows_of(photo.pixels, np.column_stack([first, second])[(second >= 0) & (second != first)].ravel())
+    return rows_of(
+        photo.pixels, np.column_stack([first, second])[(second >= 0) & (second != first)].ravel()
+    )

@@ -30,7 +30,9 @@ class Prior(NamedTuple):
 
     def guess(self, pixels: Pixels) -> Floats:
         """(3, k) coordinates."""
-        signal = statistics(pixels.normals, pixels.values.T[None], pixels.clipped.mean(axis=0)[None])[0]
+        signal = statistics(
+            pixels.normals, pixels.values.T[None], pixels.clipped.mean(axis=0)[None]
+        )[0]
         for weights, biases in self.layers[:-1]:
             signal = np.maximum(signal @ weights + biases, 0)
         return (signal @ self.layers[-1][0] + self.layers[-1][1]).clip(-4, 4).astype(float)

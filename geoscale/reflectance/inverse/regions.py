@@ -28,7 +28,9 @@ def first_labels(photo: Photo, logs: Floats, count: int | None) -> Integers:
     for number in [count] if count else range(2, MOST_MATERIALS + 1):
         tried, labels = _clusters(few, number)
         gaps = np.linalg.norm(tried[:, None] - tried, axis=2) + np.diag(np.full(number, np.inf))
-        if not count and (gaps.min() < _DISTINCT or np.bincount(labels).min() < _LEAST_SHARE * len(few)):
+        if not count and (
+            gaps.min() < _DISTINCT or np.bincount(labels).min() < _LEAST_SHARE * len(few)
+        ):
             break
         centres = tried
     labels = labels_of(colors[:, None] - centres, photo.used)
@@ -41,8 +43,12 @@ def merged(labels: Integers, logs: Floats, used: Booleans) -> Integers:
     while labels.any():
         steps = {}
         for a, b in combinations(range(labels.max() + 1), 2):
-            forth, back = ((labels[first] == i) & (labels[second] == k) for i, k in ((a, b), (b, a)))
-            across = np.vstack([logs[first[forth]] - logs[second[forth]], logs[second[back]] - logs[first[back]]])
+            forth, back = (
+                (labels[first] == i) & (labels[second] == k) for i, k in ((a, b), (b, a))
+            )
+            across = np.vstack(
+                [logs[first[forth]] - logs[second[forth]], logs[second[back]] - logs[first[back]]]
+            )
             steps[a, b] = np.linalg.norm(np.median(across, axis=0)) if len(across) > 10 else np.inf
         a, b = min(steps, key=steps.__getitem__)
         if steps[a, b] > _DISTINCT:
@@ -66,7 +72,9 @@ def _neighbours(used: Booleans, step: int) -> tuple[Integers, Integers]:
 def relabelled(photo: Photo, predicted: Floats) -> Integers:
     """The material whose rendering (n, materials, 3) is most like each pixel and its neighbours."""
     floor = 0.02 * photo.pixels.values.mean()
-    return labels_of(_weighted(np.log((photo.pixels.values[:, None] + floor) / (predicted + floor))), photo.used)
+    return labels_of(
+        _weighted(np.log((photo.pixels.values[:, None] + floor) / (predicted + floor))), photo.used
+    )
 
 
 def labels_of(errors: Floats, used: Booleans) -> Integers:
@@ -102,14 +110,24 @@ def unshaded(photo: Photo) -> Floats:
 
     The large ones, at the borders of materials, are outliers, and so stay in what is left.
     """
-    normals, logs = photo.pixels.normals, np.log(photo.pixels.values + 0.02 * photo.pixels.values.mean())
+    normals, logs = (
+        photo.pixels.normals,
+        np.log(photo.pixels.values + 0.02 * photo.pixels.values.mean()),
+    )
     first, second = _neighbours(photo.used, max(int(np.sqrt(len(logs)) / 60), 1))
     powers = [each for degree in (3, 4) for each in combinations_with_replacement(range(3), degree)]
     terms = np.stack([normals[:, each].prod(axis=1) for each in powers], axis=1)
-    design, wanted, weights = terms[first] - terms[second], logs[first] - logs[second], np.ones(len(first))
+    design, wanted, weights = (
+        terms[first] - terms[second],
+        logs[first] - logs[second],
+        np.ones(len(first)),
+    )
     for _ in range(8):
         normal = design.T @ (design * weights[:, None])
-        fit = np.linalg.solve(normal + (1e-6 * normal.trace() + 1e-12) * np.eye(len(powers)), design.T @ (wanted * weights[:, None]))
+        fit = np.linalg.solve(
+            normal + (1e-6 * normal.trace() + 1e-12) * np.eye(len(powers)),
+            design.T @ (wanted * weights[:, None]),
+        )
         squares = np.square(design @ fit - wanted).sum(axis=1)
         weights = 1 / (1 + squares / (2 * np.median(squares) + 1e-6)) ** 2
     return logs - terms @ fit

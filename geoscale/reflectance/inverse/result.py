@@ -77,7 +77,9 @@ class Decomposition:
         """(rows, cols, 2, 3) each pixel's factors on its material's diffuse and specular lobes."""
         if not self._priors:
             return np.broadcast_to(1.0, (*self.labels.shape, 2, 3))
-        return fit_strengths(self.image, self._parts, np.where(self._photo.used, self.labels, -1), self._priors)
+        return fit_strengths(
+            self.image, self._parts, np.where(self._photo.used, self.labels, -1), self._priors
+        )
 
     @lazy
     def residual(self) -> float:
@@ -98,8 +100,13 @@ class Decomposition:
         return self._parts_under(self.environment)
 
     def _parts_under(self, light: Light) -> Floats:
-        lobes = [each if isinstance(each, DSBRDF) else lobes_of(sketch_of(each)) for each in self.materials]
-        return np.stack([self._painted(part, light) for part in zip(*map(split, lobes), strict=True)], axis=2)
+        lobes = [
+            each if isinstance(each, DSBRDF) else lobes_of(sketch_of(each))
+            for each in self.materials
+        ]
+        return np.stack(
+            [self._painted(part, light) for part in zip(*map(split, lobes), strict=True)], axis=2
+        )
 
     def _painted(self, materials: Sequence[BRDF], light: Light) -> Floats:
         image = np.zeros(self.image.shape)

@@ -23,6 +23,8 @@ _CORE = 0.004
 
 _THETA_H, _THETA_D = (each.ravel() for each in np.broadcast_arrays(*table_angles(ACROSS, ALONG)))
 _RELIABLE = np.cos(_THETA_H) * np.cos(_THETA_D) > np.cos(GRAZING)
+_SLANTED = np.array([[np.sin(angle), 0, -np.cos(angle)] for angle in np.linspace(0.1, 1.3, 12)])
+_LOBES = 5
 
 
 def sketch_of(brdf: BRDF) -> Floats:
@@ -38,9 +40,10 @@ def albedos_of(sketch: Floats) -> Floats:
 
 
 def lobes_of(sketch: Floats) -> DSBRDF:
-    """The published model, since a sketch says nothing of φd."""
+    """The published model, since a sketch says nothing of φd. Entries weigh by what they reflect."""
     samples = Samples(_THETA_H, _THETA_D, sketch.T).subset(_RELIABLE)
-    return fit_lobes(samples, np.ones(len(samples)), None, False)
+    light = by_entry(_SLANTED, Environment.uniform())[0].sum(axis=0) * (sketch / sketch.mean(axis=1, keepdims=True)).sum(axis=0)
+    return fit_lobes(samples, 0.3 + light[_RELIABLE] / light[_RELIABLE].mean(), _LOBES, False)
 
 
 def by_entry(normals: Floats, light: Environment) -> Floats:
@@ -79,16 +82,24 @@ def _by_entry(start: int, stop: int, normals: Floats, sky: Sky, weights: Floats)
                 for b in range(2):
                     share = (u if a else 1 - u) * (v if b else 1 - v) * nodes.cosine[node]
                     for channel in range(3):
-                        weights[pixel, (i + a) * ALONG + j + b, channel] += share * nodes.power[node, channel]
+                        weights[pixel, (i + a) * ALONG + j + b, channel] += (
+                            share * nodes.power[node, channel]
+                        )
 
 
 @kernel
-def _by_texel(start: int, stop: int, normals: Floats, sky: Sky, sketch: Floats, weights: Floats) -> None:
+def _by_texel(
+    start: int, stop: int, normals: Floats, sky: Sky, sketch: Floats, weights: Floats
+) -> None:
     nodes = new_nodes(sky)
     for pixel in range(start, stop):
         for node in range(gather(sky, row(normals, pixel), nodes)):
             (i, u), (j, v) = between(nodes.across[node], ACROSS), between(nodes.along[node], ALONG)
             for channel in range(3):
                 near, far = sketch[channel, i * ALONG + j :], sketch[channel, (i + 1) * ALONG + j :]
-                value = (1 - u) * (near[0] + v * (near[1] - near[0])) + u * (far[0] + v * (far[1] - far[0]))
-                weights[channel, pixel, nodes.texel[node]] += value * nodes.cosine[node] * nodes.power[node, 0]
+                value = (1 - u) * (near[0] + v * (near[1] - near[0])) + u * (
+                    far[0] + v * (far[1] - far[0])
+                )
+                weights[channel, pixel, nodes.texel[node]] += (
+                    value * nodes.cosine[node] * nodes.power[node, 0]
+                )

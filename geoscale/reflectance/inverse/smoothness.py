@@ -1,9 +1,8 @@
 """Priors on the difference d between neighbours: Gaussian, L1 and Potts."""
 
-from typing import Literal, TypeAlias, get_args
+from typing import Any, Literal, TypeAlias, get_args
 
 from geoscale._compiled import inner
-from geoscale._types import Floats
 from geoscale.errors import InputError
 
 Smoothness: TypeAlias = Literal["gaussian", "l1", "potts"]
@@ -19,14 +18,14 @@ def number_of(name: str) -> int:
     return names.index(name)
 
 
-def cost_of(kind: int, squares: Floats) -> Floats:
+def cost_of(kind: int, squares: Any) -> Any:
     """For d². Potts's constant price of any step is approached smoothly, as in Geman–McClure."""
     if kind == 2:
         return squares / (squares + _STEP**2)
     return (squares + _ROUNDED**2) ** 0.5 if kind else squares
 
 
-def stiffness_of(kind: int, squares: Floats) -> Floats:
+def stiffness_of(kind: int, squares: Any) -> Any:
     """The cost's slope over d: the spring that stands for it in a reweighted step."""
     if kind == 2:
         return 2 * _STEP**2 / (squares + _STEP**2) ** 2

@@ -16,7 +16,10 @@ _RINGS = 0.0, 0.55, 0.8, 1.1
 _QUANTILES = np.array([0.01, 0.06, 0.2, 0.5, 0.8, 0.94, 0.985, 1.0])
 
 _PLACES = np.arange(_ACROSS)
-_BLURS = [np.exp(-0.5 * ((_PLACES[:, None] - _PLACES) / width) ** 2).astype(np.float32) for width in _WIDTHS]
+_BLURS = [
+    np.exp(-0.5 * ((_PLACES[:, None] - _PLACES) / width) ** 2).astype(np.float32)
+    for width in _WIDTHS
+]
 _SLANTS = np.hypot(*((np.indices((_ACROSS, _ACROSS)) + 0.5) * 2 / _ACROSS - 1)).ravel()
 
 
@@ -28,7 +31,9 @@ def statistics(normals: Floats, values: Floats, clipped: Floats) -> Floats:
     """
     cells = cells_of(normals, _ACROSS)
     counts = np.bincount(cells, minlength=_ACROSS**2)
-    averaging = csr_array((1 / counts[cells], (cells, np.arange(len(cells)))), shape=(_ACROSS**2, len(cells)))
+    averaging = csr_array(
+        (1 / counts[cells], (cells, np.arange(len(cells)))), shape=(_ACROSS**2, len(cells))
+    )
     balls = (averaging @ values.reshape(-1, len(cells)).T).T.reshape(len(values), 3, -1)
     means = balls[..., counts > 0].mean(axis=2, keepdims=True)
     means += 1e-4 * means.max(axis=1, keepdims=True)
@@ -36,7 +41,13 @@ def statistics(normals: Floats, values: Floats, clipped: Floats) -> Floats:
     grey = own.mean(axis=1, keepdims=True)
     spread = _quantiles(np.concatenate([own, own - grey, grey], axis=1), counts > 0)
     tints = np.log(means) - np.log(means).mean(axis=1, keepdims=True)
-    parts = spread[:, :3], spread[:, 3:6], spread[:, 6:].repeat(3, axis=1), tints, np.sqrt(clipped)[..., None]
+    parts = (
+        spread[:, :3],
+        spread[:, 3:6],
+        spread[:, 6:].repeat(3, axis=1),
+        tints,
+        np.sqrt(clipped)[..., None],
+    )
     return np.concatenate(parts, axis=2, dtype=np.float32)
 
 

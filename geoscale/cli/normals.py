@@ -1,0 +1,86 @@
+"""`geoscale normals`"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+import geoscale as gs
+from geoscale.cli.console import progress, report, running
+from geoscale.cli.options import Backbone, Camera, Json, Mask, Output
+
+if TYPE_CHECKING:
+    from geoscale.cli.files import Folder
+
+_RESULTS = (
+    "normals.npy",
+    "normals.png",
+    "confidence.png",
+    "edges.png",
+    "surface.ply",
+    "prediction.png",
+)
+
+
+def normals(
+    path: Annotated[Path, Argument(metavar="PHOTO", help="A photograph of a room or an object.")],
+    output: Output = None,
+    mask: Mask = None,
+    manhattan: Annotated[
+        bool, Option("--manhattan", help="Snap to the room's three main axes.")
+    ] = False,
+    surface: Annotated[
+        bool, Option("--surface", help="Integrate them too, into surface.ply.")
+    ] = False,
+    camera: Camera = None,
+    backbone: Backbone = None,
+    moge: Annotated[
+        Path | None, Option(metavar="FILE", help="Use this ONNX export of MoGe-2.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Predict the surface normals in a photograph. They are saved in OpenGL's axes."""
+    from geoscale.cli.files import Folder
+    from geoscale.cli.pictures import integrated, predict_normals
+
+    with running():
+        if surface and output is None:
+            raise gs.InputError("--surface needs -o, the folder to write it to")
+        photo, inputs = gs.read_photo(path), filter(None, (path, mask, camera, moge))
+        folder = None if output is None else Folder(output, _RESULTS, inputs)
+        found = predict_normals(path, mask, backbone, moge)
+        found = gs.normals.snapped(found) if manhattan else found
+        sure = None if found.confidence is None else float(found.confidence[found.mask].mean())
+        summary = [
+            f"{found.mask.sum():,} normals"
+            + ("" if sure is None else f", mean confidence {sure:.2f}")
+        ]
+        if folder is not None:
+            if surface:
+                gs.write(folder.file("surface.ply"), integrated(found, path, camera))
+            _write(folder, photo, found)
+            summary.append(folder.finish())
+        facts = {"shape": found.mask.shape, "convention": "opengl", "confidence": sure}
+        report(
+            summary,
+            facts | {"manhattan_frame": gs.normals.manhattan_frame(found).tolist()},
+            as_json,
+        )
+
+
+def _write(folder: "Folder", photo: Any, found: "gs.NormalMap") -> None:
+    from geoscale.io.images import write_image
+    from geoscale.plot.figures import save
+    from geoscale.plot.normals import draw_normals
+
+    progress("writing the results")
+    write_image(folder.file("normals.npy"), found.normals * (1, -1, -1))
+    pictures = {
+        "normals": found.colors(),
+        "confidence": found.confidence,
+        "edges": getattr(found, "edges", None),
+    }
+    for name, shares in pictures.items():
+        if shares is not None:
+            write_image(folder.file(f"{name}.png"), (65535 * shares).round().astype("u2"))
+    save(draw_normals(photo, found), folder.file("prediction.png"))

@@ -1,0 +1,10 @@
+from .exported import Onnx as Onnx
+from .learned import Learned as Learned
+from .manhattan import manhattan_frame as manhattan_frame
+from .manhattan import snapped as snapped
+from .metrics import Errors as Errors
+from .metrics import angles_between as angles_between
+from .metrics import errors as errors
+from .prediction import Prediction as Prediction
+from .prediction import Predictor as Predictor
+from .prediction import predict as predict

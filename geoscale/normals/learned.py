@@ -1,0 +1,92 @@
+"""The built-in predictor: frozen DINOv2-small, and a head of our own."""
+
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit
+
+from geoscale._extras import import_extra
+from geoscale._types import AnyPath, Booleans
+from geoscale.errors import InputError
+from geoscale.normals.framing import is_object, object_frame, room_frame
+from geoscale.normals.prediction import Prediction
+
+BACKBONE, HEAD = "facebook/dinov2-small", Path(__file__).parent / "data/head.npz"
+#: The expected error, in radians, at which confidence is a half.
+_HALF_SURE = np.radians(15)
+
+
+class Learned:
+    """Predicts normals, a confidence and edges, for a room or for a masked object.
+
+    Parameters
+    ----------
+    backbone : path, optional
+        A folder with DINOv2-small's `config.json` and `model.safetensors`. By default they come
+        from huggingface.co, once.
+    head : path, optional
+        Another head, as `python -m geoscale.training normals` writes.
+    """
+
+    def __init__(self, backbone: AnyPath | None = None, head: AnyPath = HEAD) -> None:
+        self._backbone, self._head = load_backbone(None if backbone is None else Path(backbone)), _load_head(Path(head))
+
+    def __call__(self, photo: NDArray[np.uint8], mask: Booleans | None, /) -> Prediction:
+        """The mean of the predictions for the picture and for its mirror image."""
+        import torch
+
+        from geoscale.normals.network import tokens_of
+
+        if mask is not None and is_object(mask):
+            frame, photo = object_frame(mask), photo * mask[..., None]
+        else:
+            frame = room_frame(*photo.shape[:2])
+        image = torch.from_numpy(frame.cut(photo)).permute(2, 0, 1) / 255
+        images = torch.stack([image, image.flip(2)])
+        with torch.inference_mode():
+            plain, mirrored = self._head(tokens_of(self._backbone, images), images).numpy()
+        mirrored = mirrored[..., ::-1] * np.array([-1, 1, 1, 1, 1, 1, 1], np.float32)[:, None, None]
+        planes = frame.pasted((plain + mirrored) / 2, photo.shape)
+        confidence = 1 / (1 + (np.exp(planes[..., 3]) / _HALF_SURE) ** 2)
+        return Prediction(planes[..., :3], mask, confidence, expit(planes[..., 4:]))
+
+
+@cache
+def load_backbone(folder: Path | None) -> Any:
+    import_extra("torch", "normals")
+    transformers = import_extra("transformers", "normals")
+    if folder is not None and not (folder / "config.json").is_file():
+        raise InputError(f"{folder}: it holds no config.json, as a copy of {BACKBONE} does")
+    logging = transformers.utils.logging
+    shows_bars = logging.is_progress_bar_enabled()
+    try:
+        logging.disable_progress_bar()
+        backbone = transformers.Dinov2Model.from_pretrained(
+            str(folder or BACKBONE), use_safetensors=True
+        )
+    except (OSError, RuntimeError, ValueError) as error:
+        cause = str(error).partition("\n")[0]
+        raise InputError(
+            f"{folder or BACKBONE} cannot be loaded; name a copy with --backbone: {cause}"
+        ) from error
+    finally:
+        if shows_bars:
+            logging.enable_progress_bar()
+    if (backbone.config.hidden_size, backbone.config.num_hidden_layers) != (384, 12):
+        raise InputError(f"{folder}: the head was trained on {BACKBONE}, and this is another model")
+    return backbone.eval()
+
+
+@cache
+def _load_head(path: Path) -> Any:
+    import torch
+
+    from geoscale.normals.network import Head
+
+    with torch.random.fork_rng([]), np.load(path) as arrays:
+        head = Head()
+        head.load_state_dict({name: torch.from_numpy(array) for name, array in arrays.items()})
+    return head.eval()

@@ -1,0 +1,35 @@
+"""The picture of predicted normals."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
+
+from geoscale.io.photos import displayed, linear
+from geoscale.plot.figures import SOURCE_COLOR, TARGET_COLOR, panels, show
+from geoscale.surface.normal_map import NormalMap
+
+_PIXELS = 640
+
+
+def draw_normals(photo: NDArray[Any], found: NormalMap) -> Figure:
+    thinned = (slice(None, None, 1 + max(photo.shape) // (_PIXELS + 1)),) * 2
+    shown = photo[thinned] if photo.dtype == np.uint8 else displayed(linear(photo[thinned]).values)
+    pictures = {"photograph": shown, "normals (red: right, green: up)": found.colors()[thinned]}
+    if found.confidence is not None:
+        pictures["confidence (yellow: sure)"] = (
+            colormaps["viridis"](found.confidence[thinned])[..., :3]
+            * found.mask[thinned][..., None]
+        )
+    if (edges := getattr(found, "edges", None)) is not None:
+        colors = np.array([SOURCE_COLOR, TARGET_COLOR, (1, 1, 1)])
+        pictures["edges: convex orange, concave blue, occluding white"] = (
+            1.5 * edges[thinned] @ colors
+        ).clip(0, 1)
+    figure, axes = panels((len(pictures) + 1) // 2, 2, "")
+    axes[-1].set_axis_off()
+    for panel, (title, picture) in zip(axes, pictures.items(), strict=False):
+        show(panel, picture, title)
+    return figure

@@ -1,0 +1,44 @@
+"""Rebuilds the learned files that the package ships."""
+
+import logging
+from pathlib import Path
+
+import typer
+
+from geoscale.normals.learned import HEAD
+from geoscale.reflectance.files import read_brdf
+from geoscale.reflectance.inverse.prior import PRIOR
+from geoscale.reflectance.lights import read_environment
+from geoscale.reflectance.space import MATERIALS
+from geoscale.training import gloss
+from geoscale.training.materials import fit_materials, measured_files
+
+app = typer.Typer(add_completion=False, help=__doc__)
+
+
+@app.command()
+def materials(merl: Path, output: Path = MATERIALS) -> None:
+    """The fits of a folder of MERL's .slice or .binary files."""
+    fit_materials(merl, output)
+
+
+@app.command()
+def prior(merl: Path, probes: Path, output: Path = PRIOR) -> None:
+    """The prior of decompose, from that folder and one of lat-long .hdr lights."""
+    sketches = gloss.sketches_of(list(map(read_brdf, measured_files(merl))))
+    lights = [read_environment(path).resized(64) for path in sorted(probes.glob("*.hdr"))]
+    gloss.train_prior(sketches, gloss.make_examples(sketches, lights)).save(output)
+
+
+@app.command()
+def normals(nyu: Path, output: Path = HEAD) -> None:
+    """The head of the normal predictor, from the training frames of NYU Depth V2."""
+    from geoscale.training.head import make_examples, train_head
+
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("geoscale").setLevel(logging.INFO)
+    train_head(make_examples(nyu), output)
+
+
+if __name__ == "__main__":
+    app()

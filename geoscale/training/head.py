@@ -1,0 +1,158 @@
+"""Training the head of `normals.Learned`: the global network, and then the fusion on top of it."""
+
+import logging
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from geoscale._compiled import parallel_map
+from geoscale.io.storage import replacing
+from geoscale.normals.framing import room_frame
+from geoscale.normals.learned import load_backbone
+from geoscale.normals.network import Head, resized, tokens_of
+from geoscale.training.figurines import figurine
+from geoscale.training.rooms import Labelled, rooms
+
+_log = logging.getLogger(__name__)
+
+_FIGURINES = 700
+#: Rooms are learned on fewer tokens than they are predicted on, which halves the time.
+_TOKENS = 690
+#: The last frames and objects only show how training goes.
+_WATCHED = 30
+_EPOCHS, _BATCH = 9, 4
+_FUSION_STEPS, _FUSION_BATCH, _CROP = 900, 8, 56
+
+
+class Example(NamedTuple):
+    tokens: Tensor
+    image: Tensor  #: (3, ·, ·) at half the size that the backbone saw
+    truth: Tensor  #: (6, ·, ·) normals, which are zero where unknown, and edges
+
+
+def examples_of(pictures: Iterable[Labelled], *, are_rooms: bool) -> Iterator[Example]:
+    backbone = load_backbone(None)
+    for photo, normals, edges in pictures:
+        shown = room_frame(len(photo), photo.shape[1], _TOKENS).cut(photo) if are_rooms else photo
+        image = torch.from_numpy(shown).permute(2, 0, 1)[None] / 255
+        truth = torch.from_numpy(np.dstack([normals, edges])).permute(2, 0, 1)[None].float()
+        half = shown.shape[0] // 2, shown.shape[1] // 2
+        parts = tokens_of(backbone, image), resized(image, half), resized(truth, half)
+        yield Example(*(part[0].half() for part in parts))
+
+
+def make_examples(nyu: Path) -> list[list[Example]]:
+    """Those of rooms, and those of objects."""
+    objects = list(examples_of(parallel_map(figurine, range(_FIGURINES)), are_rooms=False))
+    return [list(examples_of(rooms(nyu, "train"), are_rooms=True)), objects]
+
+
+def train_head(kinds: list[list[Example]], output: Path) -> None:
+    torch.manual_seed(0)
+    head, random = Head().to(memory_format=torch.channels_last), np.random.default_rng(0)  # type: ignore[call-overload]
+    taught = [kind[:-_WATCHED] for kind in kinds]
+    batches = [
+        [kind[i] for i in chosen]
+        for _ in range(_EPOCHS)
+        for kind in taught
+        for chosen in np.array_split(random.permutation(len(kind)), len(kind) // _BATCH)
+    ]
+
+    def layout_loss(step: int) -> Tensor:
+        tokens, _, truth = _stacked(batches[order[step]])
+        kept = torch.rand(len(tokens), tokens.shape[1], 1, 1) > 0.15
+        found = head.layout(tokens * (kept / 0.85))
+        return _loss(found[:, :7], functional.adaptive_avg_pool2d(truth, found.shape[2:]))
+
+    order = random.permutation(len(batches))
+    _optimise(head.layout, layout_loss, len(batches), 2.5e-3)
+    _watch(lambda tokens, _: head.layout(tokens), kinds)
+    with torch.no_grad():
+        layouts = [[head.layout(each.tokens[None].float()) for each in kind] for kind in taught]
+
+    def fusion_loss(step: int) -> Tensor:
+        crops = []
+        for number in range(_FUSION_BATCH):
+            index = random.integers(len(taught[number % 2]))
+            _, image, truth = taught[number % 2][index]
+            whole = torch.cat(
+                [image, truth, resized(layouts[number % 2][index], image.shape[1:])[0]]
+            )
+            top, left = (random.integers(side - _CROP) for side in image.shape[1:])
+            crops.append(whole[:, top : top + _CROP, left : left + _CROP])
+        batch = torch.stack(crops).contiguous(memory_format=torch.channels_last)
+        return _loss(head.fusion(batch[:, :3], batch[:, 9:]), batch[:, 3:9])
+
+    _optimise(head.fusion, fusion_loss, _FUSION_STEPS, 4e-3)
+    _watch(
+        lambda tokens, image: head.fusion(image, resized(head.layout(tokens), image.shape[2:])),
+        kinds,
+    )
+    with replacing(output) as stream:
+        np.savez_compressed(
+            stream, **{name: each.half().numpy() for name, each in head.state_dict().items()}
+        )
+
+
+def _stacked(batch: list[Example]) -> list[Tensor]:
+    return [
+        torch.stack([each.permute(1, 2, 0) for each in part]).permute(0, 3, 1, 2).float()
+        for part in zip(*batch, strict=True)
+    ]
+
+
+def _angles(found: Tensor, truth: Tensor) -> tuple[Tensor, Tensor]:
+    """Each pixel's error, and whether it counts."""
+    chords = (
+        (functional.normalize(found[:, :3]) - functional.normalize(truth[:, :3]))
+        .square()
+        .sum(dim=1)
+    )
+    return 2 * torch.asin(((chords + 1e-6).sqrt() / 2).clamp(max=0.999)), truth[:, :3].square().sum(
+        dim=1
+    ) > 0.5
+
+
+def _loss(found: Tensor, truth: Tensor) -> Tensor:
+    """The angle; its likelihood under an exponential law of the predicted mean; and the edges."""
+    angles, known = _angles(found, truth)
+    unlikely = angles * torch.exp(-found[:, 3]) + found[:, 3]
+    edges = functional.binary_cross_entropy_with_logits(
+        found[:, 4:], truth[:, 3:], reduction="none"
+    )
+    return ((angles + 0.15 * unlikely + 0.2 * edges.sum(dim=1)) * known).sum() / known.sum().clamp(
+        min=1
+    )
+
+
+def _optimise(
+    network: nn.Module, loss_at: Callable[[int], Tensor], steps: int, rate: float
+) -> None:
+    optimiser = torch.optim.AdamW(
+        network.parameters(), betas=(0.9, 0.98), weight_decay=0.1, fused=True
+    )
+    schedule = torch.optim.lr_scheduler.OneCycleLR(
+        optimiser, rate, steps, pct_start=0.08, anneal_strategy="linear", cycle_momentum=False
+    )
+    for step in range(steps):
+        optimiser.zero_grad()
+        (loss := loss_at(step)).backward()  # type: ignore[no-untyped-call]
+        nn.utils.clip_grad_norm_(network.parameters(), 1.0)
+        optimiser.step()
+        schedule.step()
+        if step % 300 == 0:
+            _log.info("step %d of %d: loss %.3f", step, steps, loss.item())
+
+
+def _watch(predict: Callable[[Tensor, Tensor], Tensor], kinds: list[list[Example]]) -> None:
+    for name, kind in zip(("rooms", "objects"), kinds, strict=True):
+        tokens, images, truth = _stacked(kind[-_WATCHED:])
+        with torch.no_grad():
+            angles, known = _angles(resized(predict(tokens, images), truth.shape[2:]), truth)
+        degrees = angles[known].rad2deg()
+        _log.info("%s left out: mean %.1f°, median %.1f°", name, degrees.mean(), degrees.median())
