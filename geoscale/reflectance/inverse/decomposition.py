@@ -6,6 +6,7 @@ from typing import Any, overload
 import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import distance_transform_edt
+from threadpoolctl import threadpool_limits
 
 from geoscale._types import Integers, Progress
 from geoscale.errors import InputError
@@ -95,9 +96,11 @@ def decompose(  # type: ignore[misc]
     method = Factorisation(
         prior or shipped_prior(), brdf, lights, point_lights, number_of(light_prior), progress
     )
-    if varying:
-        return _in_regions(method, photos[0], None if varying is True else int(varying), priors)
-    materials, found = method.solve(photos)
+    # NumPy and SciPy each bring a BLAS, and taking turns their idle threads starve each other.
+    with threadpool_limits(1, "blas"):
+        if varying:
+            return _in_regions(method, photos[0], None if varying is True else int(varying), priors)
+        materials, found = method.solve(photos)
     results = [
         Decomposition(materials, own, photo.shape.mask - 1, photo, None)
         for photo, own in zip(photos, found, strict=True)
