@@ -12,7 +12,7 @@ from geoscale.matching.pairing import FINE_RUNG, Pairing
 from geoscale.matching.skin import Probes, Skin, all_probes, closest, contact, placed
 from geoscale.matching.view import View, clearance
 from geoscale.surface.samples import Samples
-from geoscale.surface.transforms import inverted, normalised, scale_of
+from geoscale.surface.transforms import apply, inverted, normalised, scale_of
 from geoscale.surface.vectors import ZERO, add_times, norm, put, row, squared_distance, times
 
 # Lengths, in the spacing of the cells on which the surfaces are compared.
@@ -27,6 +27,8 @@ _IN_FRONT, _CLEAR = 1.7, 3.4
 _TOUCHING = 0.43
 
 _PROBES = 3000
+#: Means over an overlap are taken on no more cells than this.
+_AVERAGED = 2000
 #: Fewer cells in contact than this are too few to measure.
 _FEWEST_CELLS = 30
 #: Bands of detail, as the difference of the normals after so many rounds of averaging.
@@ -81,7 +83,7 @@ def weigh(pairing: Pairing, pose: Floats) -> Evidence | None:
     """The evidence on a pose; None if the surfaces hardly touch under it."""
     rung = pairing.fine_rung
     (small, large), unit = pairing.skins(rung), pairing.spacing(rung)
-    ours, theirs = pairing.small.space.cells(rung).samples, pairing.probes(rung, _PROBES)[1]
+    ours, theirs = pairing.small.space.cells(rung).samples, pairing.large_probes(rung, _PROBES)
     under, heights, intrudes = _touch(pose, all_probes(ours), large, pairing.large.view, unit)
     scale, view = scale_of(pose), pairing.small.view
     _, their_heights, they_intrude = _touch(inverted(pose), theirs, small, view, unit / scale)
@@ -91,19 +93,21 @@ def weigh(pairing: Pairing, pose: Floats) -> Evidence | None:
         return None
     shares = ours.areas / ours.areas.sum()
     gaps = np.abs(np.concatenate([heights[near], their_heights[np.isfinite(their_heights)]]))
-    median_gap, wide_gap = np.quantile(gaps, (0.5, 0.8))
+    median_gap, wide_gap = np.sort(gaps)[[len(gaps) // 2, len(gaps) * 4 // 5]]
     touching = shares[near] * (np.abs(heights[near]) <= max(_TOUCHING * unit, 3 * median_gap))
     if np.count_nonzero(touching) < _FEWEST_CELLS:
         return None
     weights = touching / touching.sum()
-    points = np.einsum("ij,nj->ni", pose[:3, :3], ours.points[near]) + pose[:3, 3]
-    arms = points - np.einsum("n,ni->i", weights, points)
+    points = apply(pose, ours.points.take(near, axis=0))
+    arms = points - weights @ points
     lever = float(np.sqrt(np.einsum("n,ni,ni", weights, arms, arms)))
-    turned = np.einsum("ij,nj->ni", pose[:3, :3] / scale, ours.normals[near])
+    turned = ours.normals.take(near, axis=0) @ (pose[:3, :3].T / scale)
     normals = _blurred(
-        ours, near, np.hstack([turned, large.samples.normals[under[near]]]), _BANDS[-1][1]
+        ours, near, np.hstack([turned, large.samples.normals.take(under[near], axis=0)]), _BANDS[-1][1]
     )
-    stiffness, motions = _stiffness(arms / lever, normals, weights, 6 + bool(pairing.scales))
+    step = 1 + len(near) // _AVERAGED
+    few, few_weights = normals[:, ::step], weights[::step] / (weights[::step].sum() + 1e-300)
+    stiffness, motions = _stiffness(arms[::step] / lever, few, few_weights, 6 + bool(pairing.scales))
 
     def off(planes: _Planes) -> float:
         return _off_planes(arms, normals, touching, 3 * wide_gap + planes.slack * unit, planes)
@@ -119,7 +123,7 @@ def weigh(pairing: Pairing, pose: Floats) -> Evidence | None:
         rmse=float(np.sqrt(np.square(heights[near]).dot(weights))),
         resolution=(pairing.spacing(FINE_RUNG) / unit) ** 2,
         uncommon=uncommon,
-        detail=_detail(normals, shares[near]),
+        detail=_detail(few, shares[near][::step]),
         misfit=float(wide_gap / max(pairing.noise(rung), 0.01 * unit)),
         parted=float(np.mean(gaps > _APART * unit)),
         intruding=float(
@@ -127,7 +131,7 @@ def weigh(pairing: Pairing, pose: Floats) -> Evidence | None:
         ),
         stiffness=stiffness,
         motions=motions,
-        roughness=float(np.square(normals[0] - normals[1]).sum(axis=1).dot(weights)) / 2,
+        roughness=float(np.square(few[0] - few[1]).sum(axis=1).dot(few_weights)) / 2,
     )
 
 
@@ -234,8 +238,8 @@ def _stiffness(
         ]
         for half in (mean / 2, difference / 2)
     )
-    signal, noise = (np.einsum("ni,nj->ij", term * weights[:, None], term) for term in terms)
+    signal, noise = ((term.T * weights) @ term for term in terms)
     mass = np.eye(freedoms) * (1 + 1e-9)
-    mass[:3, :3] -= np.einsum("ni,nj->ij", arms * weights[:, None], arms)
+    mass[:3, :3] -= (arms.T * weights) @ arms
     values, vectors = eigh(signal - noise, mass)
     return values, vectors.T

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 
 from geoscale._compiled import lazy
-from geoscale.io.conversion import SurfaceLike
+from geoscale.io.conversion import SurfaceLike, as_surface
 from geoscale.matching.descriptors import Descriptors, describe_corners
 from geoscale.matching.discs import RADIUS, sample_discs
 from geoscale.matching.search import Spectra, spectra_of
@@ -16,6 +16,8 @@ from geoscale.scalespace.corners import Corners, find_corners
 from geoscale.scalespace.selection import Selection, select_scales
 from geoscale.scalespace.space import ScaleSpace, scale_space
 from geoscale.surface.samples import measure_noise
+from geoscale.surface.surface import Surface
+from geoscale.surface.thinning import thinned
 
 Part = TypeVar("Part")
 
@@ -27,8 +29,10 @@ class Features:
     registered with many others is described only once.
     """
 
-    def __init__(self, space: ScaleSpace, *, sided: bool = False) -> None:
+    def __init__(self, space: ScaleSpace, *, sided: bool = False, whole: "Matchable" = None) -> None:
         self.space = space
+        #: The scan that this one is a thinned copy of, if it is.
+        self.whole = whole
         self.surface = space.surface
         #: Whether it is certain on which side of the surface the normals lie.
         self.sided = sided or self.surface.sensor is not None
@@ -109,3 +113,15 @@ def describe(surface: Matchable) -> Features:
     if isinstance(surface, Features):
         return surface
     return Features(scale_space(surface))
+
+
+def describe_thinned(scan: Matchable, fewest: int) -> Features:
+    """The features of about `fewest` of a scan's points. Those of `Features` are kept with them."""
+    whole = scan if isinstance(scan, Features | ScaleSpace) else as_surface(scan)
+
+    def make() -> Features:
+        surface = whole if isinstance(whole, Surface) else whole.surface
+        fewer = thinned(surface, fewest)
+        return describe(whole) if fewer is surface else Features(ScaleSpace(fewer), whole=whole)
+
+    return whole._kept(("thinned", fewest), make) if isinstance(whole, Features) else make()

@@ -27,14 +27,14 @@ class Stage(NamedTuple):
     fitted: int  #: the most distinct poses that are then fitted closely
 
 
-#: Corners first, each described at about its own scale. Where the overlap is a strip along the
-#: borders it holds few corners, so the last rounds take keys everywhere.
+#: A few wide discs settle most pairs before any corner is needed. Then come the corners. Where the
+#: overlap is a strip along the borders it holds few, so the last rounds take keys everywhere.
 STAGES = (
-    Stage(3, range(0, 4), 0, 24, 4),
-    Stage(6, range(4, 8), 0, 100, 6),
+    Stage(3, range(0), 48, 14, 4),
+    Stage(6, range(0, 8), 0, 100, 6),
     Stage(4, range(0), 300, 600, 10),
     Stage(6, range(0), 350, 700, 10),
-    Stage(8, range(8, 10), 250, 700, 10),
+    Stage(8, range(0), 300, 700, 10),
 )
 
 #: The places kept for each key. More than one, so that a symmetric shape shows its other poses.
@@ -43,7 +43,9 @@ _PLACES = 3
 _ROUGH_RUNG, _ROUGH_PROBES = 6, 400
 #: ICP's reaches, in the smaller surface's size. A match is off by up to 15°, which is the first.
 _ROUGH_REACHES = 1 / np.geomspace(12, 80, 7)
-#: The same for the close fit, in fine cells.
+#: Of more poses than this, all get half the probes, and only the best quarter the last steps.
+_MANY = 150
+#: The reaches of the close fit, in fine cells.
 _FINE_PROBES, _FINE_REACHES = 1500, np.geomspace(2.1, 0.65, 8)
 #: Damping for a pose that a user gave. Wide reaches would draw it along any motion left free.
 _RELUCTANT = 0.02
@@ -64,21 +66,21 @@ def propose(pairing: Pairing, stage: Stage) -> Floats:
 
 
 def _searched(pairing: Pairing, rung: int) -> Spectra:
-    # The keys take longer, so this thread also prepares what their poses will be tried on.
-    pairing.skins(min(_ROUGH_RUNG, pairing.fine_rung))
-    _ = pairing.small.view, pairing.large.view
+    """Each of the two threads also prepares its surface for the poses that will be tried."""
+    _ = pairing.small.skin(min(_ROUGH_RUNG, pairing.fine_rung)), pairing.small.view
     return pairing.small.spectra(rung)
 
 
 def _keys(pairing: Pairing, stage: Stage, rung: int) -> Spectra:
     large, own_rung = pairing.large, pairing.large_rung(rung)
-    level, skin = large.space.level(own_rung), large.skin(own_rung)
-    cells = [pairing.probes(rung, stage.spread)[1].indices]
+    _ = large.skin(pairing.large_rung(min(_ROUGH_RUNG, pairing.fine_rung))), large.view
+    level = large.space.level(own_rung)
+    cells = [pairing.large_probes(rung, stage.spread).indices]
     for corner_rung in map(pairing.large_rung, stage.corners):
         if corner_rung <= large.space.finest:
             selection = large.selection(corner_rung)
             _, points, normals, *_ = rows_of(selection.peaks, selection.chosen)
-            cells.append(cells_under(skin, points, normals))
+            cells.append(cells_under(large.skin(own_rung), points, normals))
     centres = np.unique(np.concatenate(cells))
     radius = RADIUS * pairing.sigma(rung)
     return spectra_of(sample_discs(level, centres[centres >= 0], radius))
@@ -88,6 +90,10 @@ def shortlist(pairing: Pairing, poses: Floats, count: int) -> Floats:
     """Give every pose a short ICP, and return the best distinct ones."""
     rung = min(_ROUGH_RUNG, pairing.fine_rung)
     reaches = np.maximum(_ROUGH_REACHES * pairing.size, pairing.spacing(pairing.fine_rung))
+    if len(poses) > _MANY:
+        poses = settled(pairing, poses, rung, _ROUGH_PROBES // 2, reaches[:-2])
+        order = np.argsort(-agreement(pairing, poses, rung, _ROUGH_PROBES // 2), kind="stable")
+        poses, reaches = poses[order[: len(poses) // 4]], reaches[-4:]
     poses = settled(pairing, poses, rung, _ROUGH_PROBES, reaches)
     scores = _scores(pairing, poses, rung)
     order = np.argsort(-scores, kind="stable")
@@ -106,7 +112,7 @@ def agreement(pairing: Pairing, poses: Floats, rung: int, probes: int) -> Floats
 
 def _scores(pairing: Pairing, poses: Floats, rung: int) -> Floats:
     """The agreement, seen from both surfaces."""
-    skin, theirs = pairing.small.skin(rung), pairing.probes(rung, _ROUGH_PROBES)[1]
+    skin, theirs = pairing.small.skin(rung), pairing.large_probes(rung, _ROUGH_PROBES)
     unit, backward = pairing.spacing(pairing.fine_rung) / pairing.scale, np.empty(len(poses))
     arguments = inverted(poses), theirs, skin, pairing.small.view, unit
     spread(_score, len(poses), *arguments, backward, grain=8)

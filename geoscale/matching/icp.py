@@ -5,12 +5,13 @@ import numpy as np
 from geoscale._compiled import inner, kernel, spread
 from geoscale._types import Floats, Vector
 from geoscale.matching.skin import Probes, Skin, contact, placed
-from geoscale.surface.vectors import add, add_times, cross, dot, move, norm, row, sub, times
+from geoscale.surface.vectors import ZERO, add, add_times, cross, dot, move, norm, row, sub, times
 
 #: Holds a motion that the shape leaves free, relative to the stiffness of a fixed one.
 DAMPING = 1e-4
 #: The rows of `moments`: three of rotation, three of translation, then these.
 GROWTH, HEIGHT = 6, 7
+_REWEIGHTINGS = 2
 
 
 def settle(
@@ -47,20 +48,56 @@ def _settle(
     centre: Vector,
     radius: float,
 ) -> None:
-    system, freedoms = np.empty((8, 8)), GROWTH + (scales[1] > 0)
+    system = np.empty((8, 8))
     for index in range(start, stop):
         pose = poses[index]
         for reach in reaches:
-            pivot, scale = move(pose, centre), norm(row(pose, 0))
-            total = moments(pose, probes, skin, reach, pivot, scale * radius, system)
+            pivot, lever = move(pose, centre), norm(row(pose, 0)) * radius
+            total = moments(pose, probes, skin, reach, pivot, lever, system)
             if total < 3.0:
                 break
-            _solve(system, freedoms, damping * total)
-            step, growth = system[:, HEIGHT], 1.0
-            if freedoms > GROWTH:
-                growth = min(max(scale + step[GROWTH] / radius, scales[0]), scales[1]) / scale
-            turn = times((step[0], step[1], step[2]), 1.0 / (scale * radius))
-            update(pose, turn, (step[3], step[4], step[5]), growth, pivot)
+            _step(pose, system, scales, damping * total, pivot, lever)
+
+
+@kernel
+def settle_on_planes(
+    pose: Floats, points: Floats, normals: Floats, heights: Floats, reach: float, scales: tuple[float, float]
+) -> float:
+    """Improve a pose, in place, for contacts that stay as they are; return how far it moved.
+
+    The points are those of the probes under the pose. Reweighting without a new search is cheap.
+    """
+    pivot, lever, system, before = ZERO, 1e-300, np.empty((8, 8)), np.empty((4, 4))
+    for index in range(len(points)):
+        pivot = add_times(pivot, row(points, index), 1.0 / len(points))
+    for index in range(len(points)):
+        lever += norm(sub(row(points, index), pivot)) / len(points)
+    for i in range(16):
+        before[i // 4, i % 4] = pose[i // 4, i % 4]
+    step = np.zeros(7)
+    for _ in range(_REWEIGHTINGS):
+        total = _cleared(system)
+        for index in range(len(points)):
+            arm, up = times(sub(row(points, index), pivot), 1.0 / lever), row(normals, index)
+            rise = dot(cross(arm, up), (step[0], step[1], step[2])) + dot(up, (step[3], step[4], step[5]))
+            expected = heights[index] + rise + dot(arm, up) * step[GROWTH]
+            total += _add(system, arm, up, heights[index], expected / reach)
+        for i in range(16):
+            pose[i // 4, i % 4] = before[i // 4, i % 4]
+        _step(pose, system, scales, DAMPING * total + 1e-9, pivot, lever)
+        for i in range(GROWTH + (scales[1] > 0)):
+            step[i] = system[i, HEIGHT]
+    return norm((step[0], step[1], step[2])) + norm((step[3], step[4], step[5])) + abs(step[GROWTH])
+
+
+@inner
+def _step(pose: Floats, system: Floats, scales: tuple[float, float], damping: float, pivot: Vector, lever: float) -> None:
+    _solve(system, GROWTH + (scales[1] > 0), damping)
+    step, scale, growth = system[:, HEIGHT], norm(row(pose, 0)), 1.0
+    if scales[1] > 0:
+        growth = min(max(1.0 + step[GROWTH] / lever, scales[0] / scale), scales[1] / scale)
+    turn = times((step[0], step[1], step[2]), 1.0 / lever)
+    update(pose, turn, (step[3], step[4], step[5]), growth, pivot)
 
 
 @inner
@@ -74,21 +111,33 @@ def moments(
     sums: Floats,
 ) -> float:
     """Fill Σ w t tᵀ for t = (a × n, n, a · n, −height) and arms a in levers, and return Σ w."""
-    for i in range(8):
-        for k in range(8):
-            sums[i, k] = 0.0
-    total, shrink = 0.0, 1.0 / norm(row(pose, 0))
+    total, shrink = _cleared(sums), 1.0 / norm(row(pose, 0))
     for index in range(len(probes.points)):
         point, normal = placed(pose, shrink, probes, index)
         sample, height, up = contact(skin, point, normal)
-        if sample >= 0 and abs(height) < reach:
-            weight, arm = (1.0 - (height / reach) ** 2) ** 2, times(sub(point, pivot), 1.0 / lever)
-            terms = cross(arm, up) + up + (dot(arm, up), -height)
-            for i in range(8):
-                for k in range(8):
-                    sums[i, k] += weight * terms[i] * terms[k]
-            total += weight
+        if sample >= 0:
+            total += _add(sums, times(sub(point, pivot), 1.0 / lever), up, height, height / reach)
     return total
+
+
+@inner
+def _cleared(sums: Floats) -> float:
+    for i in range(8):
+        for k in range(8):
+            sums[i, k] = 0.0
+    return 0.0
+
+
+@inner
+def _add(sums: Floats, arm: Vector, up: Vector, height: float, reaches: float) -> float:
+    """Add one contact, with Tukey's weight for a miss of so many reaches, and return the weight."""
+    if not abs(reaches) < 1.0:
+        return 0.0
+    weight, terms = (1.0 - reaches * reaches) ** 2, cross(arm, up) + up + (dot(arm, up), -height)
+    for i in range(8):
+        for k in range(8):
+            sums[i, k] += weight * terms[i] * terms[k]
+    return weight
 
 
 @inner

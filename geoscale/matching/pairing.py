@@ -123,7 +123,7 @@ class Pairing:
         """The rung at which poses are fitted and judged."""
         rung = min(FINE_RUNG, self.resolved_rung)
         own_rungs = (self.small, rung), (self.large, self.large_rung(rung))
-        parallel_map(lambda pair: pair[0].skin(pair[1]), own_rungs)
+        parallel_map(lambda pair: (pair[0].skin(pair[1]), pair[0].noise(pair[1])), own_rungs)
         while rung > 0 and self.spacing(rung) < _CELLS_PER_NOISE * self.noise(rung):
             rung -= 1
         return rung
@@ -131,11 +131,11 @@ class Pairing:
     def skins(self, rung: int) -> tuple[Skin, Skin]:
         return self.small.skin(rung), self.large.skin(self.large_rung(rung))
 
-    def probes(self, rung: int, count: int) -> tuple[Probes, Probes]:
-        """`count` probes on the smaller surface, and as many to the area on the larger."""
+    def large_probes(self, rung: int, count: int) -> Probes:
+        """Probes on the larger surface, as dense as `count` would be on the smaller."""
         # In steps of an octave, so that a surface with many partners keeps few sets of probes.
         more = math.ceil(count * 2 ** round(math.log2(min(self.area_ratio, _MOST_PROBED))))
-        return self.small.probes(rung, count), self.large.probes(self.large_rung(rung), more)
+        return self.large.probes(self.large_rung(rung), more)
 
     def distinct(self, poses: Floats, apart: float, most: int) -> Integers:
         """The first poses that differ from all earlier ones by an RMS distance of `apart`."""

@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from geoscale._compiled import kernel, spread
-from geoscale._types import Floats
-from geoscale.matching.icp import settle
+from geoscale._types import Floats, Integers
+from geoscale.matching.icp import settle_on_planes
 from geoscale.matching.pairing import Pairing
-from geoscale.matching.skin import Probes, Skin, contact, placed
+from geoscale.matching.skin import Probes, Skin, closest, contact_at, placed
+from geoscale.surface.samples import walk_towards
 from geoscale.surface.vectors import norm, put, row
 
 #: Points of the smaller surface that are fitted. More would shrink an error that is already a
@@ -16,7 +17,7 @@ from geoscale.surface.vectors import norm, put, row
 _PROBES = 5000
 #: Tukey's reach for 95 % efficiency is 4.685 σ, and σ is 1.483 times the median height.
 _REACH = 4.685 * 1.483
-_ROUNDS, _STEPS = 8, 2
+_ROUNDS = 8
 #: A round that moves the points by less than this share of the reach is the last.
 _SETTLED = 0.02
 
@@ -34,36 +35,29 @@ def polish(pairing: Pairing, pose: Floats) -> Fit:
     """Fit points of the smaller surface to all those of the larger, as tightly as noise allows."""
     skin = pairing.large.original_skin(pairing.large_rung(pairing.fine_rung))
     probes, widest = pairing.small.original_probes(_PROBES), pairing.spacing(pairing.fine_rung)
-    fit, reach = _fit(pose, probes, skin, widest), widest
-    for _ in range(_ROUNDS):
-        if not len(fit.heights):
+    fit = Fit(pose.copy(), np.empty((_PROBES, 3)), np.empty((_PROBES, 3)), np.empty(_PROBES))
+    nearest, reach, moved = np.full(_PROBES, -1), widest, np.inf
+    for rounds_left in range(_ROUNDS, -1, -1):
+        spread(_measure, _PROBES, probes, skin, nearest, fit, grain=_PROBES // 2)
+        gaps = np.sort(np.abs(fit.heights))
+        count = np.searchsorted(gaps, widest)
+        if not (count and rounds_left) or moved < _SETTLED * reach:
             break
-        reach = float(np.clip(_REACH * np.median(np.abs(fit.heights)), 1e-6 * widest, widest))
-        settled = settle(fit.pose[None], probes, skin, np.full(_STEPS, reach), pairing.scales)[0]
-        change = (settled - fit.pose)[:3] @ np.vstack([probes.points[:16].T, np.ones(16)])
-        fit = _fit(settled, probes, skin, widest)
-        if np.abs(change).max() < _SETTLED * reach:
-            break
-    return _within(fit, reach)
-
-
-def _fit(pose: Floats, probes: Probes, skin: Skin, reach: float) -> Fit:
-    count = len(probes.points)
-    fit = Fit(pose, np.empty((count, 3)), np.empty((count, 3)), np.empty(count))
-    spread(_measure, count, probes, skin, fit, grain=2000)
-    return _within(fit, reach)
-
-
-def _within(fit: Fit, reach: float) -> Fit:
+        reach = min(max(_REACH * gaps[count // 2], 1e-6 * widest), widest)
+        moved = settle_on_planes(*fit, reach, pairing.scales or (0.0, 0.0))
     near = np.flatnonzero(np.abs(fit.heights) <= reach)
     return Fit(fit.pose, *(values.take(near, axis=0) for values in fit[1:]))
 
 
 @kernel
-def _measure(start: int, stop: int, probes: Probes, skin: Skin, fit: Fit) -> None:
+def _measure(start: int, stop: int, probes: Probes, skin: Skin, nearest: Integers, fit: Fit) -> None:
+    """Each probe walks on from where it was last, since the pose now moves little."""
+    shrink = 1.0 / norm(row(fit.pose, 0))
     for index in range(start, stop):
-        point, normal = placed(fit.pose, 1.0 / norm(row(fit.pose, 0)), probes, index)
-        sample, height, up = contact(skin, point, normal)
+        point, normal = placed(fit.pose, shrink, probes, index)
+        last = nearest[index]
+        nearest[index] = closest(skin, point, normal) if last < 0 else walk_towards(skin.samples, last, point)
+        sample, height, up = contact_at(skin, nearest[index], point, normal)
         put(fit.points, index, point)
         put(fit.normals, index, up)
         fit.heights[index] = height if sample >= 0 else np.inf

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geoscale._compiled import inner, kernel
+from geoscale._tables import middle
 from geoscale._types import Floats, Integers, Vector
 from geoscale.matching.voxels import Voxels, claim_voxels, owner_at
 from geoscale.surface.samples import Cells, Samples, walk_towards
@@ -37,7 +38,7 @@ class Probes(NamedTuple):
 
 def skin_of(cells: Cells) -> Skin:
     points, normals, areas, _, _ = cells.samples
-    width = _VOXEL * max(cells.spacing, float(np.sqrt(np.median(areas))))
+    width = _VOXEL * max(cells.spacing, float(np.sqrt(middle(areas))))
     # Lifted along their normals, the two sides of a thin wall fall into different voxels.
     voxels = claim_voxels(points + 0.5 * width * normals, width)
     skin = Skin(cells.samples, cells.spacing, voxels, np.arange(len(points), dtype=np.int32))
@@ -118,7 +119,12 @@ def contact(skin: Skin, point: Vector, normal: Vector) -> tuple[int, float, Vect
 
     The height is taken along the mean of the two normals, which makes it zero on any sphere.
     """
-    sample = closest(skin, point, normal)
+    return contact_at(skin, closest(skin, point, normal), point, normal)
+
+
+@inner
+def contact_at(skin: Skin, sample: int, point: Vector, normal: Vector) -> tuple[int, float, Vector]:
+    """The same, once the closest sample is known."""
     if sample < 0 or dot(normal, row(skin.samples.normals, sample)) < _FACING:
         return -1, 0.0, normal
     up = unit(add(normal, row(skin.samples.normals, sample)))

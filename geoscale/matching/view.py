@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geoscale._compiled import inner, kernel
+from geoscale._tables import middle
 from geoscale._types import Booleans, Floats, Vector
 from geoscale.surface.samples import Samples
 from geoscale.surface.sensor import Sensor
@@ -22,7 +23,7 @@ _POINTS_PER_PIXEL = 4.0
 _MOST_COVERED = 150**2
 #: The most pixels along a side, for surfaces that are scattered widely.
 _MOST_ACROSS = 1024
-_PROBES = 4000
+_PROBES = 1500
 
 
 class Rays(NamedTuple):
@@ -58,7 +59,7 @@ def view_of(samples: Samples, sensor: Sensor | None, most_covered: float = _MOST
     seen = areas * np.abs(np.einsum("ij,ij->i", normals, towards))
     seen /= 1.0 if sensor.orthographic else depths**2
     pixel = max(
-        np.sqrt(_POINTS_PER_PIXEL * np.median(seen)),
+        np.sqrt(_POINTS_PER_PIXEL * middle(seen)),
         np.sqrt(stride * seen.sum() / most_covered),
         max(np.ptp(u), np.ptp(v), 1e-300) / _MOST_ACROSS,
     )

@@ -11,14 +11,19 @@ from geoscale.errors import InputError
 from geoscale.matching.campaign import fit_from, search_poses
 from geoscale.matching.contest import Contest
 from geoscale.matching.evidence import Evidence
-from geoscale.matching.features import Features, Matchable, describe
-from geoscale.matching.pairing import Pairing
+from geoscale.matching.features import Features, Matchable, describe, describe_thinned
+from geoscale.matching.pairing import FINE_RUNG, Pairing
 from geoscale.matching.polish import polish
 from geoscale.matching.trust import support
 from geoscale.registration.result import Candidate, Registration
 from geoscale.surface.transforms import apply, normalised, scale_of
 
 _MOST_CANDIDATES = 8
+#: A pose with this much support on thinned scans may have enough on the whole ones.
+_NEARLY = 0.5
+#: Poses are judged on 6,000 cells, for which this many points are plenty. At unknown scale a scan may
+#: turn out to be a small part of the other.
+_POINTS, _POINTS_AT_ANY_SCALE = 48_000, 500_000
 #: Surfaces that differ in size by more than this may be in different units; an inch is 25.4 mm.
 _SUSPECT_UNITS = 8.0
 
@@ -58,13 +63,15 @@ def register(
     (True, True)
     """
     progress("describing the scans")
-    ours, theirs = described({"source": source, "target": target})
+    ours, theirs = _fine_enough(source, target, scale)
     contest = Contest()
     if initial is not None:
         progress("trying the initial pose")
         contest = fit_from(ours, theirs, initial, scale=scale)
     if not contest.winner:
         contest = search_poses(ours, theirs, scale=scale, progress=progress)
+    if not contest.winner and not scale and contest.best_support > _NEARLY:
+        contest = _on_all_points(contest, ours, theirs)
     if not contest.winner:
         reason = contest.doubt + ("" if scale else units_hint(ours, theirs))
         return Registration(reason, _candidates(contest))
@@ -81,19 +88,41 @@ def refine(
     if the surfaces do not meet; motions that their shape leaves free stay about as they were.
     With `scale`, the pose is a similarity, whose scale may change by a quarter.
     """
-    ours, theirs = described({"source": source, "target": target})
+    ours, theirs = _fine_enough(source, target, scale)
     if entries := fit_from(ours, theirs, initial, scale=scale).entries:
         return _polished(entries[0], ())
     hint = "" if scale else units_hint(ours, theirs)
     return Registration(f"the scans do not meet near the initial pose{hint}", ())
 
 
-def described(scans: dict[str, Matchable]) -> list[Features]:
+def _fine_enough(source: Matchable, target: Matchable, scale: bool) -> list[Features]:
+    """Both scans, thinned, unless one is so much smaller that it needs all the other's points."""
+    scans = {"source": source, "target": target}
+    ours, theirs = described(scans, _POINTS_AT_ANY_SCALE if scale else _POINTS)
+    if not scale and Pairing(ours, theirs).resolved_rung <= FINE_RUNG:
+        coarser = max(ours, theirs, key=lambda each: each.space.spacing)
+        if coarser.whole is not None:
+            return described({key: each.whole or each for key, each in zip(scans, (ours, theirs), strict=True)})
+    return [ours, theirs]
+
+
+def _on_all_points(contest: Contest, *scans: Features) -> Contest:
+    """Weigh the best poses again without thinning, which blurs the edges of empty space."""
+    if not any(each.whole for each in scans) or max(len(each.surface.points) for each in scans) > 4 * _POINTS:
+        return contest
+    source, target = parallel_map(lambda each: describe(each.whole or each), scans)
+    poses, again = np.array([each.transform for each in contest.entries[:_MOST_CANDIDATES]]), Contest()
+    for pairing in Pairing(source, target).sides():
+        again = again.joined_by(pairing, pairing.converted(poses))
+    return again if again.winner else contest
+
+
+def described(scans: dict[str, Matchable], fewest: int | None = None) -> list[Features]:
     """The features of scans. An error names the scan, by its file or else by its key."""
 
     def one(key: str) -> Features:
         try:
-            return describe(scans[key])
+            return describe(scans[key]) if fewest is None else describe_thinned(scans[key], fewest)
         except InputError as error:
             if isinstance(scans[key], str | PathLike):
                 raise
@@ -132,4 +161,4 @@ def _polished(best: Evidence, others: tuple[Candidate, ...]) -> Registration:
     rmse = float(np.sqrt(np.mean(heights**2))) if len(heights) else best.rmse
     terms = np.hstack([np.cross(points, normals), normals])
     answer = Candidate(transform, best.overlap, rmse * _target_units(best), support(best))
-    return Registration(None, (answer, *others), np.einsum("ni,nj->ij", terms, terms))
+    return Registration(None, (answer, *others), terms.T @ terms)

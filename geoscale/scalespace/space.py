@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from geoscale._compiled import lazy
+from geoscale._tables import middle
 from geoscale._types import Floats, Integers
 from geoscale.errors import InputError
 from geoscale.io.conversion import SurfaceLike, as_surface
@@ -52,7 +53,7 @@ class ScaleSpace:
         self.surface = surface
         self.size = float(np.sqrt(samples.areas.sum()))
         self.spacing = float(
-            np.sqrt(np.median(probes[probes > 0]) if probes.any() else samples.areas.max())
+            np.sqrt(middle(probes[probes > 0]) if probes.any() else samples.areas.max())
         )
         finest = _FINEST_OF_CLOUD if surface.kind == "cloud" else _FINEST
         self.finest = max(int(self.rung_of(finest * self.spacing)), 0)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from geoscale._compiled import inner, kernel, spread
+from geoscale._tables import middle
 from geoscale._types import Floats, Integers, Vector
 from geoscale.surface.samples import Samples
 from geoscale.surface.vectors import (
@@ -78,9 +79,10 @@ def _direction_weights(points: Floats, around: Integers) -> Floats:
     weights = np.ones(2)
     for axis in range(2):
         starts = probes[around[probes, 2 * axis] >= 0]
-        lengths = ((points[starts] - points[around[starts, 2 * axis]]) ** 2).sum(axis=1)
+        steps = points.take(starts, axis=0) - points.take(around[starts, 2 * axis], axis=0)
+        lengths = np.einsum("ij,ij->i", steps, steps)
         if lengths.any():
-            weights[axis] = 1.0 / np.median(lengths[lengths > 0])
+            weights[axis] = 1.0 / middle(lengths[lengths > 0])
     return weights.repeat(2)
 
 

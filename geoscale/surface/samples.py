@@ -183,7 +183,7 @@ def measure_noise(samples: Samples) -> float:
     """The standard deviation of the points along their normals, from neighbouring samples."""
     offsets = _offsets_from_neighbours(samples, max(1, len(samples.points) // _NOISE_PROBES))
     # The 80th percentile of |x| is 1.28 σ. The median would read quantised depth as noiseless.
-    return float(np.quantile(offsets, 0.8) / 1.28) if len(offsets) else 0.0
+    return float(np.sort(offsets)[len(offsets) * 4 // 5] / 1.28) if len(offsets) else 0.0
 
 
 #: Enough samples to know the noise to a few per cent.
