@@ -30,16 +30,7 @@ def install(requirement: str, label: str) -> None:
     stamp.write_bytes(project)
 
 
-def forget_stale_kernels() -> None:
-    """numba notices a change to a kernel's own file, but not to the functions that it calls."""
-    edited = max(file.stat().st_mtime for file in ROOT.glob("geoscale/**/*.py"))
-    for index in ROOT.glob("geoscale/**/*.nbi"):
-        if index.stat().st_mtime < edited:
-            index.unlink()
-
-
 if __name__ == "__main__":
-    forget_stale_kernels()
     if sys.argv[1:2] == ["test"]:
         install(".[test]", "test")
         sys.exit(subprocess.call([PYTHON, "-m", "pytest", *sys.argv[2:]], cwd=ROOT))

@@ -17,7 +17,7 @@ import geoscale as gs
 from benchmarks.scans import TOLERANCES, Pair, related_pairs, unrelated_pairs
 from benchmarks.tables import print_table
 from geoscale._types import Floats
-from geoscale.matching.hypotheses import STAGES, Stage
+from geoscale.matching.hypotheses import Stage
 
 Method = Callable[[gs.Surface, gs.Surface], Floats | None]
 
@@ -80,13 +80,19 @@ def compare(
     """The 294 pairs, with each peer's best count over its voxel sizes."""
     from benchmarks.peers import VOXELS, kiss_pose, open3d_pose
 
-    rows, peer_rows, everything = [], [], []
+    rows, peer_rows, everything, slowness = [], [], [], []
     for group in TOLERANCES:
         pairs = [pair for pair in related_pairs(data) if pair.source.group == group]
         outcomes = measure(ours, pairs)
         everything += outcomes
         rows.append([group, *counts(outcomes), seconds(outcomes)])
         peer_rows.append([group])
+        refused = [outcome for outcome in outcomes if outcome.grade == "refused"][:10]
+        theirs = measure(
+            partial(open3d_pose, voxel=VOXELS[group][0]), [each.pair for each in refused]
+        )
+        medians = [np.median([each.seconds for each in part]) for part in (refused, theirs)]
+        slowness.append(f"{group} {medians[0] / medians[1]:.1f}")
         overlapping = [pair for pair in pairs if pair.overlap >= 0.1]
         for peer in (open3d_pose, kiss_pose):
             runs = [
@@ -99,6 +105,7 @@ def compare(
     print_table(
         ["Right at ≥ 30 % and 10–30 %", "Open3D", "Seconds", "KISS-Matcher", "Seconds"], peer_rows
     )
+    print("A refusal, over Open3D's time on the same pairs (medians):", *slowness)
     refusals = [outcome.seconds for outcome in everything if outcome.grade == "refused"]
     print(f"A refusal takes {np.median(refusals):.2f} s (median).")
 
@@ -145,7 +152,11 @@ def scale(data: Path) -> None:
 @app.command()
 def ablation(data: Path) -> None:
     """What the hierarchy, the selected radius and the keys away from corners each add."""
-    corners = [stage._replace(spread=0) for stage in STAGES if stage.corners]
+    corners = [
+        Stage(3, range(4), 0, 24, 4),
+        Stage(6, range(4, 8), 0, 100, 6),
+        Stage(8, range(8, 10), 0, 700, 10),
+    ]
     variants = {
         "Corners of all scales, each at its selected radius": corners,
         "The same corners at one radius, the middle": [stage._replace(rung=6) for stage in corners],

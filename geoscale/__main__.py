@@ -1,3 +1,3 @@
-from geoscale.cli.main import app
+from geoscale.cli.main import main
 
-app(prog_name="geoscale")
+main()

@@ -5,9 +5,11 @@ fork or when called from two threads.
 """
 
 import os
+import zlib
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
+from pathlib import Path
 from typing import Any, Generic, TypeVar, cast
 
 import numba
@@ -20,8 +22,19 @@ Result = TypeVar("Result")
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
 
 
+@cache
+def _edition() -> int:
+    """A checksum of the modules that have kernels."""
+    sources = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
+    return zlib.crc32(b"".join(each for each in sources if b"@kernel" in each or b"@inner" in each))
+
+
 def _compile(function: Function, **options: bool) -> Function:
-    jit = partial(numba.njit, nogil=True, fastmath=_FAST_MATH, error_model="numpy", **options)
+    # numba's cache notices a change to a kernel's own file, but not to the kernels that it calls,
+    # so after an upgrade it would run stale code. The name of its cache file is ours to change.
+    function.__qualname__ += f"_{_edition():08x}"
+    options |= {"nogil": True, "no_cfunc_wrapper": True}
+    jit = partial(numba.njit, fastmath=_FAST_MATH, error_model="numpy", **options)
     try:
         return cast(Function, jit(cache=True)(function))
     except RuntimeError:  # neither the package's folder nor the user's cache can be written

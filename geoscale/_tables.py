@@ -8,6 +8,9 @@ from geoscale._types import Booleans, Floats, Integers
 
 Table = TypeVar("Table", bound=tuple[Any, ...])
 
+#: Multiples of this, modulo 1, spread evenly however many are taken.
+GOLDEN = (5**0.5 - 1) / 2
+
 
 def rows_of(table: Table, rows: Integers | Booleans | slice) -> Table:
     return type(table)(*(column[rows] for column in table))

@@ -1,5 +1,7 @@
 """The `geoscale` command."""
 
+import gc
+
 import typer
 
 from geoscale.cli.assemble import assemble
@@ -33,3 +35,12 @@ for command in (
     normals,
 ):
     app.command()(command)
+
+
+def main() -> None:
+    # Importing numba and matplotlib leaves no garbage, and looking for some takes a fifth of a run.
+    gc.set_threshold(200_000)
+    try:
+        app(prog_name="geoscale")
+    finally:
+        gc.freeze()

@@ -10,7 +10,7 @@ from geoscale._compiled import kernel
 from geoscale._types import Booleans, Floats, Integers
 from geoscale.matching.pairing import FINE_RUNG, Pairing
 from geoscale.matching.skin import Probes, Skin, all_probes, closest, contact, placed
-from geoscale.matching.view import View, clearance
+from geoscale.matching.view import IN_FRONT, View, clearance
 from geoscale.surface.samples import Samples
 from geoscale.surface.transforms import apply, inverted, normalised, scale_of
 from geoscale.surface.vectors import ZERO, add_times, norm, put, row, squared_distance, times
@@ -20,9 +20,8 @@ from geoscale.surface.vectors import ZERO, add_times, norm, put, row, squared_di
 _NEAR = 2.1
 #: ...and have come apart if they are this far from doing so.
 _APART = 1.4
-#: A part is in empty space when it is this far in front of what the sensor saw, and this far from
-#: all of it: depth cameras misplace the edges of things.
-_IN_FRONT, _CLEAR = 1.7, 3.4
+#: A part in empty space is this far from all that was seen: depth cameras misplace edges.
+_CLEAR = 3.4
 #: Parts that are this near lie on each other, however little noise there is.
 _TOUCHING = 0.43
 
@@ -103,11 +102,16 @@ def weigh(pairing: Pairing, pose: Floats) -> Evidence | None:
     lever = float(np.sqrt(np.einsum("n,ni,ni", weights, arms, arms)))
     turned = ours.normals.take(near, axis=0) @ (pose[:3, :3].T / scale)
     normals = _blurred(
-        ours, near, np.hstack([turned, large.samples.normals.take(under[near], axis=0)]), _BANDS[-1][1]
+        ours,
+        near,
+        np.hstack([turned, large.samples.normals.take(under[near], axis=0)]),
+        _BANDS[-1][1],
     )
     step = 1 + len(near) // _AVERAGED
     few, few_weights = normals[:, ::step], weights[::step] / (weights[::step].sum() + 1e-300)
-    stiffness, motions = _stiffness(arms[::step] / lever, few, few_weights, 6 + bool(pairing.scales))
+    stiffness, motions = _stiffness(
+        arms[::step] / lever, few, few_weights, 6 + bool(pairing.scales)
+    )
 
     def off(planes: _Planes) -> float:
         return _off_planes(arms, normals, touching, 3 * wide_gap + planes.slack * unit, planes)
@@ -151,7 +155,7 @@ def _touch(
         under[index], height, _ = contact(skin, point, normal)
         if under[index] >= 0 and abs(height) < _NEAR * unit:
             heights[index] = height
-        elif clearance(view, point, normal) > _IN_FRONT * unit:
+        elif clearance(view, point, normal) > IN_FRONT * unit:
             nearest = closest(skin, point, normal)
             away = squared_distance(point, row(skin.samples.points, nearest))
             intrudes[index] = nearest < 0 or away > (_CLEAR * unit) ** 2

@@ -29,7 +29,9 @@ class Features:
     registered with many others is described only once.
     """
 
-    def __init__(self, space: ScaleSpace, *, sided: bool = False, whole: "Matchable" = None) -> None:
+    def __init__(
+        self, space: ScaleSpace, *, sided: bool = False, whole: "Matchable" = None
+    ) -> None:
         self.space = space
         #: The scan that this one is a thinned copy of, if it is.
         self.whole = whole

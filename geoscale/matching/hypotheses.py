@@ -1,5 +1,6 @@
 """From matched discs to a few well-fitted poses, coarse scales first."""
 
+import operator
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from geoscale.matching.icp import DAMPING, settle
 from geoscale.matching.pairing import Pairing
 from geoscale.matching.search import Spectra, search, spectra_of
 from geoscale.matching.skin import Probes, Skin, cells_under, contact, placed
-from geoscale.matching.view import View, clearance
+from geoscale.matching.view import IN_FRONT, View, clearance
 from geoscale.surface.transforms import inverted
 from geoscale.surface.vectors import dot, norm, row
 
@@ -49,6 +50,8 @@ _MANY = 150
 _FINE_PROBES, _FINE_REACHES = 1500, np.geomspace(2.1, 0.65, 8)
 #: Damping for a pose that a user gave. Wide reaches would draw it along any motion left free.
 _RELUCTANT = 0.02
+#: A given pose that a short ICP brings to this agreement needs no wider reaches.
+_CLEARLY_IN = 0.25
 #: A pose with less than this share of the best one's rough score is no rival to it.
 _HOPELESS = 0.15
 #: Rough poses closer than this, in the smaller surface's size, settle into the same one.
@@ -59,7 +62,7 @@ def propose(pairing: Pairing, stage: Stage) -> Floats:
     """Poses (n, 4, 4) from the best matches of a stage."""
     rung = max(min(stage.rung, pairing.resolved_rung - 2, pairing.fine_rung), 0)
     steps = [lambda: _searched(pairing, rung), lambda: _keys(pairing, stage, rung)]
-    searched, keys = parallel_map(lambda step: step(), steps)
+    searched, keys = parallel_map(operator.call, steps)
     cells = pairing.small.space.cells(rung).samples
     searched = searched._replace(frames=searched.frames * pairing.scale)
     return search(keys, searched, cells, each=_PLACES).poses[: stage.tried]
@@ -141,7 +144,9 @@ def _score(
                 tilt = 1.0 - dot(normal, row(skin.samples.normals, sample))
                 total += np.exp(-0.5 * (height / (0.53 * unit)) ** 2 - 25.0 * tilt)
             else:
-                total -= 0.5 * (sample >= 0) + 3.0 * (clearance(view, point, normal) > 1.7 * unit)
+                total -= 0.5 * (sample >= 0) + 3.0 * (
+                    clearance(view, point, normal) > IN_FRONT * unit
+                )
         scores[index] = total / len(probes.points)
 
 
@@ -150,6 +155,20 @@ def pull_in(pairing: Pairing, pose: Floats) -> Floats:
 
     The wide reaches that bring in the one could drag the other away, if the overlap is narrow.
     """
+    rung = min(_ROUGH_RUNG, pairing.fine_rung)
+    steps = [lambda: pairing.skins(rung), lambda: (pairing.small.view, pairing.large.view)]
+    parallel_map(operator.call, steps)
+    near = settled(
+        pairing,
+        pose[None],
+        rung,
+        _ROUGH_PROBES,
+        _ROUGH_REACHES.repeat(2) * pairing.size,
+        _RELUCTANT / 4,
+    )
+    before, after = agreement(pairing, np.concatenate([pose[None], near]), rung, _ROUGH_PROBES)
+    if after > max(2 * before, _CLEARLY_IN):
+        return near
     reaches = 1 / np.geomspace(5, 80, 24) * pairing.size
     poses = pose[None]
     for rung, part in zip((0, 3, _ROUGH_RUNG), np.split(reaches, 3), strict=True):

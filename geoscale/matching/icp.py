@@ -61,7 +61,12 @@ def _settle(
 
 @kernel
 def settle_on_planes(
-    pose: Floats, points: Floats, normals: Floats, heights: Floats, reach: float, scales: tuple[float, float]
+    pose: Floats,
+    points: Floats,
+    normals: Floats,
+    heights: Floats,
+    reach: float,
+    scales: tuple[float, float],
 ) -> float:
     """Improve a pose, in place, for contacts that stay as they are; return how far it moved.
 
@@ -79,7 +84,9 @@ def settle_on_planes(
         total = _cleared(system)
         for index in range(len(points)):
             arm, up = times(sub(row(points, index), pivot), 1.0 / lever), row(normals, index)
-            rise = dot(cross(arm, up), (step[0], step[1], step[2])) + dot(up, (step[3], step[4], step[5]))
+            rise = dot(cross(arm, up), (step[0], step[1], step[2])) + dot(
+                up, (step[3], step[4], step[5])
+            )
             expected = heights[index] + rise + dot(arm, up) * step[GROWTH]
             total += _add(system, arm, up, heights[index], expected / reach)
         for i in range(16):
@@ -91,7 +98,14 @@ def settle_on_planes(
 
 
 @inner
-def _step(pose: Floats, system: Floats, scales: tuple[float, float], damping: float, pivot: Vector, lever: float) -> None:
+def _step(
+    pose: Floats,
+    system: Floats,
+    scales: tuple[float, float],
+    damping: float,
+    pivot: Vector,
+    lever: float,
+) -> None:
     _solve(system, GROWTH + (scales[1] > 0), damping)
     step, scale, growth = system[:, HEIGHT], norm(row(pose, 0)), 1.0
     if scales[1] > 0:

@@ -50,13 +50,17 @@ def polish(pairing: Pairing, pose: Floats) -> Fit:
 
 
 @kernel
-def _measure(start: int, stop: int, probes: Probes, skin: Skin, nearest: Integers, fit: Fit) -> None:
+def _measure(
+    start: int, stop: int, probes: Probes, skin: Skin, nearest: Integers, fit: Fit
+) -> None:
     """Each probe walks on from where it was last, since the pose now moves little."""
     shrink = 1.0 / norm(row(fit.pose, 0))
     for index in range(start, stop):
         point, normal = placed(fit.pose, shrink, probes, index)
         last = nearest[index]
-        nearest[index] = closest(skin, point, normal) if last < 0 else walk_towards(skin.samples, last, point)
+        nearest[index] = (
+            closest(skin, point, normal) if last < 0 else walk_towards(skin.samples, last, point)
+        )
         sample, height, up = contact_at(skin, nearest[index], point, normal)
         put(fit.points, index, point)
         put(fit.normals, index, up)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geoscale._compiled import inner, kernel
-from geoscale._tables import middle
+from geoscale._tables import GOLDEN, middle
 from geoscale._types import Floats, Integers, Vector
 from geoscale.matching.voxels import Voxels, claim_voxels, owner_at
 from geoscale.surface.samples import Cells, Samples, walk_towards
@@ -18,7 +18,6 @@ _FACING = 0.5
 #: A point whose squared sideways distance from a sample exceeds this many times the sample's area
 #: lies beyond the border.
 _BESIDE = 0.8
-_GOLDEN = (5**0.5 - 1) / 2
 
 
 class Skin(NamedTuple):
@@ -69,7 +68,7 @@ def _even_indices(areas: Floats, count: int) -> Integers:
     indices, part = np.empty(count, np.int64), areas.sum() / max(count, 1)
     index, passed = 0, areas[0]
     for probe in range(count):
-        while passed < (probe + (0.5 + probe * _GOLDEN) % 1.0) * part and index < len(areas) - 1:
+        while passed < (probe + (0.5 + probe * GOLDEN) % 1.0) * part and index < len(areas) - 1:
             index += 1
             passed += areas[index]
         indices[probe] = index

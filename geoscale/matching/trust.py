@@ -46,7 +46,8 @@ def support(evidence: Evidence) -> float:
     if len(free_motions(evidence)) or _is_mostly_planes(evidence):
         return 0.0
     agreement = math.sqrt(evidence.uncommon * evidence.resolution * min(evidence.detail, 1.0))
-    against = contradiction(evidence) * max(1.0, contradiction(evidence) / _GRAVE_CONTRADICTION)
+    against = contradiction(evidence)
+    against *= max(1.0, against / _GRAVE_CONTRADICTION)
     return float(
         min(evidence.stiffness[0], _FIRM) * agreement / against / _enough(evidence.pairing)
     )
@@ -81,14 +82,15 @@ def _allowed_conflict(evidence: Evidence) -> float:
     return 0.003 + 0.3 * evidence.roughness
 
 
-def free_motions(evidence: Evidence) -> Floats:
+def free_motions(evidence: Evidence, leniency: float = 1.0) -> Floats:
     """The motions (k, 6) that the overlap resists no more than its noise alone would seem to."""
-    return evidence.motions[evidence.stiffness < _SLACK + _SLACK_PER_ROUGHNESS * evidence.roughness]
+    slack = _SLACK + _SLACK_PER_ROUGHNESS * evidence.roughness
+    return evidence.motions[evidence.stiffness < leniency * slack]
 
 
 def doubt(evidence: Evidence) -> str:
     """Why a pose is not supported, with directions in the target's frame."""
-    share, free = f"{evidence.overlap:.0%}", free_motions(evidence)
+    share, free = f"{evidence.overlap:.0%}", free_motions(evidence, 1.5)
     if contradiction(evidence) > _PLAIN_CONTRADICTION:
         if evidence.intruding > max(evidence.parted, _allowed_conflict(evidence)):
             fault = "puts surface where the other scan's sensor saw empty space"

@@ -17,6 +17,8 @@ from geoscale.surface.vectors import cross, dot, norm, perpendicular, rotate, ro
 
 #: A surface seen at more than 75° from its normal (this cosine) may well have been missed.
 _GRAZING = 0.25
+#: A part is in empty space when it is this many cells in front of what the sensor saw.
+IN_FRONT = 1.7
 #: A pixel holds at least this many points on average, so that an empty one is a real hole...
 _POINTS_PER_PIXEL = 4.0
 #: ...and the surface covers no more than this many, since poses are not tested more finely.

@@ -32,7 +32,10 @@ class Learned:
     """
 
     def __init__(self, backbone: AnyPath | None = None, head: AnyPath = HEAD) -> None:
-        self._backbone, self._head = load_backbone(None if backbone is None else Path(backbone)), _load_head(Path(head))
+        self._backbone, self._head = (
+            load_backbone(None if backbone is None else Path(backbone)),
+            _load_head(Path(head)),
+        )
 
     def __call__(self, photo: NDArray[np.uint8], mask: Booleans | None, /) -> Prediction:
         """The mean of the predictions for the picture and for its mirror image."""

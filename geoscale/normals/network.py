@@ -19,7 +19,9 @@ def tokens_of(backbone: nn.Module, images: Tensor) -> Tensor:
     with torch.no_grad():
         states = backbone(pixels, output_hidden_states=True).hidden_states
     tokens = torch.cat([functional.layer_norm(states[k][:, 1:], [_TOKEN]) for k in LAYERS], dim=2)
-    return torch.unflatten(tokens, 1, [side // PATCH for side in images.shape[2:]]).permute(0, 3, 1, 2)
+    return torch.unflatten(tokens, 1, [side // PATCH for side in images.shape[2:]]).permute(
+        0, 3, 1, 2
+    )
 
 
 def resized(images: Tensor, shape: tuple[int, ...]) -> Tensor:

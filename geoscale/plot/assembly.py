@@ -5,6 +5,7 @@ import colorsys
 import numpy as np
 from matplotlib.figure import Figure
 
+from geoscale._tables import GOLDEN
 from geoscale._types import Floats
 from geoscale.plot.figures import panels
 from geoscale.plot.shading import Canvas, Splats, line_of_sight, upward
@@ -13,12 +14,11 @@ from geoscale.surface.surface import Surface
 
 #: More points than this to a group would not show.
 _MOST_POINTS = 1_500_000
-_GOLDEN = (5**0.5 - 1) / 2
 
 
 def scan_color(index: int) -> tuple[float, float, float]:
     """Hues a golden angle apart, so that any few scans in a row differ clearly."""
-    return colorsys.hls_to_rgb((0.1 + index * _GOLDEN) % 1, (0.62, 0.72, 0.52)[index % 3], 0.7)
+    return colorsys.hls_to_rgb((0.1 + index * GOLDEN) % 1, (0.62, 0.72, 0.52)[index % 3], 0.7)
 
 
 def draw_groups(scans: list[Surface], groups: dict[str, Group]) -> Figure:

@@ -31,7 +31,7 @@ def png_of(figure: Figure) -> bytes:
     stream = BytesIO()
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")  # file names in any script
-        figure.savefig(stream, format="png", dpi=110)
+        figure.savefig(stream, format="png", dpi=110, pil_kwargs={"compress_level": 3})
     return stream.getvalue()
 
 

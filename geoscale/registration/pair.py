@@ -21,8 +21,8 @@ from geoscale.surface.transforms import apply, normalised, scale_of
 _MOST_CANDIDATES = 8
 #: A pose with this much support on thinned scans may have enough on the whole ones.
 _NEARLY = 0.5
-#: Poses are judged on 6,000 cells, for which this many points are plenty. At unknown scale a scan may
-#: turn out to be a small part of the other.
+#: Poses are judged on 6,000 cells, for which this many points are plenty. At unknown scale a scan
+#: may turn out to be a small part of the other.
 _POINTS, _POINTS_AT_ANY_SCALE = 48_000, 500_000
 #: Surfaces that differ in size by more than this may be in different units; an inch is 25.4 mm.
 _SUSPECT_UNITS = 8.0
@@ -102,16 +102,24 @@ def _fine_enough(source: Matchable, target: Matchable, scale: bool) -> list[Feat
     if not scale and Pairing(ours, theirs).resolved_rung <= FINE_RUNG:
         coarser = max(ours, theirs, key=lambda each: each.space.spacing)
         if coarser.whole is not None:
-            return described({key: each.whole or each for key, each in zip(scans, (ours, theirs), strict=True)})
+            return described(
+                {key: each.whole or each for key, each in zip(scans, (ours, theirs), strict=True)}
+            )
     return [ours, theirs]
 
 
 def _on_all_points(contest: Contest, *scans: Features) -> Contest:
     """Weigh the best poses again without thinning, which blurs the edges of empty space."""
-    if not any(each.whole for each in scans) or max(len(each.surface.points) for each in scans) > 4 * _POINTS:
+    if (
+        not any(each.whole for each in scans)
+        or max(len(each.surface.points) for each in scans) > 4 * _POINTS
+    ):
         return contest
     source, target = parallel_map(lambda each: describe(each.whole or each), scans)
-    poses, again = np.array([each.transform for each in contest.entries[:_MOST_CANDIDATES]]), Contest()
+    poses, again = (
+        np.array([each.transform for each in contest.entries[:_MOST_CANDIDATES]]),
+        Contest(),
+    )
     for pairing in Pairing(source, target).sides():
         again = again.joined_by(pairing, pairing.converted(poses))
     return again if again.winner else contest

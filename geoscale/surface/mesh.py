@@ -4,6 +4,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.spatial import KDTree
 
+from geoscale._tables import GOLDEN
 from geoscale._types import Floats, Integers
 from geoscale.errors import InputError
 from geoscale.surface.cloud import distinct, sample_cloud, without_opposed_links
@@ -17,7 +18,6 @@ _FEWEST_SAMPLES = 80_000
 _CLOSED = 0.02
 #: Creases between these angles, in radians (0.1° and 23°), may be a curved surface's facets.
 _COPLANAR, _SHALLOW = 0.002, 0.4
-_GOLDEN = (5**0.5 - 1) / 2
 
 
 def wound_outward(vertices: Floats, faces: Integers) -> Integers:
@@ -127,7 +127,7 @@ def _spread(corners: Floats) -> tuple[Floats, Integers]:
     places = (np.arange(count) + 0.5) * ends[-1] / count
     halves = np.searchsorted(ends, places)
     along = np.sqrt(np.clip(1 - (ends[halves] - places) / areas[halves], 0, 1))[:, None]
-    across = ((np.arange(count) + 0.5) * _GOLDEN % 1)[:, None]
+    across = ((np.arange(count) + 0.5) * GOLDEN % 1)[:, None]
     tips, feet, apexes = tips[halves], feet[halves], apexes[halves]
     return tips + along * (feet - tips + across * (apexes - feet)), halves // 2
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from geoscale._types import Integers
 from geoscale.surface.surface import Surface
 
 #: No scan is thinned by more than this each way, since its far parts may be sparse already.
@@ -20,13 +21,19 @@ def thinned(surface: Surface, fewest: int) -> Surface:
     if step < 2 or surface.faces is not None or (grid is not None and min(grid.shape) < 20 * step):
         return surface
     if grid is None:
-        kept = np.flatnonzero(np.random.default_rng(0).integers(step**2, size=count, dtype=np.uint8) == 0)
+        kept: Integers = np.flatnonzero(
+            np.random.default_rng(0).integers(step**2, size=count, dtype=np.uint8) == 0
+        )
     else:
         measured = grid[::step, ::step] >= 0
         kept = grid[::step, ::step][measured]
-        grid = np.where(measured, np.cumsum(measured, dtype=np.int32).reshape(measured.shape) - 1, -1)
+        grid = np.where(
+            measured, np.cumsum(measured, dtype=np.int32).reshape(measured.shape) - 1, -1
+        )
     if len(kept) < fewest / 2:  # as when a scanner leaves every other row empty
         return surface
     normals = None if surface.given_normals is None else surface.given_normals[kept]
     points = surface.points.take(kept, axis=0)
-    return Surface(points, surface.indices[kept], grid, None, surface.sensor, normals, name=surface.name)
+    return Surface(
+        points, surface.indices[kept], grid, None, surface.sensor, normals, name=surface.name
+    )

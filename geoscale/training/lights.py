@@ -53,5 +53,7 @@ def _clouds(random: np.random.Generator, rows: int) -> Floats:
         for n in (4, 8, 16, 32)
     ]
     order = int(random.integers(2))
-    enlarged = [zoom(each, (rows / len(each), rows / len(each), 1), order=order) for each in octaves]
+    enlarged = [
+        zoom(each, (rows / len(each), rows / len(each), 1), order=order) for each in octaves
+    ]
     return np.sum(enlarged, axis=0) / 1.6

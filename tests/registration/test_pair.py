@@ -9,6 +9,7 @@ import trimesh
 from scipy.spatial.transform import Rotation
 
 import geoscale as gs
+from geoscale.registration.pair import _fine_enough
 from geoscale.surface.transforms import from_parts
 from tests.shapes import (
     cylinder_grid,
@@ -286,3 +287,15 @@ def test_bare_clouds_of_two_rooms_are_not_matched_by_their_walls():
         return gs.synthetic.scan(mesh, view, camera=camera, noise=0.004, seed=seed).points
 
     assert not gs.register(room(0), room(1))
+
+
+def test_a_large_scan_is_thinned_unless_a_small_part_needs_its_points(boulder):
+    whole, other = gs.synthetic.turntable(boulder, (0, 30), shape=(640, 640))
+    truth = np.linalg.inv(whole.pose) @ other.pose
+    grid = other.grid[250:370, 250:370]
+    part = gs.Surface.from_grid(
+        np.where(grid[..., None] >= 0, other.points[grid], np.nan), sensor=(0, 0, 0)
+    )
+    for source, thinned in ((other, True), (part, False)):
+        assert (_fine_enough(source, whole, False)[1].whole is whole) == thinned
+        assert np.allclose(gs.register(source, whole).transform, truth, atol=1e-3)

@@ -58,7 +58,10 @@ def photo_of(image: ArrayLike, shape: NormalMap) -> Photo:
     if clipped[used].mean() > 0.9:
         raise InputError("the object is overexposed in the photograph")
     pixels = Pixels(
-        shape.normals[used], values[used], clipped[used].astype(np.float32), weights[used] / weights[used].max()
+        shape.normals[used],
+        values[used],
+        clipped[used].astype(np.float32),
+        weights[used] / weights[used].max(),
     )
     return Photo(shape, values, used, _steadied(pixels, shape, used))
 

@@ -40,9 +40,11 @@ def albedos_of(sketch: Floats) -> Floats:
 
 
 def lobes_of(sketch: Floats) -> DSBRDF:
-    """The published model, since a sketch says nothing of φd. Entries weigh by what they reflect."""
+    """The published model, as a sketch says nothing of φd. Entries weigh by what they reflect."""
     samples = Samples(_THETA_H, _THETA_D, sketch.T).subset(_RELIABLE)
-    light = by_entry(_SLANTED, Environment.uniform())[0].sum(axis=0) * (sketch / sketch.mean(axis=1, keepdims=True)).sum(axis=0)
+    light = by_entry(_SLANTED, Environment.uniform())[0].sum(axis=0) * (
+        sketch / sketch.mean(axis=1, keepdims=True)
+    ).sum(axis=0)
     return fit_lobes(samples, 0.3 + light[_RELIABLE] / light[_RELIABLE].mean(), _LOBES, False)
 
 
