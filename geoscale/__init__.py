@@ -1,4 +1,4 @@
-"""Registration and assembly of 3D range scans, with nothing to tune."""
+"""Registration, recognition and reflectance from scans and photographs, with nothing to tune."""
 
 import lazy_loader
 

@@ -1,4 +1,5 @@
 from . import normals as normals
+from . import plot as plot
 from . import reflectance as reflectance
 from . import synthetic as synthetic
 from .errors import InputError as InputError

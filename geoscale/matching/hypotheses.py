@@ -44,7 +44,8 @@ _PLACES = 3
 _ROUGH_RUNG, _ROUGH_PROBES = 6, 400
 #: ICP's reaches, in the smaller surface's size. A match is off by up to 15°, which is the first.
 _ROUGH_REACHES = 1 / np.geomspace(12, 80, 7)
-#: Of more poses than this, all get half the probes, and only the best quarter the last steps.
+#: Of more poses than this, all get half the probes, and only the best quarter the last steps. That
+#: takes a sensor: without empty space to count against them, wrong poses crowd the right one out.
 _MANY = 150
 #: The reaches of the close fit, in fine cells.
 _FINE_PROBES, _FINE_REACHES = 1500, np.geomspace(2.1, 0.65, 8)
@@ -93,7 +94,7 @@ def shortlist(pairing: Pairing, poses: Floats, count: int) -> Floats:
     """Give every pose a short ICP, and return the best distinct ones."""
     rung = min(_ROUGH_RUNG, pairing.fine_rung)
     reaches = np.maximum(_ROUGH_REACHES * pairing.size, pairing.spacing(pairing.fine_rung))
-    if len(poses) > _MANY:
+    if len(poses) > _MANY and not pairing.is_blind:
         poses = settled(pairing, poses, rung, _ROUGH_PROBES // 2, reaches[:-2])
         order = np.argsort(-agreement(pairing, poses, rung, _ROUGH_PROBES // 2), kind="stable")
         poses, reaches = poses[order[: len(poses) // 4]], reaches[-4:]

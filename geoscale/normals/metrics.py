@@ -42,4 +42,5 @@ def angles_between(found: NormalMap, true: NormalMap) -> Floats:
 
 
 def errors(found: NormalMap, true: NormalMap) -> Errors:
+    """Over the pixels where both have a normal."""
     return Errors.of(angles_between(found, true))

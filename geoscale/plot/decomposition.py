@@ -15,7 +15,8 @@ from geoscale.reflectance.lights import PointLights
 _PIXELS = 500
 
 
-def draw_decomposition(found: Decomposition, relit: Floats, varying: bool) -> Figure:
+def draw_decomposition(found: Decomposition, relit: Floats, varying: bool = False) -> Figure:
+    """The photograph, its rendering and residual, the material, the light, and `relit`."""
     figure, axes = panels(2 + varying, 3, "", 3.6)
     rows, cols = np.nonzero(found.labels >= 0)
     step = 1 + max(np.ptp(rows), np.ptp(cols)) // _PIXELS

@@ -15,6 +15,7 @@ _PIXELS = 640
 
 
 def draw_normals(photo: NDArray[Any], found: NormalMap) -> Figure:
+    """The photograph and its normals, with their confidence and edges if they have any."""
     thinned = (slice(None, None, 1 + max(photo.shape) // (_PIXELS + 1)),) * 2
     shown = photo[thinned] if photo.dtype == np.uint8 else displayed(linear(photo[thinned]).values)
     pictures = {"photograph": shown, "normals (red: right, green: up)": found.colors()[thinned]}

@@ -17,6 +17,7 @@ from geoscale.surface.transforms import inverted
 
 
 def draw_recognition(scene: Surface, library: Library, found: Recognition) -> Figure:
+    """What each detection explains, and the whole models in their places."""
     heading = textwrap.fill(f"Nothing found: {found.reason}", 45) if found.reason else ""
     figure, axes = panels(1, 3 if found else 1, heading)
     canvas, colors = Canvas.of(scene), np.tile(PLAIN_COLOR, (len(scene.samples.areas), 1))

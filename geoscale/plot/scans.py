@@ -17,6 +17,7 @@ def title_of(scan: Surface, otherwise: str) -> str:
 
 
 def draw_scans(scans: list[Surface]) -> Figure:
+    """Each scan as its sensor saw it."""
     shown = scans[:_MOST_SHOWN]
     heading = f"The first {len(shown)} of {len(scans)} scans" if len(shown) < len(scans) else ""
     figure, axes = panels(-(-len(shown) // _ACROSS), min(len(shown), _ACROSS), heading)

@@ -1,0 +1,22 @@
+# # Assemble a mixed pile into meshes
+#
+# The folder holds nine scans of two stones, with nothing to say which is of which.
+
+import geoscale as gs
+
+scans = gs.read_all("data_samples")
+assembly = gs.assemble(scans)
+print(assembly)
+assert [len(group.poses) for group in assembly.groups] == [6, 3]
+
+groups = {f"group {number}": group for number, group in enumerate(assembly.groups, 1)}
+gs.plot.save(gs.plot.draw_groups(scans, groups), "assembly.png")
+
+# Each group gives its merged points, and with the `open3d` extra a mesh. The first stone was
+# scanned all round, so its mesh is closed.
+
+gs.write("boulder_points.ply", assembly.groups[0].surface())
+meshes = [group.mesh() for group in assembly.groups]
+print([mesh.is_watertight for mesh in meshes])
+assert meshes[0].is_watertight
+meshes[0].export("boulder.ply")

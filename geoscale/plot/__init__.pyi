@@ -1,0 +1,10 @@
+from .assembly import draw_groups as draw_groups
+from .decomposition import draw_decomposition as draw_decomposition
+from .features import draw_features as draw_features
+from .figures import save as save
+from .materials import draw_fit as draw_fit
+from .materials import draw_space as draw_space
+from .normals import draw_normals as draw_normals
+from .pair import draw_registration as draw_registration
+from .recognition import draw_recognition as draw_recognition
+from .scans import draw_scans as draw_scans

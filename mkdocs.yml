@@ -1,0 +1,60 @@
+site_name: geoscale
+use_directory_urls: false
+exclude_docs: |
+  /gallery.py
+  __pycache__/
+theme:
+  name: material
+  font: false
+  features: [navigation.sections, content.code.copy]
+hooks: [docs/gallery.py]
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            docstring_style: numpy
+            docstring_options: { warnings: false }
+            filters: ["!^_"]
+            heading_level: 3
+            merge_init_into_class: true
+            show_if_no_docstring: false
+            show_root_full_path: false
+            show_root_heading: true
+            show_source: false
+markdown_extensions: [pymdownx.highlight, pymdownx.superfences, tables]
+validation: { anchors: warn, omitted_files: warn }
+nav:
+  - index.md
+  - Tutorials:
+      - tutorials/1_scale_space.md
+      - tutorials/2_register.md
+      - tutorials/3_assemble.md
+      - tutorials/4_recognize.md
+      - tutorials/5_fit_material.md
+      - tutorials/6_decompose.md
+      - tutorials/7_photograph.md
+      - tutorials/8_open3d.md
+      - tutorials/9_public_data.md
+  - Methods:
+      - features.md
+      - registration.md
+      - assembly.md
+      - recognition.md
+      - materials.md
+      - rendering.md
+      - decomposition.md
+      - normals.md
+  - Reference:
+      - command.md
+      - api.md
+      - surfaces.md
+      - conventions.md
+      - files.md
+      - limits.md
+  - Figures:
+      - benchmarks.md
+      - benchmarks-reflectance.md
+      - performance.md
+  - architecture.md
