@@ -114,7 +114,8 @@ def ablation(data: Path, priors: Path) -> None:
         "Gaussian prior on the light": ours(priors, light_prior="gaussian"),
         "Potts prior on the light": ours(priors, light_prior="potts"),
         "No prior on the light": unsmoothed,
-        "Mitsuba 3": lambda image, shape, _: fit_ball(image, shape.mask, 150),
+        "Mitsuba 3, 60 steps": lambda image, shape, _: fit_ball(image, shape.mask, 60),
+        "Mitsuba 3, 200 steps": lambda image, shape, _: fit_ball(image, shape.mask, 200),
     }
     cases, ball = [CASES[6 * k + (k + k // 2 * 3) % 6] for k in range(6)], ph.ball(64)
     print_table(

@@ -8,7 +8,8 @@ from geoscale import reflectance as rf
 from geoscale._types import Booleans, Floats
 from geoscale.reflectance.measured import THETA_D, THETA_H
 
-_SMOOTH = 0.01
+#: The weight of the light's smoothness; it gave a lower light error than 0.01.
+_SMOOTH = 0.1
 
 
 def _mitsuba(variant: str) -> Any:

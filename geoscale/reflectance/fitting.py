@@ -58,7 +58,7 @@ def fit_dsbrdf(
     places, nodes = (
         np.stack(bin_places(*each), axis=1) for each in ((used.theta_h, used.theta_d), GRID)
     )
-    bare = KDTree(places).query(nodes)[0] > _NEAR
+    bare = KDTree(places, 64, balanced_tree=False, compact_nodes=False).query(nodes)[0] > _NEAR
     if prior or (prior is None and bare.mean() > 1 - _COVERED):
         space = prior if isinstance(prior, MaterialSpace) else material_space()
         used, weights = _filled(used, weights, space.complete(_some(used)), bare)

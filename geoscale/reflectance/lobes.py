@@ -32,7 +32,9 @@ def fit_lobes(samples: Samples, weights: Floats, count: int | None, grazing: boo
     )
     lead, fits = int(np.argsort(every.logs.std(axis=1))[1]), list[Floats]()
     for lobes in range(1, (count or MOST_LOBES) + 1):
-        starts = [guess_lobes(few, lead, lobes), *(_splits(fits[-1]) if fits else [])]
+        starts = _splits(fits[-1]) if fits else []
+        if not fits or count in (None, lobes):
+            starts.insert(0, guess_lobes(few, lead, lobes))
         start = min(
             (minimise(few, lead, each, *_TRIAL) for each in starts), key=lambda fit: fit[1]
         )[0]

@@ -65,21 +65,23 @@ def minimise(
     """The parameters and their cost, once two steps in a row gain less than the share `gain`."""
     penalty, low, high = _limits(len(start))
     ties = _LOYALTY * (np.arange(len(start)) // COEFFICIENTS % 2) * (lead is not None)
-    constant = penalty + np.diag(ties)
+    identity, constant = np.eye(len(start)), penalty + np.diag(ties)
 
     def linearised(at: Floats) -> tuple[float, Floats, Floats]:
         cost, gradient, curvature = _normal_equations(rows, channel, at, np.empty(len(rows.roots)))
         astray = at if lead is None else at - lead
-        cost += float(at @ penalty @ at + ties @ astray**2)
-        return cost, gradient + penalty @ at + ties * astray, curvature + constant
+        bending, pulling = penalty @ at, ties * astray
+        cost += float(at @ bending + astray @ pulling)
+        return cost, gradient + bending + pulling, curvature + constant
 
     best, damping, idle = start.clip(low, high), 1e-2, 0
     cost, gradient, curvature = linearised(best)
     for _ in range(steps):
         held = ((best <= low) & (gradient > 0)) | ((best >= high) & (gradient < 0))
         extra = damping * (curvature.diagonal() + 1e-4) + 1e6 * held
-        step = dposv(curvature + np.diag(extra), -gradient)[1]
-        tried = (best + step.clip(-_LONGEST_STEP, _LONGEST_STEP)).clip(low, high)
+        step = dposv(curvature + identity * extra, -gradient)[1]
+        least, most = np.maximum(best - _LONGEST_STEP, low), np.minimum(best + _LONGEST_STEP, high)
+        tried = np.minimum(np.maximum(best + step, least), most)
         if (found := linearised(tried))[0] < cost:
             idle = idle + 1 if found[0] > (1 - gain) * cost else 0
             best, (cost, gradient, curvature), damping = tried, found, damping / 4

@@ -21,8 +21,8 @@ def guess_lobes(rows: Rows, channel: int, count: int) -> Floats:
     """
     x, weights = rows.log_cosines, rows.roots**2
     values = np.maximum(np.exp(rows.logs[channel]) - DARK, DARK / 10)
-    floor, peak = np.quantile(values, 0.3), np.quantile(values[x >= np.quantile(x, 0.95)], 0.5)
-    width = np.quantile(-x[values >= min((peak + floor) / 2, values.max())], 0.6)
+    floor, peak = _ranked(values, 0.3), _ranked(values[x >= _ranked(x, 0.95)], 0.5)
+    width = _ranked(-x[values >= min((peak + floor) / 2, values.max())], 0.6)
     sharpest = np.clip(0.5 / max(width, 1e-9), 10.0 * count, _SHARPEST)
     gammas = np.geomspace(_WIDEST, sharpest, count)[:, None]
     log_kappas = np.log(np.log1p(np.geomspace(floor, max(peak - floor, floor / 10), count)))[
@@ -40,3 +40,7 @@ def guess_lobes(rows: Rows, channel: int, count: int) -> Floats:
         gammas = np.clip(slopes[:, None], gammas / 1.3, gammas * 1.3)
         log_kappas = np.clip(mean_y - gammas * mean_x, -12.0, 2.5)
     return np.append(np.hstack([log_kappas, np.log(gammas)]).repeat(COEFFICIENTS), 0.0)
+
+
+def _ranked(values: Floats, share: float) -> float:
+    return float(np.sort(values)[int(share * len(values))])
