@@ -11,7 +11,7 @@ import typer
 
 import geoscale as gs
 from benchmarks import scenes
-from benchmarks.scans import scans_of
+from benchmarks.scans import Scan
 from benchmarks.scenes import Scene
 from benchmarks.tables import print_table
 from geoscale._tables import joined, rows_of
@@ -145,7 +145,8 @@ def others(data: Path) -> None:
     (rs1, rs1_models), folder = scenes.rs1(data), data / "range/bop_lmo"
     ours_, theirs = (scenes.library_models(data, distractors=which) for which in (False, True))
     household = gs.Library(scenes.bop_models(folder))
-    rooms = [scan.read() for scan in scans_of(data, "kitchen")[3::5]]
+    frames = sorted((data / "range/sevenscenes").glob("*.depth.png"))[3::5]
+    rooms = [Scan(data, "kitchen", path.name).read() for path in frames]
     rooms += map(gs.read, sorted((data / "range/pcl_organised").glob("*.pcd*")))
     sets = {
         "UWA rs1": (gs.Library(rs1_models), [rs1]),

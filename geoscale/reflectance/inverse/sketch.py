@@ -40,12 +40,19 @@ def albedos_of(sketch: Floats) -> Floats:
 
 
 def lobes_of(sketch: Floats) -> DSBRDF:
-    """The published model, as a sketch says nothing of φd. Entries weigh by what they reflect."""
-    samples = Samples(_THETA_H, _THETA_D, sketch.T).subset(_RELIABLE)
-    light = by_entry(_SLANTED, Environment.uniform())[0].sum(axis=0) * (
-        sketch / sketch.mean(axis=1, keepdims=True)
-    ).sum(axis=0)
-    return fit_lobes(samples, 0.3 + light[_RELIABLE] / light[_RELIABLE].mean(), _LOBES, False)
+    """The published model, since a sketch says nothing of φd.
+
+    Entries weigh by what they reflect. A fit of logarithms still loses some light, which a second
+    one gives back.
+    """
+    shares = (sketch / sketch.mean(axis=1, keepdims=True)).sum(axis=0)
+    light = (by_entry(_SLANTED, Environment.uniform())[0].sum(axis=0) * shares)[_RELIABLE]
+
+    def fitted(gains: Floats) -> DSBRDF:
+        samples = Samples(_THETA_H, _THETA_D, sketch.T * gains).subset(_RELIABLE)
+        return fit_lobes(samples, 0.3 + light / light.mean(), _LOBES, False)
+
+    return fitted((albedos_of(sketch) / albedos_of(sketch_of(fitted(np.ones(3))))).clip(0.7, 1.4))
 
 
 def by_entry(normals: Floats, light: Environment) -> Floats:
