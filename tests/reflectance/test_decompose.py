@@ -172,6 +172,11 @@ def test_bad_input_is_named(photo, change, options, message):
         rf.decompose(change(photo), BALL, **options)
 
 
+def test_a_flat_object_is_refused(photo):
+    with pytest.raises(gs.InputError, match="too few directions"):
+        rf.decompose(photo, gs.NormalMap(np.tile([0, 0, 1.0], (40, 40, 1)), "opengl"))
+
+
 def test_real_photographs(data):
     image, direction = next(ph.diligent(data, "bear"))
     lamps = rf.decompose(image, ph.diligent_shape(data, "bear"), point_lights=1).environment

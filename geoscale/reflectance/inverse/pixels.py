@@ -16,6 +16,8 @@ from geoscale.surface.transforms import normalised
 #: Normals more than 80° from the view (this cosine) lie on outlines, where pixels are mixed.
 _FACING = 0.17
 _FEWEST, _MOST = 100, 300_000
+#: The normals must fall in this many of a ball's 800 cells. A box's fill three.
+_FEWEST_WAYS = 40
 #: The widths, in pixels, by which noisy normals may be smoothed.
 _SMOOTHINGS = 0.8, 1.5, 3.0
 #: A pixel with less than this share of the median of those with its normal lies in a cast shadow.
@@ -53,6 +55,8 @@ def photo_of(image: ArrayLike, shape: NormalMap) -> Photo:
         raise InputError(
             f"only {used.sum()} pixels have a value and face the camera; {_FEWEST} must"
         )
+    if len(np.unique(cells_of(shape.normals[used][:: 1 + used.sum() // _MOST], 32))) < _FEWEST_WAYS:
+        raise InputError("the object faces too few directions to show its material or its light")
     if not values[used].any():
         raise InputError("the object is black in the photograph")
     if clipped[used].mean() > 0.9:
