@@ -115,6 +115,7 @@ def _doubts(hunt: Hunt, choice: Choice) -> Iterator[str]:
         first_name = next(model.name for model in hunt.library.models if model is unfit[0].source)
         yield (
             f"{first_name}{f' and {len(unfit) - 1} more' * (len(unfit) > 1)} cannot be found at "
-            f"{unfit[0].area_ratio ** -0.5:.3g} times the size of the scene; if the units differ, "
+            f"{unfit[0].area_ratio ** -0.5:.3g} times the size of the scene with this many points; "
+            "if the units differ, "
             "give the library factors (--factor), or use scale=True (--scale)"
         )

@@ -79,13 +79,14 @@ def _read_text(path: Path) -> Samples:
         raise InputError(
             f"it needs a header that names {', '.join(_HALF)} (or {', '.join(_PAIR)}), r, g and b"
         )
+    table = table[np.isfinite(table).all(axis=1)]
     columns = dict(zip(names or [*_HALF, *"rgb"], table.T, strict=True))
     if not (set("rgb") <= set(columns) or "value" in columns):
         raise InputError("its header names neither r, g and b nor value")
     values = np.stack([columns[name if name in columns else "value"] for name in "rgb"], axis=1)
     polar = [each for name, each in columns.items() if name.startswith("theta")]
     # No measurement stays within 1.6° of the normal, so the unit shows in the numbers.
-    unit = np.pi / 180 if np.nanmax(np.abs(polar), initial=0) > np.pi / 2 + 1e-3 else 1.0
+    unit = np.pi / 180 if np.abs(polar).max(initial=0) > np.pi / 2 + 1e-3 else 1.0
     angles = {name: unit * each for name, each in columns.items()}
     if set(_HALF) <= set(columns):
         return Samples(angles["theta_h"], angles["theta_d"], values, angles.get("phi_d", np.pi / 2))

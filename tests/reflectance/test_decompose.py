@@ -163,6 +163,7 @@ def test_unsure_pixels_count_for_little():
         (lambda image: image[1:], {}, "39 × 40 pixels, but the normals 40 × 40"),
         (lambda image: 0 * image, {}, "black"),
         (lambda image: image * np.nan, {}, "only 0 pixels"),
+        (lambda image: image, {"light": LIGHT.scaled(1e-3)}, "same units"),
         (lambda image: image, {"point_lights": 0}, "from 1 to"),
         (lambda image: image, {"light_prior": "tv"}, "gaussian, l1, potts"),
     ],

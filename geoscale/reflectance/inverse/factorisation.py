@@ -7,6 +7,7 @@ import numpy as np
 
 from geoscale._tables import rows_of
 from geoscale._types import Floats, Integers, Progress
+from geoscale.errors import InputError
 from geoscale.reflectance.brdf import BRDF
 from geoscale.reflectance.inverse.appearance import Material, Scene, Sight, fit_appearance
 from geoscale.reflectance.inverse.environment import fit_environment
@@ -26,6 +27,8 @@ _HELD = 0.1
 _ALTERNATIONS = 2
 #: The gauge: the albedo of the brightest channel of the brightest material.
 ALBEDO = 0.5
+#: An albedo beyond these, under a given light, shows a mistake in exposure.
+_DARKEST, _BRIGHTEST = 0.002, 10.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +71,11 @@ class Factorisation:
         self.progress("judging the material")
         materials = self._polished(sights, self._guesses(regions, colors), lights)
         sketches = np.array([material.sketch(self.prior) for material in materials])
+        if self.lights and not _DARKEST < (albedo := albedos_of(sketches).max()) < _BRIGHTEST:
+            raise InputError(
+                f"under this light the albedo would be {albedo:.3g}: the light and the photograph "
+                "must be in the same units, which light.scaled() can mend"
+            )
         gains = np.ones(3) if self.lights else _gauge(regions, sketches)
         brdfs: list[BRDF] = [lobes_of(gains[:, None] * sketch) for sketch in sketches]
         if lights:
