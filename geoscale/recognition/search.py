@@ -116,6 +116,5 @@ def _doubts(hunt: Hunt, choice: Choice) -> Iterator[str]:
         yield (
             f"{first_name}{f' and {len(unfit) - 1} more' * (len(unfit) > 1)} cannot be found at "
             f"{unfit[0].area_ratio ** -0.5:.3g} times the size of the scene with this many points; "
-            "if the units differ, "
-            "give the library factors (--factor), or use scale=True (--scale)"
+            "if the units differ, give the library factors (--factor), or use scale=True (--scale)"
         )
