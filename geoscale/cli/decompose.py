@@ -106,7 +106,7 @@ def decompose(
                 "give the shape with --normals or --scan, or the object's outline with --mask"
             )
         else:
-            shape = predict_normals(paths[0], mask, backbone)
+            shape = predict_normals(photos[0], mask, backbone)
         options = {"point_lights": point_lights, "varying": varying, "light": light, "brdf": brdf}
         found = gs.reflectance.decompose(
             photos if photos[1:] else photos[0], shape, progress=progress, **options

@@ -48,7 +48,7 @@ def normals(
             raise gs.InputError("--surface needs -o, the folder to write it to")
         photo, inputs = gs.read_photo(path), filter(None, (path, mask, camera, moge))
         folder = None if output is None else Folder(output, _RESULTS, inputs)
-        found = predict_normals(path, mask, backbone, moge)
+        found = predict_normals(photo, mask, backbone, moge)
         found = gs.normals.snapped(found) if manhattan else found
         sure = None if found.confidence is None else float(found.confidence[found.mask].mean())
         summary = [
@@ -72,9 +72,10 @@ def _write(folder: "Folder", photo: Any, found: "gs.NormalMap") -> None:
     from geoscale.io.images import write_image
     from geoscale.plot.figures import save
     from geoscale.plot.normals import draw_normals
+    from geoscale.surface.conventions import signs_of
 
     progress("writing the results")
-    write_image(folder.file("normals.npy"), found.normals * (1, -1, -1))
+    write_image(folder.file("normals.npy"), found.normals * signs_of("opengl"))
     pictures = {
         "normals": found.colors(),
         "confidence": found.confidence,

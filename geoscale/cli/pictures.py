@@ -52,9 +52,9 @@ def read_scan_normals(
 
 
 def predict_normals(
-    path: Path, mask: Path | str | None, backbone: Path | None, moge: Path | None = None
+    image: Any, mask: Path | str | None, backbone: Path | None, moge: Path | None = None
 ) -> gs.NormalMap:
-    """The network loads only once the files have proved good."""
+    """Of a photograph or its path. The network loads only once the files have proved good."""
 
     def predictor(photo: Any, inside: Any) -> gs.NormalMap:
         progress("predicting the normals")
@@ -62,7 +62,7 @@ def predict_normals(
             photo, inside
         )
 
-    return gs.normals.predict(path, mask, predictor=predictor)
+    return gs.normals.predict(image, mask, predictor=predictor)
 
 
 def integrated(normal_map: gs.NormalMap, path: Path, camera: Path | None) -> gs.Surface:
@@ -83,10 +83,10 @@ def read_surface(
     scan = inputs.read_one(0)
     if photo is None:
         return scan
-    if scan.grid is None or gs.read_photo(photo).shape[:2] != scan.grid.shape:
+    if scan.grid is None or (image := gs.read_photo(photo)).shape[:2] != scan.grid.shape:
         raise gs.InputError(f"{photo}: it must match a range image, pixel for pixel")
     return replace(
-        scan, given_normals=predict_normals(photo, None, backbone).normals[scan.grid >= 0]
+        scan, given_normals=predict_normals(image, None, backbone).normals[scan.grid >= 0]
     )
 
 

@@ -60,9 +60,10 @@ def _largest_plane(cells: Cells, thickness: float) -> tuple[Plane, Booleans]:
         centre = np.average(points[members], axis=0, weights=areas[members])
         normal = np.linalg.eigh((points[members] - centre).T @ (points[members] - centre))[1][:, 0]
         refitted = Plane(centre, normal * np.sign(normal @ plane.normal), thickness, 0.0)
-        if not refitted.holds(points, normals, _FLAT).any():
+        held = refitted.holds(points, normals, _FLAT)
+        if not held.any():
             break
-        plane, members = refitted, refitted.holds(points, normals, _FLAT)
+        plane, members = refitted, held
     return plane, members
 
 

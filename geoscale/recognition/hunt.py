@@ -13,7 +13,7 @@ from geoscale.recognition.choice import Choice
 from geoscale.recognition.index import Matches, Shelf
 from geoscale.recognition.library import Library
 from geoscale.recognition.scene import Scene
-from geoscale.recognition.sighting import Sighting, sight
+from geoscale.recognition.sighting import LEAST_VISIBLE, Sighting, sight
 from geoscale.recognition.tree import Interpretations
 from geoscale.scalespace.space import LEVELS_PER_OCTAVE
 
@@ -27,8 +27,6 @@ _ROUGH_REACHES = 1 / np.geomspace(25, 90, 5)
 _SAME_BASIN = 0.05
 #: A model must be resolved to this rung: about 500 of the scene's samples would cover it.
 _LEAST_RUNG = 4
-#: A scene must have this share of a model's area.
-_LEAST_AREA = 0.04
 
 
 class Hunt:
@@ -97,4 +95,4 @@ class Hunt:
 
 def is_findable(pairing: Pairing) -> bool:
     """Whether a model is neither too large for a scene nor too small for its samples."""
-    return pairing.resolved_rung >= _LEAST_RUNG and pairing.area_ratio >= _LEAST_AREA
+    return pairing.resolved_rung >= _LEAST_RUNG and pairing.area_ratio >= LEAST_VISIBLE

@@ -38,19 +38,21 @@ class Scene(Features):
     def planes(self) -> Sequence[Plane]:
         return find_planes(self)
 
+    def _planes_wider_than(self, width: float) -> list[Plane]:
+        return [plane for plane in self.planes if plane.width > _WIDER * width]
+
     def background(self, probes: Probes, width: float) -> Booleans:
         """Which probes lie on a plane that no object of some width can have."""
         behind = np.zeros(len(probes.points), bool)
-        for plane in self.planes:
-            if plane.width > _WIDER * width:
-                behind |= plane.holds(probes.points, probes.normals)
+        for plane in self._planes_wider_than(width):
+            behind |= plane.holds(probes.points, probes.normals)
         return behind
 
     def behind(self, points: Floats, front: Floats, width: float) -> Booleans:
         """Which points lie well behind a background plane that the point `front` is in front of."""
         sunk = np.zeros(len(points), bool)
-        for plane in self.planes:
-            if plane.width > _WIDER * width and (front - plane.point) @ plane.normal > 0:
+        for plane in self._planes_wider_than(width):
+            if (front - plane.point) @ plane.normal > 0:
                 sunk |= (points - plane.point) @ plane.normal < -2 * plane.thickness
         return sunk
 

@@ -109,12 +109,12 @@ def _doubts(hunt: Hunt, choice: Choice) -> Iterator[str]:
         place = "({:.4g}, {:.4g}, {:.4g})".format(*first.claimed.points.mean(axis=0))
         other = "itself in another pose" if first.model is second.model else second.model.name
         yield f"ambiguous: at {place}, {first.model.name} fits no better than {other}"
-    pairings = [] if hunt.scale else map(hunt.pairing, range(len(hunt.library)))
-    unfit = [pairing for pairing in pairings if not is_findable(pairing)]
+    names = [] if hunt.scale else list(hunt.library)
+    unfit = [model for model in range(len(names)) if not is_findable(hunt.pairing(model))]
     if unfit:
-        first_name = next(model.name for model in hunt.library.models if model is unfit[0].source)
+        first_name, ratio = names[unfit[0]], hunt.pairing(unfit[0]).area_ratio ** -0.5
         yield (
             f"{first_name}{f' and {len(unfit) - 1} more' * (len(unfit) > 1)} cannot be found at "
-            f"{unfit[0].area_ratio ** -0.5:.3g} times the size of the scene with this many points; "
+            f"{ratio:.3g} times the size of the scene with this many points; "
             "if the units differ, give the library factors (--factor), or use scale=True (--scale)"
         )

@@ -21,7 +21,7 @@ from geoscale.surface.transforms import apply, inverted, scale_of
 #: A model claims the scene within a cell of it, or within this many times the noise.
 _PER_NOISE = 6.0
 #: Less of a model than this is never enough.
-_LEAST_VISIBLE = 0.04
+LEAST_VISIBLE = 0.04
 #: Two cells whose normals are within 25° (this cosine) are parts of one smooth surface.
 _SMOOTH = 0.9
 #: The cells around a patch, over the root of the cells in it, for the ragged patches of real
@@ -115,7 +115,7 @@ def sight(model: Model, scene: Scene, pairing: Pairing, pose: Floats) -> Sightin
     near = rows_of(everything, np.flatnonzero(np.abs(heights) < reach))
     claimed = rows_of(near, ~scene.background(near, width))
     visible = float(cells.areas[claimed.indices].sum() / (model.space.size * scale) ** 2)
-    if visible < _LEAST_VISIBLE:
+    if visible < LEAST_VISIBLE:
         return None
     inside = claimed.indices[~model.borders(rung)[nearest[claimed.indices]]]
     beyond = rows_of(everything, np.setdiff1d(_continuing(cells, inside), near.indices))
