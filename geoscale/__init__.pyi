@@ -15,6 +15,12 @@ from .features.correspondences import similarity as similarity
 from .features.described import Features as Features
 from .features.described import describe as describe
 from .features.descriptors import Descriptors as Descriptors
+from .features.primitives.faces import primitives as primitives
+from .features.primitives.result import Cylinder as Cylinder
+from .features.primitives.result import Plane as Plane
+from .features.primitives.result import Primitive as Primitive
+from .features.primitives.result import Primitives as Primitives
+from .features.primitives.result import Sphere as Sphere
 from .inspection.distances import signed_distances as signed_distances
 from .io.normal_maps import read_normal_map as read_normal_map
 from .io.photos import read_photo as read_photo

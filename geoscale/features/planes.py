@@ -50,7 +50,7 @@ def find_planes(cells: Samples, thickness: float, least_share: float, most: int)
         if counts.max() < least_share * _VOTERS:
             break
         seed = seeds[counts.argmax()]
-        plane = _refitted(
+        plane = refitted(
             Plane(points[seed], normals[seed], thickness), points, normals, labels < 0
         )
         labels[plane.holds(points, normals) & (labels < 0)] = len(planes)
@@ -59,7 +59,8 @@ def find_planes(cells: Samples, thickness: float, least_share: float, most: int)
     return Planes(planes, labels)
 
 
-def _refitted(plane: Plane, points: Floats, normals: Floats, free: Booleans) -> Plane:
+def refitted(plane: Plane, points: Floats, normals: Floats, free: Booleans) -> Plane:
+    """The least-squares plane of the free points that a rough one holds."""
     for _ in range(_REFITS):
         held = points[plane.holds(points, normals, _FLAT) & free]
         if len(held) < 3:

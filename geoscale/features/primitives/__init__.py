@@ -1,0 +1,1 @@
+"""The planes, cylinders and spheres that a surface is made of."""
