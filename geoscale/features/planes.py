@@ -50,9 +50,7 @@ def find_planes(cells: Samples, thickness: float, least_share: float, most: int)
         if counts.max() < least_share * _VOTERS:
             break
         seed = seeds[counts.argmax()]
-        plane = refitted(
-            Plane(points[seed], normals[seed], thickness), points, normals, labels < 0
-        )
+        plane = refitted(Plane(points[seed], normals[seed], thickness), points, normals, labels < 0)
         labels[plane.holds(points, normals) & (labels < 0)] = len(planes)
         planes.append(plane._replace(point=plane.point + cells.points[0]))
         votes &= (labels[voters] < 0) & ~votes[counts.argmax()]
