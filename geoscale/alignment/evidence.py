@@ -15,6 +15,7 @@ from geoscale._types import Booleans, Floats, Integers
 from geoscale.alignment.contacts import Contacts
 from geoscale.alignment.pairing import IN_FRONT, ON_SURFACE, Pairing
 from geoscale.alignment.shape import Shape, shape_of
+from geoscale.alignment.texture import texture_measurements
 from geoscale.features.planes import normal_density
 from geoscale.surface.nearest import all_points
 from geoscale.surface.transforms import apply, scale_of
@@ -109,6 +110,7 @@ def measure(pairing: Pairing, pose: Floats, outline: Outline = _OF_A_PAIR) -> Ev
         "misfit": log(max(wide_gap / max(noise, outline.waviness / pairing.unit), 0.7)),
         **_conflicts(ours, theirs),
         **_setting(pairing, outline),
+        **texture_measurements(pairing, pose),
     }
     areas = cells.areas[near] * touching
     overlap = float(areas.sum() / cells.areas.sum())

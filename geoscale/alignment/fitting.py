@@ -9,6 +9,7 @@ from geoscale.alignment.contacts import Contacts
 from geoscale.alignment.icp import DAMPING, icp
 from geoscale.alignment.pairing import IN_FRONT, ON_SURFACE, Pairing
 from geoscale.alignment.poses import SAME, distinct
+from geoscale.alignment.texture import photometry
 
 
 class Schedule(NamedTuple):
@@ -36,7 +37,8 @@ def fit(pairing: Pairing, poses: Floats, schedule: Schedule) -> Floats:
     points = pairing.small.informative_points(level, schedule.points)
     reaches = np.maximum(schedule.reaches * pairing.size, pairing.unit)
     index = pairing.large.index(pairing.large_level(level))
-    return icp(poses, points, index, reaches, pairing.scales, schedule.damping)
+    texture = photometry(pairing, level, schedule.points)
+    return icp(poses, points, index, reaches, pairing.scales, schedule.damping, texture)
 
 
 def fit_closely(pairing: Pairing, poses: Floats, damping: float = DAMPING) -> Floats:
@@ -44,7 +46,8 @@ def fit_closely(pairing: Pairing, poses: Floats, damping: float = DAMPING) -> Fl
     level = pairing.fine_level
     points = pairing.small.informative_points(level, _CLOSE_POINTS)
     index = pairing.large.index(pairing.large_level(level))
-    return icp(poses, points, index, _CLOSE_REACHES * pairing.unit, pairing.scales, damping)
+    reaches, texture = _CLOSE_REACHES * pairing.unit, photometry(pairing, level, _CLOSE_POINTS)
+    return icp(poses, points, index, reaches, pairing.scales, damping, texture)
 
 
 def shortlist(pairing: Pairing, poses: Floats, count: int) -> Floats:

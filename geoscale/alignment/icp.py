@@ -1,11 +1,13 @@
-"""Robust point-to-plane ICP, for one pose or for thousands."""
+"""Robust point-to-plane ICP, for one pose or for thousands, with a photometric term if asked."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from geoscale._compiled import inner, kernel, spread
 from geoscale._types import Floats, Vector
 from geoscale.surface.nearest import SamplePoints, SurfaceIndex, height_over, nearest_sample, placed
-from geoscale.surface.vectors import add, add_times, cross, dot, move, norm, row, sub, times
+from geoscale.surface.vectors import add, add_times, cross, dot, move, norm, rotate, row, sub, times
 
 #: Holds a motion that the shape leaves free, relative to the stiffness of a fixed one.
 DAMPING = 1e-4
@@ -13,6 +15,20 @@ DAMPING = 1e-4
 GROWTH, HEIGHT = 6, 7
 #: A pose that keeps less weight than this many points have is left where it is.
 _FEWEST_POINTS = 3.0
+#: A difference of texture counts half at this many contrasts.
+_HALF_WEIGHT = 0.7
+
+
+class Photometry(NamedTuple):
+    """Cells of one surface and all those of another, with the `Texture` of each surface."""
+
+    points: SamplePoints
+    values: Floats
+    gradients: Floats
+    index: SurfaceIndex
+    their_values: Floats
+    their_gradients: Floats
+    height: float  #: that weighs as much as a difference of one contrast
 
 
 def icp(
@@ -22,17 +38,19 @@ def icp(
     reaches: Floats,
     scales: tuple[float, float] | None = None,
     damping: float = DAMPING,
+    photometry: Photometry | None = None,
 ) -> Floats:
     """Improve poses (n, 4, 4) that lay points on a surface, by one step for each reach.
 
     A step minimises Tukey's loss of the heights over the surface, which ignores those beyond its
     reach. Reaches that shrink pull a pose in from afar, and then fit only what really overlaps.
     If the least and the greatest of `scales` are given, a pose's scale changes between them.
+    With `photometry`, a step also minimises Cauchy's loss of the differences of texture.
     """
     fitted, centre = poses.copy(), points.points.mean(axis=0)
     radius = float(np.sqrt(np.square(points.points - centre).sum(axis=1).mean())) or 1.0
     arguments = points, index, reaches, scales or (0.0, 0.0), damping, tuple(centre), radius
-    spread(_iterate, len(poses), fitted, *arguments, grain=1)
+    spread(_iterate, len(poses), fitted, *arguments, photometry, grain=1)
     return fitted
 
 
@@ -48,6 +66,7 @@ def _iterate(
     damping: float,
     centre: Vector,
     radius: float,
+    photometry: Photometry | None,
 ) -> None:
     system = np.empty((8, 8))
     for pose in poses[start:stop]:
@@ -57,6 +76,8 @@ def _iterate(
             total = moments(pose, points, index, reach, pivot, lever, system)
             if total < _FEWEST_POINTS:
                 break
+            if photometry is not None:
+                add_photometric_moments(pose, photometry, reach, pivot, lever, system)
             _solve(system, GROWTH + (scales[1] > 0), damping * total)
             step, growth = system[:, HEIGHT], 1.0
             if scales[1] > 0:
@@ -94,6 +115,35 @@ def moments(
                 for k in range(8):
                     sums[i, k] += weight * terms[i] * terms[k]
     return total
+
+
+@inner
+def add_photometric_moments(
+    pose: Floats, photometry: Photometry, reach: float, pivot: Vector, lever: float, sums: Floats
+) -> None:
+    """Add to `moments` each channel's, with its gradient for n and its difference for the height.
+
+    The gradient is the mean of the two surfaces', which makes the difference right to second order.
+    The sum of the squared heights stays as it is.
+    """
+    points, values, gradients, index, their_values, their_gradients, weight_of_contrast = photometry
+    shrink = 1.0 / norm(row(pose, 0))
+    for which, ours in enumerate(points.indices):
+        point, normal = placed(pose, shrink, points, which)
+        theirs = nearest_sample(index, point, normal)
+        if not abs(height_over(index, theirs, point, normal)[0]) < max(reach, index.spacing):
+            continue
+        arm = times(sub(point, pivot), 1.0 / lever)
+        offset = sub(point, row(index.samples.points, theirs))
+        for channel in range(values.shape[1]):
+            turned = times(rotate(pose, row(gradients[ours], channel)), shrink * shrink)
+            slope = times(add(turned, row(their_gradients[theirs], channel)), 0.5)
+            difference = their_values[theirs, channel] + dot(slope, offset) - values[ours, channel]
+            weight = weight_of_contrast**2 / (1.0 + (difference / _HALF_WEIGHT) ** 2)
+            terms = cross(arm, slope) + slope + (dot(arm, slope), -difference)
+            for i in range(HEIGHT):
+                for k in range(8):
+                    sums[i, k] += weight * terms[i] * terms[k]
 
 
 @inner

@@ -8,6 +8,7 @@ from geoscale._types import Floats
 from geoscale.alignment.contacts import Contacts, contacts
 from geoscale.alignment.free_space import seen_space
 from geoscale.features.described import Features
+from geoscale.features.texture import Field
 from geoscale.scalespace.space import CELL
 from geoscale.surface.nearest import SamplePoints
 from geoscale.surface.transforms import inverted
@@ -41,6 +42,7 @@ class Pairing:
     #: The source is a model, and counts as the smaller surface however little the scene shows.
     of_model: bool = False
     wanted_level: int = FINE_LEVEL  #: for `fine_level`, if the samples and their noise allow it
+    texture: Field | None = None  #: the field of both scans that is evidence beside their shape
 
     @lazy
     def swapped(self) -> bool:

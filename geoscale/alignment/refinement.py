@@ -14,6 +14,7 @@ from geoscale.alignment.free_space import NO_FREE_SPACE
 from geoscale.alignment.icp import DAMPING, icp
 from geoscale.alignment.pairing import FINE_LEVEL, Pairing
 from geoscale.alignment.poses import motion_between, screw
+from geoscale.alignment.texture import photometry
 from geoscale.surface.transforms import apply, normalised
 
 #: Schedules for a given pose are damped, or wide reaches would draw it along any weak motion.
@@ -85,6 +86,7 @@ def fit_points(
     sampled = pairing.small.original_points(_POINTS)
     first = np.unique(sampled.indices, return_index=True)[1]
     points, reach = rows_of(sampled, first), np.inf
+    texture = photometry(pairing, pairing.fine_level, _POINTS)
     for rounds_left in range(rounds, -1, -1):
         found = contacts(pose, points, index, NO_FREE_SPACE, np.inf)
         gaps = np.abs(found.heights[np.abs(found.heights) < pairing.unit])
@@ -103,6 +105,7 @@ def fit_points(
             np.full(2, reach),
             pairing.scales,
             _HOLDING if is_free else DAMPING,
+            texture,
         )[0]
     near = np.flatnonzero(np.abs(found.heights) <= min(reach, pairing.unit))
     turned = normalised(points.normals[near] @ pose[:3, :3].T)

@@ -28,6 +28,8 @@ def why_refused(ranking: Ranking) -> str:
     )
     if ranking.best.is_contradicted:
         return f"no pose fits: the best overlaps by {share}, but {contradiction(best)}"
+    if best.pairing.texture and any(each.tied for each in ranking.hypotheses):
+        return "ambiguous: the pattern on the surface repeats; an initial pose would settle it"
     if len(free) and best.overlap > _BY_CHANCE:
         frame = best.transform if best.pairing.swapped else np.eye(4)
         motions = _name_motions(free, frame[:3, :3])

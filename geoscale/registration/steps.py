@@ -16,6 +16,7 @@ from geoscale.alignment.refinement import pull_in, with_motions_undone
 from geoscale.alignment.rivals import with_rivals
 from geoscale.alignment.search import search_poses
 from geoscale.alignment.sliding import free_motions
+from geoscale.alignment.texture_search import pulled_in_by_texture, searched_by_texture
 from geoscale.errors import InputError
 from geoscale.features.described import Features, Matchable, describe, describe_thinned
 from geoscale.surface.transforms import as_rigid, as_similarity, orthonormalised, scale_of
@@ -74,6 +75,11 @@ def checked_pose(pose: ArrayLike, name: str, pairing: Pairing) -> Floats:
 
 def ranked_near(pairing: Pairing, target_from_source: Floats) -> Ranking:
     """The pose that a rough one settles into, alone. Its free motions stay as they were given."""
+    by_shape = _near_by_shape(pairing, target_from_source)
+    return pulled_in_by_texture(pairing, target_from_source, by_shape)
+
+
+def _near_by_shape(pairing: Pairing, target_from_source: Floats) -> Ranking:
     if pairing.is_guess:
         pairing = Pairing(pairing.source, pairing.target, scale_of(target_from_source), True)
     found = []
@@ -94,7 +100,7 @@ def ranked_anywhere(
     """The poses that a search finds, after the best has met its rivals."""
     ranking = search_poses(pairing, rounds=rounds, progress=progress)
     progress("looking for rivals")
-    return challenged(ranking)
+    return searched_by_texture(pairing, challenged(ranking))
 
 
 def challenged(ranking: Ranking) -> Ranking:

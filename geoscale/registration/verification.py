@@ -11,6 +11,7 @@ from geoscale.alignment.poses import SAME, displacement
 from geoscale.alignment.ranking import Hypothesis, Ranking
 from geoscale.alignment.refinement import fit_points
 from geoscale.alignment.search import search_poses
+from geoscale.alignment.texture_search import searched_by_texture
 from geoscale.features.described import Matchable
 from geoscale.features.preview import preview
 from geoscale.registration.reasons import why_refused
@@ -77,7 +78,8 @@ def verify(
         or _apart(fitted, given) * fitted.pairing.size > _WITHIN * fitted.pairing.unit
     ):
         return _misplaced(near, unmoved, given)
-    ranking = challenged(search_poses(pairing, known=near))
+    known = None if fitted.pairing.texture else near
+    ranking = searched_by_texture(pairing, challenged(search_poses(pairing, known=known)), near)
     same = [_apart(each.evidence, given) <= SAME for each in ranking.hypotheses]
     if ranking.is_trusted and same[0]:
         own = replace(

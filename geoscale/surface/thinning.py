@@ -34,6 +34,7 @@ def thinned(surface: Surface, fewest: int) -> Surface:
         return surface
     normals = None if surface.given_normals is None else surface.given_normals[kept]
     points = surface.points.take(kept, axis=0)
-    return Surface(
-        points, surface.indices[kept], grid, None, surface.sensor, normals, name=surface.name
-    )
+    colors = None if surface.colors is None else surface.colors.take(kept, axis=0)
+    intensities = None if surface.intensities is None else surface.intensities[kept]
+    fields = surface.sensor, normals, colors, intensities
+    return Surface(points, surface.indices[kept], grid, None, *fields, name=surface.name)
