@@ -12,7 +12,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 import geoscale as gs
-from benchmarks import clutter, procedural, scenes
+from benchmarks import clutter, procedural, scenes, textured
 from benchmarks.field import FieldPair, different_buildings, field_pairs, read_points
 from benchmarks.scans import SITES, TOLERANCES, Pair, Scan, related_pairs, unrelated_pairs
 from benchmarks.shapes import stone, warped
@@ -257,3 +257,4 @@ def tasks(data: Path) -> Iterator[Task]:
     )
     yield partial(_mirrored_model, data / "range/stanford_models/dragon_vrip_res3.ply.gz")
     yield from (partial(_whole_models, _FIRST_SEED + seed) for seed in range(12))
+    yield from (lambda task=task: Example(*task()) for task in textured.tasks(data))

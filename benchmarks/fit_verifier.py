@@ -23,6 +23,7 @@ from geoscale.alignment.verifier import Network
 SIGNS = (
     dict.fromkeys(["inliers", "informative", "off_three_planes", "off_all_planes"], 1)
     | dict.fromkeys(["stiffness", "blocking", "relief", "detail_agreement", "sensors"], 1)
+    | dict.fromkeys(["brightness_matches", "hue_matches", "texture_agreement"], 1)
     | dict.fromkeys(["gap", "misfit", "loose", "hovering", "violations", "mutual_violations"], -1)
     | dict.fromkeys(["overrun", "missing", "sunk", "unknown_scale", "area_ratio"], -1)
     | dict.fromkeys(["roughness", "viewpoints", "of_model", "plain"], 0)
@@ -81,7 +82,9 @@ def rows_of(examples: list[dict]) -> Rows:
             weight *= _DISJOINT
         for measurements, error in zip(example["measurements"], example["errors"], strict=True):
             if not 1 < error <= 3:
-                rows.append(([measurements[name] for name in SIGNS], error <= 1, number, weight))
+                rows.append(
+                    ([measurements.get(name, 0) for name in SIGNS], error <= 1, number, weight)
+                )
     return Rows(*map(np.array, zip(*rows, strict=True)))
 
 

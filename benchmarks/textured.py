@@ -11,7 +11,6 @@ from numpy.random import Generator
 
 import geoscale as gs
 from benchmarks import paints, procedural
-from benchmarks.examples import Example, Task
 from benchmarks.paints import Paint, looked_up, photographed, picture, plain
 from benchmarks.procedural import Case
 from benchmarks.scans import random_motion
@@ -283,8 +282,8 @@ _EXAMPLES = {
 }
 
 
-def _example(kind: str, seed: int, photographs: Photographs) -> Example:
-    """The poses that the search by texture finds, and in which some texture matches."""
+def _searched(kind: str, seed: int, photographs: Photographs) -> tuple[list[dict], list[float]]:
+    """The measurements and errors of the poses that the search finds, where any texture matches."""
     made = case(kind, seed, photographs)
     found = [
         each.evidence
@@ -294,12 +293,15 @@ def _example(kind: str, seed: int, photographs: Photographs) -> Example:
         if each.evidence.measurements["texture_agreement"] > 0
     ]
     errors = [made.error(each.transform) if made.has_answer else np.inf for each in found]
-    return Example(kind, [kind], [each.measurements for each in found], errors)
+    return [each.measurements for each in found], errors
 
 
-def tasks(data: Path) -> Iterator[Task]:
+def tasks(data: Path) -> Iterator[Callable[[], tuple]]:
+    """Each gives the fields of a `benchmarks.examples.Example`."""
+
+    def example(kind: str, seed: int) -> tuple:
+        return kind, [kind], *_searched(kind, _FIRST_SEED + seed, photographs)
+
     photographs = sorted((data / "normals/nyuv2/train").glob("*.jpg"))
     for kind, count in _EXAMPLES.items():
-        yield from (
-            partial(_example, kind, _FIRST_SEED + seed, photographs) for seed in range(count)
-        )
+        yield from (partial(example, kind, seed) for seed in range(count))

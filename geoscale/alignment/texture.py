@@ -87,22 +87,19 @@ def textured_points(scan: Features, field: Field, level: int, count: int) -> Sam
     return scan.cached(("textured points", field, level, count), make)
 
 
-def photometry(pairing: Pairing, level: int, count: int) -> Photometry | None:
-    """The photometric term of ICP, on `count` cells; None for a pairing that goes by shape."""
-    if pairing.texture is None:
+def photometry(
+    pairing: Pairing, level: int, count: int, *, backward: bool = False
+) -> Photometry | None:
+    """The photometric term of ICP, on `count` cells; None for a pairing that goes by shape.
+
+    If `backward`, it is for poses that lay the larger surface on the smaller.
+    """
+    if (field := pairing.texture) is None:
         return None
-    large_level = pairing.large_level(level)
-    return photometry_between(
-        (pairing.small, pairing.large), (level, large_level), pairing.texture, count
-    )
-
-
-def photometry_between(
-    scans: tuple[Features, Features], levels: tuple[int, int], field: Field, count: int
-) -> Photometry:
-    """For poses that lay the first scan on the second."""
-    ours, theirs = (texture_of(scan, field, own) for scan, own in zip(scans, levels, strict=True))
-    points, index = textured_points(scans[0], field, levels[0], count), scans[1].index(levels[1])
+    sides = [(pairing.small, level), (pairing.large, pairing.large_level(level))]
+    (scan, own), (other, others) = sides[::-1] if backward else sides
+    ours, theirs = texture_of(scan, field, own), texture_of(other, field, others)
+    points, index = textured_points(scan, field, own, count), other.index(others)
     height = _HEIGHT_PER_CONTRAST * index.spacing
     return Photometry(points, ours.values, ours.gradients, index, *theirs[:2], height)
 

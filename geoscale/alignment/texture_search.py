@@ -14,6 +14,7 @@ from geoscale._types import Floats
 from geoscale.alignment import verifier
 from geoscale.alignment.evidence import Evidence, measure
 from geoscale.alignment.fitting import Schedule, fit, fit_closely
+from geoscale.alignment.icp import Photometry
 from geoscale.alignment.pairing import ON_SURFACE, Pairing
 from geoscale.alignment.poses import SAME, displacement, distinct, screw
 from geoscale.alignment.proposals.texture import from_texture
@@ -23,11 +24,14 @@ from geoscale.alignment.texture import (
     Patches,
     compare_patches,
     match_support,
+    photometry,
     shared_fields,
+    texture_measurements,
     texture_support,
     textured_points,
     textures,
 )
+from geoscale.features.described import Features
 from geoscale.surface.nearest import nearest_samples
 
 #: Discs of texture are matched this many levels above the fine cells: wide ones, then narrow ones.
@@ -50,6 +54,8 @@ _CONFLICTING = 0.1
 _OWN_SUPPORT = 0.5
 #: A given pose is moved by at most this share of the smaller surface's size.
 _NEAR = 0.2
+#: Shape holds a pose if this mean square of its weakest motion is along the normals.
+_STIFF = 0.01
 
 
 def searched_by_texture(pairing: Pairing, by_shape: Ranking, *also: Ranking) -> Ranking:
@@ -91,6 +97,32 @@ def pulled_in_by_texture(
             moves[agreements < 0.9 * agreements.max()] = np.inf
             return Ranking((found[moves.argmin()],))
     return by_shape
+
+
+def holding_photometry(
+    source: Features, target: Features, target_from_source: Floats
+) -> Photometry | None:
+    """The term that keeps a pose where its texture holds it; None if shape holds it, or neither."""
+    for sides in textured_pairings(Pairing(source, target)):
+        for side in sides[:1]:
+            pose = side.converted(target_from_source)
+            if _is_stiff(side, pose):
+                return None
+            if texture_support(texture_measurements(side, pose)) >= 1:
+                return photometry(side, side.fine_level, 4 * _POINTS, backward=side.swapped)
+    return None
+
+
+def _is_stiff(pairing: Pairing, pose: Floats) -> bool:
+    """Whether the shape of the overlap resists every motion, judged quickly on coarse cells."""
+    level = _level(pairing, _COARSER[0])
+    points = pairing.small.sample_points(level, _POINTS)
+    on = np.abs(pairing.forward(pose, points, level).heights) < ON_SURFACE
+    if np.count_nonzero(on) < 6:
+        return False
+    arms, normals = points.points[on] - points.points[on].mean(axis=0), points.normals[on]
+    terms = np.hstack([np.cross(arms, normals) / (arms.std() * 3**0.5 + 1e-300), normals])
+    return bool(np.linalg.eigvalsh(terms.T @ terms)[0] > _STIFF * len(terms))
 
 
 def textured_pairings(pairing: Pairing) -> list[list[Pairing]]:

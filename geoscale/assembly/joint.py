@@ -8,8 +8,17 @@ from scipy.sparse.linalg import spsolve
 
 from geoscale._compiled import parallel_map
 from geoscale._types import Floats, Integers
-from geoscale.alignment.icp import DAMPING, GROWTH, HEIGHT, moments, update
+from geoscale.alignment.icp import (
+    DAMPING,
+    GROWTH,
+    HEIGHT,
+    Photometry,
+    add_photometric_moments,
+    moments,
+    update,
+)
 from geoscale.alignment.pairing import FINE_LEVEL
+from geoscale.alignment.texture_search import holding_photometry
 from geoscale.assembly.layout import Poses, shared_areas, size_in_group
 from geoscale.features.described import Features
 from geoscale.surface.transforms import apply, inverted
@@ -33,6 +42,10 @@ _REACH = 2.5
 _LEAST_SHARED, _MOST_PARTNERS = 0.06, 16
 
 
+#: For pairs of places in a group, the photometric term of those that texture holds.
+_Held = dict[tuple[int, int], Photometry | None]
+
+
 class Refined(NamedTuple):
     poses: Poses
     residuals: dict[int, float]  #: each scan's RMS distance from its partners, in the group's units
@@ -49,12 +62,15 @@ def refine_jointly(features: list[Features], poses: Poses, scale: bool) -> Refin
     )
     sizes = np.array(list(map(size_in_group, members, stacked)))
     pivot, lever = centres.mean(axis=0), float(np.median(sizes) + centres.std(axis=0).sum())
+    held: _Held = {}
     for step in _ROUNDS:
         pairs = _partners(features, dict(zip(poses, stacked, strict=True)))
+        if step is _ROUNDS[0] and not scale:
+            held = _held_by_texture(members, stacked, pairs)
         limits, residuals = np.minimum(*sizes[pairs]), np.zeros(pairs.shape[1])
         for reach in step.reaches:
             reaches = np.clip(_REACH * residuals, reach * limits, step.reaches[0] * limits)
-            sums, weights = _moments(members, stacked, pairs, step, reaches, pivot, lever)
+            sums, weights = _moments(members, stacked, pairs, step, reaches, pivot, lever, held)
             residuals = np.sqrt(sums[:, HEIGHT, HEIGHT] / np.maximum(weights, 1e-300))
             for pose, motion in zip(
                 stacked[1:], _solve(len(stacked), pairs, sums, weights, scale), strict=True
@@ -87,6 +103,17 @@ def _partners(features: list[Features], poses: Poses) -> Integers:
     return np.array(pairs).T
 
 
+def _held_by_texture(members: list[Features], poses: Floats, pairs: Integers) -> _Held:
+    """Without this, scans of a wall or a vase would drift from where their texture put them."""
+    back = inverted(poses)
+    return {
+        (ours, theirs): holding_photometry(
+            members[ours], members[theirs], back[theirs] @ poses[ours]
+        )
+        for ours, theirs in pairs.T.tolist()
+    }
+
+
 def _moments(
     members: list[Features],
     poses: Floats,
@@ -95,6 +122,7 @@ def _moments(
     reaches: Floats,
     pivot: Floats,
     lever: float,
+    held: _Held,
 ) -> tuple[Floats, Floats]:
     """Each pair's `moments` and their weight, in the group's frame and units."""
     back, factors = inverted(poses), np.linalg.norm(poses[:, 0, :3], axis=1)
@@ -113,15 +141,10 @@ def _moments(
                 if step.level is None
                 else source.sample_points(step.level, step.sample_points)
             )
-            weights[pair] = moments(
-                relative[pair],
-                sample_points,
-                surface_index,
-                reaches[pair] / factor,
-                own_pivot,
-                lever / factor,
-                sums[pair],
-            )
+            arguments = reaches[pair] / factor, own_pivot, lever / factor, sums[pair]
+            weights[pair] = moments(relative[pair], sample_points, surface_index, *arguments)
+            if photometry := held.get((pairs[0, pair], target)):
+                add_photometric_moments(relative[pair], photometry, *arguments)
 
     parallel_map(onto, range(len(members)))
     frames = np.tile(np.eye(8), (len(poses), 1, 1))
