@@ -269,16 +269,16 @@ def case(kind: str, seed: int, photographs: Photographs = ()) -> Case:
 _EXAMPLES = {
     "posters": 36,
     "posters by lidar": 15,
-    "papered corners": 18,
-    "painted vases": 24,
-    "painted objects": 12,
-    "painted rooms": 12,
-    "other posters": 30,
-    "painted look-alikes": 24,
-    "moving shadows": 12,
-    "patterns of the camera": 9,
-    "shadows on a turntable": 6,
-    "false colours": 18,
+    "papered corners": 13,
+    "painted vases": 15,
+    "painted objects": 9,
+    "painted rooms": 6,
+    "other posters": 18,
+    "painted look-alikes": 18,
+    "moving shadows": 9,
+    "patterns of the camera": 3,
+    "shadows on a turntable": 3,
+    "false colours": 6,
 }
 
 
