@@ -3,26 +3,30 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache, lru_cache, partial
-from itertools import islice
+from itertools import islice, product
 from pathlib import Path
 from typing import NamedTuple
 from unittest.mock import patch
 
 import numpy as np
-from scipy.spatial import KDTree
 
 import geoscale as gs
-from benchmarks import clutter, procedural, scenes, textured
+from benchmarks import clutter, part_examples, part_scans, procedural, scenes, textured
 from benchmarks.field import FieldPair, different_buildings, field_pairs, read_points
+from benchmarks.part_examples import Shown
 from benchmarks.scans import SITES, TOLERANCES, Pair, Scan, related_pairs, unrelated_pairs
 from benchmarks.shapes import stone, warped
 from geoscale._types import Floats
+from geoscale.alignment.evidence import Evidence
 from geoscale.alignment.ranking import Ranking
 from geoscale.alignment.rivals import with_rivals
 from geoscale.alignment.search import ROUNDS, search_poses
 from geoscale.recognition import search
+from geoscale.recognition.proposals import Proposals
+from geoscale.recognition.scene import Scene
 from geoscale.registration.steps import paired
-from geoscale.surface.transforms import apply
+from geoscale.surface.transforms import apply, inverted
+from geoscale.surface.triangles import Triangles
 
 #: The procedural scenes of the benchmarks have seeds below this one.
 _FIRST_SEED = 1000
@@ -155,25 +159,141 @@ def _virtual(kind: str, seed: int) -> Example:
 
 def _misplacement(model: gs.Surface, first: Floats, second: Floats) -> float:
     """In 2.5 % of the diagonal, and none for an equal pose of a symmetric model."""
-    points = model.samples.points
-    tree = KDTree(apply(first, points[:: 1 + len(points) // 6000]))
-    gaps = tree.query(apply(second, points[:: 1 + len(points) // 500]))[0]
-    return float(np.quantile(gaps, 0.97) / 0.025 / np.linalg.norm(np.ptp(tree.data, axis=0)))
+    points, diagonal = model.samples.points, part_scans.diagonal(model)
+    between = inverted(first) @ second
+    gaps = _triangles(model).distances(
+        apply(between, points[:: 1 + len(points) // 300]), diagonal / 10
+    )
+    moved = np.linalg.norm(apply(between, points[::50].mean(axis=0)) - points[::50].mean(axis=0))
+    return float(max(np.quantile(gaps, 0.97), 0.75 * moved) / 0.025 / diagonal)
+
+
+@lru_cache(16)
+def _triangles(model: gs.Surface) -> Triangles:
+    """A cloud's points serve as tiny triangles."""
+    if model.faces is not None:
+        return Triangles.of(model.points, model.faces)
+    corners = model.points[:, None] + 1e-4 * part_scans.diagonal(model) * np.eye(3)
+    return Triangles.of(corners.reshape(-1, 3), np.arange(corners.size // 3).reshape(-1, 3))
+
+
+def _in_scene(scene: gs.Surface, library: gs.Library, scale: bool = False) -> list[Evidence]:
+    proposals = Proposals(Scene.of(gs.describe(scene)), library, scale=scale)
+    chooser = search.explain(proposals, lambda step: None)
+    rankings = (ranking for rankings in chooser.choice for ranking in rankings)
+    return [each.evidence for each in (*chooser.hypotheses, *(each.best for each in rankings))]
 
 
 def _recognised(
     kind: str, site: str, scene: scenes.Scene, library: gs.Library, scale: bool = False
 ) -> Example:
-    with patch.object(search, "choose", wraps=search.choose) as choose:
-        gs.recognize(scene.read(), library, scale=scale)
-    found = list(dict.fromkeys(each for call in choose.call_args_list for each in call.args[0]))
-    found, errors = [each for each in found if np.isfinite(each.log_odds)], []
+    found, errors = _in_scene(scene.read(), library, scale), []
     for each in found:
-        pose, model = each.pose @ each.model.resizing, library[each.model.name]
-        same = [one for one in scene.instances if one.name == each.model.name]
+        name = each.pairing.source.name
+        pose, model = each.pose @ each.pairing.source.resizing, library[name]
+        same = [one for one in scene.instances if one.name == name]
         least = min((_misplacement(model, one.pose, pose) for one in same), default=np.inf)
         errors.append(min(least, 1.0) if any(one.is_at(pose, model) for one in same) else least)
-    return Example(kind, [site], [each.evidence.measurements for each in found], errors)
+    return Example(kind, [site], [each.measurements for each in found], errors)
+
+
+def _of_parts(
+    kind: str, model: gs.Surface, scan: gs.Surface, shown: list[Shown], found: list[Evidence]
+) -> Example:
+    """A wrong pose that this view cannot tell from what is there counts as near, and is left out."""
+    errors, reach, seen = [], 0.02 * part_scans.diagonal(model), []
+    for each in shown:
+        local = apply(inverted(each.pose), scan.points[:: 1 + len(scan.points) // 5000])
+        local = local[_triangles(each.mesh).distances(local, reach) < 0.99 * reach]
+        feet = _triangles(each.mesh).feet(local)
+        seen.append(apply(each.pose, local - feet.distances[:, None] * feet.slopes)[::3])
+    for evidence in found:
+        pose, silhouette = evidence.transform, evidence.outline.silhouette
+        error = min(
+            (_misplacement(model, each.pose, pose) for each in shown if each.is_model),
+            default=np.inf,
+        )
+        if error > 3 and silhouette.pierced < 0.02 and silhouette.missing < 0.08:
+            for points in (each for each in seen if len(each) > 20):
+                if (
+                    np.mean(
+                        _triangles(model).distances(apply(inverted(pose), points), reach)
+                        < 0.99 * reach
+                    )
+                    > 0.97
+                ):
+                    error = 2.0
+        errors.append(error)
+    return Example(kind, [kind], [each.measurements for each in found], errors)
+
+
+def _on_model(model: gs.Surface, scan: gs.Surface, truths: list[Floats]) -> list[Evidence]:
+    """What a short search finds, with the rivals of its best pose; and where the truth settles."""
+    pairing = paired(_described_model(model), scan, None, False)
+    ranking = search_poses(pairing, rounds=1)
+    for side, truth in product(pairing.sides()[:1], truths):
+        ranking = ranking.with_poses(side, side.converted(truth)[None])
+    fullest = sorted(
+        ranking.hypotheses,
+        key=lambda each: (
+            -each.evidence.measurements["alone"] - each.evidence.measurements["filled"]
+        ),
+    )
+    return (
+        [each.evidence for each in with_rivals(Ranking(tuple(fullest))).hypotheses]
+        if fullest
+        else []
+    )
+
+
+_described_model = lru_cache(6)(gs.describe)
+
+
+def _cropped_part(seed: int) -> Example:
+    model, scan, shown = part_examples.single_part(seed, cropped=seed % 11 > 0)
+    found = _on_model(model, scan, [shown.pose] * shown.is_model)
+    return _of_parts("parts", model, scan, [shown], found)
+
+
+@lru_cache(1)
+def _part_library(model: gs.Surface) -> gs.Library:
+    return gs.Library({"part": model})
+
+
+def _part_on_table(seed: int) -> Example:
+    model, scan, shown = part_examples.single_part(seed, cropped=False)
+    return _of_parts("parts on tables", model, scan, [shown], _in_scene(scan, _part_library(model)))
+
+
+def _bin(seed: int) -> Example:
+    model, scan, shown = part_examples.mixed_bin(seed)
+    return _of_parts("bins", model, scan, shown, _in_scene(scan, _part_library(model)))
+
+
+def _printed(case: part_scans.Printed, model: gs.Surface) -> Example:
+    truths = [case.truth] * (model is case.model)
+    found = _on_model(model, case.read(), truths)
+    errors = [case.error(each.transform) if truths else np.inf for each in found]
+    errors = [error if error <= 1 else 1.5 * error for error in errors]
+    return Example("printed parts", ["printed"], [each.measurements for each in found], errors)
+
+
+def _parts(data: Path) -> Iterator[Task]:
+    for family in range(_FIRST_SEED, _FIRST_SEED + 42):
+        first = part_examples.PER_MODEL * family
+        yield from (partial(_cropped_part, first + each) for each in range(part_examples.PER_MODEL))
+        yield from (
+            partial(_part_on_table, first + each) for each in (0, 1, 2, 5, 7)[family % 2 :: 2]
+        )
+        yield from [partial(_bin, 2 * family + family // 2 % 2)] * (family % 2)
+    models = list(part_scans.printed_models(data).values())
+    for number, case in enumerate(part_scans.printed(data, "clean")):
+        other = [each for each in models if each is not case.model][number % 4]
+        yield from (partial(_printed, case, model) for model in (case.model, other))
+    library = cache(lambda: gs.Library(part_scans.printed_models(data)))
+    for case in part_scans.printed(data, "cluttered"):
+        scene = scenes.Scene(case.read(), [scenes.Instance(case.part, case.truth)])
+        yield lambda s=scene: _recognised("printed scenes", "printed", s, library())
 
 
 @lru_cache(1)
@@ -199,7 +319,7 @@ def _scenes(data: Path) -> Iterator[Task]:
     library = cache(lambda: gs.Library(models()))
     household = cache(lambda: gs.Library(scenes.bop_models(data / "range/bop_lmo")))
     others = list(scenes.library_models(data, distractors=True).values())
-    for resized, count in ((False, 16), (True, 6)):
+    for resized, count in ((False, 10), (True, 5)):
         for scene in islice(scenes.cluttered(data, resized=resized), count):
             yield lambda s=scene, r=resized: _recognised("clutter", "clutter", s, library(), r)
     for scene in scenes.tabletops(models(), others, 10):
@@ -243,14 +363,14 @@ def tasks(data: Path) -> Iterator[Task]:
         yield partial(_searched, "an object in a room", ["kitchen"], scans, _never_right)
     for kind, count in _PROCEDURAL.items():
         yield from (partial(_virtual, kind, _FIRST_SEED + seed) for seed in range(count))
-    yield from (partial(_table, 12 * _FIRST_SEED + seed) for seed in range(72))
+    yield from (partial(_table, 12 * _FIRST_SEED + seed) for seed in range(48))
     yield from _scenes(data)
-    yield from (partial(_table, 24 * _FIRST_SEED + seed, True) for seed in range(48))
+    yield from (partial(_table, 24 * _FIRST_SEED + seed, True) for seed in range(36))
     yield from (
         partial(_with_sensors, pair)
         for pair in field[3::24] + different_buildings(data, 20, seed=2)
     )
-    yield from (partial(_plain, _FIRST_SEED + seed) for seed in range(60))
+    yield from (partial(_plain, _FIRST_SEED + seed) for seed in range(48))
     rooms = [pair for pair in field if pair.kind == "rooms"]
     yield from (
         partial(_resized, pair) for pair in rooms[::-28] + different_buildings(data, 4, seed=3)
@@ -258,3 +378,4 @@ def tasks(data: Path) -> Iterator[Task]:
     yield partial(_mirrored_model, data / "range/stanford_models/dragon_vrip_res3.ply.gz")
     yield from (partial(_whole_models, _FIRST_SEED + seed) for seed in range(12))
     yield from (lambda task=task: Example(*task()) for task in textured.tasks(data))
+    yield from _parts(data)

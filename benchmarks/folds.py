@@ -16,7 +16,7 @@ _WITH_ROOM = {
     "kitchen": {"nclt", "uwa"},
     "home1": {"cyberware", "clutter", "facade"},
     "hotel1": {"primesense", "kitti", "lmo"},
-    "lab": {"small_gicp", "pcl"},
+    "lab": {"small_gicp", "pcl", "printed"},
 }
 #: The sites that each fold leaves out. A pair from two buildings needs a fold without both.
 FOLDS = {room: {room, *others} for room, others in _WITH_ROOM.items()}

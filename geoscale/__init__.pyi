@@ -2,6 +2,8 @@ from . import normals as normals
 from . import plot as plot
 from . import reflectance as reflectance
 from . import synthetic as synthetic
+from .alignment.models.symmetry import Symmetry as Symmetry
+from .alignment.models.symmetry import symmetry as symmetry
 from .assembly.groups import Assembly as Assembly
 from .assembly.groups import Group as Group
 from .assembly.links import Link as Link

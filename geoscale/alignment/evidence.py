@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geoscale._tables import joined
+from geoscale._tables import joined, rows_of
 from geoscale._types import Booleans, Floats, Integers
 from geoscale.alignment.contacts import Contacts
+from geoscale.alignment.models.outline import Outline, outline_of, points_around
 from geoscale.alignment.pairing import IN_FRONT, ON_SURFACE, Pairing
 from geoscale.alignment.shape import Shape, shape_of
 from geoscale.alignment.texture import texture_measurements
@@ -42,20 +43,6 @@ _FEWEST_CELLS = 30
 _COMMON_PLANES = 3
 
 
-class Outline(NamedTuple):
-    """What only a whole model in a scene can show. A pair of scans has these defaults."""
-
-    overrun: float = 0.0  #: the share of the model's outline past which the scene goes on smoothly
-    missing: float = 0.0  #: its area that faces the sensor where that saw nothing, over the seen
-    sunk: float = 0.0  #: the share of it that lies behind a table or a wall
-    waviness: float = 0.0  #: the scene's smooth error, in its units
-    symmetries: int = 0  #: the motions that leave the model as it is
-    is_plain: bool = False  #: whether it is made of planes or turned on a lathe
-
-
-_OF_A_PAIR = Outline()
-
-
 @dataclass(frozen=True, eq=False)
 class Evidence:
     pairing: Pairing
@@ -64,6 +51,7 @@ class Evidence:
     rmse: float  #: of the cells there, along their normals
     shape: Shape
     shared: Integers  #: the larger surface's cells in the overlap
+    outline: Outline
     measurements: dict[str, float]
 
     @property
@@ -80,11 +68,13 @@ class _Side(NamedTuple):
     off_planes: Booleans  #: whether each is on none of its own surface's large planes
 
 
-def measure(pairing: Pairing, pose: Floats, outline: Outline = _OF_A_PAIR) -> Evidence | None:
+def measure(pairing: Pairing, pose: Floats) -> Evidence | None:
     """The evidence on a pose; None if the surfaces hardly touch under it."""
     ours = _smaller_side(pairing, pose)
     near = np.flatnonzero(np.abs(ours.found.heights) < _NEAR)
     if len(near) < _FEWEST_CELLS:
+        return None
+    if (outline := outline_of(pairing, pose)) is None:
         return None
     theirs = _larger_side(pairing, pose)
     gaps = np.abs(np.concatenate([ours.found.heights, theirs.found.heights]))
@@ -107,15 +97,16 @@ def measure(pairing: Pairing, pose: Floats, outline: Outline = _OF_A_PAIR) -> Ev
         **_shared_area(pairing, inliers, near, under, normals[:, :3]),
         **_distinctness(shape, float(inliers.sum()), outline.symmetries),
         "gap": log(median_gap + 0.02),
-        "misfit": log(max(wide_gap / max(noise, outline.waviness / pairing.unit), 0.7)),
+        "misfit": log(max(wide_gap / max(noise, outline.waviness), 0.7)),
         **_conflicts(ours, theirs),
-        **_setting(pairing, outline),
+        **outline.measurements(),
+        **_setting(pairing),
         **texture_measurements(pairing, pose),
     }
     areas = cells.areas[near] * touching
     overlap = float(areas.sum() / cells.areas.sum())
     rmse = pairing.unit * float(np.sqrt(np.average(heights**2, weights=areas)))
-    return Evidence(pairing, pose, overlap, rmse, shape, under[touching], measurements)
+    return Evidence(pairing, pose, overlap, rmse, shape, under[touching], outline, measurements)
 
 
 def violates_free_space(found: Contacts) -> Booleans:
@@ -134,7 +125,9 @@ def _smaller_side(pairing: Pairing, pose: Floats) -> _Side:
 def _larger_side(pairing: Pairing, pose: Floats) -> _Side:
     large, level, count = pairing.large, pairing.fine_level, pairing.large_count(_POINTS)
     points = large.sample_points(pairing.large_level(level), count)
-    areas = np.full(count, (large.space.size / pairing.unit) ** 2 / count)
+    if pairing.model is not None and pairing.scan is large:
+        points = rows_of(points, points_around(pairing.model, large, points, pose))
+    areas = np.full(len(points.indices), (large.space.size / pairing.unit) ** 2 / count)
     labels = large.planes(pairing.large_level(level)).labels[points.indices]
     return _Side(pairing.backward(pose, points, level), areas, labels < 0)
 
@@ -191,14 +184,10 @@ def _conflicts(ours: _Side, theirs: _Side) -> dict[str, float]:
     }
 
 
-def _setting(pairing: Pairing, outline: Outline) -> dict[str, float]:
+def _setting(pairing: Pairing) -> dict[str, float]:
     scans = pairing.small, pairing.large
     return {
-        "overrun": log(outline.overrun + 0.01),
-        "missing": log(outline.missing + 0.03),
-        "sunk": log(outline.sunk + 0.02),
         "of_model": float(pairing.of_model),
-        "plain": float(outline.is_plain),
         "sensors": float(sum(each.surface.sensor is not None for each in scans)),
         "viewpoints": float(sum(each.viewpoint is not None for each in scans)),
         "unknown_scale": float(pairing.is_guess),

@@ -4,12 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from geoscale._compiled import parallel_map
+from geoscale._tables import middle
 from geoscale._types import Floats
 from geoscale.alignment.contacts import Contacts
 from geoscale.alignment.icp import DAMPING, icp
 from geoscale.alignment.pairing import IN_FRONT, ON_SURFACE, Pairing
-from geoscale.alignment.poses import SAME, distinct
+from geoscale.alignment.poses import different
 from geoscale.alignment.texture import photometry
+from geoscale.features.described import Features
 
 
 class Schedule(NamedTuple):
@@ -27,15 +30,20 @@ _FIRST_LOOK = Schedule(6, 150, ROUGH.reaches[:-3])
 _SECOND_LOOK = ROUGH._replace(reaches=ROUGH.reaches[2:])
 #: The points of the close fit, and its reaches in cells.
 _CLOSE_POINTS, _CLOSE_REACHES = 1500, np.geomspace(2.1, 0.65, 8)
+#: On a model the reach is so many times the median gap, since a scan's smooth error may be wider
+#: than a cell. It is set anew at most so many times, until it shrinks to no less than this share.
+_PER_MEDIAN, _MODEL_ROUNDS, _SETTLED = 6.0, 4, 0.8
 #: A pose with less than this share of the best one's rough score is no rival to it.
 _HOPELESS = 0.15
+#: Normals agree by exp(κ (cos − 1)): within 11°, or within 20° where a camera has rounded a model.
+_SHARPNESS, _SHARPNESS_ON_MODELS = 25.0, 8.0
 
 
 def fit(pairing: Pairing, poses: Floats, schedule: Schedule) -> Floats:
-    """ICP on poses (n, 4, 4). No reach is less than a fine cell."""
+    """ICP on poses (n, 4, 4). No reach is less than the pairing's leeway."""
     level = min(schedule.level, pairing.fine_level)
     points = pairing.small.informative_points(level, schedule.points)
-    reaches = np.maximum(schedule.reaches * pairing.size, pairing.unit)
+    reaches = np.maximum(schedule.reaches * pairing.size, pairing.leeway)
     index = pairing.large.index(pairing.large_level(level))
     texture = photometry(pairing, level, schedule.points)
     return icp(poses, points, index, reaches, pairing.scales, schedule.damping, texture)
@@ -46,8 +54,25 @@ def fit_closely(pairing: Pairing, poses: Floats, damping: float = DAMPING) -> Fl
     level = pairing.fine_level
     points = pairing.small.informative_points(level, _CLOSE_POINTS)
     index = pairing.large.index(pairing.large_level(level))
-    reaches, texture = _CLOSE_REACHES * pairing.unit, photometry(pairing, level, _CLOSE_POINTS)
-    return icp(poses, points, index, reaches, pairing.scales, damping, texture)
+    texture = photometry(pairing, level, _CLOSE_POINTS)
+
+    def fitted(poses: Floats, reaches: Floats) -> Floats:
+        return icp(poses, points, index, reaches, pairing.scales, damping, texture)
+
+    def as_tightly_as_it_fits(pose: Floats) -> Floats:
+        reach = _CLOSE_REACHES[0] * pairing.leeway
+        for _ in range(_MODEL_ROUNDS):
+            pose = fitted(pose[None], np.full(3, reach))[0]
+            gaps = pairing.unit * np.abs(pairing.forward(pose, points, level).heights)
+            typical = middle(np.append(gaps[gaps < reach], 0.0))
+            before, reach = reach, max(_PER_MEDIAN * typical, _CLOSE_REACHES[-1] * pairing.unit)
+            if reach > _SETTLED * before:
+                break
+        return pose
+
+    if pairing.model is None:
+        return fitted(poses, _CLOSE_REACHES * pairing.unit)
+    return np.reshape(parallel_map(as_tightly_as_it_fits, poses), (-1, 4, 4))
 
 
 def shortlist(pairing: Pairing, poses: Floats, count: int) -> Floats:
@@ -62,7 +87,7 @@ def shortlist(pairing: Pairing, poses: Floats, count: int) -> Floats:
     order = np.argsort(-scores, kind="stable")
     best = scores.max(initial=0.0)
     poses = poses[order[scores[order] >= _HOPELESS * best] if best > 0 else order]
-    return poses[distinct(pairing.small, poses, SAME / 2, count)]
+    return poses[different(pairing, poses, count)]
 
 
 def rough_scores(pairing: Pairing, poses: Floats, schedule: Schedule) -> Floats:
@@ -72,22 +97,27 @@ def rough_scores(pairing: Pairing, poses: Floats, schedule: Schedule) -> Floats:
     """
     level = min(schedule.level, pairing.fine_level)
     ours = pairing.small.informative_points(level, schedule.points)
-    scores = _agreement(pairing.forward(poses, ours, level), pairing.large.surface.sensor is None)
+    scores = agreement(pairing, pairing.forward(poses, ours, level), pairing.large)
     if pairing.of_model:
         return scores
     count = pairing.large_count(schedule.points)
     theirs = pairing.large.informative_points(pairing.large_level(level), count)
-    back = _agreement(pairing.backward(poses, theirs, level), pairing.small.surface.sensor is None)
+    back = agreement(pairing, pairing.backward(poses, theirs, level), pairing.small)
     return scores + back * pairing.area_ratio
 
 
-def _agreement(found: Contacts, is_inferred: bool) -> Floats:
+def agreement(pairing: Pairing, found: Contacts, touched: Features) -> Floats:
     """The share that agrees, less ½ of that which nearly does and 3 times that in free space.
 
     The free space of an inferred viewpoint counts a third as much.
     """
+    found, is_inferred = (
+        found.in_units_of(pairing.leeway / pairing.unit),
+        touched.surface.sensor is None,
+    )
+    sharpness = _SHARPNESS if pairing.model is None else _SHARPNESS_ON_MODELS
     on = np.abs(found.heights) < ON_SURFACE
-    agreeing = np.exp(-0.5 * (found.heights / 0.53) ** 2 - 25.0 * (1.0 - found.cosines))
+    agreeing = np.exp(-0.5 * (found.heights / 0.53) ** 2 - sharpness * (1.0 - found.cosines))
     hovering = np.isfinite(found.heights) & ~on
     violating = found.clearances > IN_FRONT
     against = 0.5 * hovering.mean(axis=1) + (1.0 if is_inferred else 3.0) * violating.mean(axis=1)

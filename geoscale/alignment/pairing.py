@@ -7,6 +7,7 @@ from geoscale._compiled import lazy, parallel_map
 from geoscale._types import Floats
 from geoscale.alignment.contacts import Contacts, contacts
 from geoscale.alignment.free_space import seen_space
+from geoscale.alignment.models.whole import Whole
 from geoscale.features.described import Features
 from geoscale.features.texture import Field
 from geoscale.scalespace.space import CELL
@@ -22,6 +23,8 @@ _MOST_SAMPLED = 30.0
 #: A guessed scale may change by this factor, a whole level. Left free, a fit would shrink a surface
 #: to a speck, which lies on anything.
 _SCALE_PLAY = 1.26
+#: A depth camera rounds a small part's edges and bends its faces by up to this share of its width.
+_SENSOR_ERROR = 0.02
 #: A point that is within this many cells of the other surface is on it.
 ON_SURFACE = 1.4
 #: A point violates free space if it is this many cells in front of what the sensor saw.
@@ -57,6 +60,44 @@ class Pairing:
     def large(self) -> Features:
         return self.source if self.swapped else self.target
 
+    @lazy
+    def model(self) -> Whole | None:
+        """The surface that is known to be whole, if one is."""
+        if self.of_model:
+            return Whole.of(self.source)
+        return next(
+            (each for each in map(Whole.of, (self.target, self.source)) if each.is_solid), None
+        )
+
+    @lazy
+    def _is_model_small(self) -> bool:
+        return self.model is not None and self.model.features is self.small
+
+    @property
+    def scan(self) -> Features:
+        """The surface that is not the `model`."""
+        return self.large if self._is_model_small else self.small
+
+    @property
+    def model_scale(self) -> float:
+        """The scan's units to one of the model's."""
+        return self.scale if self._is_model_small else 1 / self.scale
+
+    @property
+    def model_and_scan_levels(self) -> tuple[int, int]:
+        """Each one's own number for the `fine_level`."""
+        levels = self.fine_level, self.large_level(self.fine_level)
+        return levels if self._is_model_small else levels[::-1]
+
+    def scan_from_model(self, poses: Floats) -> Floats:
+        """For large-from-small poses, and the other way round."""
+        return poses if self._is_model_small else inverted(poses)
+
+    def on_model(self, pose: Floats, points: SamplePoints) -> Contacts:
+        """Points of the scan against the model, with lengths in `unit`s."""
+        query = self.backward if self._is_model_small else self.forward
+        return query(pose, points, self.fine_level)
+
     @property
     def scale(self) -> float:
         """The larger surface's units to one of the smaller's."""
@@ -80,6 +121,18 @@ class Pairing:
     def unit(self) -> float:
         """The spacing of the cells on which poses are fitted and judged."""
         return self.spacing(self.fine_level)
+
+    @property
+    def leeway(self) -> float:
+        """How far a scan may stray from the other surface: a cell, or more from a whole model."""
+        if self.model is None:
+            return self.unit
+        return max(self.unit, _SENSOR_ERROR * self.model_width)
+
+    @property
+    def model_width(self) -> float:
+        assert self.model is not None
+        return self.model.width * (self.scale if self._is_model_small else 1.0)
 
     def converted(self, poses: Floats) -> Floats:
         """Target-from-source for large-from-small, and the other way round."""

@@ -1,22 +1,28 @@
 """Whether two poses of a surface are the same, and motions that change a pose."""
 
+from itertools import compress
+
 import numpy as np
 from scipy.linalg import expm
 from scipy.spatial.transform import Rotation
 
 from geoscale._types import Floats, Integers
-from geoscale.alignment.contacts import contacts
-from geoscale.alignment.free_space import NO_FREE_SPACE
+from geoscale.alignment.models.whole import Whole
+from geoscale.alignment.pairing import Pairing
 from geoscale.features.described import Features
-from geoscale.surface.nearest import all_points
 from geoscale.surface.transforms import apply, inverted, scale_of
 
 #: Poses that move a surface by less than this share of its size are one answer.
 SAME = 0.08
 #: The cells of this level, about 300, stand for a surface; this many of them are enough.
 _LEVEL, _LANDMARKS = 3, 16
-#: Two poses coincide if this share of the cells of this level lie on each other.
-_MOSTLY, _FINE_LEVEL = 0.95, 6
+#: Two poses of a model coincide if no more than this share of it is further apart than this share
+#: of its width...
+_DIFFERING, _EQUAL = 0.06, 0.03
+#: ...and no more than this share is so many times as far apart, as the handle of a mug would be.
+_APART, _DETAIL = 0.005, 3.5
+#: This is tried on so many points in turn, with so much slack for chance.
+_TRIALS = (40, 0.15), (500, 0.0)
 
 
 def displacement(surface: Features, first: Floats, second: Floats) -> Floats:
@@ -39,12 +45,50 @@ def distinct(surface: Features, poses: Floats, apart: float, most: int | None = 
     return np.array(chosen, int)
 
 
-def coincide(surface: Features, first: Floats, second: Floats) -> bool:
-    """Whether two poses put a surface in one place, as the equal poses of a symmetric one do."""
-    level = min(_FINE_LEVEL, surface.space.finest)
-    cells, index = all_points(surface.space.cells(level).samples), surface.index(level)
-    gaps = contacts(inverted(first) @ second, cells, index, NO_FREE_SPACE, np.inf).distances
-    return bool(np.mean(gaps < index.spacing + SAME * surface.space.size / 2) > _MOSTLY)
+def coincide(model: Whole, first: Floats, second: Floats, tolerance: float = np.inf) -> bool:
+    """Whether two poses put a model in one place, but for small details.
+
+    The poses are scan from model. A `tolerance`, in the model's units, makes the test stricter.
+    """
+    between, tolerance = inverted(first) @ second, min(tolerance, _EQUAL * model.width)
+    if np.linalg.norm(apply(between, model.centre) - model.centre) > tolerance:
+        return False
+    for count, slack in _TRIALS:
+        points = apply(between, model.features.original_points(count).points)
+        gaps = model.distances(points, 1.01 * _DETAIL * tolerance)
+        if (
+            np.mean(gaps > tolerance) > _DIFFERING + slack
+            or np.mean(gaps > _DETAIL * tolerance) > _APART + slack
+        ):
+            return False
+    return True
+
+
+def are_equal(pairing: Pairing, first: Floats, second: Floats) -> bool:
+    """Whether two large-from-small poses are one answer, as a symmetric model's equal poses are."""
+    if displacement(pairing.small, first, second) <= SAME / 2:
+        return True
+    if pairing.model is None:
+        return False
+    # A small patch of a large model is misplaced by less than the model itself would be.
+    tolerance = SAME * pairing.size * pairing.model.width / pairing.model_width
+    return coincide(pairing.model, *pairing.scan_from_model(np.array([first, second])), tolerance)
+
+
+def different(pairing: Pairing, poses: Floats, most: int | None = None) -> Integers:
+    """The first poses that are not equal to an earlier one."""
+    if pairing.model is None:
+        return distinct(pairing.small, poses, SAME / 2, most)
+    centres = pairing.scan_from_model(poses)[:, :3] @ np.r_[pairing.model.centre, 1.0]
+    near = 2 * _EQUAL * pairing.model.width * pairing.model_scale
+    left, chosen = np.arange(len(poses)), list[int]()
+    while len(left) and len(chosen) != most:
+        first = left[0]
+        alike = compress(chosen, np.linalg.norm(centres[chosen] - centres[first], axis=1) < near)
+        if not any(are_equal(pairing, poses[each], poses[first]) for each in alike):
+            chosen.append(first)
+        left = left[displacement(pairing.small, poses[first], poses[left]) > SAME / 2]
+    return np.array(chosen, int)
 
 
 def screw(motions: Floats, pivot: Floats, lever: float) -> Floats:

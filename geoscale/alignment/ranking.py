@@ -11,7 +11,7 @@ from geoscale.alignment import verifier
 from geoscale.alignment.evidence import Evidence, measure
 from geoscale.alignment.fitting import fit_closely
 from geoscale.alignment.pairing import Pairing
-from geoscale.alignment.poses import SAME, distinct
+from geoscale.alignment.poses import SAME, different, distinct
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,9 +25,9 @@ class Hypothesis:
 
     @classmethod
     def of(cls, evidence: Evidence) -> "Hypothesis":
-        return cls(
-            evidence, verifier.log_odds(evidence.measurements), evidence.shape.free_motions()
-        )
+        """A model's outline may fix what the shape leaves free, which only a trial can show."""
+        free = evidence.shape.free_motions()[: None if evidence.pairing.model is None else 0]
+        return cls(evidence, verifier.log_odds(evidence.measurements), free)
 
     @property
     def support(self) -> float:
@@ -58,7 +58,8 @@ class Ranking:
         joined.sort(key=lambda each: -each.log_odds)
         frame = joined[0].evidence.pairing
         stacked = frame.converted(np.array([each.evidence.transform for each in joined]))
-        return Ranking(tuple(joined[index] for index in distinct(frame.small, stacked, SAME)))
+        kept = distinct(frame.small, stacked, SAME)
+        return Ranking(tuple(joined[index] for index in kept[different(frame, stacked[kept])]))
 
     def _unknown(self, pairing: Pairing, poses: Floats) -> Floats:
         """Without the poses that repeat each other, or one that this pairing has verified."""
@@ -90,3 +91,8 @@ class Ranking:
     @property
     def is_trusted(self) -> bool:
         return self.confidence >= verifier.TRUSTED
+
+    @property
+    def is_ambiguous(self) -> bool:
+        """Whether the best pose would be trusted, but for a rival or a free motion."""
+        return not self.is_trusted and self.best.log_odds >= verifier.TRUSTED_LOG_ODDS

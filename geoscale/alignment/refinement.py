@@ -87,14 +87,15 @@ def fit_points(
     first = np.unique(sampled.indices, return_index=True)[1]
     points, reach = rows_of(sampled, first), np.inf
     texture = photometry(pairing, pairing.fine_level, _POINTS)
+    widest = pairing.unit if pairing.model is None else 2 * pairing.leeway
     for rounds_left in range(rounds, -1, -1):
         found = contacts(pose, points, index, NO_FREE_SPACE, np.inf)
-        gaps = np.abs(found.heights[np.abs(found.heights) < pairing.unit])
+        gaps = np.abs(found.heights[np.abs(found.heights) < min(widest, max(reach, pairing.unit))])
         if not len(gaps):
             break
         before, reach = (
             reach,
-            float(np.clip(_REACH * np.median(gaps), 1e-6 * pairing.unit, pairing.unit)),
+            float(np.clip(_REACH * np.median(gaps), 1e-6 * pairing.unit, widest)),
         )
         if not rounds_left or reach > _SETTLED * before:
             break
@@ -107,7 +108,7 @@ def fit_points(
             _HOLDING if is_free else DAMPING,
             texture,
         )[0]
-    near = np.flatnonzero(np.abs(found.heights) <= min(reach, pairing.unit))
+    near = np.flatnonzero(np.abs(found.heights) <= min(reach, widest))
     turned = normalised(points.normals[near] @ pose[:3, :3].T)
     normals = normalised(turned + index.samples.normals[found.nearest[near]])
     return Fit(pose, apply(pose, points.points[near]), normals, found.heights[near].astype(float))

@@ -11,6 +11,7 @@ from geoscale.alignment.fitting import shortlist
 from geoscale.alignment.pairing import Pairing
 from geoscale.alignment.proposals.descriptors import from_corners, from_even_keypoints
 from geoscale.alignment.proposals.planes import from_planes
+from geoscale.alignment.proposals.point_pairs import from_point_pairs
 from geoscale.alignment.ranking import Ranking
 from geoscale.scalespace.space import LEVELS_PER_OCTAVE
 
@@ -36,6 +37,8 @@ ROUNDS = (
     Round(partial(from_even_keypoints, level=6, keypoints=350, most=700), 8, 2),
     Round(partial(from_even_keypoints, level=8, keypoints=300, most=700), 8, 0),
 )
+#: A whole model of a known size is first sought by its point pairs.
+MODEL_ROUND = Round(partial(from_point_pairs, references=250, most=200), 6, 0)
 #: With this confidence in the best pose, further rounds would not change the answer.
 _DECISIVE = 0.99
 #: Where both surfaces' viewpoints were inferred, their sides are seldom wrong, and only this many
@@ -52,6 +55,8 @@ def search_poses(
 ) -> Ranking:
     """Run the first `rounds`, or all, until one pose is far likelier than any other or none."""
     ranking, planned = known or Ranking(), ROUNDS[:rounds]
+    if pairing.model is not None and not pairing.is_guess:
+        planned = MODEL_ROUND, *planned
     # Scans that are aligned already should stay so, however little they overlap.
     unmoved = np.eye(4)[None][: pairing.factor == 1 and not pairing.is_guess]
     for number, each_round in enumerate(planned):

@@ -15,7 +15,7 @@ from geoscale.alignment.icp import icp
 from geoscale.alignment.poses import screw
 
 #: A motion with this stiffness, which normals that vary by 11° give, needs no trial.
-_FIRM = 0.035
+FIRM = 0.035
 #: A pose is slid by this many cells each way.
 _DISTANCE = 9.0
 #: It is then fitted again, on so many points and with so much damping that it does not slide back.
@@ -31,7 +31,7 @@ def free_motions(evidence: Evidence) -> Floats:
     """Of the overlap's motions, the first ones, as far as nothing resists them."""
     shape = evidence.shape
     count = len(shape.free_motions())
-    while count < 3 and shape.stiffness[count] < _FIRM and _slides(evidence, shape.motions[count]):
+    while count < 3 and shape.stiffness[count] < FIRM and _slides(evidence, shape.motions[count]):
         count += 1
     return shape.motions[:count]
 

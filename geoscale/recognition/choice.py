@@ -5,46 +5,79 @@ from typing import NamedTuple
 import numpy as np
 
 from geoscale._types import Booleans
-from geoscale.alignment.poses import coincide
-from geoscale.recognition.hypothesis import Hypothesis
+from geoscale.alignment.evidence import Evidence
+from geoscale.alignment.models.rivals import CONCEIVABLE, decided_on_models
+from geoscale.alignment.ranking import Hypothesis, Ranking
 from geoscale.surface.nearest import SamplePoints
 
 #: Touching objects share a few cells. Beyond this share, two hypotheses are of one thing.
 _SHARED = 0.3
-#: A hypothesis needs this many times the score of any other account of the same thing.
-_MARGIN = 2.0
 
 
 class Choice(NamedTuple):
-    chosen: list[Hypothesis]  #: best first
-    tied: list[tuple[Hypothesis, Hypothesis]]  #: accounts of one thing that cannot be told apart
+    """Each ranking holds the accounts of one thing. The best supported come first."""
 
-    def unexplained(self, sample_points: SamplePoints) -> Booleans:
-        free = np.ones(len(sample_points.points), bool)
-        for hypothesis in [*self.chosen, *(first for first, _ in self.tied)]:
-            free &= ~hypothesis.claims(sample_points)
-        return free
+    chosen: list[Ranking]
+    doubtful: list[Ranking]  #: supported, but with a rival or a free motion
+    weak: list[Ranking]
 
-
-def choose(hypotheses: list[Hypothesis]) -> Choice:
-    """Take the best hypothesis, drop the others of the same thing, and so on."""
-    left = sorted((s for s in hypotheses if s.score * _MARGIN >= 1), key=lambda s: -s.score)
-    choice = Choice([], [])
-    while left and left[0].score >= 1:
-        best, others = left[0], left[1:]
-        alike = [other for other in others if best.claims(other.claimed).mean() > _SHARED]
-        left = [other for other in others if other not in alike]
-        rival = next((other for other in alike if _rivals(other, best)), None)
-        if rival is None:
-            choice.chosen.append(best)
-        else:
-            choice.tied.append((best, rival))
-    return choice
+    @property
+    def explained(self) -> list[Evidence]:
+        return [each.best.evidence for each in (*self.chosen, *self.doubtful)]
 
 
-def _rivals(other: Hypothesis, best: Hypothesis) -> bool:
-    if other.score * _MARGIN < best.score:
+def claims(evidence: Evidence, points: SamplePoints) -> Booleans:
+    """Which of the scene's points lie on a model."""
+    return np.abs(evidence.pairing.on_model(evidence.pose, points).heights) < evidence.outline.reach
+
+
+def unclaimed(explained: list[Evidence], points: SamplePoints) -> Booleans:
+    free = np.ones(len(points.points), bool)
+    for evidence in explained:
+        free &= ~claims(evidence, points)
+    return free
+
+
+class Chooser:
+    """Collects hypotheses, and decides anew only on the things that have gained one."""
+
+    def __init__(self) -> None:
+        self.hypotheses = list[Hypothesis]()
+        self.choice = Choice([], [], [])
+        self._decided: dict[frozenset[Hypothesis], Ranking] = {}
+
+    def add(self, hypotheses: list[Hypothesis]) -> None:
+        """Take the best hypothesis, decide between it and the others of that thing, and so on."""
+        self.hypotheses += hypotheses
+        left = [each for each in self.hypotheses if each.log_odds > CONCEIVABLE]
+        left.sort(key=lambda each: -each.log_odds)
+        self.choice = Choice([], [], [])
+        while left:
+            alike = [left[0], *(each for each in left[1:] if _overlap(left[0], each))]
+            if (key := frozenset(alike)) not in self._decided:
+                self._decided[key] = decided_on_models(alike)
+            ranking = self._decided[key]
+            if ranking.is_trusted:
+                self.choice.chosen.append(ranking)
+            elif ranking.is_ambiguous:
+                self.choice.doubtful.append(ranking)
+            else:
+                self.choice.weak.append(ranking)
+            left = [each for each in left if each not in key and not _overlap(ranking.best, each)]
+        for rankings in self.choice:
+            rankings.sort(key=lambda each: -each.best.log_odds)
+
+
+def _overlap(first: Hypothesis, second: Hypothesis) -> bool:
+    """Whether either claims much of what the other does."""
+    ours, theirs = first.evidence, second.evidence
+    points = ours.outline.claimed.points, theirs.outline.claimed.points
+    if (points[0].min(axis=0) > points[1].max(axis=0)).any() or (
+        points[1].min(axis=0) > points[0].max(axis=0)
+    ).any():
         return False
-    if other.model is not best.model:
-        return True
-    return not coincide(best.model, best.pose, other.pose)
+    shares = (
+        claims(ours, theirs.outline.claimed).mean(),
+        claims(theirs, ours.outline.claimed).mean(),
+    )
+    return bool(max(shares) > _SHARED)

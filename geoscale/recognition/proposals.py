@@ -1,16 +1,22 @@
 """One search of a scene: its matches at each scale, and the poses that they lead to."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from geoscale._compiled import parallel_map
-from geoscale._types import Floats
-from geoscale.alignment.fitting import Schedule, fit, fit_closely, rough_scores
+from geoscale._types import Booleans, Floats
+from geoscale.alignment.evidence import Evidence, measure
+from geoscale.alignment.fitting import Schedule, agreement, fit, fit_closely
+from geoscale.alignment.models.background import Background
+from geoscale.alignment.models.outline import LEAST_VISIBLE
+from geoscale.alignment.models.whole import Whole
 from geoscale.alignment.pairing import Pairing
-from geoscale.alignment.poses import SAME, distinct
-from geoscale.recognition.choice import Choice
-from geoscale.recognition.hypothesis import LEAST_VISIBLE, Hypothesis, verified
+from geoscale.alignment.poses import different
+from geoscale.alignment.proposals.point_pairs import voted_poses, voting_level
+from geoscale.alignment.ranking import Hypothesis
+from geoscale.recognition.choice import unclaimed
 from geoscale.recognition.index import Index, Matches
 from geoscale.recognition.library import Library
 from geoscale.recognition.scene import Scene
@@ -18,18 +24,33 @@ from geoscale.recognition.tree import Interpretations
 from geoscale.scalespace.space import LEVELS_PER_OCTAVE
 from geoscale.surface.nearest import all_points
 
-#: Of so many poses that are tried, one is fitted closely and weighed.
+#: Of so many poses from descriptors that are tried, one is fitted closely and verified.
 _TRIED_PER_FITTED = 9
 #: Poses are first tried with short reaches, since clutter lies all around.
 _ROUGH = Schedule(7, 600, 1 / np.geomspace(25, 90, 5))
 #: A model must be resolved to this level: about 500 of the scene's samples would cover it.
 _LEAST_LEVEL = 4
+#: Point pairs are tried for so many models: those whose descriptors led to the best poses.
+_VOTING_MODELS = 12
+#: For each area of the scene as large as the model's: the points that vote, the poses that are
+#: tried, and those that are verified. The areas count as so many more, and as at most so many.
+_REFERENCES, _TRIED, _VERIFIED, _MORE_AREAS, _MOST_AREAS = 150, 50, 1.2, 2.5, 14.0
+#: Of more poses than this, all get a first look, and only the best quarter a second.
+_MANY = 80
+_FIRST_LOOK = _ROUGH._replace(points=200, reaches=_ROUGH.reaches[:3])
+
+
+class _Tried(NamedTuple):
+    score: float
+    pairing: Pairing
+    pose: Floats
 
 
 class Proposals:
     def __init__(self, scene: Scene, library: Library, *, scale: bool) -> None:
         self.scene, self.library, self.scale = scene, library, scale
         self._pairings: dict[tuple[int, int], Pairing] = {}
+        self._best_scores = np.zeros(len(library))
 
     def levels(self) -> list[tuple[float, list[Index]]]:
         """Each σ at which keypoints are taken, coarse to fine, and the indexes to match them in.
@@ -42,17 +63,17 @@ class Proposals:
         fitting = [index for index in indexes if space.spacing < index.table.sigma < space.size / 4]
         return [(index.table.sigma, [index]) for index in fitting]
 
-    def matches(self, sigma: float, indexes: list[Index], choice: Choice) -> list[Matches]:
+    def matches(
+        self, sigma: float, indexes: list[Index], explained: list[Evidence]
+    ) -> list[Matches]:
         """Of the keypoints that are neither background nor explained."""
         level = round(self.scene.space.level_of(sigma))
-        cells = all_points(self.scene.space.cells(level).samples)
         width = max(
-            self.library.models[model].width * sigma / index.table.sigma
+            Whole.of(self.library.models[model]).width * sigma / index.table.sigma
             for index in indexes
             for model in index.members
         )
-        searched = ~self.scene.background(cells, width) & choice.unexplained(cells)
-        keypoints = self.scene.keypoints(level, sigma, searched)
+        keypoints = self.scene.keypoints(level, sigma, self._searched(level, width, explained))
         return [] if keypoints is None else [index.matches(keypoints, sigma) for index in indexes]
 
     def pairing(self, model: int, levels: int = 0) -> Pairing:
@@ -61,31 +82,70 @@ class Proposals:
         pairing = Pairing(self.library.models[model], self.scene, factor, self.scale, of_model=True)
         return self._pairings.setdefault((model, levels), pairing)
 
-    def hypotheses(self, found: Interpretations) -> list[Hypothesis]:
-        """Give every pose a short ICP, then fit and weigh the best."""
-
-        def weighed(tried: tuple[float, int, Pairing, Floats]) -> Hypothesis | None:
-            _, model, pairing, pose = tried
-            fitted = fit_closely(pairing, pose[None])[0]
-            return verified(self.library.models[model], self.scene, pairing, fitted)
-
-        count = -(-len(found.models) // _TRIED_PER_FITTED)
-        best = sorted(self._roughly_fitted(found, count), key=lambda tried: -tried[0])[:count]
-        return list(filter(None, parallel_map(weighed, best)))
-
-    def _roughly_fitted(
-        self, found: Interpretations, most: int
-    ) -> Iterator[tuple[float, int, Pairing, Floats]]:
+    def from_matches(self, found: Interpretations) -> list[Hypothesis]:
+        """Give every pose a short ICP, then fit and verify the best."""
         levels = np.round(LEVELS_PER_OCTAVE * np.log2(np.linalg.det(found.poses)) / 3).astype(int)
         kinds, labels = np.unique(np.stack([found.models, levels], 1), axis=0, return_inverse=True)
+        count, tried = -(-len(found.models) // _TRIED_PER_FITTED), list[_Tried]()
         for label, (model, resizing) in enumerate(kinds.tolist()):
-            if not is_findable(pairing := self.pairing(model, resizing)):
-                continue
-            poses = fit(pairing, found.poses[labels == label], _ROUGH)
-            scores = rough_scores(pairing, poses, _ROUGH)
+            if is_findable(pairing := self.pairing(model, resizing)):
+                own = list(self._roughly_fitted(pairing, found.poses[labels == label], count, []))
+                self._best_scores[model] = max(self._best_scores[model], own[0].score)
+                tried += own
+        return _verified(sorted(tried, key=lambda each: -each.score)[:count])
+
+    def voting_models(self) -> list[int]:
+        """Those for which point pairs are tried. They need the model's size."""
+        order = [] if self.scale else np.argsort(-self._best_scores, kind="stable").tolist()
+        return [model for model in order if is_findable(self.pairing(model))][:_VOTING_MODELS]
+
+    def from_point_pairs(self, model: int, explained: list[Evidence]) -> list[Hypothesis]:
+        pairing = self.pairing(model)
+        level = voting_level(pairing)
+        searched = self._searched(level, Whole.of(pairing.source).width, explained)
+        areas = self.scene.space.cells(level).samples.areas[searched].sum() / pairing.size**2
+        if areas < 2 * LEAST_VISIBLE:
+            return []
+        areas = min(_MORE_AREAS + areas, _MOST_AREAS)
+        poses = voted_poses(pairing, searched, int(_REFERENCES * areas))[: int(_TRIED * areas)]
+        return _verified(
+            list(self._roughly_fitted(pairing, poses, int(_VERIFIED * areas), explained))
+        )
+
+    def _searched(self, level: int, width: float, explained: list[Evidence]) -> Booleans:
+        """The cells of a level that are neither background nor explained."""
+        cells = all_points(self.scene.space.cells(level).samples)
+        return ~Background.of(self.scene).cells(level, width) & unclaimed(explained, cells)
+
+    def _roughly_fitted(
+        self, pairing: Pairing, poses: Floats, most: int, explained: list[Evidence]
+    ) -> Iterator[_Tried]:
+        """The best different poses. Lying on the background or on another object earns nothing."""
+        level = min(_ROUGH.level, pairing.fine_level)
+        width = Whole.of(pairing.source).width * pairing.scale
+        searched = self._searched(pairing.large_level(level), width, explained)
+
+        def ranked(poses: Floats, schedule: Schedule) -> tuple[Floats, Floats]:
+            poses = fit(pairing, poses, schedule)
+            points = pairing.small.informative_points(level, schedule.points)
+            found = pairing.forward(poses, points, level)
+            found = found._replace(heights=np.where(searched[found.nearest], found.heights, np.inf))
+            scores = agreement(pairing, found, self.scene)
             order = np.argsort(-scores, kind="stable")
-            for index in order[distinct(pairing.small, poses[order], SAME, most)]:
-                yield scores[index], model, pairing, poses[index]
+            return poses[order], scores[order]
+
+        if len(poses) > _MANY:
+            poses = ranked(poses, _FIRST_LOOK)[0][: max(len(poses) // 4, _MANY // 2)]
+        poses, scores = ranked(poses, _ROUGH)
+        for index in different(pairing, poses, most):
+            yield _Tried(scores[index], pairing, poses[index])
+
+
+def _verified(tried: list[_Tried]) -> list[Hypothesis]:
+    def measured(each: _Tried) -> Evidence | None:
+        return measure(each.pairing, fit_closely(each.pairing, each.pose[None])[0])
+
+    return [Hypothesis.of(each) for each in parallel_map(measured, tried) if each]
 
 
 def is_findable(pairing: Pairing) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from geoscale._html import card, table
 from geoscale._types import Floats, Integers
+from geoscale.alignment.models.symmetry import Symmetry
 from geoscale.surface.surface import Surface
 
 
@@ -29,6 +30,13 @@ class Detection:
         The scene's points that it explains. No other detection has any of them.
     indices : (n,) int
         Their places in the scene's input, as in `Surface.indices`.
+    hidden : float
+        The share of its outline's area that other things cover, as the sensor sees it. The copy
+        with the least is the one to pick first. NaN if the scene has no viewpoint.
+    confidence : float
+        The probability that it is right, given its rivals too.
+    symmetry : Symmetry
+        Its equal poses, in the model's frame; false if there is only one.
     """
 
     name: str
@@ -39,6 +47,9 @@ class Detection:
     rmse: float
     points: Floats
     indices: Integers
+    hidden: float
+    confidence: float
+    symmetry: Symmetry
 
     def __repr__(self) -> str:
         return f"<Detection of {self.name}: score {self.score:.3g}, {self.visible:.0%} visible>"
@@ -52,11 +63,19 @@ class Recognition(list[Detection]):
     doubts : list of str
         What may have been missed, and why: things that fit in two ways, and models whose size rules
         them out.
+    candidates : list of Detection
+        The best poses that were not trusted, at most five. They may well be wrong.
     """
 
-    def __init__(self, detections: Iterable[Detection] = (), doubts: Iterable[str] = ()) -> None:
+    def __init__(
+        self,
+        detections: Iterable[Detection] = (),
+        doubts: Iterable[str] = (),
+        candidates: Iterable[Detection] = (),
+    ) -> None:
         super().__init__(detections)
         self.doubts = list(doubts)
+        self.candidates = list(candidates)
         #: For `show`: a preview of the scene, and the models that were found, by name.
         self._scene: Surface | None = None
         self._models: dict[str, Surface] = {}
@@ -64,7 +83,10 @@ class Recognition(list[Detection]):
     @property
     def reason(self) -> str | None:
         """Why nothing was found; None if something was."""
-        return None if self else "; ".join(self.doubts) or "no model fits any part of the scene"
+        if self or self.doubts:
+            return None if self else "; ".join(self.doubts)
+        nearest = "".join(f"; {each.name} comes nearest" for each in self.candidates[:1])
+        return "no model fits any part of the scene" + nearest
 
     def __repr__(self) -> str:
         return super().__repr__() if self else f"<No detections: {self.reason}>"
@@ -73,8 +95,8 @@ class Recognition(list[Detection]):
         if not self:
             return card("Nothing found", self.reason)
         rows = [
-            (each.name, f"{each.score:.3g}", f"{each.visible:.0%}", f"{each.rmse:.3g}")
+            (each.name, f"{each.score:.3g}", f"{each.hidden:.0%}", f"{each.rmse:.3g}")
             for each in self
         ]
-        header = "Model", "Score", "Visible", "Residual"
+        header = "Model", "Score", "Hidden", "Residual"
         return card(f"{len(self)} found", table(header, rows), *self.doubts)

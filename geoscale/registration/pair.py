@@ -62,7 +62,8 @@ def register(
         return refused(why_refused(ranking) + units_advice(pairing), ranking)
     progress("refining")
     best = ranking.best.evidence
-    return accepted(ranking, fit_points(best.pairing, best.pose))
+    is_free = best.pairing.model is not None and len(best.shape.free_motions()) > 0
+    return accepted(ranking, fit_points(best.pairing, best.pose, is_free=is_free))
 
 
 def refine(

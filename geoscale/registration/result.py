@@ -9,6 +9,8 @@ from geoscale._html import card, matrix, table
 from geoscale._types import Floats
 from geoscale.alignment.changes import compare
 from geoscale.alignment.evidence import Evidence
+from geoscale.alignment.models.equal_poses import undecided_symmetry
+from geoscale.alignment.models.symmetry import Symmetry, no_symmetry
 from geoscale.alignment.ranking import Ranking
 from geoscale.alignment.refinement import Fit
 from geoscale.errors import RefusedError
@@ -56,6 +58,7 @@ class _Overlap(NamedTuple):
     points: Floats
     normals: Floats
     moved: float
+    symmetry: Symmetry
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -110,6 +113,15 @@ class Registration:
         return self._trusted[1].moved
 
     @property
+    def symmetry(self) -> Symmetry:
+        """Where one side is a whole model: its equal poses, in its own frame. False if there is one.
+
+        They are the model's exact symmetries, and any near ones that differ only in small details
+        that the scan does not show.
+        """
+        return self._trusted[1].symmetry
+
+    @property
     def scale(self) -> float:
         """The factor by which `transform` enlarges the source."""
         return float(f"{scale_of(self.transform):.12g}")
@@ -121,7 +133,7 @@ class Registration:
         Rotation comes before translation, in the target's frame. Divided by `rmse` squared it is
         the pose's inverse covariance, if the noise is independent.
         """
-        points, normals, _ = self._trusted[1]
+        points, normals, *_ = self._trusted[1]
         terms = np.hstack([np.cross(points, normals), normals])
         return terms.T @ terms
 
@@ -172,9 +184,9 @@ def accepted(ranking: Ranking, fit: Fit) -> Registration:
     rmse = float(np.sqrt(np.mean(fit.heights**2))) if len(fit.heights) else best.rmse
     answer = replace(first, transform=transform, rmse=rmse * _target_units(best))
     moved = compare(best.pairing, fit.pose).changed_share
-    return Registration(
-        None, (answer, *others), _Overlap(points, normals, moved), previews_of(ranking)
-    )
+    symmetry = no_symmetry() if best.pairing.model is None else undecided_symmetry(best)
+    overlap = _Overlap(points, normals, moved, symmetry)
+    return Registration(None, (answer, *others), overlap, previews_of(ranking))
 
 
 def previews_of(ranking: Ranking) -> tuple[Surface, Surface] | None:

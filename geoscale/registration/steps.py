@@ -10,6 +10,7 @@ from geoscale._compiled import parallel_map
 from geoscale._types import Floats, Progress
 from geoscale.alignment.ambiguity import decided, with_slides_tried
 from geoscale.alignment.evidence import measure
+from geoscale.alignment.models.rivals import decided_on_models, open_motions
 from geoscale.alignment.pairing import FINE_LEVEL, Pairing
 from geoscale.alignment.ranking import Hypothesis, Ranking
 from geoscale.alignment.refinement import pull_in, with_motions_undone
@@ -88,6 +89,7 @@ def _near_by_shape(pairing: Pairing, target_from_source: Floats) -> Ranking:
         if evidence := measure(side, pull_in(side, start)):
             free = free_motions(evidence)
             undone = Hypothesis.of(with_motions_undone(evidence, len(free), start))
+            free = free if side.model is None else open_motions(undone.evidence)
             found.append(replace(undone, free_motions=free))
             if not found[-1].is_contradicted:
                 return Ranking((found[-1],))
@@ -105,6 +107,13 @@ def ranked_anywhere(
 
 def challenged(ranking: Ranking) -> Ranking:
     """The ranking after seeking the best pose's rivals and deciding between them."""
-    if not ranking.hypotheses or ranking.best.support < _WORTH_A_CHALLENGE:
+    if not ranking.hypotheses:
+        return ranking
+    is_worth_it = ranking.best.support >= _WORTH_A_CHALLENGE
+    if ranking.best.evidence.pairing.model is not None:
+        rivals = (with_rivals(ranking) if is_worth_it else ranking).hypotheses
+        # A mesh that is turned inside out is no model, and no rival to one that fits.
+        return decided_on_models(each for each in rivals if each.evidence.pairing.model)
+    if not is_worth_it:
         return ranking
     return with_slides_tried(decided(with_rivals(ranking)))

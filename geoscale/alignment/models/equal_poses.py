@@ -1,0 +1,128 @@
+"""Choosing among the poses in which a model looks nearly the same."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from geoscale._types import Booleans, Floats
+from geoscale.alignment.evidence import Evidence, measure
+from geoscale.alignment.fitting import fit_closely
+from geoscale.alignment.models.residuals import Residuals, distances_from, residuals_of
+from geoscale.alignment.models.self_poses import near_symmetries
+from geoscale.alignment.models.symmetry import Symmetry, with_exact_symmetries
+from geoscale.alignment.pairing import Pairing
+from geoscale.alignment.poses import coincide, screw
+from geoscale.alignment.refinement import fit_points
+from geoscale.alignment.sliding import FIRM
+from geoscale.surface.transforms import scale_of
+
+#: Poses are first compared on so many points that are off the model, and so many that are on it.
+_OFF_POINTS, _ON_POINTS = 250, 400
+#: They are not fitted yet, so a point is then on the model within at least this share of its width.
+_ROUGHLY = 0.003
+#: So many of them are then fitted, and all this is done at most so many times.
+_FITTED, _ROUNDS = 2, 3
+#: A weak motion is tried by these shares of the model's width, each way.
+_SLIDES = np.array([0.005, 0.015, 0.03])
+
+
+class _Trial(NamedTuple):
+    """For each of some poses, the scan's points that it would explain and would give up."""
+
+    gained: Floats
+    lost: Floats
+
+
+def symmetries_by_equality(pairing: Pairing) -> tuple[Floats, Floats]:
+    """The model's near symmetries that give one answer, and those that give another."""
+    assert (model := pairing.model) is not None
+
+    def make() -> tuple[Floats, Floats]:
+        motions = near_symmetries(model)
+        equal = np.array([coincide(model, np.eye(4), each) for each in motions], bool)
+        return motions[equal], motions[~equal]
+
+    return model.features.cached(("equal poses",), make)
+
+
+def best_of_equals(evidence: Evidence) -> Evidence:
+    """The equal pose that explains the most points, fitted to them closely.
+
+    ICP does not see an outline, so slides along the weak motions are tried too.
+    """
+    pairing, is_free = evidence.pairing, len(evidence.shape.free_motions()) > 0
+    pose = fit_points(pairing, evidence.pose, is_free=is_free).pose
+    for _ in range(_ROUNDS):
+        turned = pairing.scan_from_model(pose) @ symmetries_by_equality(pairing)[0]
+        others = np.concatenate([pairing.scan_from_model(turned), _slides(evidence) @ pose])
+        if not len(others):
+            break
+        residuals = residuals_of(pairing, pose)
+        if np.count_nonzero(_stray(residuals)) < residuals.least / 2:
+            break
+        gained, lost = _tried(pairing, residuals, pairing.scan_from_model(others))
+        order = np.argsort(lost - gained, kind="stable")[:_FITTED]
+        hopeful = others[order[gained[order] > residuals.least / 2 + lost[order] / 2]]
+        fitted = [
+            fit_points(pairing, each, is_free=is_free).pose
+            for each in (hopeful if is_free else fit_closely(pairing, hopeful))
+        ]
+        if not fitted:
+            break
+        reach = 2 * residuals.tolerance
+        distances = distances_from(
+            pairing, pairing.scan_from_model(np.array(fitted)), residuals.points, reach
+        )
+        savings = (np.minimum(residuals.distances, reach) ** 2 - distances**2).sum(
+            axis=1
+        ) / reach**2
+        if savings.max() < residuals.least / 4:
+            break
+        pose = fitted[savings.argmax()]
+    return measure(pairing, pose) or evidence
+
+
+def undecided_symmetry(evidence: Evidence) -> Symmetry:
+    """The model's exact symmetries, and the near ones that the scan cannot tell from them."""
+    pairing = evidence.pairing
+    assert pairing.model is not None
+    motions = symmetries_by_equality(pairing)[0]
+    if len(motions):
+        residuals = residuals_of(pairing, evidence.pose)
+        gained, lost = _tried(
+            pairing, residuals, pairing.scan_from_model(evidence.pose) @ motions, 4
+        )
+        motions = motions[~residuals.outweighs(lost, gained)]
+    return with_exact_symmetries(pairing.model, motions)
+
+
+def _slides(evidence: Evidence) -> Floats:
+    pairing, shape = evidence.pairing, evidence.shape
+    weak = shape.motions[:3][shape.stiffness[:3] < FIRM / 4]
+    steps = np.kron(pairing.model_width * np.r_[_SLIDES, -_SLIDES][:, None], weak)
+    return screw(steps, shape.pivot, shape.lever) if len(weak) else np.empty((0, 4, 4))
+
+
+def _stray(residuals: Residuals) -> Booleans:
+    """The points that are off the model, but too near to be of another thing."""
+    return residuals.off & (residuals.distances < 0.99 * residuals.reach)
+
+
+def _tried(
+    pairing: Pairing, residuals: Residuals, scan_from_model: Floats, times: int = 1
+) -> _Trial:
+    """An estimate from a few points. A point counts by how far on or off the model it is."""
+    assert pairing.model is not None
+    width = pairing.model.width * scale_of(scan_from_model[0])
+    tolerance, shares = max(residuals.tolerance, _ROUGHLY * width), []
+    for chosen, most in (
+        (_stray(residuals), _OFF_POINTS),
+        (residuals.on, times * _ON_POINTS),
+    ):
+        step = 1 + np.count_nonzero(chosen) // most
+        distances = distances_from(
+            pairing, scan_from_model, residuals.points[chosen][::step], 2 * tolerance
+        )
+        before = np.clip(residuals.distances[chosen][::step] / tolerance - 1, 0, 1)
+        shares.append(step * (np.clip(distances / tolerance - 1, 0, 1) - before).sum(axis=1))
+    return _Trial(-shares[0], shares[1])

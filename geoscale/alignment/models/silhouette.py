@@ -1,0 +1,190 @@
+"""A model and a scan drawn from the scan's viewpoint, and compared pixel by pixel.
+
+A plate is known by its outline, which residuals along the normals do not see. Lengths here are
+shares of the model's width, so that a depth camera's rounded edges and bent faces are let pass.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.ndimage import minimum_filter
+
+from geoscale._compiled import kernel
+from geoscale._tables import middle
+from geoscale._types import Booleans, Floats, Integers
+from geoscale.alignment.models.background import Background
+from geoscale.alignment.models.whole import Whole, level_with
+from geoscale.features.described import Features
+from geoscale.surface.samples import Samples
+from geoscale.surface.transforms import apply, from_parts, normalised, scale_of
+from geoscale.surface.vectors import cross, dot, move, norm, perpendicular, rotate, row, sub, times
+
+#: A pixel's width, and the spacing of the cells that are drawn.
+_PIXEL, _SPACING = 1 / 64, 1 / 56
+#: A cell is drawn as a disc whose radius is this times the root of its area, and at most so many
+#: pixels.
+_DISC, _MOST_PIXELS = 0.8, 8.0
+#: A sensor must be this many of the model's radii from its centre. One that is orthographic is
+#: put at the second distance.
+_NEAREST, _AFAR = 1.3, 1000.0
+#: The scan agrees with the model within this gap, and is plainly behind it beyond this one.
+_AGREES, _BEHIND = 0.03, 0.05
+#: Gaps in depth are taken along the normal, but as if no surface were steeper than this cosine.
+#: A steeper one may well have given no return.
+_STEEP = 0.4
+#: The outline is judged between pixels that lie this far inside and outside it.
+_INSIDE, _OUTSIDE = 2, 3
+#: The scan goes on past the outline if it keeps within this height and this cosine.
+_LEVEL_WITH, _SMOOTH = 0.02, 0.85
+#: A gap stands out if it is this many times the median one, and more than this.
+_STANDS_OUT, _LEAST_GAP = 5.0, 0.008
+#: Fewer agreeing pixels than this show nothing.
+_FEWEST_PIXELS = 20
+
+
+class Silhouette(NamedTuple):
+    """Shares are of the pixels that the model covers. The defaults are for no picture at all."""
+
+    filled: float = 0.0  #: where the scan lies on it
+    hidden: float = 0.0  #: where the scan lies in front of it
+    pierced: float = 0.0  #: where the sensor saw through it
+    missing: float = 0.0  #: where it faces the sensor, which measured nothing
+    outliers: float = 0.0  #: where the scan is near it, but far less so than elsewhere
+    edges: float = 0.0  #: the share of its outline at which the scan steps back, folds or ends
+    spill: float = 0.0  #: the share of its outline past which the scan goes on
+    gap: float = _AGREES  #: the median, where it is filled
+    relief: float = 0.0  #: the scan's RMS height there over its own best plane
+    normals: float = 0.0  #: how the two surfaces' normals correlate there
+
+
+class _Image(NamedTuple):
+    depths: Floats  #: ∞ where there is nothing
+    normals: Floats  #: in the camera's frame
+    cells: Integers
+
+
+def silhouette_of(model: Whole, scan: Features, scan_from_model: Floats) -> Silhouette:
+    if scan.viewpoint is None:
+        return Silhouette()
+    scale, centre = scale_of(scan_from_model), apply(scan_from_model, model.centre)
+    width, radius = model.width * scale, model.radius / model.width
+    distance = _AFAR
+    if not scan.viewpoint.orthographic:
+        distance = float(np.linalg.norm(scan.viewpoint.vector - centre)) / width
+    if distance < _NEAREST * radius:
+        return Silhouette()
+    camera = _camera(-scan.viewpoint.towards(centre[None])[0], centre, distance, width)
+    half = radius * distance / np.sqrt(distance**2 - radius**2) / _PIXEL
+    size, focal = 2 * (int(half) + _OUTSIDE + 3), distance / _PIXEL
+    model_cells = model.space.cells(level_with(model.features, _SPACING * model.width)).samples
+    level = level_with(scan, _SPACING * width)
+    ours = _drawn(model_cells, camera @ scan_from_model, focal, size)
+    theirs = _drawn(scan.space.cells(level).samples, camera, focal, size)
+    steps = (np.arange(size) + 0.5 - size / 2) / focal
+    rays = np.dstack([*np.meshgrid(steps, steps), np.ones((size, size))])
+    background = Background.of(scan).cells(level, width)[theirs.cells] & (theirs.cells >= 0)
+    return _compared(ours, theirs, rays, background)
+
+
+def _camera(forward: Floats, centre: Floats, distance: float, width: float) -> Floats:
+    """Camera from scan, with the model's width as the unit and its centre straight ahead."""
+    ahead = forward[0], forward[1], forward[2]
+    side = perpendicular(ahead)
+    linear = np.array([side, cross(ahead, side), ahead]) / width
+    return from_parts(linear, (0, 0, distance) - linear @ centre)
+
+
+def _drawn(cells: Samples, camera_from_cells: Floats, focal: float, size: int) -> _Image:
+    shape = size, size
+    image = _Image(np.full(shape, np.inf), np.zeros((*shape, 3)), np.full(shape, -1))
+    _draw(cells, camera_from_cells, focal, image)
+    return image
+
+
+@kernel
+def _draw(cells: Samples, camera_from_cells: Floats, focal: float, image: _Image) -> None:
+    """Keep the nearest disc at each pixel. One that is seen edge-on still covers half its width."""
+    size, scale = len(image.depths), norm(row(camera_from_cells, 0))
+    for cell in range(len(cells.areas)):
+        point = move(camera_from_cells, row(cells.points, cell))
+        u, v = focal * point[0] / point[2] + size / 2, focal * point[1] / point[2] + size / 2
+        if not (point[2] > 0 and 0 <= u < size and 0 <= v < size):
+            continue
+        normal = times(rotate(camera_from_cells, row(cells.normals, cell)), 1.0 / scale)
+        if dot(normal, point) >= 0:
+            continue
+        radius = _DISC * scale * np.sqrt(cells.areas[cell])
+        reach = min(radius * focal / point[2], _MOST_PIXELS)
+        for i in range(max(int(v - reach + 0.5), 0), min(int(v + reach + 0.5), size)):
+            for j in range(max(int(u - reach + 0.5), 0), min(int(u + reach + 0.5), size)):
+                ray = (j + 0.5 - size / 2) / focal, (i + 0.5 - size / 2) / focal, 1.0
+                depth = dot(point, normal) / dot(ray, normal)
+                if not norm(sub(times(ray, depth), point)) < radius:
+                    is_near = (j + 0.5 - u) ** 2 + (i + 0.5 - v) ** 2 < reach**2 / 4
+                    depth = point[2] if is_near else np.inf
+                if depth < image.depths[i, j]:
+                    image.depths[i, j], image.cells[i, j] = depth, cell
+                    for axis in range(3):
+                        image.normals[i, j, axis] = normal[axis]
+
+
+def _compared(ours: _Image, theirs: _Image, rays: Floats, background: Booleans) -> Silhouette:
+    covered, measured = ours.cells >= 0, theirs.cells >= 0
+    facing = -np.einsum("ijk,ijk->ij", ours.normals, rays)
+    both, gaps = covered & measured, np.full(covered.shape, np.nan)
+    gaps[both] = (theirs.depths[both] - ours.depths[both]) * np.maximum(facing[both], _STEEP)
+    filled = (np.abs(gaps) < _AGREES) & ~background
+    total = max(np.count_nonzero(covered), 1)
+    # Depth cameras misplace edges, so the scan is behind only if it is so all around a pixel.
+    nearest = minimum_filter(np.where(measured, theirs.depths, np.inf), 3)
+    inner = minimum_filter(covered, 3)
+    pierced = inner & (gaps > _BEHIND) & (nearest > ours.depths + _BEHIND)
+    found = Silhouette(
+        filled=np.count_nonzero(filled) / total,
+        hidden=np.count_nonzero(gaps < -_AGREES) / total,
+        pierced=np.count_nonzero(pierced) / total,
+        missing=np.count_nonzero(inner & np.isinf(nearest) & (facing > _STEEP)) / total,
+    )
+    if np.count_nonzero(filled) < _FEWEST_PIXELS:
+        return found
+    points = rays * np.where(measured, theirs.depths, 0.0)[..., None]
+    gap = middle(np.abs(gaps[filled]))
+    apart = np.abs(gaps) > max(_STANDS_OUT * gap, _LEAST_GAP)
+    # Something that lies well in front is another object.
+    outliers = minimum_filter(apart & (gaps > -_BEHIND), 2) & inner
+    edges, spill = _along_outline(covered, filled, points, theirs, background)
+    return found._replace(
+        outliers=np.count_nonzero(outliers) / total,
+        edges=edges,
+        spill=spill,
+        gap=gap,
+        relief=float(np.sqrt(abs(np.linalg.eigvalsh(np.cov(points[filled].T))[0]))),
+        normals=_correlation(ours.normals[filled], theirs.normals[filled]),
+    )
+
+
+def _along_outline(
+    covered: Booleans, filled: Booleans, points: Floats, scan: _Image, background: Booleans
+) -> tuple[float, float]:
+    """The shares of the outline at which the scan stops as the model does, and goes on."""
+    size, places = len(covered), np.flatnonzero(covered)
+    steps = np.array([1, -1, size, -size])
+    covered_at = np.pad(covered.ravel(), (0, _OUTSIDE * size))
+    is_rim = ~covered_at[places[:, None] + steps] & ~covered_at[places[:, None] + _OUTSIDE * steps]
+    rims, directions = np.nonzero(is_rim)
+    inside = (places[rims] - _INSIDE * steps[directions]) % covered.size
+    outside = (places[rims] + _OUTSIDE * steps[directions]) % covered.size
+    points, normals = points.reshape(-1, 3), scan.normals.reshape(-1, 3)
+    heights = np.einsum("ij,ij->i", points[outside] - points[inside], normals[inside])
+    cosines = np.einsum("ij,ij->i", normals[outside], normals[inside])
+    is_clear = (scan.cells.flat[outside] < 0) | background.flat[outside]
+    is_clear |= points[outside, 2] > points[inside, 2] + 3 * _BEHIND
+    goes_on = ~is_clear & (np.abs(heights) < _LEVEL_WITH) & (cosines > _SMOOTH)
+    stops = is_clear | (~goes_on & (points[outside, 2] > points[inside, 2] + _AGREES))
+    seen, total = filled.flat[inside], max(len(rims), 1)
+    return np.count_nonzero(seen & stops) / total, np.count_nonzero(seen & goes_on) / total
+
+
+def _correlation(first: Floats, second: Floats) -> float:
+    first, second = first - first.mean(axis=0), second - second.mean(axis=0)
+    return float(normalised(first.ravel()) @ normalised(second.ravel()))
