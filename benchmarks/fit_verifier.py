@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 import typer
-from scipy.optimize import minimize, minimize_scalar
+from scipy.optimize import minimize
 
 from benchmarks.folds import FOLDER, FOLDS
 from geoscale._types import Booleans, Floats, Integers
@@ -26,13 +26,16 @@ SIGNS = (
     | dict.fromkeys(["brightness_matches", "hue_matches", "texture_agreement"], 1)
     | dict.fromkeys(["gap", "misfit", "loose", "hovering", "violations", "mutual_violations"], -1)
     | dict.fromkeys(["overrun", "missing", "sunk", "unknown_scale", "area_ratio"], -1)
-    | dict.fromkeys(["roughness", "viewpoints", "of_model", "plain"], 0)
+    | dict.fromkeys(["alone", "filled", "edges", "closeness", "depth_relief", "normal_relief"], 1)
+    | dict.fromkeys(["pierced", "outliers", "spill"], -1)
+    | dict.fromkeys(["roughness", "viewpoints", "of_model", "plain", "whole", "coarseness"], 0)
+    | {"pair_at_unknown_scale": 0}
 )
 #: What the second network sees, and the share of right poses that it may call contradicted.
-_CONFLICTS = ["misfit", "loose", "hovering", "violations", "roughness"]
+_CONFLICTS = ["misfit", "loose", "hovering", "violations", "roughness", "whole", "alone", "pierced"]
 _CONTRADICTED = 0.02
 #: So many networks, each of so many hidden units, are fitted from different starts and averaged.
-_NETWORKS, _UNITS, _ITERATIONS = 6, 6, 150
+_NETWORKS, _UNITS, _ITERATIONS = 4, 10, 250
 #: The penalties on the squares of the input weights, the output weights and the offsets.
 _DECAYS = 3.0, 0.2, 0.03
 #: A pair's loss is that of choosing among its hypotheses. Each also counts this much on its own.
@@ -82,9 +85,7 @@ def rows_of(examples: list[dict]) -> Rows:
             weight *= _DISJOINT
         for measurements, error in zip(example["measurements"], example["errors"], strict=True):
             if not 1 < error <= 3:
-                rows.append(
-                    ([measurements.get(name, 0) for name in SIGNS], error <= 1, number, weight)
-                )
+                rows.append(([measurements[name] for name in SIGNS], error <= 1, number, weight))
     return Rows(*map(np.array, zip(*rows, strict=True)))
 
 
@@ -162,28 +163,6 @@ def fit(rows: Rows, names: list[str], alone: float, networks: int) -> Network:
     return Network(names, means, spreads, *stacked, np.mean(direct, axis=0), float(np.mean(bias)))
 
 
-def with_offset_for_pairs(network: Network, rows: Rows) -> Network:
-    """Add one weight, for pairs at unknown scale, and fit it with all the others held.
-
-    What an unknown scale costs is learned mostly from recognition, where a look-alike of any size
-    may pass for a model. Pairs are too few to undo that in the joint fit. The resized rooms
-    serve this weight alone.
-    """
-    columns = dict(zip(SIGNS, rows.values.T, strict=True))
-    own = Rows(
-        *(each[(columns["unknown_scale"] > 0) & (columns["of_model"] == 0)] for each in rows)
-    )
-    loss, log_odds = _Loss(own, _ALONE), network(own.values)
-    offset = minimize_scalar(lambda x: loss(log_odds + x)[0], bounds=(-5, 5), method="bounded").x
-    return network._replace(
-        names=[*network.names, "pair_at_unknown_scale"],
-        means=np.r_[network.means, 0],
-        spreads=np.r_[network.spreads, 1],
-        weights=np.pad(network.weights, ((0, 0), (0, 1))),
-        direct=np.r_[network.direct, offset],
-    )
-
-
 def fit_agreement(rows: Rows) -> Network:
     """On pairs, with its bias set so that nearly all right poses count as agreeing."""
     pairs = Rows(*(each[rows.values[:, list(SIGNS).index("of_model")] == 0] for each in rows))
@@ -193,9 +172,8 @@ def fit_agreement(rows: Rows) -> Network:
 
 
 def write(examples: list[dict], path: Path) -> None:
-    rows = rows_of([each for each in examples if each["kind"] != "resized rooms"])
-    right = with_offset_for_pairs(fit(rows, list(SIGNS), _ALONE, _NETWORKS), rows_of(examples))
-    networks = verifier.Verifier(right, fit_agreement(rows))
+    rows = rows_of(examples)
+    networks = verifier.Verifier(fit(rows, list(SIGNS), _ALONE, _NETWORKS), fit_agreement(rows))
     entries = {
         name: {
             field: value if field == "names" else np.round(value, 4).tolist()

@@ -62,7 +62,9 @@ class Pairing:
 
     @lazy
     def model(self) -> Whole | None:
-        """The surface that is known to be whole, if one is."""
+        """The surface that is known to be whole, if one is. Its symmetries are not its paint's."""
+        if self.texture is not None:
+            return None
         if self.of_model:
             return Whole.of(self.source)
         return next(

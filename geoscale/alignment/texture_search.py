@@ -15,6 +15,7 @@ from geoscale.alignment import verifier
 from geoscale.alignment.evidence import Evidence, measure
 from geoscale.alignment.fitting import Schedule, fit, fit_closely
 from geoscale.alignment.icp import Photometry
+from geoscale.alignment.models.equal_poses import symmetries_by_equality
 from geoscale.alignment.pairing import ON_SURFACE, Pairing
 from geoscale.alignment.poses import SAME, displacement, distinct, screw
 from geoscale.alignment.proposals.texture import from_texture
@@ -59,11 +60,11 @@ _STIFF = 0.01
 
 
 def searched_by_texture(pairing: Pairing, by_shape: Ranking, *also: Ranking) -> Ranking:
-    """The ranking with texture as evidence, if shape trusts no pose and texture supports one.
+    """The ranking with texture as evidence, if shape trusts no single pose and texture supports one.
 
     The poses of `by_shape`, and of any other rankings, are tried too.
     """
-    if by_shape.is_trusted:
+    if by_shape.is_trusted and not _has_equal_poses(by_shape.best.evidence.pairing):
         return by_shape
     known = [each.evidence.transform for one in (by_shape, *also) for each in one.hypotheses]
     for sides in textured_pairings(pairing):
@@ -72,6 +73,13 @@ def searched_by_texture(pairing: Pairing, by_shape: Ranking, *also: Ranking) -> 
         if any(map(_is_held, found)) and (ranking := _decided(found)).best.support >= 1:
             return ranking
     return by_shape
+
+
+def _has_equal_poses(pairing: Pairing) -> bool:
+    """Whether one surface is a symmetric model, whose poses its paint might tell apart."""
+    if pairing.model is None or not textured_pairings(pairing):
+        return False
+    return len(symmetries_by_equality(pairing)[0]) > 0
 
 
 def pulled_in_by_texture(

@@ -1,5 +1,6 @@
 """`geoscale recognize`"""
 
+import math
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -9,6 +10,7 @@ from typer import Argument, Exit, Option
 import geoscale as gs
 from geoscale.cli.console import NO_ANSWER, progress, report, running
 from geoscale.cli.options import Camera, Color, DepthScale, Json, Masks, Output, Scale
+from geoscale.cli.register import symmetry_facts
 
 if TYPE_CHECKING:
     from geoscale.cli.files import Folder
@@ -112,28 +114,40 @@ def _factors(options: list[str], models: dict[str, Any]) -> dict[str, float]:
 
 def _summary(found: "gs.Recognition", scale: bool) -> list[str]:
     if not found:
-        return [f"nothing found: {found.reason}"]
-    return [
-        "{} at ({:.4g}, {:.4g}, {:.4g}): ".format(each.name, *each.points.mean(axis=0))
-        + f"score {each.score:.3g}, {each.visible:.0%} visible, residual {each.rmse:.3g}"
-        + f", scale {each.scale:.4g}" * scale
-        for each in found
-    ] + found.doubts
+        candidates = [f"  not trusted: {_line(each, scale)}" for each in found.candidates]
+        return [f"nothing found: {found.reason}", *candidates]
+    return [*(_line(each, scale) for each in found), *found.doubts]
+
+
+def _line(found: "gs.Detection", scale: bool) -> str:
+    return (
+        "{} at ({:.4g}, {:.4g}, {:.4g}): ".format(found.name, *found.points.mean(axis=0))
+        + f"score {found.score:.3g}, {found.visible:.0%} visible, "
+        + f"{found.hidden:.0%} hidden by other things, " * (not math.isnan(found.hidden))
+        + f"residual {found.rmse:.3g}"
+        + f", scale {found.scale:.4g}" * scale
+    )
+
+
+def _detection_facts(found: "gs.Detection") -> dict[str, Any]:
+    numbers = "name", "scale", "score", "confidence", "visible", "rmse"
+    return {key: getattr(found, key) for key in numbers} | {
+        "hidden": None if math.isnan(found.hidden) else found.hidden,
+        "transform": found.transform.tolist(),
+        "symmetry": symmetry_facts(found.symmetry),
+        "points": len(found.points),
+    }
 
 
 def _facts(found: "gs.Recognition", scene: "gs.Surface") -> dict[str, Any]:
-    numbers = "name", "scale", "score", "visible", "rmse"
     return {
         "format": "geoscale recognition",
         "version": 1,
         "scene": scene.name,
         "reason": found.reason,
         "doubts": found.doubts,
-        "detections": [
-            {key: getattr(each, key) for key in numbers}
-            | {"transform": each.transform.tolist(), "points": len(each.points)}
-            for each in found
-        ],
+        "detections": list(map(_detection_facts, found)),
+        "candidates": list(map(_detection_facts, found.candidates)),
     }
 
 

@@ -126,7 +126,18 @@ def _summary(result: "gs.Registration") -> list[str]:
         f"confidence {result.confidence:.3f}"
         + f", {result.moved:.0%} moved" * (result.moved >= 0.005)
         + f", scale {result.scale:.6g}" * (result.scale != 1),
+        *["the model is symmetric, so this is one of its equal poses"] * bool(result.symmetry),
     ]
+
+
+def symmetry_facts(symmetry: "gs.Symmetry") -> dict[str, Any] | None:
+    if not symmetry:
+        return None
+    return {
+        "centre": symmetry.centre.tolist(),
+        "transforms": symmetry.transforms.tolist(),
+        "continuous": symmetry.continuous.tolist(),
+    }
 
 
 def _facts(result: "gs.Registration", scans: "tuple[gs.Surface, gs.Surface]") -> dict[str, Any]:
@@ -143,6 +154,7 @@ def _facts(result: "gs.Registration", scans: "tuple[gs.Surface, gs.Surface]") ->
         "overlap": result.overlap if result else None,
         "rmse": result.rmse if result else None,
         "scale": result.scale if result else None,
+        "symmetry": symmetry_facts(result.symmetry) if result else None,
         "information": result.information.tolist() if result else None,
         "candidates": [
             vars(candidate) | {"transform": candidate.transform.tolist()}

@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike
 
 from geoscale._types import Floats
 from geoscale.alignment.evidence import Evidence, measure
-from geoscale.alignment.poses import SAME, displacement
+from geoscale.alignment.models.residuals import refutations
+from geoscale.alignment.poses import SAME, are_equal, displacement
 from geoscale.alignment.ranking import Hypothesis, Ranking
 from geoscale.alignment.refinement import fit_points
 from geoscale.alignment.search import search_poses
@@ -75,12 +76,12 @@ def verify(
     unmoved = measure(fitted.pairing, fitted.pairing.converted(given))
     if (
         unmoved is None
-        or _apart(fitted, given) * fitted.pairing.size > _WITHIN * fitted.pairing.unit
+        or _apart(fitted, given) * fitted.pairing.size > _WITHIN * fitted.pairing.leeway
     ):
         return _misplaced(near, unmoved, given)
     known = None if fitted.pairing.texture else near
     ranking = searched_by_texture(pairing, challenged(search_poses(pairing, known=known)), near)
-    same = [_apart(each.evidence, given) <= SAME for each in ranking.hypotheses]
+    same = [_is_same(each.evidence, unmoved) for each in ranking.hypotheses]
     if ranking.is_trusted and same[0]:
         own = replace(
             ranking, hypotheses=(replace(ranking.best, evidence=unmoved), *ranking.hypotheses[1:])
@@ -93,6 +94,16 @@ def verify(
         each for each, is_same in zip(candidates_of(ranking), same, strict=False) if not is_same
     )
     return Registration(reason, (first, *others), None, previews_of(near))
+
+
+def _is_same(found: Evidence, given: Evidence) -> bool:
+    """An equal pose of a model is the same answer, unless the scan shows that it is not."""
+    if _apart(found, given.transform) <= SAME:
+        return True
+    if found.pairing.model is None or given.pairing.model is None:
+        return False
+    is_equal = are_equal(found.pairing, found.pose, found.pairing.converted(given.transform))
+    return is_equal and not refutations([found, given])[0, 1]
 
 
 def _apart(evidence: Evidence, target_from_source: Floats) -> float:

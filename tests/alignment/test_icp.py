@@ -3,6 +3,7 @@ import pytest
 
 import geoscale as gs
 from geoscale.alignment.icp import HEIGHT, icp, moments
+from geoscale.alignment.models.whole import Whole
 from geoscale.alignment.poses import coincide, displacement, distinct, motion_between, screw
 from geoscale.surface.transforms import apply, from_parts, scale_of
 from tests.shapes import boxes, gap, motion, relief
@@ -81,7 +82,7 @@ def test_distinct_poses_are_the_first_of_each_cluster(stone):
 
 
 def test_a_half_turn_of_a_box_coincides_with_it_and_a_quarter_turn_does_not():
-    box = gs.describe(boxes([(-3, -2, -1), (3, 2, 1)]))
+    box = Whole.of(gs.describe(boxes([(-3, -2, -1), (3, 2, 1)])))
     half, quarter = screw(np.outer((np.pi, np.pi / 2), (0, 0, 1, 0, 0, 0)), np.zeros(3), 1.0)
     assert coincide(box, motion(1), motion(1) @ half)
     assert not coincide(box, motion(1), motion(1) @ quarter)
