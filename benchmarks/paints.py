@@ -86,6 +86,7 @@ def photographed(
     lamp = distance * (random.normal(0, 0.4, 3) if lit is None else np.array([0.5, -0.4, 0.1]))
     tint = np.exp(random.normal(0, 0.15, 3)) if lit is None else np.array([1.2, 1.0, 0.7])
     lit = shadows(random, scan, random.integers(4)) if lit is None else lit
+    lamp[2] = min(lamp[2], 0.5 * distance)  # in front of the surface
     towards = (lamp - scan.points) / distance
     shading = (normalised(towards) * scan.normals).sum(axis=1).clip(0) / (towards**2).sum(axis=1)
     light = random.uniform(0.15, 0.5) + lit * tint * (shading / np.quantile(shading, 0.9))[:, None]

@@ -9,12 +9,12 @@ from math import log1p
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import KDTree
+from scipy.sparse import csr_array
 
-from geoscale._tables import sums_by
 from geoscale._types import Floats, Integers
 from geoscale.alignment.icp import Photometry
 from geoscale.alignment.pairing import ON_SURFACE, Pairing
+from geoscale.alignment.sensor_patterns import differences_along_rays, may_not_have_moved
 from geoscale.features.described import Features
 from geoscale.features.texture import (
     BRIGHTNESS,
@@ -24,12 +24,12 @@ from geoscale.features.texture import (
     LEAK,
     Field,
     Texture,
+    texture_at,
     texture_of,
     varies,
 )
-from geoscale.surface.colors import at_samples
 from geoscale.surface.nearest import SamplePoints, all_points, even_points
-from geoscale.surface.transforms import apply, normalised, scale_of
+from geoscale.surface.transforms import apply, scale_of
 
 #: A patch is a cell this many levels above the fine ones, and holds about so many of them.
 _PATCH_LEVELS, PATCH = 8, 40
@@ -41,9 +41,8 @@ _FEWEST_CELLS = 14
 _CORRELATED, _TWO_WAYS = (0.5, 0.75), (0.12, 0.3)
 #: The same for the misfit along the sensor's rays over the misfit under the pose.
 _MOVED = (1.3, 2.5)
-#: Two scans cover the same ground if their points' means and spreads are within this share of the
-#: spread.
-_SAME_GROUND = 0.08
+#: The squared difference, in contrasts, that sampling alone leaves in a channel.
+_LEAST_MISFIT = 0.007
 #: Texture holds a pose with this many matches in hue, or this many in brightness, which a shadow
 #: can imitate; and only if this share of the patches that have texture agree.
 _HUE_MATCHES, _BRIGHTNESS_MATCHES, _LEAST_AGREEMENT = 6.0, 12.0, 0.3
@@ -57,6 +56,7 @@ class Patches(NamedTuple):
     """Of the smaller surface, under one pose."""
 
     matches: Floats  #: (patches, 2) from 0 to 1, in brightness and in hue
+    apparent: float  #: their sum with those too that may go with the sensor
     agreement: Floats  #: (patches,) from 0 to 1, of any pattern; NaN off the other surface
     textured: Floats  #: (patches,) from 0 to 1: whether either scan has texture there
     ours: Integers  #: for each cell that lies on the other surface, its patch...
@@ -112,7 +112,7 @@ def texture_measurements(pairing: Pairing, pose: Floats) -> dict[str, float]:
     brightness, hue = patches.matches.sum(axis=0).tolist()
     agreement = np.nansum(patches.agreement * patches.textured) / (patches.textured.sum() + 2)
     # Patterns that run one way agree under many poses, so agreement counts only beside matches.
-    agreement *= min((brightness + hue) / _HUE_MATCHES, 1.0)
+    agreement *= min(patches.apparent / _HUE_MATCHES, 1.0)
     return dict(zip(_MEASUREMENTS, (log1p(brightness), log1p(hue), float(agreement)), strict=True))
 
 
@@ -134,47 +134,58 @@ def compare_patches(pairing: Pairing, pose: Floats) -> Patches:
     found = pairing.forward(pose, all_points(cells), level)
     on = np.flatnonzero(np.abs(found.heights) < ON_SURFACE)
     under, (ours, theirs) = found.nearest[on], textures(pairing, level)
-    all_patches = _patches(pairing.small, level)
-    patches, count = all_patches[on], int(all_patches.max()) + 1
+    patches = _patches(pairing.small, level)
     weights = np.minimum(ours.smoothness[on], theirs.smoothness[under])
-
-    def sums(values: Floats) -> Floats:
-        totals = np.zeros((count, values.shape[1]))
-        if len(on):
-            totals[: patches.max() + 1] = sums_by(patches, values * weights[:, None])
-        return totals
+    # Multiplying by this sums the cells in contact over their patches.
+    sums = csr_array((weights, (patches[on], np.arange(len(on)))), (patches.max() + 1, len(on)))
+    sizes = sums.sum(axis=1)
 
     # The gradients in logarithms for each cell, in the larger surface's frame.
-    first = ours.gradients[on] @ (pose[:3, :3].T * pairing.unit / scale_of(pose) ** 2)
-    first = _without_tint(first * ours.contrasts[on, :, None], weights)
-    second = theirs.gradients[under] * pairing.unit
-    second = _without_tint(second * theirs.contrasts[under, :, None], weights)
-    sizes = sums(np.ones((len(on), 1)))[:, 0]
-    energies = np.stack([_by_group(sums(np.square(each).sum(axis=2))) for each in (first, second)])
-    floors = (FAINTEST**2 * sizes / 4 + 1e-300)[:, None] + energies[..., :1] * (0, LEAK**2)
-    products = [first[:, group].mT @ second[:, group] for group in (BRIGHTNESS, HUE)]
-    shared = sums(np.stack(products, axis=1).reshape(-1, 18)).reshape(-1, 2, 3, 3)
-    correlations = np.trace(shared, axis1=2, axis2=3) / np.sqrt(energies + floors).prod(axis=0)
-    _, weaker, stronger = np.moveaxis(np.linalg.eigvalsh(shared + shared.mT), 2, 0)
+    first = ours.gradients[on] @ (pose[:3, :3].T / scale_of(pose) ** 2)
+    first = _without_tint(first * pairing.unit * ours.contrasts[on, :, None], weights)
+    second = theirs.gradients[under]
+    second = _without_tint(second * pairing.unit * theirs.contrasts[under, :, None], weights)
+    correlations, two_ways, contrasts = _compared_gradients(sums, first, second)
 
-    covered, agreement = _ramp(sizes, (0, 2 * _FEWEST_CELLS)), _ramp(correlations, _CORRELATED)
-    covered *= sizes >= _FEWEST_CELLS
-    matches = covered[:, None] * agreement * _ramp(weaker / (np.abs(stronger) + 1e-300), _TWO_WAYS)
-    if matches.any():
-        posed = _values_at(pairing, level, under, apply(pose, cells.points[on]))
-        misfits = _by_group(sums(np.square(ours.values[on] - posed)))
-        along_rays = _by_group(sums(np.square(_differences_along_rays(pairing)[on])))
-        matches *= _ramp(along_rays / (misfits + 0.01 * sizes[:, None] + 1e-300), _MOVED)
-        matches[:, 0] *= not _cover_the_same_ground(pairing, pose)
-    contrast = np.sqrt(energies.sum(axis=2).max(axis=0) / (sizes + 1e-300))
+    covered = _ramp(sizes, (0, 2 * _FEWEST_CELLS)) * (sizes >= _FEWEST_CELLS)
+    agreement = _ramp(correlations, _CORRELATED)
+    matches = covered[:, None] * agreement * _ramp(two_ways, _TWO_WAYS)
+    apparent = float(matches.sum())
+    if pairing.texture and apparent:
+        points = apply(pose, cells.points[on])
+        posed = texture_at(pairing.large, pairing.texture, large_level, under, points)
+        misfits = _by_group(sums @ (np.square(ours.values[on] - posed) + _LEAST_MISFIT))
+        along_rays = _by_group(sums @ np.square(differences_along_rays(pairing)[on]))
+        matches *= _ramp(along_rays / (misfits + 1e-300), _MOVED)
+        matches[:, BRIGHTNESS] *= not may_not_have_moved(pairing, pose)
     return Patches(
         matches,
+        apparent,
         np.where(covered > 0, agreement.max(axis=1), np.nan),
-        covered * _ramp(contrast, (FAINTEST, 4 * FAINTEST)),
-        patches,
+        covered * _ramp(contrasts, (FAINTEST, 4 * FAINTEST)),
+        patches[on],
         _patches(pairing.large, large_level)[under],
         under,
     )
+
+
+def _compared_gradients(
+    sums: csr_array, first: Floats, second: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """For each patch, from both surfaces' gradients (cells, channels, 3).
+
+    In brightness and in hue: their correlation, and the weaker direction of what they share over
+    the stronger. Then the RMS gradient of the surface that has more.
+    """
+    sizes = sums.sum(axis=1) + 1e-300
+    energies = np.stack([_by_group(sums @ np.square(each).sum(axis=2)) for each in (first, second)])
+    floors = ((FAINTEST / 2) ** 2 * sizes)[:, None] + energies[..., :1] * (0, LEAK**2)
+    products = np.stack([first[:, each].mT @ second[:, each] for each in (BRIGHTNESS, HUE)], axis=1)
+    shared = (sums @ products.reshape(-1, 18)).reshape(-1, 2, 3, 3)
+    correlations = np.trace(shared, axis1=2, axis2=3) / np.sqrt(energies + floors).prod(axis=0)
+    _, weaker, stronger = np.moveaxis(np.linalg.eigvalsh(shared + shared.mT), 2, 0)
+    contrasts = np.sqrt(energies.sum(axis=2).max(axis=0) / sizes)
+    return correlations, weaker / (np.abs(stronger) + 1e-300), contrasts
 
 
 def _ramp(values: Floats, ends: tuple[float, float]) -> Floats:
@@ -199,73 +210,3 @@ def _without_tint(gradients: Floats, weights: Floats) -> Floats:
     products = np.einsum("n,nci,ni->c", weights, gradients, gradients[:, 0])
     tint = np.r_[0, products[HUE]] / (products[0] + 1e-300)
     return gradients - tint[:, None] * gradients[:, BRIGHTNESS]
-
-
-def _values_at(
-    pairing: Pairing, level: int, cells: Integers, points: Floats, *, of_large: bool = True
-) -> Floats:
-    """A surface's texture at points that lie in some of its cells."""
-    scan, own = (pairing.large, pairing.large_level(level)) if of_large else (pairing.small, level)
-    texture = textures(pairing, level)[of_large]
-    offsets = points - scan.space.cells(own).samples.points[cells]
-    return texture.values[cells] + np.einsum("nci,ni->nc", texture.gradients[cells], offsets)
-
-
-def _differences_along_rays(pairing: Pairing) -> Floats:
-    """For each fine cell, its texture less what the other scan shows along the same ray.
-
-    They are small for dirt on a lens, a projector's pattern, or shadows that go with the camera.
-    """
-
-    def make() -> Floats:
-        level, small, large = pairing.fine_level, pairing.small, pairing.large
-        seeds, owners = (
-            small.space.cells(level).seeds,
-            large.space.owners(pairing.large_level(level)),
-        )
-        on_grids = _have_like_grids(pairing)
-        kept = np.flatnonzero(owners >= 0)
-        tree = KDTree(_rays(large, on_grids)[kept], balanced_tree=False)
-        same = tree.query(_rays(small, on_grids)[seeds], eps=0.5)[1]
-        points = small.space.original.samples.points[seeds]
-        ours = _values_at(pairing, level, np.arange(len(seeds)), points, of_large=False)
-        points = large.space.original.samples.points[kept[same]]
-        return ours - _values_at(pairing, level, owners[kept[same]], points)
-
-    # A pairing is frozen, and keeps what it works out as `lazy` does.
-    kept = vars(pairing)
-    return kept["rays"] if "rays" in kept else kept.setdefault("rays", make())
-
-
-def _have_like_grids(pairing: Pairing) -> bool:
-    first, second = pairing.source.surface.grid, pairing.target.surface.grid
-    return first is not None and second is not None and first.shape == second.shape
-
-
-def _rays(scan: Features, on_grid: bool) -> Floats:
-    """Each sample's place in its image, or else its direction from the sensor or the origin."""
-    surface, points = scan.surface, scan.space.original.samples.points
-    if on_grid and surface.grid is not None:
-        places = np.empty((len(surface.points), 2))
-        places[surface.grid[surface.grid >= 0]] = np.argwhere(surface.grid >= 0)
-        return at_samples(surface, places / surface.grid.shape)
-    if surface.sensor is None or surface.sensor.orthographic:
-        return normalised(points)
-    return normalised(points - surface.sensor.vector)
-
-
-def _cover_the_same_ground(pairing: Pairing, pose: Floats) -> bool:
-    """Whether the pose is the one of a sensor that did not move, in whatever frames they are.
-
-    A cloud that has been moved no longer tells its sensor's rays, as a grid does.
-    """
-    if _have_like_grids(pairing) or None in (pairing.source.viewpoint, pairing.target.viewpoint):
-        return False
-    ours, theirs = (
-        each.surface.points[:: 1 + len(each.surface.points) // 4000]
-        for each in (pairing.small, pairing.large)
-    )
-    ours = apply(pose, ours)
-    first, second = np.cov(ours.T), np.cov(theirs.T)
-    apart = np.linalg.norm(ours.mean(axis=0) - theirs.mean(axis=0)) / np.sqrt(second.trace())
-    return bool(max(apart, np.linalg.norm(first - second) / second.trace()) < _SAME_GROUND)

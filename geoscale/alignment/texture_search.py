@@ -35,6 +35,8 @@ from geoscale.alignment.texture import (
 from geoscale.features.described import Features
 from geoscale.surface.nearest import nearest_samples
 
+#: The larger surface's texture takes about 12 MB for each area the size of the smaller.
+_MOST_AREA_RATIO = 50.0
 #: Discs of texture are matched this many levels above the fine cells: wide ones, then narrow ones.
 _COARSER = (3, 0)
 #: The keypoints for each area the size of the smaller surface, their places, and the poses fitted.
@@ -43,18 +45,24 @@ _KEYPOINTS, _PLACES, _FITTED = 100, 3, 60
 _POINTS, _REACHES = 250, np.geomspace(2.5, 1.0, 5)
 #: The most poses that are verified at once, and the least rough score that is worth it.
 _VERIFIED, _WORTH_VERIFYING = 10, 1.5
+#: Poses are distinct answers this share of the size apart, and the same fit within the second.
+_APART, _FITTED_ALIKE = SAME / 2, SAME / 8
 #: Rivals are sought for so many keypoints, in so many places each...
 _RIVAL_KEYPOINTS, _RIVAL_PLACES = 10, 6
 #: ...and by slides of these many cells, which find a pattern that is too fine for discs.
 _SLIDES = np.array([-19, -14, -11, -8, 8, 11, 14, 19])
-#: A rival shows that the pattern repeats if it has this share of the best pose's agreement.
+#: A rival shows that the pattern repeats if texture holds it too, or if it has this share of the
+#: best pose's agreement.
 _AS_WELL = 0.55
-#: A patch with less agreement than this conflicts.
-_CONFLICTING = 0.1
+#: A patch with less agreement than this conflicts. One of the larger surface has the mean of those
+#: that lie on it, and the second limit.
+_CONFLICTING, _MOSTLY_CONFLICTING = 0.1, 0.3
 #: A pose beats its repeats if what it alone explains has this share of the support that holds one.
 _OWN_SUPPORT = 0.5
 #: A given pose is moved by at most this share of the smaller surface's size.
 _NEAR = 0.2
+#: Near a given pose, those with this share of the best agreement are equally good.
+_AS_WELL_NEARBY = 0.9
 #: Shape holds a pose if this mean square of its weakest motion is along the normals.
 _STIFF = 0.01
 
@@ -95,14 +103,14 @@ def pulled_in_by_texture(
         matched = _matched(side, level)
         matched = matched[displacement(side.small, given, matched) < _NEAR][:_FITTED]
         wider = _short_fit(side, np.concatenate([starts, matched]), level)
-        found = _verified(side, np.concatenate([starts, wider]), [], SAME / 4)
+        found = _verified(side, np.concatenate([starts, wider]), [], _FITTED_ALIKE)
         found = [each for each in found if _is_held(each) and each.support >= 1]
         poses = np.reshape([each.evidence.pose for each in found], (-1, 4, 4))
         moves = displacement(side.small, given, poses)
         if (moves < _NEAR).any():
             # Of a pattern's repeats, which all agree about as well, the nearest is meant.
             agreements = np.array([_agreement(each) for each in found]) * (moves < _NEAR)
-            moves[agreements < 0.9 * agreements.max()] = np.inf
+            moves[agreements < _AS_WELL_NEARBY * agreements.max()] = np.inf
             return Ranking((found[moves.argmin()],))
     return by_shape
 
@@ -135,7 +143,9 @@ def _is_stiff(pairing: Pairing, pose: Floats) -> bool:
 
 def textured_pairings(pairing: Pairing) -> list[list[Pairing]]:
     """For each field that both scans have, the pairing's `sides`. None at unknown scale."""
-    fields = [] if pairing.is_guess else shared_fields(pairing.source, pairing.target)
+    if pairing.is_guess or pairing.area_ratio > _MOST_AREA_RATIO:
+        return []
+    fields = shared_fields(pairing.source, pairing.target)
     return [replace(pairing, texture=field).sides() for field in fields]
 
 
@@ -178,7 +188,7 @@ def _short_fit(pairing: Pairing, poses: Floats, level: int) -> Floats:
 
 
 def _rough_scores(pairing: Pairing, poses: Floats) -> Floats:
-    """About the number of patches whose texture agrees, less a fifth of those where it does not."""
+    """About the number of patches whose texture agrees, less a little for those that do not."""
     assert pairing.texture is not None
     level = pairing.fine_level
     points = textured_points(pairing.small, pairing.texture, level, 4 * _POINTS)
@@ -190,20 +200,21 @@ def _rough_scores(pairing: Pairing, poses: Floats) -> Floats:
 
 
 def _verified(
-    pairing: Pairing, poses: Floats, known: list[Hypothesis], apart: float = SAME
+    pairing: Pairing, poses: Floats, known: list[Hypothesis], apart: float = _APART
 ) -> list[Hypothesis]:
     """The known hypotheses, and those of some poses that are new and whose texture agrees best."""
     old = np.reshape([each.evidence.pose for each in known], (-1, 4, 4))
 
-    def best_new(poses: Floats, most: int) -> Floats:
+    def best_new(poses: Floats) -> Floats:
         scores = _rough_scores(pairing, poses)
         order = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores > _WORTH_VERIFYING)]
-        both = np.concatenate([old, poses[order]])
-        kept = distinct(pairing.small, both, apart / 2, len(old) + most)
-        return both[kept[kept >= len(old)]]
+        # A known pose may have stopped a little short of a new one, so it rules out only itself.
+        gaps = displacement(pairing.small, poses[order, None], old).min(axis=1, initial=np.inf)
+        poses = poses[order[gaps > _FITTED_ALIKE]]
+        return poses[distinct(pairing.small, poses, apart, _VERIFIED)]
 
-    poses = best_new(_short_fit(pairing, poses, pairing.fine_level), _VERIFIED)
-    poses = best_new(fit_closely(pairing, poses), _VERIFIED)
+    poses = best_new(_short_fit(pairing, poses, pairing.fine_level))
+    poses = best_new(fit_closely(pairing, poses))
     measured = parallel_map(lambda pose: measure(pairing, pose), poses)
     found = [Hypothesis.of(each) for each in measured if each]
     return known + [
@@ -235,19 +246,19 @@ def _rivals(best: Evidence) -> Floats:
 def _decided(found: list[Hypothesis]) -> Ranking:
     """The pose that texture holds best, with the others refuted unless the pattern repeats."""
     found = sorted(found, key=lambda each: -texture_support(each.evidence.measurements))
-    pairing = found[0].evidence.pairing
+    poses = np.array([each.evidence.pose for each in found])
+    found = [found[index] for index in distinct(found[0].evidence.pairing.small, poses, _APART)]
     sound = [each for each in found if not verifier.is_contradicted(each.evidence.measurements)]
     lead = next(filter(_is_held, sound), found[0])
     repeats = [
         each
         for each in found
-        if _agreement(each) > _AS_WELL * _agreement(lead) and (each in sound or lead not in sound)
+        if _is_held(each) or _agreement(each) > _AS_WELL * _agreement(lead)
+        if each in sound or lead not in sound
     ]
-    poses = np.array([each.evidence.pose for each in repeats])
-    repeats = [repeats[index] for index in distinct(pairing.small, poses, SAME / 2)]
     is_decided = len(repeats) == 1
     if not is_decided:
-        patches = [compare_patches(pairing, each.evidence.pose) for each in repeats]
+        patches = [compare_patches(each.evidence.pairing, each.evidence.pose) for each in repeats]
         own = np.array([_own_support(each, patches) for each in patches])
         is_decided = np.count_nonzero(own >= _OWN_SUPPORT) == 1 and _is_held(repeats[own.argmax()])
         lead = repeats[own.argmax()] if is_decided else lead
@@ -276,7 +287,7 @@ def _own_support(patches: Patches, all_repeats: list[Patches]) -> float:
         counts = np.bincount(each.theirs[placed], minlength=len(theirs))
         sums = np.bincount(each.theirs[placed], agreement[placed], len(theirs))
         theirs = np.fmax(theirs, sums / np.where(counts > PATCH / 4, counts, np.nan))
-    own = (ours[patches.ours] < _CONFLICTING) & (theirs[patches.theirs] < 3 * _CONFLICTING)
+    own = (ours[patches.ours] < _CONFLICTING) & (theirs[patches.theirs] < _MOSTLY_CONFLICTING)
     sizes = np.bincount(patches.ours, minlength=len(ours))
     shares = np.bincount(patches.ours, own, len(ours)) / np.maximum(sizes, 1)
     return match_support(*(shares @ patches.matches).tolist())

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.sparse import csr_array, eye_array
 
 from geoscale._tables import sums_by
-from geoscale._types import Floats
+from geoscale._types import Floats, Integers
 from geoscale.features.described import Features
 from geoscale.surface.colors import at_samples
 from geoscale.surface.samples import Cells
@@ -75,6 +75,14 @@ def texture_of(scan: Features, field: Field, level: int) -> Texture:
         return _without_light(scan.space.cells(level), channels)
 
     return scan.cached(("texture", field, level), make)
+
+
+def texture_at(scan: Features, field: Field, level: int, cells: Integers, points: Floats) -> Floats:
+    """(n, 3) the texture's values at points that lie in or over some cells of a level."""
+    values, gradients, _, _ = texture_of(scan, field, level)
+    offsets = points - scan.space.cells(level).samples.points.take(cells, axis=0)
+    changes = np.einsum("nci,ni->nc", gradients.take(cells, axis=0), offsets)
+    return values.take(cells, axis=0) + changes
 
 
 def _shares(surface: Surface, field: Field) -> Floats:

@@ -7,7 +7,7 @@ from geoscale.alignment.pairing import Pairing
 from geoscale.features.described import Features
 from geoscale.features.polar import BINS, RADIUS, RINGS, PolarGrids
 from geoscale.features.search import Spectra, search, spectra_of
-from geoscale.features.texture import Field, texture_of
+from geoscale.features.texture import Field, texture_at, texture_of
 from geoscale.surface.nearest import FACING, nearest_samples
 
 #: The search is made for normals. One contrast of texture stands for a tilt of this many radians.
@@ -52,7 +52,6 @@ def _discs(scan: Features, field: Field, level: int, cells: Integers, radius: fl
     heights = np.einsum("ij,ij->i", offsets, their_ups)
     covered = np.einsum("ij,ij->i", offsets, offsets) - heights**2 < index.spacing**2
     covered &= (under >= 0) & (np.einsum("ij,ij->i", ups, their_ups) > FACING)
-    values = np.einsum("nci,ni->nc", texture.gradients.take(under, axis=0), offsets)
-    values = _TILT * (values + texture.values.take(under, axis=0))
+    values = _TILT * texture_at(scan, field, level, under, places)
     bins = np.column_stack([values, texture.smoothness[under]]) * covered[:, None]
     return spectra_of(PolarGrids(points[cells], frames, bins.reshape(-1, BINS, 4).astype("f")))
