@@ -45,7 +45,7 @@ _MOVED = (1.3, 2.5)
 _LEAST_MISFIT = 0.007
 #: Texture holds a pose with this many matches in hue, or this many in brightness, which a shadow
 #: can imitate; and only if this share of the patches that have texture agree.
-_HUE_MATCHES, _BRIGHTNESS_MATCHES, _LEAST_AGREEMENT = 6.0, 12.0, 0.3
+_HUE_MATCHES, _BRIGHTNESS_MATCHES, _LEAST_AGREEMENT = 6.0, 12.0, 0.4
 #: In ICP a difference of one contrast weighs as much as a height of this many cells.
 _HEIGHT_PER_CONTRAST = 0.5
 
