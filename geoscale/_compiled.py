@@ -9,11 +9,13 @@ import re
 import zlib
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, partial
+from functools import cache, partial, wraps
 from pathlib import Path
 from typing import Any, Generic, TypeVar, cast
 
 import numba
+from llvmlite import ir
+from numba.extending import lower_builtin, overload, type_callable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Item = TypeVar("Item")
@@ -21,6 +23,11 @@ Result = TypeVar("Result")
 
 #: Lets loops vectorise, while NaN and infinity keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
+_OPTIONS: dict[str, Any] = {
+    "fastmath": _FAST_MATH,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+}
 
 
 @cache
@@ -40,30 +47,56 @@ def _edition(module: str) -> int:
     return zlib.crc32(b"".join(map(_source, modules)))
 
 
-def _compile(function: Function, **options: bool) -> Function:
+def kernel(function: Function) -> Function:
+    """Compile a function on its first call, and keep the machine code on disk."""
     # numba's cache notices a change to a kernel's own file, but not to the kernels and constants
     # that it imports, so after an upgrade it would run stale code. We put a checksum of those in
     # the name of its cache file.
     function.__qualname__ += f"_{_edition(function.__module__):08x}"
-    options |= {"nogil": True, "no_cfunc_wrapper": True}
-    jit = partial(numba.njit, fastmath=_FAST_MATH, error_model="numpy", **options)
+    jit = partial(numba.njit, nogil=True, **_OPTIONS)
     try:
         return cast(Function, jit(cache=True)(function))
     except RuntimeError:  # neither the package's folder nor the user's cache can be written
         return cast(Function, jit()(function))
 
 
-def kernel(function: Function) -> Function:
-    """Compile a function on its first call, and keep the machine code on disk."""
-    return _compile(function)
-
-
 def inner(function: Function) -> Function:
     """Compile a function that allocates nothing and is called from the loops of kernels.
 
-    It goes without reference counting, which costs more than the work of most such functions.
+    It goes without reference counting, which costs more than the work of most such functions. It
+    is compiled as a part of those kernels, and on its own only if Python calls it.
     """
-    return _compile(function, _nrt=False, forceinline=True)
+    compiled = cache(partial(kernel, function))
+
+    @wraps(function)
+    def called(*arguments: Any) -> Any:
+        return compiled()(*arguments)
+
+    options = _OPTIONS | {"_nrt": False, "forceinline": True}
+    overload(called, jit_options=options, strict=False)(lambda *arguments: function)
+    return cast(Function, called)
+
+
+def as_index(value: Any) -> int:
+    """An integer that is not negative, for a kernel's loop to look things up with.
+
+    numba then leaves out its test for a negative index. The loop also stays scalar: it would be
+    vectorised with gather instructions, which take longer both to compile and to run.
+    """
+    return int(value)
+
+
+@type_callable(as_index)
+def _type_as_index(context: Any) -> Any:
+    return lambda value: numba.uint64 if isinstance(value, numba.types.Integer) else None
+
+
+@lower_builtin(as_index, numba.types.Integer)
+def _lower_as_index(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    """Pass the integer through empty assembly code, which the vectoriser cannot see into."""
+    value = context.cast(builder, arguments[0], signature.args[0], numba.uint64)
+    identity = ir.FunctionType(value.type, [value.type])
+    return builder.asm(identity, "", "=r,0", [value], side_effect=False)
 
 
 def thread_count() -> int:

@@ -4,10 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from geoscale._compiled import kernel
 from geoscale._types import Booleans, Floats, Integers
 from geoscale.surface.nearest import even_points
 from geoscale.surface.samples import Samples
 from geoscale.surface.transforms import normalised
+from geoscale.surface.vectors import dot, row
 
 #: The cosine within which a part of a plane faces its way: 25° for the cells that it is fitted to,
 #: and 45° for noisier samples and those along its creases.
@@ -73,8 +75,26 @@ def refitted(plane: Plane, points: Floats, normals: Floats, free: Booleans) -> P
 
 def normal_density(normals: Floats, among: Floats) -> Floats:
     """For each of some normals, about the share of others that are within 17° of it."""
-    cosines = normals.astype(np.float32) @ among.T.astype(np.float32)
-    return np.exp(_SHARPNESS * (cosines - 1)).mean(axis=1, dtype=float)
+    shares, columns = np.empty(len(normals)), np.ascontiguousarray(among.T, np.float32)
+    _densities(np.ascontiguousarray(normals, np.float32), columns, shares)
+    return shares
+
+
+@kernel
+def _densities(normals: Floats, among: Floats, shares: Floats) -> None:
+    for here in range(len(normals)):
+        normal, total = row(normals, here), np.float32(0.0)
+        for other in range(among.shape[1]):
+            cosine = dot(normal, (among[0, other], among[1, other], among[2, other]))
+            # exp(x) as the 32nd power of a series for exp(x/32), which vectorises.
+            x = max(cosine - np.float32(1), np.float32(-1)) * np.float32(_SHARPNESS / 32)
+            series = np.float32(1) + x * (
+                np.float32(1) + x * (np.float32(1 / 2) + x * np.float32(1 / 6))
+            )
+            for _ in range(5):
+                series *= series
+            total += series
+        shares[here] = total / among.shape[1]
 
 
 def dominant_directions(normals: Floats, most: int) -> Floats:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geoscale._compiled import inner, kernel, spread
+from geoscale._compiled import as_index, inner, kernel, spread
 from geoscale._types import Floats, Integers
 from geoscale.scalespace.exponential import in_plane, new_patch, squared, unroll
 from geoscale.scalespace.level import Level
@@ -66,7 +66,7 @@ def _sample(
         put(grids.frames[index], 0, axis)
         put(grids.frames[index], 1, cross(up, axis))
         for slot in range(1, unroll(level.connection, centre, radii[index], patch)):
-            member, place = patch.members[slot], patch.places[slot]
+            member, place = as_index(patch.members[slot]), patch.places[slot]
             distance, normal = np.sqrt(squared(place)) + 1e-300, row(normals, member)
             lean = in_plane(normal, axis, up) * place.conjugate() * (1.0 / distance)
             values = lean.real, lean.imag, dot(normal, up) - 1.0, 1.0

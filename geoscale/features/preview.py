@@ -15,7 +15,6 @@ def preview(features: Features) -> Surface:
     scan, (points, normals, *_) = features.surface, features.space.original.samples
     kept = np.arange(min(len(points), _POINTS))
     if len(points) > _POINTS:
-        kept = ((kept + kept * GOLDEN % 1) * (len(points) / _POINTS)).astype(np.int64)
-    return Surface(
-        points[kept], kept, sensor=scan.sensor, given_normals=normals[kept], name=scan.name
-    )
+        kept = ((kept + np.modf(kept * GOLDEN)[0]) * (len(points) / _POINTS)).astype(np.int64)
+        points, normals = points.take(kept, axis=0), normals.take(kept, axis=0)
+    return Surface(points, kept, sensor=scan.sensor, given_normals=normals, name=scan.name)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geoscale._compiled import inner, kernel
+from geoscale._compiled import as_index, inner, kernel
 from geoscale._types import Complexes, Floats, Integers, Vector
 from geoscale.surface.samples import Samples
 from geoscale.surface.vectors import (
@@ -80,7 +80,7 @@ def connect(samples: Samples) -> Connection:
     for here in range(len(points)):
         normal = row(normals, here)
         for link in range(offsets[here], offsets[here + 1]):
-            other = neighbours[link]
+            other = as_index(neighbours[link])
             tangent, facing = row(tangents, other), row(normals, other)
             middle = unit(add(normal, facing))
             chord = sub(row(points, here), row(points, other))
@@ -112,11 +112,12 @@ def unroll(connection: Connection, centre: int, radius: float, patch: Patch) -> 
     members[0], places[0], axes[0], slots[centre] = centre, 0.0, 1.0, 0
     head, count, slack = 0, 1, (0.1 * radius) ** 4 + 1e-150
     while head < count:
-        here = members[head]
+        here = as_index(members[head])
+        links = range(as_index(offsets[here]), as_index(offsets[here + 1]))
         if head > 0:
             place, axis, votes = 0j, 0j, 0.0
-            for link in range(offsets[here], offsets[here + 1]):
-                slot = slots[neighbours[link]]
+            for link in links:
+                slot = slots[as_index(neighbours[link])]
                 if 0 <= slot < head:
                     step = axes[slot] * steps[link]
                     there = places[slot] + step
@@ -130,12 +131,12 @@ def unroll(connection: Connection, centre: int, radius: float, patch: Patch) -> 
             axis *= 1.0 / votes
             axes[head] = axis * (1.0 / np.sqrt(squared(axis) + 1e-30))
         if squared(places[head]) < radius * radius:
-            for link in range(offsets[here], offsets[here + 1]):
-                other = neighbours[link]
+            for link in links:
+                other = as_index(neighbours[link])
                 if slots[other] < 0 and count < _CAPACITY:
                     members[count], slots[other] = other, count
                     count += 1
         head += 1
     for slot in range(count):
-        slots[members[slot]] = -1
+        slots[as_index(members[slot])] = -1
     return count

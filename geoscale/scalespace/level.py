@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geoscale._compiled import kernel, spread
+from geoscale._compiled import as_index, kernel, spread
 from geoscale._types import Complexes, Floats, Integers
 from geoscale.scalespace.exponential import (
     Connection,
@@ -63,11 +63,8 @@ def _smooth(start: int, stop: int, level: Level) -> None:
         total, mean, xx, xy, yy = 0.0, 0j, 0.0, 0.0, 0.0
         n, nx, ny = ZERO, ZERO, ZERO
         for slot in range(unroll(level.connection, centre, _REACH * level.sigma, patch)):
-            place, normal = (
-                patch.places[slot] * (1.0 / level.sigma),
-                row(normals, patch.members[slot]),
-            )
-            weight = areas[patch.members[slot]] * gaussian(place, 1.0)
+            member, place = as_index(patch.members[slot]), patch.places[slot] * (1.0 / level.sigma)
+            normal, weight = row(normals, member), areas[member] * gaussian(place, 1.0)
             x, y = weight * place.real, weight * place.imag
             total, mean = total + weight, mean + complex(x, y)
             xx, xy, yy = xx + x * place.real, xy + x * place.imag, yy + y * place.imag
@@ -102,7 +99,7 @@ def _respond(start: int, stop: int, level: Level, means: Floats, deviations: Com
     for centre in range(start, stop):
         total, mean, deviation = 1e-300, 0.0, 0j
         for slot in range(unroll(level.connection, centre, _REACH * width, patch)):
-            member, axis = patch.members[slot], patch.axes[slot]
+            member, axis = as_index(patch.members[slot]), patch.axes[slot]
             weight = level.samples.areas[member] * gaussian(patch.places[slot], width)
             total += weight
             mean += weight * means[member]

@@ -1,28 +1,18 @@
 """Links, normals and areas of a bare cloud."""
 
-import numpy as np
-from scipy.sparse import csr_array
-from scipy.spatial import KDTree
+from typing import NamedTuple
 
-from geoscale._compiled import inner, kernel, spread, thread_count
+import numpy as np
+
+from geoscale._compiled import as_index, inner, kernel, spread
+from geoscale._tables import middle
 from geoscale._types import Booleans, Floats, Integers, Vector
+from geoscale.surface.neighbours import MOST_NEIGHBOURS, Tree, nearest_points, subtree
 from geoscale.surface.samples import OPPOSED, Samples
-from geoscale.surface.vectors import (
-    ZERO,
-    add,
-    add_times,
-    cross,
-    dot,
-    perpendicular,
-    put,
-    row,
-    sub,
-    times,
-    unit,
-)
+from geoscale.surface.vectors import ZERO, add, add_times, cross, dot, put, row, sub, times, unit
 
 #: Neighbours that fit a point's plane: two rings of a regular sampling.
-NEIGHBOURS = 16
+NEIGHBOURS = MOST_NEIGHBOURS - 1
 #: The nearest of those, which it is joined to. Fewer would leave a random sampling full of cracks.
 _LINKS = 8
 #: A point whose neighbourhood is this many times wider than its neighbours' own is a stray.
@@ -36,9 +26,24 @@ _THIN = 0.06
 _WIDENINGS = 4, 16, 64
 _GRAIN = 2000
 
+#: A symmetric 3×3 matrix inside a kernel, as its rows.
+Matrix = tuple[Vector, Vector, Vector]
+
+
+class Fits(NamedTuple):
+    """The planes of some neighbourhoods."""
+
+    normals: Floats  #: (n, 3), of either sign
+    narrow: Booleans  #: whether the neighbourhood is a line
+    flat: Booleans  #: whether it is a plane
+
 
 def distinct(points: Floats) -> tuple[Integers, Integers]:
     """The first of each set of equal points, in their order, and each point's place among those."""
+    x, y, z = (np.subtract(column, column[:1], dtype=float) for column in points.T)
+    hashes = np.sort(x + np.e * y + np.pi * z)
+    if (hashes[1:] != hashes[:-1]).all():
+        return np.arange(len(points)), np.arange(len(points))
     order = np.lexsort(points.T)
     starts = np.r_[True, (np.diff(points[order], axis=0) != 0).any(axis=1)]
     first = np.empty_like(order)
@@ -47,145 +52,244 @@ def distinct(points: Floats) -> tuple[Integers, Integers]:
     return np.flatnonzero(is_first), (np.cumsum(is_first) - 1)[first]
 
 
-def sample_cloud(points: Floats, normals: Floats | None) -> Samples:
-    """Join distinct points to their nearest neighbours, leaving strays out.
+def sample_cloud(tree: Tree, normals: Floats | None) -> Samples:
+    """Join a tree's distinct points to their nearest neighbours, leaving strays out.
 
     Without `normals`, each is fitted to the neighbours, and its sign is left open.
     """
-    count = min(NEIGHBOURS, len(points) - 1) + 1
-    tree = KDTree(points, balanced_tree=False)
-    distances, nearest = tree.query(points, range(1, count + 1), workers=thread_count())
-    reach = distances[:, -1]
-    on_surface = reach <= _STRAY * np.median(reach[nearest], axis=1)
+    # The work is done in the tree's order, in which neighbours lie together in memory.
+    points, count = tree.points, min(NEIGHBOURS, len(tree.points) - 1) + 1
+    places = np.empty(len(points), np.int32)
+    places[tree.numbers] = np.arange(len(points), dtype=np.int32)
+    nearest = places.take(nearest_points(tree, tree, count))
+    furthest = points.take(nearest[:, -1], axis=0) - points
+    reach = np.sqrt(np.einsum("ij,ij->i", furthest, furthest))
+    on_surface = ~_stand_out(reach, nearest, _STRAY)
     if normals is None:
-        normals = fit_normals(points, nearest)
+        normals, narrow, _ = fit_planes(points, nearest)
         hovering = _hovering(points, normals, nearest, reach)
         on_surface &= ~hovering
-        spoiled = np.flatnonzero(on_surface & hovering[nearest].any(axis=1))
-        others = np.where(hovering[nearest[spoiled]], spoiled[:, None], nearest[spoiled])
-        normals[spoiled] = fit_normals(points, others)
-        _refit_across_lines(points, nearest, normals)
+        beside = _neighbours_reaching(hovering.astype(float), np.ones(len(points)), nearest) > 0
+        spoiled = np.flatnonzero(on_surface & beside)
+        others = np.where(hovering[nearest[spoiled]], nearest[spoiled, :1], nearest[spoiled])
+        normals[spoiled] = fit_planes(points, others).normals
+        _refit_across_lines(tree, places, np.flatnonzero(narrow), normals)
+        normals = normals.take(places, axis=0)
     areas = np.pi * reach**2 / count * on_surface
-    linked = nearest[:, 1 : _LINKS + 1]
-    joined = on_surface[:, None] & on_surface[linked]
-    return Samples(points, normals, areas, *_symmetric_links(linked, joined))
+    links = _symmetric_links(nearest, on_surface, tree.numbers, places)
+    return Samples(points.take(places, axis=0), normals, areas[places], *links)
 
 
-def _refit_across_lines(points: Floats, nearest: Integers, normals: Floats) -> None:
+def _refit_across_lines(tree: Tree, places: Integers, lines: Integers, normals: Floats) -> None:
     """Refit, in place, the normals of points whose neighbours all lie on one scan line.
 
     A lidar's rings are much further apart than the points along them. A plane through one ring
     follows the range noise, so flat ground would show a relief that moves with the sensor.
+    `lines` and `normals` are in the tree's order, and `places` has each point's place in that.
     """
-    lines = np.flatnonzero(_thinness(points, nearest, normals)[:, 0] < _THIN)
     if not len(lines):
         return
-    shuffled = np.random.default_rng(0).permutation(len(points))
+    shuffled = np.random.default_rng(0).permutation(len(places))
     for factor in _WIDENINGS:
-        kept = shuffled[: len(points) // factor]
+        kept = shuffled[: len(places) // factor]
         if len(kept) < NEIGHBOURS or not len(lines):
             return
-        tree = KDTree(points[kept], balanced_tree=False)
-        around = kept[tree.query(points[lines], NEIGHBOURS, workers=thread_count())[1]]
-        around = np.column_stack([lines, around])
-        refitted = fit_normals(points, around)
-        narrow, flat = (_thinness(points, around, refitted) < _THIN).T
+        around = nearest_points(subtree(tree, kept), subtree(tree, tree.numbers[lines]), NEIGHBOURS)
+        around = np.column_stack([lines.astype(np.int32), places.take(around)])
+        refitted, narrow, flat = fit_planes(tree.points, around)
         normals[lines[flat & ~narrow]] = refitted[flat & ~narrow]
         lines = lines[narrow]
 
 
+def _stand_out(values: Floats, nearest: Integers, factor: float) -> Booleans:
+    """Which values are over `factor` times the median of their neighbours'."""
+    return 2 * _neighbours_reaching(values, values / factor, nearest) < nearest.shape[1]
+
+
+def _neighbours_reaching(values: Floats, limits: Floats, nearest: Integers) -> Integers:
+    """For each point, how many of its neighbours have a value of at least its limit."""
+    counts = np.empty(len(nearest), np.int8)
+    spread(_count_reaching, len(nearest), values, limits, nearest, counts, grain=_GRAIN)
+    return counts
+
+
 @kernel
-def _thinness(points: Floats, nearest: Integers, normals: Floats) -> Floats:
-    """(n, 2): each neighbourhood's second variance over its first, and third over its second."""
-    ratios = np.empty((len(nearest), 2))
-    for here in range(len(nearest)):
-        normal, mean = row(normals, here), _centroid(points, nearest[here])
-        first = perpendicular(normal)
-        second, xx, xy, yy, zz = cross(normal, first), 0.0, 0.0, 0.0, 0.0
-        for other in nearest[here]:
-            offset = sub(row(points, other), mean)
-            x, y, z = dot(offset, first), dot(offset, second), dot(offset, normal)
-            xx, xy, yy, zz = xx + x * x, xy + x * y, yy + y * y, zz + z * z
-        gap = np.sqrt((xx - yy) ** 2 + 4 * xy * xy)
-        ratios[here, 0] = (xx + yy - gap) / (xx + yy + gap)
-        ratios[here, 1] = 2 * zz / (xx + yy - gap)
-    return ratios
+def _count_reaching(
+    start: int, stop: int, values: Floats, limits: Floats, nearest: Integers, counts: Integers
+) -> None:
+    for here in range(start, stop):
+        count = 0
+        for rank in range(nearest.shape[1]):
+            count += values[as_index(nearest[here, rank])] >= limits[here]
+        counts[here] = count
+
+
+def _hovering(points: Floats, normals: Floats, nearest: Integers, reach: Floats) -> Booleans:
+    """Points off their neighbours' planes: unlike those neighbours, or in a thin haze of such."""
+    heights = np.empty(len(points))
+    spread(_mean_heights, len(points), points, normals, nearest, heights, grain=_GRAIN)
+    sparse = reach > _UNLIKE * middle(reach)
+    return (heights > _HOVER * reach) & (sparse | _stand_out(heights, nearest, _UNLIKE))
+
+
+@kernel
+def _mean_heights(
+    start: int, stop: int, points: Floats, normals: Floats, nearest: Integers, heights: Floats
+) -> None:
+    for here in range(start, stop):
+        point, total = row(points, here), 0.0
+        for rank in range(nearest.shape[1]):
+            other = as_index(nearest[here, rank])
+            total += abs(dot(sub(point, row(points, other)), row(normals, other)))
+        heights[here] = total / nearest.shape[1]
+
+
+def _symmetric_links(
+    nearest: Integers, on_surface: Booleans, numbers: Integers, places: Integers
+) -> tuple[Integers, Integers]:
+    """Links from each point to its nearest and back, between the points as `numbers` names them."""
+    linked = np.ascontiguousarray(nearest[:, 1 : _LINKS + 1])
+    ways = np.empty(linked.shape, np.int8)
+    spread(_ways_of_links, len(linked), linked, on_surface, ways, grain=_GRAIN)
+    offsets = np.zeros(len(linked) + 2, np.int64)
+    neighbours = np.empty(np.count_nonzero(ways) + np.count_nonzero(ways == 1), np.int32)
+    _list_links(linked, ways, numbers, places, offsets, neighbours)
+    return offsets[:-1], neighbours
+
+
+@kernel
+def _ways_of_links(
+    start: int, stop: int, linked: Integers, on_surface: Booleans, ways: Integers
+) -> None:
+    """0 for a link to or from a stray; 2 if its other end lists it too; otherwise 1."""
+    for here in range(start, stop):
+        for rank in range(linked.shape[1]):
+            other, is_mutual = as_index(linked[here, rank]), False
+            for theirs in range(linked.shape[1]):
+                is_mutual |= linked[other, theirs] == np.int32(here)
+            ways[here, rank] = (1 + is_mutual) * (on_surface[here] & on_surface[other])
+
+
+@kernel
+def _list_links(
+    linked: Integers,
+    ways: Integers,
+    numbers: Integers,
+    places: Integers,
+    offsets: Integers,
+    neighbours: Integers,
+) -> None:
+    """Sort the links by counting. Point n's are counted at `offsets[n + 2]`, and put at `[n + 1]`.
+
+    A point's own links come first, nearest first, and then those that only their other end lists.
+    """
+    for here in range(len(linked)):
+        own = 0
+        for rank in range(linked.shape[1]):
+            own += ways[here, rank] > 0
+            offsets[as_index(numbers[as_index(linked[here, rank])] + 2)] += ways[here, rank] == 1
+        offsets[numbers[here] + 2] += own
+    for number in range(len(linked)):
+        offsets[number + 2] += offsets[number + 1]
+    for here in range(len(linked)):
+        total = offsets[numbers[here] + 1]
+        for rank in range(linked.shape[1]):
+            if ways[here, rank] > 0:
+                neighbours[as_index(total)] = numbers[as_index(linked[here, rank])]
+                total += 1
+        offsets[numbers[here] + 1] = total
+    for number in range(len(linked)):
+        here = as_index(places[number])
+        for rank in range(linked.shape[1]):
+            if ways[here, rank] == 1:
+                other = as_index(numbers[as_index(linked[here, rank])] + 1)
+                neighbours[as_index(offsets[other])] = number
+                offsets[other] += 1
+
+
+def fit_planes(points: Floats, nearest: Integers) -> Fits:
+    """The plane through each row of neighbouring points."""
+    fits = Fits(np.empty((len(nearest), 3)), *np.empty((2, len(nearest)), bool))
+    spread(_fit_planes, len(nearest), points, nearest, *fits, grain=_GRAIN)
+    return fits
+
+
+@kernel
+def _fit_planes(
+    start: int,
+    stop: int,
+    points: Floats,
+    nearest: Integers,
+    normals: Floats,
+    narrow: Booleans,
+    flat: Booleans,
+) -> None:
+    """The direction of least variance of each neighbourhood, and how its variances compare."""
+    for here in range(start, stop):
+        x, y, z = covariance = _covariance(points, nearest[here])
+        # The adjugate's greatest eigenvector is the covariance's least.
+        adjugate = cross(y, z), cross(z, x), cross(x, y)
+        normal = _greatest_eigenvector(adjugate)
+        third = _quadratic(covariance, normal)
+        mean = (1.0 - third) / 2
+        gap = np.sqrt(max(mean * mean - _quadratic(adjugate, normal), 0.0))
+        put(normals, here, normal)
+        narrow[here] = mean - gap < _THIN * (mean + gap)
+        flat[here] = third < _THIN * (mean - gap)
 
 
 @inner
-def _centroid(points: Floats, members: Integers) -> Vector:
-    """Summed as offsets from one member, which keeps its precision in map coordinates."""
-    total, first = ZERO, row(points, members[0])
-    for member in members:
-        total = add(total, sub(row(points, member), first))
-    return add_times(first, total, 1.0 / len(members))
-
-
-@kernel
-def _hovering(points: Floats, normals: Floats, nearest: Integers, reach: Floats) -> Booleans:
-    """Points off their neighbours' planes: unlike those neighbours, or in a thin haze of such."""
-    heights, hovering = np.zeros(len(points)), np.zeros(len(points), np.bool_)
-    for here in range(len(points)):
-        for other in nearest[here]:
-            offset = sub(row(points, here), row(points, other))
-            heights[here] += abs(dot(offset, row(normals, other))) / nearest.shape[1]
-    sparse = reach > _UNLIKE * np.median(reach)
-    for high in np.flatnonzero(heights > _HOVER * reach):
-        hovering[high] = sparse[high] or heights[high] > _UNLIKE * np.median(heights[nearest[high]])
-    return hovering
-
-
-def _symmetric_links(linked: Integers, joined: Booleans) -> tuple[Integers, Integers]:
-    starts, columns = np.nonzero(joined)
-    one_way = csr_array(
-        (np.ones(len(starts), np.int8), (starts, linked[starts, columns])), shape=(len(linked),) * 2
+def _covariance(points: Floats, members: Integers) -> Matrix:
+    """With a trace of 1. It is summed about a member, to keep its precision in map coordinates."""
+    first = row(points, as_index(members[0]))
+    total, x, y, z = ZERO, ZERO, ZERO, ZERO
+    for rank in range(1, len(members)):
+        d = sub(row(points, as_index(members[rank])), first)
+        total = add(total, d)
+        x, y, z = add_times(x, d, d[0]), add_times(y, d, d[1]), add_times(z, d, d[2])
+    mean = times(total, -1.0 / len(members))
+    x, y, z = (
+        add_times(x, total, mean[0]),
+        add_times(y, total, mean[1]),
+        add_times(z, total, mean[2]),
     )
-    both_ways = one_way + one_way.T
-    return both_ways.indptr.astype(np.int64), both_ways.indices.astype(np.int32)
+    size = 1.0 / (x[0] + y[1] + z[2])
+    return times(x, size), times(y, size), times(z, size)
 
 
-def fit_normals(points: Floats, nearest: Integers) -> Floats:
-    """Normals of either sign for rows of neighbouring points."""
-    normals = np.empty((len(nearest), 3))
-    spread(_fit_normals, len(nearest), points, nearest, normals, grain=_GRAIN)
-    return normals
+@inner
+def _greatest_eigenvector(matrix: Matrix) -> Vector:
+    """Every row of a high power of the matrix lies along it."""
+    x, y, z = matrix
+    size = 1.0 / np.sqrt(dot(x, x) + dot(y, y) + dot(z, z) + 1e-200)
+    x, y, z = times(x, size), times(y, size), times(z, size)
+    for _ in range(5):
+        xy, yz, zx = dot(x, y), dot(y, z), dot(z, x)
+        x, y, z = (dot(x, x), xy, zx), (xy, dot(y, y), yz), (zx, yz, dot(z, z))
+    return unit(x if x[0] >= max(y[1], z[2]) else y if y[1] >= z[2] else z)
 
 
-@kernel
-def _fit_normals(start: int, stop: int, points: Floats, nearest: Integers, normals: Floats) -> None:
-    """The direction of least variance of each neighbourhood."""
-    for here in range(start, stop):
-        mean = _centroid(points, nearest[here])
-        x, y, z = ZERO, ZERO, ZERO
-        for other in nearest[here]:
-            d = sub(row(points, other), mean)
-            x, y, z = add_times(x, d, d[0]), add_times(y, d, d[1]), add_times(z, d, d[2])
-        # The adjugate's greatest eigenvector is the covariance's least; squaring brings it out.
-        size = 1.0 / (x[0] + y[1] + z[2])
-        x, y, z = times(x, size), times(y, size), times(z, size)
-        x, y, z = cross(y, z), cross(z, x), cross(x, y)
-        for _ in range(5):
-            size = 1.0 / max(x[0] + y[1] + z[2], 1e-100)
-            x, y, z = times(x, size), times(y, size), times(z, size)
-            xy, yz, zx = dot(x, y), dot(y, z), dot(z, x)
-            x, y, z = (dot(x, x), xy, zx), (xy, dot(y, y), yz), (zx, yz, dot(z, z))
-        put(normals, here, unit(x if x[0] >= max(y[1], z[2]) else y if y[1] >= z[2] else z))
+@inner
+def _quadratic(matrix: Matrix, vector: Vector) -> float:
+    """vᵀ M v"""
+    return dot((dot(matrix[0], vector), dot(matrix[1], vector), dot(matrix[2], vector)), vector)
 
 
 def without_opposed_links(samples: Samples) -> Samples:
     """Cut the links that run through a thin wall."""
-    offsets, neighbours = _links_on_one_side(samples)
-    return samples._replace(offsets=offsets, neighbours=neighbours)
+    offsets, neighbours = samples.offsets.copy(), samples.neighbours.copy()
+    _cut_opposed(samples.normals, offsets, neighbours)
+    return samples._replace(offsets=offsets, neighbours=neighbours[: offsets[-1]])
 
 
 @kernel
-def _links_on_one_side(samples: Samples) -> tuple[Integers, Integers]:
-    offsets, neighbours = np.zeros_like(samples.offsets), np.empty_like(samples.neighbours)
-    total = 0
-    for here in range(len(samples.points)):
-        for other in samples.neighbours[samples.offsets[here] : samples.offsets[here + 1]]:
-            if dot(row(samples.normals, here), row(samples.normals, other)) > OPPOSED:
-                neighbours[total] = other
-                total += 1
+def _cut_opposed(normals: Floats, offsets: Integers, neighbours: Integers) -> None:
+    start, total = 0, 0
+    for here in range(len(normals)):
+        normal = row(normals, here)
+        for link in range(start, offsets[here + 1]):
+            other = as_index(neighbours[link])
+            neighbours[total] = other
+            total += dot(normal, row(normals, other)) > OPPOSED
+        start = offsets[here + 1]
         offsets[here + 1] = total
-    return offsets, neighbours[:total]

@@ -9,6 +9,7 @@ from geoscale._tables import GOLDEN, sums_by
 from geoscale._types import Floats, Integers
 from geoscale.errors import InputError
 from geoscale.surface.cloud import distinct, sample_cloud, without_opposed_links
+from geoscale.surface.neighbours import tree_of
 from geoscale.surface.orientation import agreeing_signs, enclosing_signs
 from geoscale.surface.samples import Samples
 from geoscale.surface.transforms import normalised
@@ -123,7 +124,7 @@ def sample_mesh(vertices: Floats, faces: Integers) -> Samples:
     """Spread samples evenly over the faces, each with its face's normal."""
     vectors = _face_vectors(vertices, faces)
     points, owners = _spread(vertices[faces])
-    samples = sample_cloud(points, normalised(vectors[owners]))
+    samples = sample_cloud(tree_of(points), normalised(vectors[owners]))
     area = np.linalg.norm(vectors, axis=1).sum() / len(points)
     return without_opposed_links(samples._replace(areas=np.full(len(points), area)))
 

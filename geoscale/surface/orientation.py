@@ -1,10 +1,11 @@
 """Choosing the side of a surface on which its normals lie."""
 
-import numpy as np
-from scipy.sparse import block_array, csr_array
-from scipy.sparse.csgraph import connected_components
+from typing import NamedTuple
 
-from geoscale._compiled import kernel, spread
+import numpy as np
+from scipy.sparse import csr_array
+
+from geoscale._compiled import as_index, inner, kernel, spread
 from geoscale._tables import sums_by
 from geoscale._types import Floats, Integers
 from geoscale.surface.samples import OPPOSED, Samples
@@ -17,6 +18,14 @@ _ONE_SIDED = 0.3
 #: Normals that agree are opposed across fewer links than this share, even at sharp edges.
 _INCONSISTENT = 0.002
 _GRAIN = 20_000
+
+
+class _Graph(NamedTuple):
+    """Node i has the links from `offsets[i]` up to `offsets[i + 1]`."""
+
+    offsets: Integers
+    neighbours: Integers
+    values: Floats
 
 
 def face_sensor(points: Floats, normals: Floats, sensor: Sensor) -> None:
@@ -44,37 +53,105 @@ def agreeing_signs(agreement: csr_array) -> tuple[Floats, Integers]:
     that long borders outvote single bad links.
     """
     signs, pieces = np.ones(agreement.shape[0]), np.arange(agreement.shape[0])
+    graph = _Graph(
+        agreement.indptr.astype(np.int64, copy=False),
+        agreement.indices.astype(np.int32, copy=False),
+        agreement.data.astype(float, copy=False),
+    )
     while True:
-        starts, ends, values = _strongest_links(agreement.indptr, agreement.indices, agreement.data)
-        if not len(starts):
+        nodes = len(graph.offsets) - 1
+        groups, turns = np.arange(nodes), np.ones(nodes)
+        count = _join_strongest(graph, groups, turns)
+        if count == nodes:
             return signs, pieces
-        count = agreement.shape[0]
-        same, opposite = (
-            csr_array((np.ones(chosen.sum()), (starts[chosen], ends[chosen])), shape=(count, count))
-            for chosen in (values > 0, values < 0)
-        )
-        # Node i + count is node i turned over.
-        doubled = block_array([[same, opposite], [opposite, same]])
-        upright, turned = connected_components(doubled, directed=False)[1].reshape(2, count)
-        turns = np.where(upright <= turned, 1.0, -1.0)
-        groups = np.unique(np.minimum(upright, turned), return_inverse=True)[1]
         signs, pieces = signs * turns[pieces], groups[pieces]
-        merge = csr_array((turns, (np.arange(count), groups)))
-        agreement = csr_array(merge.T @ agreement @ merge)
+        links = graph.offsets[-1]
+        merged = _Graph(
+            np.zeros(count + 1, np.int64), np.empty(links + 1, np.int32), np.empty(links)
+        )
+        lists = np.full(count, -1), np.empty(nodes, np.int64), np.full(count, -1)
+        _merge(graph, groups, turns, merged, *lists, np.zeros(count))
+        graph = merged
 
 
 @kernel
-def _strongest_links(
-    offsets: Integers, neighbours: Integers, values: Floats
-) -> tuple[Integers, Integers, Floats]:
-    count = len(offsets) - 1
-    ends, strongest = np.zeros(count, np.int64), np.zeros(count)
-    for here in range(count):
+def _join_strongest(graph: _Graph, groups: Integers, turns: Floats) -> int:
+    """Join each node along its strongest link, by union–find, and return the number of groups.
+
+    `groups` holds each node's parent, and `turns` its sign against that. They end as its group,
+    counted from 0, and its sign against the group's first node.
+    """
+    offsets, neighbours, values = graph
+    for here in range(len(groups)):
+        other, strongest = here, 0.0
         for link in range(offsets[here], offsets[here + 1]):
-            if neighbours[link] != here and abs(values[link]) > abs(strongest[here]):
-                ends[here], strongest[here] = neighbours[link], values[link]
-    starts = np.flatnonzero(strongest)
-    return starts, ends[starts], strongest[starts]
+            is_stronger = (neighbours[link] != here) & (abs(values[link]) > abs(strongest))
+            other = neighbours[link] if is_stronger else other
+            strongest = values[link] if is_stronger else strongest
+        ours, our_turn = _root(groups, turns, here)
+        theirs, their_turn = _root(groups, turns, other)
+        if ours != theirs:
+            groups[max(ours, theirs)] = min(ours, theirs)
+            turns[max(ours, theirs)] = our_turn * their_turn * (1.0 if strongest > 0 else -1.0)
+    count = 0
+    for here in range(len(groups)):
+        parent = groups[here]
+        if parent == here:
+            groups[here] = count
+            count += 1
+        else:
+            groups[here] = groups[parent]
+            turns[here] *= turns[parent]
+    return count
+
+
+@inner
+def _root(parents: Integers, turns: Floats, node: int) -> tuple[int, float]:
+    """A node's root and its sign against it. The path to it is halved."""
+    turn = 1.0
+    while parents[node] != node:
+        turns[node] *= turns[parents[node]]
+        parents[node] = parents[parents[node]]
+        turn *= turns[node]
+        node = parents[node]
+    return node, turn
+
+
+@kernel
+def _merge(
+    graph: _Graph,
+    groups: Integers,
+    turns: Floats,
+    merged: _Graph,
+    first: Integers,
+    following: Integers,
+    linked_to: Integers,
+    sums: Floats,
+) -> None:
+    """Sum the links between groups, whose members are chained by `first` and `following`."""
+    for node in range(len(groups)):
+        following[node] = first[groups[node]]
+        first[groups[node]] = node
+    offsets, neighbours, values = graph
+    total = 0
+    for group in range(len(first)):
+        linked_to[group] = group
+        start, member = total, first[group]
+        while member >= 0:
+            turn = turns[member]
+            for link in range(as_index(offsets[member]), as_index(offsets[member + 1])):
+                node = as_index(neighbours[link])
+                other = as_index(groups[node])
+                merged.neighbours[as_index(total)] = other
+                total += linked_to[other] != group
+                linked_to[other] = group
+                sums[other] += values[link] * turn * turns[node]
+            member = following[member]
+        for link in range(as_index(start), as_index(total)):
+            other = as_index(merged.neighbours[link])
+            merged.values[link], sums[other] = sums[other], 0.0
+        sums[group] = 0.0
+        merged.offsets[group + 1] = total
 
 
 @kernel
@@ -99,7 +176,9 @@ def orient_cloud(samples: Samples) -> None:
     seen from one side, so were the others like it, and together they must bulge towards that side.
     """
     count = len(samples.points)
-    links = (_agreements(samples), samples.neighbours, samples.offsets)
+    agreements = np.empty(len(samples.neighbours))
+    spread(_agreements, count, samples, agreements, grain=_GRAIN // 4)
+    links = agreements, samples.neighbours, samples.offsets
     signs, pieces = agreeing_signs(csr_array(links, shape=(count, count)))
     samples.normals[:] *= signs[:, None]
     vector_areas = samples.normals * samples.areas[:, None]
@@ -135,16 +214,16 @@ def bulges(samples: Samples) -> Floats:
 
 
 @kernel
-def _agreements(samples: Samples) -> Floats:
+def _agreements(start: int, stop: int, samples: Samples, values: Floats) -> None:
     """(nᵢ · nⱼ − (nᵢ · e)(nⱼ · e))³ for a link along e: links through a thin wall say nothing."""
     points, normals, _, offsets, neighbours = samples
-    values = np.empty(len(neighbours))
-    for here in range(len(points)):
+    for here in range(start, stop):
+        point, a = row(points, here), row(normals, here)
         for link in range(offsets[here], offsets[here + 1]):
-            a, b = row(normals, here), row(normals, neighbours[link])
-            along = unit(sub(row(points, neighbours[link]), row(points, here)))
-            values[link] = (dot(a, b) - dot(a, along) * dot(b, along)) ** 3
-    return values
+            other = as_index(neighbours[link])
+            b, along = row(normals, other), sub(row(points, other), point)
+            value = dot(a, b) - dot(a, along) * dot(b, along) / (dot(along, along) + 1e-300)
+            values[link] = value * value * value
 
 
 def enclosing_signs(points: Floats, vector_areas: Floats, pieces: Integers) -> Floats:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geoscale._compiled import inner, kernel
+from geoscale._compiled import as_index, inner, kernel
 from geoscale._types import Booleans, Floats, Integers, Vector
 from geoscale.surface.vectors import (
     add_times,
@@ -50,12 +50,19 @@ def thin(fine: Cells, spacing: float) -> Cells:
     A new cell has the centroid and the summed vector area of its members. The result does not
     depend on the frame of the coordinates.
     """
-    owners, count = _grow_cells(fine.samples, spacing)
-    points, normals, areas, middles = _average(fine.samples, owners, count)
-    offsets, neighbours = _link_cells(fine.samples, owners, normals)
-    return Cells(
-        Samples(points, normals, areas, offsets, neighbours), fine.seeds[middles], spacing, owners
-    )
+    samples, members = fine.samples, len(fine.seeds)
+    owners, visitors, queue = np.full((3, members + 1), -1, np.int32)
+    count = _grow_cells(samples, owners, visitors, queue, np.full(members, spacing * spacing))
+    owners = owners[:-1].copy()
+    # The last entry of `linked_to` is for strays, whose owner is −1.
+    first, linked_to = np.full((2, count + 1), -1, np.int32)
+    offsets, links = np.zeros(count + 1, np.int64), np.empty(len(samples.neighbours) + 1, np.int32)
+    cells = Samples(*np.zeros((2, count, 3)), np.zeros(count), offsets, links)
+    middles = np.zeros(count, np.int32)
+    _average(samples, owners, cells, middles, np.full(count, np.inf))
+    _link_cells(samples, owners, cells, first, queue, linked_to)
+    cells = cells._replace(neighbours=links[: offsets[-1]].copy())
+    return Cells(cells, fine.seeds[middles], spacing, owners)
 
 
 def restricted(cells: Cells, kept: Booleans) -> Cells:
@@ -83,13 +90,15 @@ def links_from(samples: Samples, members: Integers) -> tuple[Integers, Integers]
 
 
 @kernel
-def _grow_cells(samples: Samples, radius: float) -> tuple[Integers, int]:
-    """Each unclaimed sample floods a ball, taking the samples to which it is the nearest seed."""
+def _grow_cells(
+    samples: Samples, owners: Integers, visitors: Integers, queue: Integers, nearest: Floats
+) -> int:
+    """Each unclaimed sample floods a ball, taking the samples to which it is the nearest seed.
+
+    `nearest` starts as the ball's squared radius. Entries are written whether or not they are then
+    counted, here and below, because a branch that cannot be predicted costs more.
+    """
     points, normals, areas, offsets, neighbours = samples
-    owners = np.full(len(points), -1, np.int32)
-    visitors = np.full(len(points), -1, np.int32)
-    nearest = np.full(len(points), radius * radius)
-    queue = np.empty(len(points), np.int32)
     count = 0
     for seed in range(len(points)):
         if owners[seed] >= 0 or areas[seed] == 0.0:
@@ -98,90 +107,107 @@ def _grow_cells(samples: Samples, radius: float) -> tuple[Integers, int]:
         owners[seed], visitors[seed], nearest[seed] = count, count, 0.0
         queue[0], head, tail = seed, 0, 1
         while head < tail:
-            here = queue[head]
-            head += 1
-            for link in range(offsets[here], offsets[here + 1]):
-                other = neighbours[link]
-                if visitors[other] == count:
-                    continue
-                visitors[other] = count
+            reached = tail
+            for place in range(head, tail):
+                here = as_index(queue[place])
+                for link in range(as_index(offsets[here]), as_index(offsets[here + 1])):
+                    other = as_index(neighbours[link])
+                    queue[as_index(reached)] = other
+                    reached += visitors[other] != count
+                    visitors[other] = count
+            head = tail
+            for place in range(as_index(head), as_index(reached)):
+                other = as_index(queue[place])
                 distance = squared_distance(row(points, other), centre)
-                if distance < nearest[other] and dot(row(normals, other), facing) > OPPOSED:
-                    owners[other], nearest[other] = count, distance
-                    queue[tail] = other
-                    tail += 1
+                queue[as_index(tail)] = other
+                tail += (distance < nearest[other]) & (dot(row(normals, other), facing) > OPPOSED)
+            for place in range(as_index(head), as_index(tail)):
+                other = as_index(queue[place])
+                owners[other], nearest[other] = count, squared_distance(row(points, other), centre)
         count += 1
-    return owners, count
+    return count
 
 
 @kernel
 def _average(
-    samples: Samples, owners: Integers, count: int
-) -> tuple[Floats, Floats, Floats, Integers]:
+    samples: Samples, owners: Integers, cells: Samples, middles: Integers, nearest: Floats
+) -> None:
     """Centroid, normal and area of each cell, and the member nearest to the centroid."""
-    points, normals, areas = np.zeros((count, 3)), np.zeros((count, 3)), np.zeros(count)
-    for index, cell in enumerate(owners):
-        if cell >= 0:
-            area = samples.areas[index]
+    points, normals, areas, _, _ = cells
+    for index in range(len(owners)):
+        if owners[index] >= 0:
+            cell, area = as_index(owners[index]), samples.areas[index]
             areas[cell] += area
             put(points, cell, add_times(row(points, cell), row(samples.points, index), area))
             put(normals, cell, add_times(row(normals, cell), row(samples.normals, index), area))
-    for cell in range(count):
-        put(points, cell, times(row(points, cell), 1.0 / areas[cell]))
-        areas[cell] = norm(row(normals, cell))
-        put(normals, cell, unit(row(normals, cell)))
-    middles, nearest = np.zeros(count, np.int32), np.full(count, np.inf)
-    for index, cell in enumerate(owners):
-        if cell >= 0:
+    for each in range(len(areas)):
+        put(points, each, times(row(points, each), 1.0 / areas[each]))
+        areas[each] = norm(row(normals, each))
+        put(normals, each, unit(row(normals, each)))
+    for index in range(len(owners)):
+        if owners[index] >= 0:
+            cell = as_index(owners[index])
             # Of members equally near, as the two of a pair are, rounding must not pick.
             distance = squared_distance(row(samples.points, index), row(points, cell))
             if distance < 0.999 * nearest[cell]:
                 middles[cell], nearest[cell] = index, distance
-    return points, normals, areas, middles
 
 
 @kernel
-def _link_cells(samples: Samples, owners: Integers, normals: Floats) -> tuple[Integers, Integers]:
-    """Join the cells that have members that are joined."""
-    count = len(normals)
-    first, following = np.full(count, -1, np.int32), np.empty(len(owners), np.int32)
-    for index, cell in enumerate(owners):
-        if cell >= 0:
-            following[index], first[cell] = first[cell], index
-    offsets, neighbours = np.zeros(count + 1, np.int64), np.empty(len(samples.neighbours), np.int32)
-    linked_to, total = np.full(count, -1, np.int32), 0
-    for cell in range(count):
-        linked_to[cell], member = cell, first[cell]
+def _link_cells(
+    samples: Samples,
+    owners: Integers,
+    cells: Samples,
+    first: Integers,
+    following: Integers,
+    linked_to: Integers,
+) -> None:
+    """Join the cells that have members that are joined. `first` and `following` chain those."""
+    _, _, _, offsets, neighbours = samples
+    for index in range(len(owners)):
+        following[index] = first[owners[index]]
+        first[owners[index]] = index
+    total = 0
+    for cell in range(len(cells.areas)):
+        linked_to[cell] = linked_to[-1] = cell
+        member, reached = first[cell], total
         while member >= 0:
-            for link in range(samples.offsets[member], samples.offsets[member + 1]):
-                other = owners[samples.neighbours[link]]
-                if other >= 0 and linked_to[other] != cell:
-                    linked_to[other] = cell
-                    if dot(row(normals, cell), row(normals, other)) > OPPOSED:
-                        neighbours[total] = other
-                        total += 1
+            for link in range(as_index(offsets[member]), as_index(offsets[member + 1])):
+                other = owners[as_index(neighbours[link])]
+                cells.neighbours[as_index(reached)] = other
+                reached += linked_to[other] != cell
+                linked_to[other] = cell
             member = following[member]
-        offsets[cell + 1] = total
-    return offsets, neighbours[:total].copy()
+        for link in range(total, reached):
+            other = cells.neighbours[link]
+            cells.neighbours[total] = other
+            total += dot(row(cells.normals, cell), row(cells.normals, as_index(other))) > OPPOSED
+        cells.offsets[cell + 1] = total
 
 
 @inner
 def walk_towards(samples: Samples, start: int, point: Vector) -> int:
     """The sample at which a walk along links stops getting nearer to a point."""
     points, _, _, offsets, neighbours = samples
-    best, here, least = start, -1, squared_distance(row(points, start), point)
-    while best != here:
+    best = as_index(start)
+    least = squared_distance(row(points, best), point)
+    while True:
         here = best
-        for link in range(offsets[here], offsets[here + 1]):
-            distance = squared_distance(row(points, neighbours[link]), point)
-            if distance < least:
-                best, least = neighbours[link], distance
-    return best
+        for link in range(as_index(offsets[here]), as_index(offsets[here + 1])):
+            other = as_index(neighbours[link])
+            distance = squared_distance(row(points, other), point)
+            best = other if distance < least else best
+            least = min(least, distance)
+        if best == here:
+            return np.int64(best)  # type: ignore[return-value]
 
 
 def measure_noise(samples: Samples) -> float:
     """The standard deviation of the points along their normals, from neighbouring samples."""
-    offsets = _offsets_from_neighbours(samples, max(1, len(samples.points) // _NOISE_PROBES))
+    probes = np.arange(0, len(samples.points), max(1, len(samples.points) // _NOISE_PROBES))
+    probes = probes[samples.offsets[probes + 1] - samples.offsets[probes] >= 3]
+    offsets = np.empty(len(probes))
+    _offsets_from_neighbours(samples, probes, offsets)
     # The 80th percentile of |x| is 1.28 σ. The median would read quantised depth as noiseless.
     return float(np.sort(offsets)[len(offsets) * 4 // 5] / 1.28) if len(offsets) else 0.0
 
@@ -191,18 +217,14 @@ _NOISE_PROBES = 2000
 
 
 @kernel
-def _offsets_from_neighbours(samples: Samples, stride: int) -> Floats:
+def _offsets_from_neighbours(samples: Samples, probes: Integers, found: Floats) -> None:
     """|Mean of (pⱼ − pᵢ) · (nᵢ + nⱼ)/2| over neighbours j, in which curvature cancels."""
     points, normals, _, offsets, neighbours = samples
-    found, total = np.empty(len(points) // stride + 1), 0
-    for index in range(0, len(points), stride):
-        degree = offsets[index + 1] - offsets[index]
-        if degree < 3:
-            continue
-        height = 0.0
-        for other in neighbours[offsets[index] : offsets[index + 1]]:
+    for which in range(len(probes)):
+        index, height = probes[which], 0.0
+        for link in range(offsets[index], offsets[index + 1]):
+            other = as_index(neighbours[link])
             between = add_times(row(normals, index), row(normals, other), 1.0)
             height += dot(sub(row(points, other), row(points, index)), unit(between))
-        found[total] = abs(height) / np.sqrt(degree * (degree + 1.0))
-        total += 1
-    return found[:total]
+        degree = offsets[index + 1] - offsets[index]
+        found[which] = abs(height) / np.sqrt(degree * (degree + 1.0))

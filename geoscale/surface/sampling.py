@@ -2,10 +2,12 @@
 
 import numpy as np
 
+from geoscale._tables import middle
 from geoscale._types import Floats, Integers
 from geoscale.errors import InputError
 from geoscale.surface.cloud import distinct, sample_cloud, without_opposed_links
 from geoscale.surface.grid import sample_grid, smooth_normals
+from geoscale.surface.neighbours import Tree, nearest_points, subtree, tree_of
 from geoscale.surface.orientation import are_consistent, bulges, face_sensor, orient_cloud
 from geoscale.surface.pooling import pool, pooled
 from geoscale.surface.samples import Samples
@@ -14,6 +16,9 @@ from geoscale.surface.transforms import normalised
 
 #: Fewer points than this have no neighbourhoods to take normals from.
 _FEWEST_POINTS = 4
+#: A cloud of this many points is stored in patches of about so many if the step from one point to
+#: the next is this share of its radius. Every later pass along its links is then 3 times as fast.
+_CACHED, _PATCH, _SCATTERED = 12_000, 128, 0.2
 
 
 def grid_samples(
@@ -48,11 +53,17 @@ def cloud_samples(
     """The samples, and the one that stands for each point."""
     first, owners = distinct(points)
     _check_count(len(first))
-    points, given = points[first], None if given is None else given[first]
-    if (pools := pool(points)) is not None:
+    points, given = points.take(first, axis=0), None if given is None else given[first]
+    tree = tree_of(points)
+    if (pools := pool(points, tree)) is not None:
         points, owners = pooled(points, pools), pools[owners]
         given = None if given is None else normalised(pooled(given, pools))
-    samples = sample_cloud(points, None)
+        tree = tree_of(points)
+    if _is_scattered(points):
+        places = _gathered(tree)
+        tree, owners = tree._replace(numbers=places[tree.numbers]), places[owners]
+        given = None if given is None else given[np.argsort(places)]
+    samples = sample_cloud(tree, None)
     if given is not None:
         _prefer(given, samples.normals)
     if sensor is not None:
@@ -60,6 +71,26 @@ def cloud_samples(
     elif given is None or not are_consistent(samples):
         orient_cloud(samples)
     return without_opposed_links(samples), owners
+
+
+def _is_scattered(points: Floats) -> bool:
+    """Whether the points are in no order, and too many for the processor's cache."""
+    if len(points) < _CACHED:
+        return False
+    some, following = points[:-1:_PATCH], points[1::_PATCH]
+    steps, arms = (np.linalg.norm(some - ends, axis=1) for ends in (following, some.mean(axis=0)))
+    return middle(steps) > _SCATTERED * middle(arms)
+
+
+def _gathered(tree: Tree) -> Integers:
+    """New places for the points, patch by patch, which are the same in any frame."""
+    centres = subtree(tree, np.arange(0, len(tree.numbers), _PATCH))
+    patches, places = np.empty((2, len(tree.numbers)), np.int64)
+    patches[tree.numbers] = nearest_points(centres, tree, 1)[:, 0]
+    # Sorting keys that end in the points' numbers is a stable sort, and faster than `argsort`.
+    numbers = np.arange(len(places))
+    places[np.sort(patches << 32 | numbers) & 2**32 - 1] = numbers
+    return places
 
 
 def cloud_normals(

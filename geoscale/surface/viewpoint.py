@@ -5,18 +5,19 @@ that cast them, the surface faces the eye, and the points thin out with distance
 viewpoint has a term for each.
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import block_array, csr_array
+from scipy.sparse import csr_array
 
-from geoscale._compiled import inner, kernel, spread
 from geoscale._tables import sphere_points
-from geoscale._types import Floats, Vector
+from geoscale._types import Floats
 from geoscale.surface.orientation import agreeing_signs
-from geoscale.surface.samples import Samples, links_from
+from geoscale.surface.samples import Samples
 from geoscale.surface.transforms import normalised
-from geoscale.surface.vectors import ZERO, add_times, cross, dot, norm, row, sub, unit
+from geoscale.surface.visibility import columns_of, looks_from
 
 #: The first viewpoints lie on spheres: each radius, in the scan's RMS radius, and their number.
 _SHELLS = (0.2, 8), (0.6, 24), (1.3, 50), (2.5, 50), (7.0, 30)
@@ -33,8 +34,6 @@ _MOST_HIDDEN = 0.25
 _CERTAIN = 0.06
 #: A cell's link to the viewpoint, where it faces it squarely, against 1 for a link to a neighbour.
 _PULL = 0.6
-#: A pixel's width, in the mean width of a cell in the image; and the most pixels across.
-_PIXEL, _ACROSS = 1.2, 80
 #: The variance of the logarithm of the samples' areas that irregular sampling alone gives.
 _IRREGULAR = 0.05
 
@@ -58,11 +57,12 @@ def find_viewpoints(cells: Samples, sample_areas: Floats) -> Viewpoints:
     )
     sparseness = np.log(sample_areas / sample_areas.mean())
     eyes = np.vstack([size * sphere_points(count) for size, count in _SHELLS])
-    costs = _terms(local, sparseness, eyes) @ _WEIGHTS
+    terms_of = partial(_terms, columns_of(local), sparseness)
+    costs = terms_of(eyes) @ _WEIGHTS
     sides = np.sign(eyes @ local.normals.T - np.einsum("ij,ij->i", local.points, local.normals))
     opposite = sides @ sides[costs.argmin()] < 0
     starts = [costs.argmin(), np.where(opposite, costs, np.inf).argmin()]
-    best, terms = _descended(local, sparseness, eyes[starts])
+    best, terms = _descended(terms_of, eyes[starts])
     signs = [_signs_towards(local, eye) for eye in best]
     if not opposite.any() or signs[0] @ signs[1] > 0:
         # The surface surrounds the best viewpoint, and nothing sees all of its other side.
@@ -84,18 +84,19 @@ def _frame(points: Floats) -> tuple[Floats, Floats, float]:
     """The centre, principal axes and RMS radius, so that the search moves with the scan."""
     arms = points - (centre := points.mean(axis=0))
     variances, axes = np.linalg.eigh(arms.T @ arms / len(arms))
-    skews = ((arms @ axes) ** 3).sum(axis=0)
+    along = arms @ axes
+    skews = np.einsum("ij,ij,ij->j", along, along, along)
     return centre, (axes * np.copysign(1.0, skews)).T, float(np.sqrt(variances.sum()))
 
 
-def _descended(cells: Samples, sparseness: Floats, eyes: Floats) -> tuple[Floats, Floats]:
+def _descended(terms_of: Callable[[Floats], Floats], eyes: Floats) -> tuple[Floats, Floats]:
     """Better viewpoints near some, by a pattern search, and their terms."""
     moves, each = np.vstack([np.eye(3), -np.eye(3)]), np.arange(len(eyes))
     steps = 0.15 + 0.25 * np.linalg.norm(eyes, axis=1)
-    terms = _terms(cells, sparseness, eyes)
+    terms = terms_of(eyes)
     for _ in range(_ROUNDS):
         tried = eyes[:, None] + steps[:, None, None] * moves
-        tried_terms = _terms(cells, sparseness, tried.reshape(-1, 3)).reshape(*tried.shape[:2], -1)
+        tried_terms = terms_of(tried.reshape(-1, 3)).reshape(*tried.shape[:2], -1)
         best = (tried_terms @ _WEIGHTS).argmin(axis=1)
         better = tried_terms[each, best] @ _WEIGHTS < terms @ _WEIGHTS
         eyes = np.where(better[:, None], tried[each, best], eyes)
@@ -104,104 +105,42 @@ def _descended(cells: Samples, sparseness: Floats, eyes: Floats) -> tuple[Floats
     return eyes, terms
 
 
-def _terms(cells: Samples, sparseness: Floats, eyes: Floats) -> Floats:
+def _terms(columns: Floats, sparseness: Floats, eyes: Floats) -> Floats:
     """(eyes, 4): the hidden share, the open borders, the mean cosine, and the thinning out."""
-    terms = np.empty((len(eyes), 4))
-    spread(_look, len(eyes), eyes, cells, terms, grain=6)
     # A sample's area grows at most with the square of its range. The last term is the logarithm
     # of the share of the areas' variance that this leaves unexplained.
-    points, observed = cells.points[::4], sparseness[::4] - sparseness[::4].mean()
-    squares = np.square(points).sum(axis=1) - 2 * eyes @ points.T
+    points, observed = columns[:3, ::4].astype(float), sparseness[::4] - sparseness[::4].mean()
+    squares = np.square(points).sum(axis=0) - 2 * eyes @ points
     expected = np.log(np.maximum(squares + np.square(eyes).sum(axis=1)[:, None], 1e-12))
     expected -= expected.mean(axis=1, keepdims=True)
-    slopes = (expected @ observed / (np.square(expected).sum(axis=1) + 1e-12)).clip(0, 1)
-    left = np.square(observed - slopes[:, None] * expected).mean(axis=1)
-    terms[:, 3] = np.log((left + _IRREGULAR) / (observed.var() + _IRREGULAR))
-    return terms
-
-
-@kernel
-def _look(start: int, stop: int, eyes: Floats, cells: Samples, terms: Floats) -> None:
-    """Draw the cells into a depth buffer, and compare each with the four pixels around it."""
-    count, widths = len(cells.areas), np.sqrt(cells.areas)
-    image, owners = np.empty((3, count)), np.empty((_ACROSS, _ACROSS), np.int32)
-    for index in range(start, stop):
-        eye = row(eyes, index)
-        facing = _project(cells, widths, eye, image)
-        owners[:] = -1
-        for cell in range(count):
-            i, j = int(image[0, cell]), int(image[1, cell])
-            if owners[i, j] < 0 or image[2, cell] < image[2, owners[i, j]]:
-                owners[i, j] = cell
-        hidden, empty = 0, 0
-        for cell in range(count):
-            i, j, covers = int(image[0, cell] - 0.5), int(image[1, cell] - 0.5), 0
-            for owner in (owners[i, j], owners[i, j + 1], owners[i + 1, j], owners[i + 1, j + 1]):
-                if owner < 0:
-                    empty += 1
-                elif image[2, owner] < image[2, cell] - 1.5 * widths[cell]:
-                    covers += _depth_behind(cells, owner, cell, eye) > 0.7 * widths[cell]
-            hidden += covers >= 3
-        terms[index, 0], terms[index, 1], terms[index, 2] = (
-            hidden / count,
-            empty / count / 4,
-            facing,
-        )
-
-
-@inner
-def _depth_behind(cells: Samples, front: int, cell: int, eye: Vector) -> float:
-    """How far a cell lies beyond the tangent plane of another."""
-    point, normal = row(cells.points, front), row(cells.normals, front)
-    return dot(sub(point, row(cells.points, cell)), normal) * np.sign(dot(sub(eye, point), normal))
-
-
-@inner
-def _project(cells: Samples, widths: Floats, eye: Vector, image: Floats) -> float:
-    """Fill each cell's two pixel coordinates and range, and return the mean cosine to the eye.
-
-    The projection is Lambert's equal-area one, which takes in a whole panorama.
-    """
-    count, forward, facing, width = len(widths), ZERO, 0.0, 0.0
-    for cell in range(count):
-        ray = sub(row(cells.points, cell), eye)
-        image[2, cell] = norm(ray) + 1e-12
-        cosine = abs(dot(ray, row(cells.normals, cell))) / image[2, cell]
-        forward = add_times(forward, ray, 1.0 / image[2, cell])
-        facing += cosine
-        width += widths[cell] * np.sqrt(cosine) / image[2, cell]
-    forward = unit(add_times(forward, (1.0, 0.0, 0.0), 1e-9))
-    side = unit(cross(forward, (0.76, 0.57, 0.31)))
-    down, left, right, top, bottom = cross(forward, side), 3.0, -3.0, 3.0, -3.0
-    for cell in range(count):
-        ray, depth = sub(row(cells.points, cell), eye), image[2, cell]
-        shrink = 1.0 / np.sqrt(0.5 * depth * (1.000001 * depth + dot(ray, forward)))
-        u, v = dot(ray, side) * shrink, dot(ray, down) * shrink
-        image[0, cell], image[1, cell] = u, v
-        left, right, top, bottom = min(left, u), max(right, u), min(top, v), max(bottom, v)
-    pixel = max(_PIXEL * width / count, max(right - left, bottom - top) / (_ACROSS - 5), 1e-12)
-    for cell in range(count):
-        image[0, cell] = (image[0, cell] - left) / pixel + 2
-        image[1, cell] = (image[1, cell] - top) / pixel + 2
-    return facing / count
+    products, energies = expected @ observed, np.einsum("ij,ij->i", expected, expected)
+    slopes = (products / (energies + 1e-12)).clip(0, 1)
+    variance = observed @ observed / len(observed)
+    left = variance + slopes * (slopes * energies - 2 * products) / len(observed)
+    thinning = np.log((left + _IRREGULAR) / (variance + _IRREGULAR))
+    return np.column_stack([looks_from(eyes, columns), thinning])
 
 
 def _signs_towards(cells: Samples, eye: Floats) -> Floats:
     """Cells turn to the eye, but those that it sees edge-on follow their neighbours."""
     count = len(cells.areas)
-    starts, ends = links_from(cells, np.arange(count))
-    cosines = np.einsum("ij,ij->i", cells.normals[starts], cells.normals[ends])
-    links = csr_array((cosines.clip(0) ** 3, ends, cells.offsets), shape=(count, count))
-    pulls = _PULL * np.einsum("ij,ij->i", cells.normals, normalised(eye - cells.points))[None]
-    graph = block_array([[links, csr_array(pulls.T)], [csr_array(pulls), None]], format="csr")
-    signs = agreeing_signs(graph)[0]
+    ours = cells.normals.repeat(np.diff(cells.offsets), axis=0)
+    cosines = np.einsum("ij,ij->i", ours, cells.normals.take(cells.neighbours, axis=0)).clip(0)
+    pulls = _PULL * np.einsum("ij,ij->i", cells.normals, normalised(eye - cells.points))
+    # The eye is one more node, which is linked to all the cells.
+    values = np.append(np.insert(cosines * cosines * cosines, cells.offsets[1:], pulls), pulls)
+    ends = np.append(np.insert(cells.neighbours, cells.offsets[1:], count), np.arange(count))
+    offsets = np.append(cells.offsets + np.arange(count + 1), len(ends))
+    signs = agreeing_signs(csr_array((values, ends, offsets), shape=(count + 1, count + 1)))[0]
     return signs[:-1] * signs[-1]
 
 
 def _convexity(cells: Samples, signs: Floats) -> float:
     """The share of the links that are convex, less the share that are concave."""
-    starts, ends = links_from(cells, np.arange(len(signs)))
-    normals = cells.normals * signs[:, None]
-    along = normalised(cells.points[ends] - cells.points[starts])
-    turns = np.einsum("ij,ij->i", normals[ends] - normals[starts], along)
+
+    def steps(values: Floats) -> Floats:
+        return values.take(cells.neighbours, axis=0) - values.repeat(np.diff(cells.offsets), axis=0)
+
+    along = normalised(steps(cells.points))
+    turns = np.einsum("ij,ij->i", steps(cells.normals * signs[:, None]), along)
     return float(np.tanh(turns / 0.05).sum() / max(len(turns), 1))
