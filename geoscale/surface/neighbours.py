@@ -19,7 +19,7 @@ MOST_NEIGHBOURS = 17
 #: The points in a leaf, and the queries in a packet.
 _LANES = 16
 _LOW_HALF, _NO_KEY = 2**32 - 1, 2**63 - 1
-#: Numbers are multiplied by this, modulo 2³², so that ties on a lattice do not all go one way.
+#: Numbers are scrambled with this factor, so that ties on a lattice do not all go one way.
 _SCRAMBLE = 0x9E3779B1
 _UNSCRAMBLE = pow(_SCRAMBLE, -1, 2**32)
 #: The new keys that are sorted into a list in one pass over it.
@@ -146,7 +146,8 @@ def _query(start: int, stop: int, tree: Tree, queries: Tree, nearest: Integers) 
         _walk(tree, packet, keys, keys[(count - 1) * _LANES :], new, stack)
         for lane in range(min(_LANES, len(nearest) - first)):
             for rank in range(count):
-                nearest[first + lane, rank] = keys[as_index(rank * _LANES + lane)] * _UNSCRAMBLE
+                key = keys[as_index(rank * _LANES + lane)]
+                nearest[first + lane, rank] = _scrambled(key, _UNSCRAMBLE)
 
 
 @inner
@@ -191,11 +192,8 @@ def _visit(
     """Sort in those points of a leaf that improve on some query's worst."""
     found = 0
     for place in range(start, stop):
-        point, number, better = (
-            row(tree.points, place),
-            tree.numbers[place] * _SCRAMBLE & _LOW_HALF,
-            0,
-        )
+        point, better = row(tree.points, place), 0
+        number = _scrambled(tree.numbers[place], _SCRAMBLE)
         into = new[found * _LANES :]
         for lane in range(_LANES):
             key = _key(squared_distance(_query_in(packet, lane), point), number)
@@ -240,3 +238,10 @@ def _squared_gap(packet: Floats, lane: int, low: Vector, high: Vector) -> float:
 def _key(squared: float, number: int) -> int:
     """Positive floats sort as their bits do. Rounding to the nearest keeps a lattice's ties."""
     return (np.float64(squared).view(np.int64) + 2**31) & ~_LOW_HALF | number
+
+
+@inner
+def _scrambled(number: int, factor: int) -> int:
+    """A permutation of the low halves, which the factor's inverse modulo 2³² undoes."""
+    number = number * factor & _LOW_HALF
+    return (number ^ number >> 16) * factor & _LOW_HALF

@@ -16,9 +16,9 @@ from geoscale.surface.transforms import normalised
 
 #: Fewer points than this have no neighbourhoods to take normals from.
 _FEWEST_POINTS = 4
-#: A cloud of this many points is stored in patches of about so many if the step from one point to
-#: the next is this share of its radius. Every later pass along its links is then 3 times as fast.
-_CACHED, _PATCH, _SCATTERED = 12_000, 128, 0.2
+#: If near points lie further apart in memory than this many, which fill a processor's cache, the
+#: samples are stored in patches of about so many. Every later pass is then 3 times as fast.
+_CACHED, _PATCH = 10_000, 128
 
 
 def grid_samples(
@@ -59,7 +59,7 @@ def cloud_samples(
         points, owners = pooled(points, pools), pools[owners]
         given = None if given is None else normalised(pooled(given, pools))
         tree = tree_of(points)
-    if _is_scattered(points):
+    if middle(np.abs(np.diff(tree.numbers))) > _CACHED:
         places = _gathered(tree)
         tree, owners = tree._replace(numbers=places[tree.numbers]), places[owners]
         given = None if given is None else given[np.argsort(places)]
@@ -71,15 +71,6 @@ def cloud_samples(
     elif given is None or not are_consistent(samples):
         orient_cloud(samples)
     return without_opposed_links(samples), owners
-
-
-def _is_scattered(points: Floats) -> bool:
-    """Whether the points are in no order, and too many for the processor's cache."""
-    if len(points) < _CACHED:
-        return False
-    some, following = points[:-1:_PATCH], points[1::_PATCH]
-    steps, arms = (np.linalg.norm(some - ends, axis=1) for ends in (following, some.mean(axis=0)))
-    return middle(steps) > _SCATTERED * middle(arms)
 
 
 def _gathered(tree: Tree) -> Integers:

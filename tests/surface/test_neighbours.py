@@ -51,7 +51,7 @@ def test_equal_points_are_one_whatever_the_sign_of_their_zeros():
 
 
 def test_shuffled_points_keep_their_own_normals():
-    points = np.random.default_rng(1).normal(size=(13_000, 3))
+    points = np.random.default_rng(1).normal(size=(40_000, 3))
     points /= np.linalg.norm(points, axis=1, keepdims=True)
     for given in (None, points):
         cloud = gs.Surface.from_points(points, given)
