@@ -200,7 +200,7 @@ def _recognised(
 def _of_parts(
     kind: str, model: gs.Surface, scan: gs.Surface, shown: list[Shown], found: list[Evidence]
 ) -> Example:
-    """A wrong pose that this view cannot tell from what is there counts as near, and is left out."""
+    """A wrong pose that this view cannot tell from the truth counts as near, and is left out."""
     errors, reach, seen = [], 0.02 * part_scans.diagonal(model), []
     for each in shown:
         local = apply(inverted(each.pose), scan.points[:: 1 + len(scan.points) // 5000])

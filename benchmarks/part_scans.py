@@ -135,7 +135,7 @@ class Bin:
 
 
 def dropped(meshes: list[gs.Surface], width: float, random: Generator) -> list[Floats]:
-    """Each mesh keeps its random turn, and falls into a bin until it touches the floor or another."""
+    """Each mesh keeps its random turn, and falls until it touches the bin or another."""
     heights, poses = np.zeros((100, 100)), []
     for mesh, turn in zip(meshes, Rotation.random(len(meshes), random).as_matrix(), strict=True):
         points = mesh.samples.points[::4]

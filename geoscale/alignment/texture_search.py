@@ -68,7 +68,7 @@ _STIFF = 0.01
 
 
 def searched_by_texture(pairing: Pairing, by_shape: Ranking, *also: Ranking) -> Ranking:
-    """The ranking with texture as evidence, if shape trusts no single pose and texture supports one.
+    """The ranking with texture as evidence, if shape trusts no one pose and texture supports one.
 
     The poses of `by_shape`, and of any other rankings, are tried too.
     """

@@ -114,7 +114,7 @@ class Registration:
 
     @property
     def symmetry(self) -> Symmetry:
-        """Where one side is a whole model: its equal poses, in its own frame. False if there is one.
+        """Where one side is a whole model: its equal poses, in its own frame; false if just one.
 
         They are the model's exact symmetries, and any near ones that differ only in small details
         that the scan does not show.

@@ -142,7 +142,7 @@ def _boxes(corners: Floats) -> tuple[Floats, Integers]:
     apex, left, right = (corners[own, (first + k) % 3][faces] for k in range(3))
     numbers = np.arange(len(faces)) - (np.cumsum(counts) - counts)[faces]
     start, end = (((numbers + k) / counts[faces])[:, None] for k in (0, 1))
-    # A piece lies between two shares of the way along the longest edge, and of the way over the apex.
+    # A piece lies between two shares of the way along the longest edge, and two over the apex.
     peak = (np.vecdot(apex - left, right - left) / longest[faces] ** 2).clip(1e-9, 1 - 1e-9)[
         :, None
     ]

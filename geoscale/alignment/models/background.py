@@ -20,7 +20,7 @@ _WIDER = 1.15
 _LEAST_BACKGROUND = 0.02
 #: Parallel surface within this many times a plane's thickness is taken for the same table or wall.
 _MOST_SAG = 8.0
-#: A bent table bulges in front of its plane about as far as it sags behind it, or by this much more.
+#: A bent table bulges in front of its plane up to this many times as far as it sags behind it.
 _BULGE = 1.3
 #: Noise is read off this share of the cells of this level, about 2,000, from at most so many
 #: samples.

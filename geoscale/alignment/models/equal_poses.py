@@ -35,7 +35,8 @@ class _Trial(NamedTuple):
 
 def symmetries_by_equality(pairing: Pairing) -> tuple[Floats, Floats]:
     """The model's near symmetries that give one answer, and those that give another."""
-    assert (model := pairing.model) is not None
+    model = pairing.model
+    assert model is not None
 
     def make() -> tuple[Floats, Floats]:
         motions = near_symmetries(model)

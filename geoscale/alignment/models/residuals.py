@@ -1,5 +1,6 @@
 """Poses of whole models compared on the measured points, by their exact distances."""
 
+from collections.abc import Sequence
 from itertools import permutations
 from typing import NamedTuple
 
@@ -53,7 +54,7 @@ class Residuals(NamedTuple):
         return gained > _MARGIN * lost + self.least
 
 
-def residuals_of(pairing: Pairing, pose: Floats, others: list[Evidence] = ()) -> Residuals:
+def residuals_of(pairing: Pairing, pose: Floats, others: Sequence[Evidence] = ()) -> Residuals:
     """The points are those around the model under the pose, or under any of the others."""
     assert pairing.model is not None
     samples, scan_from_model = pairing.scan.space.original.samples, pairing.scan_from_model(pose)

@@ -52,7 +52,7 @@ def decided_on_models(hypotheses: Iterable[Hypothesis]) -> Ranking:
 
 
 def open_motions(evidence: Evidence) -> Floats:
-    """Those of the weakest motions that change the answer, and that not even the outline resists."""
+    """The weakest motions that change the answer, and that not even the outline resists."""
     shape = evidence.shape
     weak = np.flatnonzero(shape.stiffness[:3] < FIRM)
     is_open = [each for each in weak if _slides(evidence, shape.motions[each])]

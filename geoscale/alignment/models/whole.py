@@ -85,7 +85,7 @@ class Whole:
         return self.space.level(level).lopsidedness > _CUT
 
     def distances(self, points: Floats, reach: float) -> Floats:
-        """From points to the model's own triangles or points; `reach` for those that are further."""
+        """From points to the model's own triangles or points; `reach` for those further off."""
         points, own_reach = points / self.factor, reach / self.factor
         if self.surface.faces is not None:
             return self.factor * self.triangles.distances(points, own_reach)
