@@ -1,13 +1,12 @@
+# Zensical builds the site from this file: `python docs/gallery.py && zensical serve`.
 site_name: geoscale
 use_directory_urls: false
 exclude_docs: |
   /gallery.py
   __pycache__/
 theme:
-  name: material
   font: false
   features: [navigation.sections, content.code.copy]
-hooks: [docs/gallery.py]
 plugins:
   - search
   - mkdocstrings:
@@ -24,7 +23,6 @@ plugins:
             show_root_heading: true
             show_source: false
 markdown_extensions: [pymdownx.highlight, pymdownx.superfences, tables]
-validation: { anchors: warn, omitted_files: warn }
 nav:
   - index.md
   - Tutorials:

@@ -3,9 +3,11 @@
     python3 run.py test [PYTEST ARGUMENTS]
     python3 run.py [GEOSCALE ARGUMENTS]
 
-The first call makes `.venv` beside this file and installs the package into it.
+The first call makes `.venv` beside this file and installs the package into it. The tests run
+in two processes of one thread each; `-n 0` runs them in one.
 """
 
+import os
 import subprocess
 import sys
 import venv
@@ -14,6 +16,9 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent
 ENVIRONMENT = ROOT / ".venv"
 PYTHON = ENVIRONMENT / ("Scripts/python.exe" if sys.platform == "win32" else "bin/python")
+#: conftest.py says which tests go together, and in what order.
+SHARING = ["-n", "2", "--dist", "loadgroup", "--no-loadscope-reorder"]
+ONE_THREAD = {f"{pool}_NUM_THREADS": "1" for pool in ("MKL", "NUMBA", "OMP", "OPENBLAS")}
 
 
 def install(requirement: str, label: str) -> None:
@@ -33,6 +38,7 @@ def install(requirement: str, label: str) -> None:
 if __name__ == "__main__":
     if sys.argv[1:2] == ["test"]:
         install(".[test]", "test")
-        sys.exit(subprocess.call([PYTHON, "-m", "pytest", *sys.argv[2:]], cwd=ROOT))
+        pytest = [PYTHON, "-m", "pytest", *SHARING, *sys.argv[2:]]
+        sys.exit(subprocess.call(pytest, cwd=ROOT, env=ONE_THREAD | os.environ))
     install(".", "core")
     sys.exit(subprocess.call([PYTHON, "-m", "geoscale", *sys.argv[1:]]))

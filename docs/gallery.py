@@ -1,10 +1,14 @@
-"""Runs each tutorial, and makes it a page with what it printed and drew. MkDocs calls this.
+"""Runs each tutorial, and writes a page beside it with what it printed and drew.
 
-A tutorial is a script whose top-level comments are its prose. `python docs/gallery.py` also renews
-the pictures in docs/images that come from tutorials.
+    python docs/gallery.py [--renew] [SCRIPTS]
+
+A tutorial is a script whose top-level comments are its prose. `--renew` also replaces the pictures
+in docs/images that come from tutorials.
 """
 
+import argparse
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import chdir, redirect_stdout
 from io import StringIO
@@ -13,7 +17,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from mkdocs.structure.files import File, Files
 from PIL import Image
 
 DOCS = Path(__file__).resolve().parent
@@ -26,7 +29,7 @@ def run(script: Path) -> Iterator[str | Path]:
     with TemporaryDirectory() as folder, chdir(folder):
         Path("data_samples").symlink_to(DOCS.parent / "data_samples")
         for is_prose, lines in groupby(
-            script.read_text().splitlines(), lambda line: line[:1] == "#"
+            script.read_text("utf-8").splitlines(), lambda line: line[:1] == "#"
         ):
             if is_prose:
                 yield "\n".join(line[2:] for line in lines)
@@ -40,30 +43,40 @@ def run(script: Path) -> Iterator[str | Path]:
             yield from sorted(set(Path().glob("*.png")) - before)
 
 
-def on_files(files: Files, config: Any) -> Files:
-    """A tutorial that lacks its extra or its data is only listed, unless extras are required."""
-    for script in SCRIPTS:
-        parts = []
-        try:
-            for part in run(script):
-                if isinstance(part, Path):
-                    files.append(
-                        File.generated(config, f"tutorials/{part}", content=part.read_bytes())
-                    )
-                parts.append(f"![{part.stem}]({part})" if isinstance(part, Path) else part)
-        except (ImportError, KeyError) as error:
-            if "GEOSCALE_NEEDS_EXTRAS" in os.environ:
-                raise
-            parts.append(f"The rest was not run here, for lack of: {error}")
-        parts.append(f"Run [{script.name}]({script.name}) from the root of a clone.")
-        files.append(
-            File.generated(config, f"tutorials/{script.stem}.md", content="\n\n".join(parts))
-        )
-    return files
+def write_page(script: Path, folder: Path) -> str | None:
+    """Write a tutorial's page and pictures, and return what it lacked to run to its end.
+
+    With `GEOSCALE_NEEDS_EXTRAS` set, a missing extra or missing data is an error.
+    """
+    parts, lacking = [], None
+    try:
+        for part in run(script):
+            if isinstance(part, Path):
+                shutil.copy(part, folder)
+            parts.append(f"![{part.stem}]({part})" if isinstance(part, Path) else part)
+    except (ImportError, KeyError) as error:
+        is_lack = isinstance(error, ImportError) or error.args == ("GEOSCALE_DATA",)
+        if not is_lack or "GEOSCALE_NEEDS_EXTRAS" in os.environ:
+            raise
+        lacking = str(error)
+        parts.append(f"The rest was not run here, for lack of: {lacking}")
+    parts.append(f"Run [{script.name}]({script.name}) from the root of a clone.\n")
+    (folder / f"{script.stem}.md").write_text("\n\n".join(parts), "utf-8")
+    return lacking
+
+
+def renew_pictures() -> None:
+    for picture in DOCS.glob("tutorials/*.png"):
+        if (kept := DOCS / f"images/{picture.stem}.jpg").exists():
+            Image.open(picture).convert("RGB").save(kept, quality=85)
 
 
 if __name__ == "__main__":
-    for script in SCRIPTS:
-        for part in run(script):
-            if isinstance(part, Path) and (kept := DOCS / f"images/{part.stem}.jpg").exists():
-                Image.open(part).convert("RGB").save(kept, quality=85)
+    parser = argparse.ArgumentParser(description="Run tutorials and write their pages.")
+    parser.add_argument("scripts", nargs="*", type=Path, default=SCRIPTS)
+    parser.add_argument("--renew", action="store_true")
+    arguments = parser.parse_args()
+    for script in arguments.scripts:
+        write_page(script.resolve(), DOCS / "tutorials")
+    if arguments.renew:
+        renew_pictures()

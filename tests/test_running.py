@@ -7,6 +7,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numba
 import numpy as np
 import pytest
 
@@ -17,6 +18,12 @@ SCANS = [str(SAMPLES / f"boulder_{angle}.ply") for angle in ("000", "060")]
 PACKAGE = Path(gs.__file__).parent
 
 
+@pytest.fixture(autouse=True)
+def two_threads(monkeypatch):
+    """The other tests run on one thread, which leaves the pool out."""
+    monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", 2)
+
+
 def pose(_=None):
     return gs.register(*SCANS).transform
 
@@ -25,7 +32,7 @@ def python(code, cwd=None, **variables):
     done = subprocess.run(
         [sys.executable, "-c", code],
         cwd=cwd,
-        env=os.environ | variables,
+        env=os.environ | {"NUMBA_NUM_THREADS": "2"} | variables,
         capture_output=True,
         text=True,
     )
