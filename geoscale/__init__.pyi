@@ -24,6 +24,7 @@ from .features.primitives.result import Primitive as Primitive
 from .features.primitives.result import Primitives as Primitives
 from .features.primitives.result import Sphere as Sphere
 from .inspection.distances import signed_distances as signed_distances
+from .io.conversion import SurfaceLike as SurfaceLike
 from .io.normal_maps import read_normal_map as read_normal_map
 from .io.photos import read_photo as read_photo
 from .io.photos import write_photo as write_photo

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from geoscale._types import Floats, Integers
-from geoscale.features.described import Matchable, describe
+from geoscale.features.described import describe
 from geoscale.features.descriptors import Descriptors
 from geoscale.features.polar import BINS, RING_SLICES, matched_poses
+from geoscale.io.conversion import SurfaceLike
 
 _TURNS = 24
 #: Descriptors that share fewer bins than this, a quarter of a descriptor, would agree by chance.
@@ -50,7 +51,9 @@ class Correspondences:
         return f"<Correspondences: {len(self):,}>"
 
 
-def similarity(source: Matchable, target: Matchable, *, scale: bool = False) -> Floats:
+def similarity(
+    source: SurfaceLike | Descriptors, target: SurfaceLike | Descriptors, *, scale: bool = False
+) -> Floats:
     """(n, m): the normalised correlation of each pair of descriptors, at its best turn.
 
     It is taken over the bins that both have. It is 0 where they share less than a quarter and,
@@ -63,7 +66,9 @@ def similarity(source: Matchable, target: Matchable, *, scale: bool = False) -> 
     return scores
 
 
-def match(source: Matchable, target: Matchable, *, scale: bool = False) -> Correspondences:
+def match(
+    source: SurfaceLike | Descriptors, target: SurfaceLike | Descriptors, *, scale: bool = False
+) -> Correspondences:
     """The mutual best matches by `similarity`. Many are wrong, as with any local descriptor."""
     ours, theirs = _descriptors(source), _descriptors(target)
     partners, turns, scores = (
@@ -91,7 +96,7 @@ def match(source: Matchable, target: Matchable, *, scale: bool = False) -> Corre
     return Correspondences(first, second, *points, scores[first], ratios, transforms)
 
 
-def _descriptors(thing: Matchable) -> Descriptors:
+def _descriptors(thing: SurfaceLike | Descriptors) -> Descriptors:
     return thing if isinstance(thing, Descriptors) else describe(thing).descriptors
 
 

@@ -57,7 +57,7 @@ class Features:
         self.space = space
         self.surface = space.surface
         #: The scan that this one is a thinned copy of, if it is.
-        self.whole: Matchable = None
+        self.whole: SurfaceLike | None = None
         #: The sensor or, for a scan without one, the viewpoint that was inferred, if any was.
         self.viewpoint = self.surface.sensor or viewpoints[0]
         #: Whether it is certain on which side of the surface the normals lie.

@@ -1,19 +1,62 @@
 """Everything that the top-level calls accept in place of a `Surface`."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
+from geoscale._types import AnyPath
 from geoscale.errors import InputError
 from geoscale.io.crs import same_system
 from geoscale.io.reading import read
 from geoscale.surface.surface import Surface
 
-#: A `Surface`, a path, an array of points, a chart, a group, or a geometry of trimesh or Open3D,
-#: whose types cannot be named without importing them.
-SurfaceLike: TypeAlias = Any
+
+class Derived(Protocol):
+    """`Features` or a `ScaleSpace`, which keep the surface that they are of."""
+
+    @property
+    def surface(self) -> Surface: ...
+
+
+class Convertible(Protocol):
+    """A `Chart` or a `NormalMap`."""
+
+    def to_surface(self) -> Surface: ...
+
+
+class Assembled(Protocol):
+    """A `Group` of scans."""
+
+    def surface(self) -> Surface: ...
+
+
+class TrimeshGeometry(Protocol):
+    """A `Trimesh`, `PointCloud` or `Scene`, named by a method so that trimesh is not imported."""
+
+    def apply_transform(self, matrix: Any, /) -> Any: ...
+
+
+class Open3dGeometry(Protocol):
+    """A `PointCloud` or `TriangleMesh` of Open3D, legacy or tensor."""
+
+    def get_axis_aligned_bounding_box(self) -> Any: ...
+
+
+#: Whatever stands for one surface. An array holds points: (n, 3), or a grid (rows, cols, 3).
+SurfaceLike: TypeAlias = (
+    Surface
+    | AnyPath
+    | NDArray[Any]
+    | Derived
+    | Convertible
+    | Assembled
+    | TrimeshGeometry
+    | Open3dGeometry
+)
 
 
 def as_surface(thing: SurfaceLike) -> Surface:
@@ -25,8 +68,10 @@ def as_surface(thing: SurfaceLike) -> Surface:
         return Surface.from_grid(thing) if thing.ndim == 3 else Surface.from_points(thing)
     if hasattr(thing, "to_surface"):
         return thing.to_surface()
-    if callable(getattr(thing, "surface", None)):
-        return thing.surface()
+    if isinstance(own := getattr(thing, "surface", None), Surface):
+        return own
+    if callable(own):
+        return own()
     packages = {kind.__module__.partition(".")[0] for kind in type(thing).__mro__}
     if "trimesh" in packages:
         return Surface.from_trimesh(thing)
@@ -38,11 +83,11 @@ def as_surface(thing: SurfaceLike) -> Surface:
     )
 
 
-def as_scans(thing: SurfaceLike) -> list[Surface]:
+def as_scans(thing: SurfaceLike | Sequence[SurfaceLike]) -> list[Surface]:
     """The scans of a group or a list, or else the one surface. Equal systems are spelled alike."""
-    if callable(getattr(thing, "scans", None)):
-        return thing.scans()
-    if not isinstance(thing, list | tuple):
+    if callable(own := getattr(thing, "scans", None)):
+        return own()
+    if isinstance(thing, str) or not isinstance(thing, Sequence):
         return [as_surface(thing)]
     if not thing:
         raise InputError("the list holds no scans")

@@ -37,7 +37,7 @@ _ROUNDING = 1e-6
 
 def write(
     path: AnyPath,
-    surface: SurfaceLike,
+    surface: SurfaceLike | list[SurfaceLike] | list[Surface],
     *,
     values: Mapping[str, ArrayLike] | None = None,
     single: bool | None = None,

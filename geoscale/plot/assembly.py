@@ -1,16 +1,17 @@
 """The picture of an assembly: each group with its scans in colours."""
 
 import colorsys
+from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from geoscale._tables import GOLDEN, joined
 from geoscale.assembly.groups import Group
+from geoscale.io.conversion import SurfaceLike
 from geoscale.plot.figures import panels
 from geoscale.plot.shading import Canvas, Splats, cells_within
 from geoscale.plot.upright import Placed, upright
-from geoscale.surface.surface import Surface
 
 #: More points than this to a group would not show.
 _MOST_POINTS = 1_500_000
@@ -25,7 +26,7 @@ def placed_scans(group: Group) -> list[Placed]:
     return list(map(Placed, group._features, group.poses.values()))
 
 
-def draw_groups(scans: list[Surface], groups: dict[str, Group]) -> Figure:
+def draw_groups(scans: Sequence[SurfaceLike], groups: dict[str, Group]) -> Figure:
     """A row for each titled group: from the front, from the side or above, and from behind."""
     figure, axes = panels(len(groups), 3, "")
     for row, (title, group) in enumerate(groups.items()):

@@ -9,13 +9,14 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from geoscale._types import Booleans, Floats
+from geoscale.io.conversion import SurfaceLike
 from geoscale.plot.figures import PLAIN_COLOR, panels
 from geoscale.plot.scans import title_of
 from geoscale.plot.shading import Canvas
 from geoscale.scalespace.corners import Corners
 from geoscale.scalespace.edges import Edges
 from geoscale.scalespace.interpolation import smoothed_normals
-from geoscale.scalespace.space import ScaleSpace
+from geoscale.scalespace.space import scale_space
 from geoscale.surface.transforms import normalised
 
 _CONVEX, _CONCAVE = "#d55e00", "#0072b2"
@@ -25,8 +26,9 @@ _MOST_CORNERS = 400
 _BEHIND = 8.0
 
 
-def draw_features(space: ScaleSpace, corners: Corners, edges: Edges) -> Figure:
+def draw_features(space: SurfaceLike, corners: Corners, edges: Edges) -> Figure:
     """The normal map at four σ, the corners as circles of radius σ, and the edges."""
+    space = scale_space(space)
     figure, axes = panels(2, 3, title_of(space.surface, ""))
     canvas, samples = Canvas.of(space.surface), space.original.samples
     for panel, level in zip(

@@ -12,6 +12,7 @@ from geoscale._tables import joined, rows_of
 from geoscale._types import Floats
 from geoscale.features.described import Features, describe
 from geoscale.inspection.distances import heights_above
+from geoscale.io.conversion import SurfaceLike
 from geoscale.plot.figures import (
     DEVIATION_COLORS,
     PLAIN_COLOR,
@@ -24,7 +25,6 @@ from geoscale.plot.scans import title_of
 from geoscale.plot.shading import Canvas, Splats, view_axes
 from geoscale.plot.upright import Placed, Upright, upright
 from geoscale.registration.result import Registration
-from geoscale.surface.surface import Surface
 
 #: A wall's normal is within 20° of level (this sine).
 _STEEP = np.sin(np.radians(20))
@@ -39,7 +39,7 @@ _FLATTEST, _MOST_STRETCH = 0.3, 10
 _MOST_DOTS = 15_000
 
 
-def draw_registration(source: Surface, target: Surface, result: Registration) -> Figure:
+def draw_registration(source: SurfaceLike, target: SurfaceLike, result: Registration) -> Figure:
     """Each scan alone and, under the best pose, the two together and the distance between them.
 
     A plan and a section show the overlap as lines, which are double where the pose is off.
@@ -47,8 +47,8 @@ def draw_registration(source: Surface, target: Surface, result: Registration) ->
     heading = textwrap.fill(heading_of(result), 85)
     figure, axes = panels(2, 3, heading) if result.candidates else panels(1, 2, heading)
     ours, theirs = describe(source), describe(target)
-    Canvas.of(ours).paint(axes[0], SOURCE_COLOR, title_of(source, "source"))
-    Canvas.of(theirs).paint(axes[1], TARGET_COLOR, title_of(target, "target"))
+    Canvas.of(ours).paint(axes[0], SOURCE_COLOR, title_of(ours.surface, "source"))
+    Canvas.of(theirs).paint(axes[1], TARGET_COLOR, title_of(theirs.surface, "target"))
     if not result.candidates:
         return figure
     best = result.candidates[0]

@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 
 from geoscale._tables import joined
 from geoscale.features.described import describe
+from geoscale.io.conversion import SurfaceLike
 from geoscale.plot.assembly import scan_color
 from geoscale.plot.figures import PLAIN_COLOR, panels
 from geoscale.plot.scans import title_of
@@ -14,15 +15,15 @@ from geoscale.plot.shading import Canvas, Splats
 from geoscale.plot.upright import Placed, upright
 from geoscale.recognition.library import Library
 from geoscale.recognition.result import Recognition
-from geoscale.surface.surface import Surface
 from geoscale.surface.transforms import inverted, normalised
 
 
-def draw_recognition(scene: Surface, library: Library, found: Recognition) -> Figure:
+def draw_recognition(scene: SurfaceLike, library: Library, found: Recognition) -> Figure:
     """What each detection explains, and the whole models in their places."""
     heading = textwrap.fill(f"Nothing found: {found.reason}", 45) if found.reason else ""
     figure, axes = panels(1, 3 if found else 1, heading)
     features = describe(scene)
+    scene = features.surface
     canvas, colors = Canvas.of(features), np.tile(PLAIN_COLOR, (len(scene.samples.areas), 1))
     for number, each in enumerate(found):
         colors[scene.nearest_samples[np.isin(scene.indices, each.indices)]] = scan_color(number)

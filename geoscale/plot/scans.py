@@ -1,9 +1,11 @@
 """A contact sheet of scans."""
 
+from collections.abc import Sequence
 from pathlib import PurePath
 
 from matplotlib.figure import Figure
 
+from geoscale.io.conversion import SurfaceLike, as_surface
 from geoscale.plot.figures import PLAIN_COLOR, panels
 from geoscale.plot.shading import Canvas
 from geoscale.surface.colors import sample_colors
@@ -17,9 +19,9 @@ def title_of(scan: Surface, otherwise: str) -> str:
     return PurePath(scan.name or otherwise).name[-45:].encode(errors="replace").decode()
 
 
-def draw_scans(scans: list[Surface]) -> Figure:
+def draw_scans(scans: Sequence[SurfaceLike]) -> Figure:
     """Each scan as its sensor saw it, in its colours if it has any."""
-    shown = scans[:_MOST_SHOWN]
+    shown = [as_surface(scan) for scan in scans[:_MOST_SHOWN]]
     heading = f"The first {len(shown)} of {len(scans)} scans" if len(shown) < len(scans) else ""
     figure, axes = panels(-(-len(shown) // _ACROSS), min(len(shown), _ACROSS), heading)
     for panel in axes:

@@ -7,6 +7,7 @@ from trimesh.creation import icosphere
 
 from geoscale._types import Floats
 from geoscale.errors import InputError
+from geoscale.io.conversion import SurfaceLike, as_surface
 from geoscale.surface.surface import Surface
 from geoscale.surface.transforms import normalised
 
@@ -41,14 +42,15 @@ def boulder(seed: int = 0, *, subdivisions: int = 6) -> Surface:
     return mesh_around_origin(radius, subdivisions=subdivisions)
 
 
-def merged(meshes: Sequence[Surface]) -> Surface:
+def merged(meshes: Sequence[SurfaceLike]) -> Surface:
     """Several meshes as one, to be scanned together."""
-    starts = np.cumsum([0, *(len(mesh.points) for mesh in meshes)])
+    parts = [as_surface(mesh) for mesh in meshes]
+    starts = np.cumsum([0, *(len(part.points) for part in parts)])
     faces = [
-        mesh.faces + start
-        for mesh, start in zip(meshes, starts, strict=False)
-        if mesh.faces is not None
+        part.faces + start
+        for part, start in zip(parts, starts, strict=False)
+        if part.faces is not None
     ]
-    if len(faces) < len(meshes):
+    if len(faces) < len(parts):
         raise InputError("only meshes can be merged")
-    return Surface.from_mesh(np.vstack([mesh.points for mesh in meshes]), np.vstack(faces))
+    return Surface.from_mesh(np.vstack([part.points for part in parts]), np.vstack(faces))

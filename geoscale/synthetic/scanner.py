@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from geoscale._compiled import kernel
 from geoscale._types import Floats, Integers
 from geoscale.errors import InputError
+from geoscale.io.conversion import SurfaceLike, as_surface
 from geoscale.surface.camera import as_camera
 from geoscale.surface.checks import as_finite
 from geoscale.surface.surface import Surface
@@ -33,7 +34,7 @@ def look_at(eye: ArrayLike, target: ArrayLike = (0, 0, 0)) -> Floats:
 
 
 def scan(
-    mesh: Surface,
+    mesh: SurfaceLike,
     camera_from_world: ArrayLike,
     *,
     shape: tuple[int, int] = (200, 200),
@@ -45,7 +46,7 @@ def scan(
 
     Parameters
     ----------
-    mesh : Surface
+    mesh : SurfaceLike
     camera_from_world : (4, 4)
     shape : (rows, cols)
     camera : (3, 3), optional
@@ -55,6 +56,7 @@ def scan(
     seed : int
         Of the noise.
     """
+    mesh = as_surface(mesh)
     if mesh.faces is None:
         raise InputError(f"only a mesh can be scanned, not a {mesh.kind}")
     vertices = apply(as_similarity(camera_from_world, "camera_from_world"), mesh.points)
@@ -65,12 +67,13 @@ def scan(
 
 
 def turntable(
-    mesh: Surface, degrees: Iterable[float], *, shape: tuple[int, int] = (200, 200)
+    mesh: SurfaceLike, degrees: Iterable[float], *, shape: tuple[int, int] = (200, 200)
 ) -> list[Surface]:
     """Scans from angles about the mesh's z axis, from a little above and with a little noise.
 
     Each is in its camera's frame, and its `pose` leads to the mesh's.
     """
+    mesh = as_surface(mesh)
     low, high = mesh.points.min(axis=0), mesh.points.max(axis=0)
     centre, diagonal, scans = (low + high) / 2, float(np.linalg.norm(high - low)), []
     for seed, angle in enumerate(np.radians(list(degrees))):

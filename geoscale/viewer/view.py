@@ -18,7 +18,7 @@ from geoscale._html import Markup, markup
 from geoscale._types import AnyPath
 from geoscale.assembly.groups import Assembly, Group
 from geoscale.errors import InputError
-from geoscale.features.described import Features, describe
+from geoscale.features.described import describe
 from geoscale.io.conversion import as_surface
 from geoscale.io.reading import read_all
 from geoscale.io.storage import replacing
@@ -26,7 +26,6 @@ from geoscale.plot.pair import heading_of
 from geoscale.plot.scans import title_of
 from geoscale.recognition.result import Detection, Recognition
 from geoscale.registration.result import Registration
-from geoscale.scalespace.space import ScaleSpace
 from geoscale.surface.checks import as_floats
 from geoscale.surface.surface import Surface
 from geoscale.viewer.page import page, view_of
@@ -148,8 +147,6 @@ def _scans(thing: Any) -> list[Surface]:
         return [scan for each in thing for scan in _scans(each)]
     if isinstance(thing, str | PathLike):
         return read_all(thing)
-    if isinstance(thing, Features | ScaleSpace):
-        return [thing.surface]
     if isinstance(thing, Detection):
         return [replace(Surface.from_points(thing.points), name=thing.name)]
     return [as_surface(thing)]

@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from geoscale._types import Floats, Integers, Progress
 from geoscale.errors import InputError
+from geoscale.io.conversion import SurfaceLike, as_surface
 from geoscale.reflectance.brdf import BRDF
 from geoscale.reflectance.inverse import gauge
 from geoscale.reflectance.inverse.choice import judged, trial
@@ -23,11 +24,8 @@ from geoscale.reflectance.inverse.segmentation import with_paint, without_held_o
 from geoscale.reflectance.inverse.smoothness import Smoothness, number_of
 from geoscale.reflectance.inverse.tables import albedos_of, lobes_of, table_of
 from geoscale.reflectance.inverse.verdict import reason_against
-from geoscale.reflectance.lights import Environment, Light
+from geoscale.reflectance.lights import Environment, Light, as_light
 from geoscale.surface.normal_map import NormalMap
-from geoscale.surface.surface import Surface
-
-Shape = NormalMap | Surface
 
 _MOST_LAMPS, _MOST_PHOTOGRAPHS = 8, 100
 #: An albedo beyond these, under a given light, shows a mistake in exposure.
@@ -35,10 +33,10 @@ _DARKEST, _BRIGHTEST = 0.002, 10.0
 
 
 @overload
-def decompose(image: NDArray[Any], shape: Shape, **options: Any) -> Decomposition: ...
+def decompose(image: NDArray[Any], shape: SurfaceLike, **options: Any) -> Decomposition: ...
 @overload
 def decompose(
-    image: Sequence[NDArray[Any]], shape: Shape | Sequence[Shape], **options: Any
+    image: Sequence[NDArray[Any]], shape: SurfaceLike | Sequence[SurfaceLike], **options: Any
 ) -> list[Decomposition]: ...
 def decompose(  # type: ignore[misc]
     image: Any,
@@ -65,8 +63,9 @@ def decompose(  # type: ignore[misc]
     ----------
     image : (rows, cols, 3), or a list of photographs of one material
         uint8 is sRGB; uint16 and floats are linear.
-    shape : NormalMap or range image, or one for each photograph
-        Pixel for pixel with the photograph. Pixels weigh by its confidence.
+    shape : NormalMap or SurfaceLike, or one for each photograph
+        Normals or a range image, pixel for pixel with the photograph, and not a bare array.
+        Pixels weigh by a normal map's confidence.
     point_lights : int or False, optional
         Find this many distant lamps; or, if False, an environment. By default, whichever fits.
     light : Environment or PointLights, or one for each photograph, optional
@@ -102,13 +101,10 @@ def decompose(  # type: ignore[misc]
     """
     several = isinstance(image, list | tuple) and all(hasattr(each, "ndim") for each in image)
     images = list(image) if several else [image]
-    lights = None if light is None else _each(light, len(images), Light, "light")
+    lights = None if light is None else list(map(as_light, _each(light, len(images), "light")))
     _check(len(images), point_lights, lights, brdf, varying)
-    shapes = _each(shape, len(images), Shape, "shape")
-    photos = [
-        photo_of(each, NormalMap.from_surface(own) if isinstance(own, Surface) else own)
-        for each, own in zip(images, shapes, strict=True)
-    ]
+    shapes = _each(shape, len(images), "shape")
+    photos = [photo_of(each, _normals_of(own)) for each, own in zip(images, shapes, strict=True)]
     reference = gauge.reference_of(images[0], albedo, grey_card)
     if reference is not None and (lights or brdf is not None):
         raise InputError("a known light or material leaves nothing for an albedo or a card to fix")
@@ -206,12 +202,19 @@ def _label_image(photo: Photo, labels: Integers | None) -> Integers:
     return np.where(photo.shape.mask, image, -1)
 
 
-def _each(given: Any, count: int, kind: Any, name: str) -> list[Any]:
+def _each(given: Any, count: int, name: str) -> list[Any]:
     items = list(given) if isinstance(given, list | tuple) else [given] * count
-    if len(items) != count or not all(isinstance(item, kind) for item in items):
-        kinds = " or ".join(each.__name__ for each in kind.__args__)
-        raise InputError(f"the {name} must be one {kinds}, or one for each photograph")
+    if len(items) != count:
+        raise InputError(f"give one {name}, or one for each photograph")
     return items
+
+
+def _normals_of(shape: SurfaceLike) -> NormalMap:
+    if isinstance(shape, np.ndarray):
+        raise InputError(
+            "an array could hold normals or points; give a NormalMap or Surface.from_grid(points)"
+        )
+    return shape if isinstance(shape, NormalMap) else NormalMap.from_surface(as_surface(shape))
 
 
 def _check(

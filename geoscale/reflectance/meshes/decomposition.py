@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 from geoscale._tables import joined, sums_by
 from geoscale._types import Booleans, Floats, Integers, Progress
 from geoscale.errors import InputError
+from geoscale.io.conversion import SurfaceLike
 from geoscale.io.photos import as_rgb
 from geoscale.reflectance.inverse import gauge
 from geoscale.reflectance.inverse.dichromatic import dichromatic, shows_light_color
@@ -27,7 +28,6 @@ from geoscale.reflectance.meshes.texturing import Shading
 from geoscale.reflectance.meshes.views import View, view_of
 from geoscale.reflectance.rendering import VIEW
 from geoscale.surface.normal_map import NormalMap
-from geoscale.surface.surface import Surface
 from geoscale.surface.transforms import normalised
 
 _MOST_PHOTOGRAPHS = 100
@@ -47,7 +47,7 @@ class Observation(NamedTuple):
 
 def decompose_views(
     photos: Sequence[NDArray[Any]],
-    mesh: Surface,
+    mesh: SurfaceLike,
     camera_from_mesh: Sequence[ArrayLike],
     camera: ArrayLike,
     *,
@@ -63,7 +63,7 @@ def decompose_views(
     ----------
     photos : list of (rows, cols, 3)
         uint8 is sRGB; uint16 and floats are linear. Their exposures may differ.
-    mesh : Surface
+    mesh : SurfaceLike
     camera_from_mesh : a (4, 4) for each photograph
     camera : (3, 3), or one for each photograph
         Intrinsics, without distortion.

@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 from geoscale._extras import import_extra
 from geoscale._types import Booleans, Floats, Integers
 from geoscale.errors import InputError
+from geoscale.io.conversion import SurfaceLike, as_surface
 from geoscale.surface.camera import as_camera, unproject
-from geoscale.surface.surface import Surface
 from geoscale.surface.transforms import apply, as_similarity, normalised
 
 #: A face is shaded flat if a corner's normal is further from its own than this cosine allows.
@@ -61,10 +61,10 @@ class Hits(NamedTuple):
 class Tracer:
     """A mesh, ready for rays. Embree has 32 bits, so it gets the mesh centred and of unit size."""
 
-    def __init__(self, mesh: Surface) -> None:
-        if not isinstance(mesh, Surface) or mesh.faces is None:
-            kind = mesh.kind if isinstance(mesh, Surface) else type(mesh).__name__
-            raise InputError(f"this needs a mesh, not a {kind}")
+    def __init__(self, mesh: SurfaceLike) -> None:
+        mesh = as_surface(mesh)
+        if mesh.faces is None:
+            raise InputError(f"this needs a mesh, not a {mesh.kind}")
         self.mesh, self.faces = mesh, mesh.faces
         low, high = mesh.points.min(axis=0), mesh.points.max(axis=0)
         self.centre, self.diagonal = (low + high) / 2, float(np.linalg.norm(high - low))

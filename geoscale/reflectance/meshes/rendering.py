@@ -5,12 +5,12 @@ from numpy.typing import ArrayLike
 
 from geoscale._types import Floats
 from geoscale.errors import InputError
+from geoscale.io.conversion import SurfaceLike
 from geoscale.reflectance.brdf import BRDF
 from geoscale.reflectance.lights import Environment, Light, as_light
 from geoscale.reflectance.meshes.rays import Camera, Tracer
 from geoscale.reflectance.meshes.shadows import unshadowed_share
 from geoscale.reflectance.rendering import reflected, shade
-from geoscale.surface.surface import Surface
 from geoscale.surface.transforms import apply, as_similarity, from_parts
 
 #: The default camera stands this many of the mesh's diagonals from its centre, and leaves this
@@ -20,7 +20,7 @@ _MOST_PIXELS, _MOST_RAYS = 2**26, 4096
 
 
 def render_mesh(
-    mesh: Surface,
+    mesh: SurfaceLike,
     brdf: BRDF,
     light: Light,
     *,
@@ -33,7 +33,7 @@ def render_mesh(
 
     Parameters
     ----------
-    mesh : Surface
+    mesh : SurfaceLike
     brdf : BRDF
     light : Environment or PointLights
         In the camera's axes, as `decompose` gives it.
@@ -63,7 +63,7 @@ def render_mesh(
             turn, (0, 0, _DISTANCE * tracer.diagonal) - turn @ tracer.centre
         )
     if camera is None:
-        camera = _framing(apply(as_similarity(camera_from_mesh), mesh.points), shape)
+        camera = _framing(apply(as_similarity(camera_from_mesh), tracer.mesh.points), shape)
     view = Camera.checked(camera_from_mesh, camera, shape)
     hits, image = tracer.look(view), np.zeros((*shape, 3))
     if not hits.mask.any():
