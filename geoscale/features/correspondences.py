@@ -58,6 +58,20 @@ def similarity(
 
     It is taken over the bins that both have. It is 0 where they share less than a quarter and,
     unless `scale` says that the surfaces may differ in size, where the radii differ by over √2.
+
+    Parameters
+    ----------
+    source, target : SurfaceLike or Descriptors
+        With n and m corners.
+    scale : bool
+        Whether their sizes or units may differ.
+
+    Examples
+    --------
+    >>> import geoscale as gs
+    >>> features = gs.describe("data_samples/pebble_000.ply")
+    >>> round(float(gs.similarity(features, features)[0, 0]), 2)
+    1.0
     """
     ours, theirs = _descriptors(source), _descriptors(target)
     scores = np.zeros((len(ours), len(theirs)))
@@ -69,7 +83,21 @@ def similarity(
 def match(
     source: SurfaceLike | Descriptors, target: SurfaceLike | Descriptors, *, scale: bool = False
 ) -> Correspondences:
-    """The mutual best matches by `similarity`. Many are wrong, as with any local descriptor."""
+    """The mutual best matches by `similarity`. Many are wrong, as with any local descriptor.
+
+    Parameters
+    ----------
+    source, target : SurfaceLike or Descriptors
+    scale : bool
+        Whether their sizes or units may differ.
+
+    Examples
+    --------
+    >>> import geoscale as gs
+    >>> found = gs.match("data_samples/pebble_000.ply", "data_samples/pebble_055.ply")
+    >>> found.source_points[:3].shape, found.transforms[:3].shape  # the three best
+    ((3, 3), (3, 4, 4))
+    """
     ours, theirs = _descriptors(source), _descriptors(target)
     partners, turns, scores = (
         np.zeros(len(ours), int),

@@ -174,6 +174,18 @@ def describe(surface: Matchable) -> Features:
     """Prepare a surface for matching. The result is accepted wherever a surface is matched.
 
     A scan without a sensor gets the viewpoint from which it looks like one view, if there is one.
+
+    Parameters
+    ----------
+    surface : SurfaceLike
+        In any units. No length is needed.
+
+    Examples
+    --------
+    >>> import geoscale as gs
+    >>> features = gs.describe("data_samples/pebble_000.ply")
+    >>> len(features.descriptors.radii) == len(features.corners) > 0
+    True
     """
     if isinstance(surface, Features):
         return surface

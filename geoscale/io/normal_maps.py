@@ -22,6 +22,20 @@ def read_normal_map(
     """Read 8- or 16-bit PNG or TIFF, EXR or NPY. Transparent pixels are background.
 
     An array may have its channels first, and a batch of one before that, as predictors save them.
+
+    Parameters
+    ----------
+    path : str or Path
+    convention : str
+        The file's axes, as for `NormalMap`: "opengl", "directx", "opencv" or a predictor's name.
+    mask : path or (rows, cols), optional
+        Black or false where pixels are to be ignored.
+
+    Examples
+    --------
+    >>> import geoscale as gs
+    >>> gs.read_normal_map("data_samples/reflectance/normals.png", "opengl").normals.shape
+    (160, 160, 3)
     """
     inside = read_mask(Path(mask)) if isinstance(mask, str | PathLike) else mask
     with naming(Path(path)):

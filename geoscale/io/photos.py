@@ -26,6 +26,13 @@ def read_photo(path: AnyPath) -> NDArray[Any]:
 
     geoscale takes uint8 for sRGB, and uint16 and floats for linear. A file that states another
     colour space is converted to that.
+
+    Examples
+    --------
+    >>> import geoscale as gs
+    >>> photo = gs.read_photo("data_samples/reflectance/photo.png")
+    >>> photo.shape, photo.dtype
+    ((160, 160, 3), dtype('uint8'))
     """
     with naming(Path(path)):
         picture = read_picture(Path(path), "colors")
@@ -33,7 +40,22 @@ def read_photo(path: AnyPath) -> NDArray[Any]:
 
 
 def write_photo(path: AnyPath, image: ArrayLike) -> None:
-    """Write linear RGB as it is to EXR, HDR, TIFF or NPY, or as `displayed` to PNG."""
+    """Write linear RGB as it is to EXR, HDR, TIFF or NPY, or exposed and as sRGB to PNG.
+
+    Parameters
+    ----------
+    path : str or Path
+    image : (rows, cols, 3)
+        uint8 is sRGB; uint16 and floats are linear.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import geoscale as gs
+    >>> gs.write_photo("grey.exr", np.full((4, 6, 3), 2.5))
+    >>> gs.read_photo("grey.exr")[0, 0].tolist()
+    [2.5, 2.5, 2.5]
+    """
     values = linear(image).values
     write_image(path, displayed(values) if Path(path).suffix.lower() == ".png" else values)
 

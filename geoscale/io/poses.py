@@ -32,6 +32,14 @@ def read_poses(path: AnyPath) -> Poses:
 
     A file that is not `.json`, `.aln` or `.conf` holds a trajectory of TUM's, KITTI's or Open3D's,
     whose poses are named by time or by number; or one matrix, and lends it its name.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import geoscale as gs
+    >>> np.savetxt("pose.txt", np.eye(4))
+    >>> {name: pose.shape for name, pose in gs.read_poses("pose.txt").items()}
+    {'pose': (4, 4)}
     """
     file = Path(path)
     with naming(file):
@@ -59,6 +67,21 @@ def write_poses(
     For MeshLab and Stanford's tools, a name is the path of the scan from the file's folder.
     `.tum`, `.kitti` and Open3D's `.log` are trajectories, which keep the order and not the names.
     `format` is one of these suffixes, for a file with another: `format="kitti"` for `00.txt`.
+
+    Parameters
+    ----------
+    path : str or Path
+    poses : {name: (4, 4)}
+        Translations are in the scans' units.
+    format : str, optional
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import geoscale as gs
+    >>> gs.write_poses("site.aln", {"a.ply": np.eye(4), "b.ply": np.eye(4)})
+    >>> list(gs.read_poses("site.aln"))
+    ['a.ply', 'b.ply']
     """
     suffix = (Path(path).suffix if format is None else f".{format.lstrip('.')}").lower()
     if suffix not in WRITERS:

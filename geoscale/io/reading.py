@@ -68,6 +68,13 @@ def read(
     ------
     InputError
         Naming the file and what is wrong with it.
+
+    Examples
+    --------
+    >>> import geoscale as gs
+    >>> scan = gs.read("data_samples/pebble_000.ply")
+    >>> scan.kind, scan.points.shape[1], scan.colors.dtype
+    ('range image', 3, dtype('uint8'))
     """
     scans = read_all(path, camera=camera, depth_scale=depth_scale, mask=mask, color=color)
     if len(scans) > 1:
@@ -87,6 +94,12 @@ def read_all(
 
     A folder's files come in natural order (2 before 10). Its `.txt` and `.conf` files, masks and
     photographs are passed over, and so are its images if there is no `camera`.
+
+    Examples
+    --------
+    >>> import geoscale as gs
+    >>> len(gs.read_all("data_samples"))
+    9
     """
     path, options = Path(path), DepthOptions(camera, depth_scale, mask, color)
     with naming(path):

@@ -58,6 +58,14 @@ def write(
         Write 32-bit floats to PLY, PCD or text, as STL and GLB always do; it is refused where it
         would blur the surface, as with map coordinates. By default PCD has them wherever they do
         not, because PCL and Open3D read no others from it, and the other formats have doubles.
+
+    Examples
+    --------
+    >>> import geoscale as gs
+    >>> scan = gs.read("data_samples/pebble_000.ply")
+    >>> gs.write("pebble.pcd", scan, values={"depth": scan.points[:, 2]})
+    >>> list(gs.read("pebble.pcd").values)
+    ['depth']
     """
     suffix = Path(path).suffix.lower()
     if suffix not in SUFFIXES or (values and suffix in _FOR_MESHES):

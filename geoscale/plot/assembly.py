@@ -27,7 +27,16 @@ def placed_scans(group: Group) -> list[Placed]:
 
 
 def draw_groups(scans: Sequence[SurfaceLike], groups: dict[str, Group]) -> Figure:
-    """A row for each titled group: from the front, from the side or above, and from behind."""
+    """A row for each titled group: from the front, from the side or above, and from behind.
+
+    Examples
+    --------
+    >>> import geoscale as gs
+    >>> scans = ["data_samples/pebble_000.ply", "data_samples/pebble_055.ply"]
+    >>> figure = gs.plot.draw_groups(scans, {"pebble": gs.assemble(scans).groups[0]})
+    >>> figure.axes[0].get_title()
+    'pebble'
+    """
     figure, axes = panels(len(groups), 3, "")
     for row, (title, group) in enumerate(groups.items()):
         placed = placed_scans(group)

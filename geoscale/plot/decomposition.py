@@ -24,7 +24,26 @@ _MOST_VIEWS = 4
 
 
 def draw_decomposition(found: Decomposition, relit: Floats, varying: bool = False) -> Figure:
-    """The photograph, its rendering and albedo, the material, the light, and `relit`."""
+    """The photograph, its rendering and albedo, the material, the light, and `relit`.
+
+    Parameters
+    ----------
+    found : Decomposition
+    relit : (rows, cols, 3)
+        Linear RGB, as `found.relit` gives.
+    varying : bool
+        Show each of several materials too.
+
+    Examples
+    --------
+    >>> import geoscale as gs
+    >>> from geoscale import reflectance
+    >>> ball, paint = gs.NormalMap.sphere(32), reflectance.material("pvc")
+    >>> lamp = reflectance.PointLights([0.6, 0, -0.8])
+    >>> found = reflectance.decompose(reflectance.render(ball, paint, lamp), ball, light=lamp)
+    >>> len(gs.plot.draw_decomposition(found, found.relit(lamp)).axes)
+    6
+    """
     figure, axes = panels(2 + varying, 3, _heading(found.reason), 3.6)
     crop = _crop(found.labels >= 0)
     white = white_of(found.image[crop])
@@ -73,7 +92,20 @@ def draw_photometric(photo: ArrayLike, found: PhotometricStereo, relit: Floats) 
 
 
 def draw_textured(found: TexturedModel) -> Figure:
-    """Some of the photographs, the albedo in their views, the material and the light."""
+    """Some of the photographs, the albedo in their views, the material and the light.
+
+    Examples
+    --------
+    >>> import geoscale as gs
+    >>> from geoscale import reflectance
+    >>> stone, pose = gs.synthetic.boulder(subdivisions=3), gs.synthetic.look_at((0.4, 0, 0.1))
+    >>> camera, paint = [[40, 0, 15.5], [0, 40, 15.5], [0, 0, 1]], reflectance.material("pvc")
+    >>> view = {"camera_from_mesh": pose, "camera": camera, "shape": (32, 32)}
+    >>> photo = reflectance.render_mesh(stone, paint, reflectance.studio(), **view)
+    >>> found = reflectance.decompose_views([photo], stone, [pose], camera)
+    >>> len(gs.plot.draw_textured(found).axes)
+    4
+    """
     numbers = np.unique(np.linspace(0, found.count - 1, _MOST_VIEWS).round().astype(int)).tolist()
     figure, axes = panels(2, len(numbers) + 1, _heading(found.reason), 3.0)
     for number, upper, lower in zip(numbers, axes, axes[len(numbers) + 1 :], strict=False):

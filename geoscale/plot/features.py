@@ -27,7 +27,16 @@ _BEHIND = 8.0
 
 
 def draw_features(space: SurfaceLike, corners: Corners, edges: Edges) -> Figure:
-    """The normal map at four σ, the corners as circles of radius σ, and the edges."""
+    """The normal map at four σ, the corners as circles of radius σ, and the edges.
+
+    Examples
+    --------
+    >>> import geoscale as gs
+    >>> space = gs.scale_space("data_samples/pebble_000.ply")
+    >>> figure = gs.plot.draw_features(space, gs.find_corners(space), gs.find_edges(space))
+    >>> figure.get_suptitle()
+    'pebble_000.ply'
+    """
     space = scale_space(space)
     figure, axes = panels(2, 3, title_of(space.surface, ""))
     canvas, samples = Canvas.of(space.surface), space.original.samples

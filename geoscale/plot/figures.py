@@ -44,6 +44,14 @@ def png_of(figure: Figure) -> bytes:
 
 
 def save(figure: Figure, path: AnyPath) -> None:
-    """Write a figure as PNG."""
+    """Write a figure as PNG.
+
+    Examples
+    --------
+    >>> import geoscale as gs
+    >>> gs.plot.save(gs.plot.draw_scans(["data_samples/pebble_000.ply"]), "pebble.png")
+    >>> gs.read_photo("pebble.png").ndim
+    3
+    """
     with replacing(path) as stream:
         stream.write(png_of(figure))

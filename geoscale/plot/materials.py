@@ -27,7 +27,17 @@ def ball(brdf: BRDF, size: int = 160) -> Floats:
 
 
 def draw_fit(name: str, samples: Samples, fit: DSBRDF) -> Figure:
-    """Measured beside fitted, their difference, curves over θh, and each lobe alone."""
+    """Measured beside fitted, their difference, curves over θh, and each lobe alone.
+
+    Examples
+    --------
+    >>> import geoscale as gs
+    >>> from geoscale import reflectance
+    >>> samples = reflectance.read_brdf("data_samples/reflectance/paint.csv")
+    >>> figure = gs.plot.draw_fit("paint", samples, reflectance.material("orange-paint"))
+    >>> figure.get_suptitle().startswith("paint")
+    True
+    """
     heading = f"{name}: {len(fit.lobes)} lobes, log-RMS {log_rms(fit, samples):.3f}"
     figure, axes = panels(2 + (len(fit.lobes) + 2) // 3, 3, heading, 3.0)
     measured, fitted = ball(samples), ball(fit)
@@ -60,7 +70,16 @@ def _curves(axes: Axes, samples: Samples, fit: DSBRDF, degrees: float) -> None:
 
 
 def draw_space(marked: Mapping[str, BRDF]) -> Figure:
-    """MERL's materials by their first two components, with crosses for some others."""
+    """MERL's materials by their first two components, with crosses for some others.
+
+    Examples
+    --------
+    >>> import geoscale as gs
+    >>> from geoscale import reflectance
+    >>> figure = gs.plot.draw_space({"grey": reflectance.DSBRDF.matte(0.2)})
+    >>> "grey" in [text.get_text() for text in figure.axes[0].texts]
+    True
+    """
     space, figure = material_space(), Figure(figsize=(10, 8), layout="constrained")
     axes, inside, light = figure.subplots(), NormalMap.sphere(28), studio().resized(32)
     images = parallel_map(lambda brdf: render(inside, brdf, light), space.values())

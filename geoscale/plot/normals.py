@@ -15,7 +15,22 @@ _PIXELS = 640
 
 
 def draw_normals(photo: NDArray[Any], found: NormalMap) -> Figure:
-    """The photograph and its normals, with their confidence and edges if they have any."""
+    """The photograph and its normals, with their confidence and edges if they have any.
+
+    Parameters
+    ----------
+    photo : (rows, cols, 3)
+    found : NormalMap
+        Of the same (rows, cols).
+
+    Examples
+    --------
+    >>> import geoscale as gs
+    >>> photo = gs.read_photo("data_samples/reflectance/photo.png")
+    >>> normals = gs.read_normal_map("data_samples/reflectance/normals.png", "opengl")
+    >>> len(gs.plot.draw_normals(photo, normals).axes)
+    2
+    """
     thinned = (slice(None, None, 1 + max(photo.shape) // (_PIXELS + 1)),) * 2
     shown = photo[thinned] if photo.dtype == np.uint8 else displayed(linear(photo[thinned]).values)
     pictures = {"photograph": shown, "normals (red: right, green: up)": found.colors()[thinned]}

@@ -43,6 +43,14 @@ def draw_registration(source: SurfaceLike, target: SurfaceLike, result: Registra
     """Each scan alone and, under the best pose, the two together and the distance between them.
 
     A plan and a section show the overlap as lines, which are double where the pose is off.
+
+    Examples
+    --------
+    >>> import geoscale as gs
+    >>> source, target = "data_samples/pebble_000.ply", "data_samples/pebble_055.ply"
+    >>> figure = gs.plot.draw_registration(source, target, gs.register(source, target))
+    >>> figure.axes[2].get_title()
+    'aligned'
     """
     heading = textwrap.fill(heading_of(result), 85)
     figure, axes = panels(2, 3, heading) if result.candidates else panels(1, 2, heading)

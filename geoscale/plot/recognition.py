@@ -19,7 +19,17 @@ from geoscale.surface.transforms import inverted, normalised
 
 
 def draw_recognition(scene: SurfaceLike, library: Library, found: Recognition) -> Figure:
-    """What each detection explains, and the whole models in their places."""
+    """What each detection explains, and the whole models in their places.
+
+    Examples
+    --------
+    >>> import geoscale as gs
+    >>> scene = gs.read("data_samples/pebble_055.ply")
+    >>> library = gs.Library({"pebble": "data_samples/pebble_000.ply"})
+    >>> figure = gs.plot.draw_recognition(scene, library, gs.recognize(scene, library))
+    >>> figure.axes[1].get_title()
+    'the models in place'
+    """
     heading = textwrap.fill(f"Nothing found: {found.reason}", 45) if found.reason else ""
     figure, axes = panels(1, 3 if found else 1, heading)
     features = describe(scene)

@@ -20,7 +20,15 @@ def title_of(scan: Surface, otherwise: str) -> str:
 
 
 def draw_scans(scans: Sequence[SurfaceLike]) -> Figure:
-    """Each scan as its sensor saw it, in its colours if it has any."""
+    """Each scan as its sensor saw it, in its colours if it has any.
+
+    Examples
+    --------
+    >>> import geoscale as gs
+    >>> figure = gs.plot.draw_scans(["data_samples/pebble_000.ply"])
+    >>> figure.axes[0].get_title()
+    'pebble_000.ply'
+    """
     shown = [as_surface(scan) for scan in scans[:_MOST_SHOWN]]
     heading = f"The first {len(shown)} of {len(scans)} scans" if len(shown) < len(scans) else ""
     figure, axes = panels(-(-len(shown) // _ACROSS), min(len(shown), _ACROSS), heading)

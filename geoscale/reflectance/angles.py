@@ -23,7 +23,26 @@ def as_directions(directions: ArrayLike, name: str) -> Floats:
 
 
 def half_difference(incoming: ArrayLike, outgoing: ArrayLike) -> tuple[Floats, Floats, Floats]:
-    """θh, θd and φd for directions (..., 3) that point away from the surface."""
+    """θh, θd and φd for directions (..., 3) that point away from the surface.
+
+    Parameters
+    ----------
+    incoming, outgoing : (..., 3)
+        Towards the light and the viewer, in a frame whose z is the normal.
+
+    Returns
+    -------
+    theta_h, theta_d, phi_d : (...)
+        Rusinkiewicz's half and difference angles, in radians.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from geoscale import reflectance
+    >>> theta_h, theta_d, _ = reflectance.half_difference([1, 0, 1], [-1, 0, 1])  # a mirror pair
+    >>> np.degrees([theta_h, theta_d]).round().tolist()
+    [0.0, 45.0]
+    """
     light, view = as_directions(incoming, "incoming"), as_directions(outgoing, "outgoing")
     (x, y, z), (dx, dy, dz) = np.moveaxis(light + view, -1, 0), np.moveaxis(light - view, -1, 0)
     theta_h, phi_h = np.arctan2(np.hypot(x, y), z), np.arctan2(y, x)
@@ -36,7 +55,21 @@ def half_difference(incoming: ArrayLike, outgoing: ArrayLike) -> tuple[Floats, F
 def to_directions(
     theta_h: ArrayLike, theta_d: ArrayLike, phi_d: ArrayLike = np.pi / 2
 ) -> tuple[Floats, Floats]:
-    """The incoming and outgoing directions (..., 3), with their half vector in the xz plane."""
+    """The incoming and outgoing directions (..., 3), with their half vector in the xz plane.
+
+    Parameters
+    ----------
+    theta_h, theta_d, phi_d : (...)
+        Rusinkiewicz's half and difference angles, in radians.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from geoscale import reflectance
+    >>> incoming, outgoing = reflectance.to_directions(0, np.radians(30))
+    >>> incoming.round(2).tolist()
+    [0.0, 0.5, 0.87]
+    """
     h, d, phi = np.broadcast_arrays(theta_h, theta_d, phi_d)
     half = np.stack([np.sin(h), np.zeros(h.shape), np.cos(h)], axis=-1) * np.cos(d)[..., None]
     aside = np.stack([np.cos(h) * np.cos(phi), np.sin(phi), -np.sin(h) * np.cos(phi)], axis=-1)

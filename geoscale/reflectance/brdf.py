@@ -18,7 +18,18 @@ _DIFFUSE = 0.3
 
 
 class BRDF(ABC):
-    """An isotropic material in linear RGB. A subclass gives `evaluate`, and gets the rest."""
+    """An isotropic material in linear RGB. A subclass gives `evaluate`, and gets the rest.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from geoscale import reflectance
+    >>> class Grey(reflectance.BRDF):
+    ...     def evaluate(self, theta_h, theta_d, phi_d=np.pi / 2):
+    ...         return np.full((*np.broadcast(theta_h, theta_d, phi_d).shape, 3), 0.2 / np.pi)
+    >>> Grey().albedo().round(2).tolist()
+    [0.2, 0.2, 0.2]
+    """
 
     @abstractmethod
     def evaluate(

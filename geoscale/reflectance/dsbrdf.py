@@ -122,6 +122,14 @@ class DSBRDF(BRDF):
         The exponent p of each channel.
     attenuation : (17, 3) or None
         The factor g at cos θ = (i/16)², which keeps a fit from creating energy.
+
+    Examples
+    --------
+    >>> from geoscale import reflectance
+    >>> body, gloss = reflectance.Lobe.constant(0.1, 0), reflectance.Lobe.constant(2, 500)
+    >>> reflectance.DSBRDF([body, gloss]).save("glossy.json")
+    >>> reflectance.DSBRDF.load("glossy.json").evaluate(theta_h=[0, 0.3], theta_d=0).shape
+    (2, 3)
     """
 
     def __init__(
@@ -186,9 +194,14 @@ class DSBRDF(BRDF):
     def to_mitsuba(self) -> Any:
         """A BSDF for Mitsuba 3's current RGB variant, to put in a scene's dictionary.
 
-        >>> import mitsuba as mi  # doctest: +SKIP
-        >>> mi.set_variant("scalar_rgb")  # doctest: +SKIP
-        >>> mi.load_dict({"type": "sphere", "bsdf": DSBRDF.matte().to_mitsuba()})  # doctest: +SKIP
+        Examples
+        --------
+        >>> import mitsuba as mi
+        >>> from geoscale import reflectance
+        >>> mi.set_variant("scalar_rgb")
+        >>> ball = mi.load_dict({"type": "sphere", "bsdf": reflectance.DSBRDF.matte().to_mitsuba()})
+        >>> round(ball.surface_area(), 2)
+        12.57
         """
         from geoscale.reflectance.export.mitsuba import bsdf_of
 

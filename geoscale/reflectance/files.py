@@ -31,7 +31,19 @@ _FORMAT, _VERSION = "geoscale dsbrdf", 2
 
 
 def read_brdf(path: AnyPath) -> Samples:
-    """Read a measured material from MERL's `.binary` or a `.slice`, RGL's `.bsdf`, or `.csv`."""
+    """Read a measured material from MERL's `.binary` or a `.slice`, RGL's `.bsdf`, or `.csv`.
+
+    Returns
+    -------
+    Samples
+        With angles (n,) in radians, and linear RGB values (n, 3) in 1/sr.
+
+    Examples
+    --------
+    >>> from geoscale import reflectance
+    >>> reflectance.read_brdf("data_samples/reflectance/paint.csv").values.shape
+    (1500, 3)
+    """
     with naming(path := Path(path)):
         path.stat()
         if suffix_of(path) not in READERS:
@@ -71,7 +83,15 @@ READERS = {
 
 
 def write_brdf(path: AnyPath, brdf: BRDF) -> None:
-    """Write any material as MERL's `.binary` or as `.glb`; a DSBRDF also as `.json` or `.glsl`."""
+    """Write any material as MERL's `.binary` or as `.glb`; a DSBRDF also as `.json` or `.glsl`.
+
+    Examples
+    --------
+    >>> from geoscale import reflectance
+    >>> reflectance.write_brdf("grey.json", reflectance.DSBRDF.matte(0.4))
+    >>> reflectance.DSBRDF.load("grey.json").albedo().round(2).tolist()
+    [0.4, 0.4, 0.4]
+    """
     suffix = Path(path).suffix.lower()
     if suffix == ".binary":
         content = (

@@ -23,6 +23,15 @@ class Environment:
     ----------
     texels : (rows, cols, 3)
         Linear RGB radiance. Negative values, which filters leave behind, count as 0.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from geoscale import reflectance
+    >>> sky = np.zeros((16, 32, 3))
+    >>> sky[:8] = 1  # the upper half
+    >>> reflectance.Environment(sky).mean().round(2).tolist()
+    [0.5, 0.5, 0.5]
     """
 
     def __init__(self, texels: ArrayLike) -> None:
@@ -83,6 +92,13 @@ class PointLights:
         Unit vectors towards them.
     intensities : (k, 3)
         The RGB irradiance that each gives a surface that faces it.
+
+    Examples
+    --------
+    >>> from geoscale import reflectance
+    >>> lamps = reflectance.PointLights([[0, 0, -1], [3, 0, -4]])
+    >>> lamps.directions[1].round(2).tolist()
+    [0.6, 0.0, -0.8]
     """
 
     def __init__(self, directions: ArrayLike, intensities: ArrayLike = 1.0) -> None:
@@ -131,7 +147,14 @@ def as_light(light: object) -> Light:
 
 
 def read_environment(path: AnyPath) -> Environment:
-    """Read a lat-long picture, usually `.hdr` or `.exr`."""
+    """Read a lat-long picture, usually `.hdr` or `.exr`.
+
+    Examples
+    --------
+    >>> from geoscale import reflectance
+    >>> reflectance.read_environment("data_samples/reflectance/studio.hdr").mean().shape
+    (3,)
+    """
     texels = linear(read_photo(path)).values
     with naming(Path(path)):
         if abs(texels.shape[1] - 2 * len(texels)) > 0.02 * len(texels) + 2:

@@ -32,6 +32,15 @@ class Samples(BRDF):
     values : (n, 3)
         Linear RGB in 1/sr. A row with a negative value or NaN was not measured, and is left out.
     phi_d : (n,) or float
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from geoscale import reflectance
+    >>> theta_h = np.linspace(0, 1, 50)
+    >>> samples = reflectance.Samples(theta_h, np.zeros(50), np.full((50, 3), 0.1))
+    >>> samples.subset(theta_h < 0.5).values.shape
+    (25, 3)
     """
 
     theta_h: Floats
@@ -144,13 +153,31 @@ def bin_places(theta_h: ArrayLike, theta_d: ArrayLike) -> tuple[Floats, Floats]:
 
 
 def log_rms(brdf: BRDF, samples: Samples) -> float:
-    """The RMS of ln((fit + 0.001) / (measured + 0.001)) over the reliable samples and channels."""
+    """The RMS of ln((fit + 0.001) / (measured + 0.001)) over the reliable samples and channels.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from geoscale import reflectance
+    >>> grey = reflectance.Samples([0, 0.5], [0, 0], np.full((2, 3), 0.5 / np.pi))
+    >>> round(reflectance.log_rms(reflectance.DSBRDF.matte(0.55), grey), 2)  # 10 % too bright
+    0.09
+    """
     fitted, measured = _both(brdf, samples.reliable)
     return float(np.sqrt(np.mean(np.log((fitted + DARK) / (measured + DARK)) ** 2)))
 
 
 def relative_rms(brdf: BRDF, samples: Samples) -> float:
-    """The RMS error over the reliable samples, as a share of their RMS. Highlights rule it."""
+    """The RMS error over the reliable samples, as a share of their RMS. Highlights rule it.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from geoscale import reflectance
+    >>> grey = reflectance.Samples([0, 0.5], [0, 0], np.full((2, 3), 0.5 / np.pi))
+    >>> round(reflectance.relative_rms(reflectance.DSBRDF.matte(0.55), grey), 2)
+    0.1
+    """
     fitted, measured = _both(brdf, samples.reliable)
     return float(np.linalg.norm(fitted - measured) / max(float(np.linalg.norm(measured)), 1e-300))
 

@@ -32,7 +32,25 @@ _PER_DETAIL = 3.0
 
 
 def render(normal_map: NormalMap, brdf: BRDF, light: Light) -> Floats:
-    """(rows, cols, 3) linear RGB radiance, seen from afar along +z; zero outside the mask."""
+    """(rows, cols, 3) linear RGB radiance, seen from afar along +z; zero outside the mask.
+
+    Parameters
+    ----------
+    normal_map : NormalMap
+        Of (rows, cols) pixels.
+    brdf : BRDF
+    light : Environment or PointLights
+        In the camera's axes. The radiance is in its units.
+
+    Examples
+    --------
+    >>> import geoscale as gs
+    >>> from geoscale import reflectance
+    >>> grey, sky = reflectance.DSBRDF.matte(0.5), reflectance.Environment.uniform(1)
+    >>> image = reflectance.render(gs.NormalMap.sphere(16), grey, sky)
+    >>> image.shape, round(float(image[8, 8, 0]), 1)
+    ((16, 16, 3), 0.5)
+    """
     if (
         not isinstance(normal_map, NormalMap)
         or not isinstance(brdf, BRDF)

@@ -152,7 +152,15 @@ def _fitted(logs: Floats) -> DSBRDF:
 
 @cache
 def material_space() -> MaterialSpace:
-    """The fits of the 100 materials that Matusik, Pfister, Brand and McMillan measured at MERL."""
+    """The fits of the 100 materials that Matusik, Pfister, Brand and McMillan measured at MERL.
+
+    Examples
+    --------
+    >>> from geoscale import reflectance
+    >>> space = reflectance.material_space()
+    >>> len(space), space.nearest(space["chrome"])[0][0]
+    (100, 'chrome')
+    """
     with np.load(MATERIALS) as arrays:
         lobes = np.split(arrays["lobes"].astype(float), np.cumsum(arrays["counts"])[:-1])
         parts = zip(arrays["names"].tolist(), lobes, arrays["grazing"], strict=True)
@@ -160,7 +168,15 @@ def material_space() -> MaterialSpace:
 
 
 def material(name: str) -> DSBRDF:
-    """One of MERL's materials, such as "gold-paint"; `list(material_space())` names them all."""
+    """One of MERL's materials, such as "gold-paint"; `list(material_space())` names them all.
+
+    Examples
+    --------
+    >>> from geoscale import reflectance
+    >>> red, green, blue = reflectance.material("gold-paint").albedo()
+    >>> bool(red > green > blue)
+    True
+    """
     if name.lower() not in (space := material_space()):
         close = difflib.get_close_matches(name.lower(), list(space), cutoff=0.0)
         raise InputError(f"no material is named {name!r}; the closest names are {', '.join(close)}")

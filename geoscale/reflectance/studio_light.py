@@ -17,7 +17,15 @@ _LAMPS = [
 
 @cache
 def studio() -> Environment:
-    """A window at the upper left, a strip at the right and a spot, over a dim floor."""
+    """A window at the upper left, a strip at the right and a spot, over a dim floor.
+
+    Examples
+    --------
+    >>> from geoscale import reflectance
+    >>> light = reflectance.studio()
+    >>> bool(light.radiance([0, 1, 0])[0] < light.mean()[0])  # y points down, at the floor
+    True
+    """
     directions = texel_directions(128, 256)
     height = -directions[..., 1:2]
     texels = np.where(height > -0.1, 0.25 + 0.2 * height, 0.12) * np.ones(3)

@@ -82,6 +82,18 @@ def flatten(mesh: SurfaceLike) -> list[Chart]:
     """Cover a mesh of any topology twice with conformal charts, largest first in each cover.
 
     Cuts run through featureless regions, and those of the second cover keep away from the first's.
+
+    Parameters
+    ----------
+    mesh : SurfaceLike
+        It must have faces.
+
+    Examples
+    --------
+    >>> import geoscale as gs
+    >>> charts = gs.flatten(gs.synthetic.boulder(subdivisions=3))
+    >>> sorted({chart.cover for chart in charts}), charts[0].points.shape[2]
+    ([0, 1], 3)
     """
     surface = as_surface(mesh)
     if surface.faces is None:

@@ -49,9 +49,21 @@ def find_corners(surface: SurfaceLike) -> Corners:
 
     Borders make none, and neither do spheres or points that only lie along an edge.
 
+    Parameters
+    ----------
+    surface : SurfaceLike
+        The corners' points and scales are in its units.
+
     References
     ----------
     J. Novatnack and K. Nishino, "Scale-dependent 3D geometric features", ICCV 2007.
+
+    Examples
+    --------
+    >>> import geoscale as gs
+    >>> corners = gs.find_corners("data_samples/pebble_000.ply")
+    >>> corners.points[:5].shape, corners.scales[:5].shape  # the five strongest
+    ((5, 3), (5,))
     """
     space = scale_space(surface)
     selections = [select_scales(space, None)]

@@ -108,9 +108,24 @@ def find_edges(surface: SurfaceLike) -> Edges:
     A curve is traced at the finest level at which it has most of its strength, so that a crease
     lies where it is, and a broad ridge is not lost in the noise.
 
+    Parameters
+    ----------
+    surface : SurfaceLike
+        The curves' points and scales are in its units.
+
     References
     ----------
     J. Novatnack and K. Nishino, "Scale-dependent 3D geometric features", ICCV 2007.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import geoscale as gs
+    >>> row, col = np.mgrid[-30:30, -30:30]
+    >>> roof = np.dstack([col, row, 500 + np.abs(col)])
+    >>> edges = gs.find_edges(gs.Surface.from_grid(roof, sensor=(0, 0, 0)))
+    >>> len(edges), edges.curves[0].convex
+    (1, True)
     """
     space = scale_space(surface)
     levels: list[_Tracked] = []

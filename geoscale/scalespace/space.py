@@ -133,6 +133,21 @@ class ScaleSpace:
 
 
 def scale_space(surface: SurfaceLike) -> ScaleSpace:
-    """The geometric scale-space of a range image, a mesh or a cloud."""
+    """The geometric scale-space of a range image, a mesh or a cloud.
+
+    Parameters
+    ----------
+    surface : SurfaceLike
+        The widths σ are in its units. Those of `Features` are reused.
+
+    Examples
+    --------
+    >>> import geoscale as gs
+    >>> space = gs.scale_space("data_samples/pebble_000.ply")
+    >>> round(float(space.sigmas[3] / space.sigmas[0]), 3)
+    2.0
+    >>> space.normals(3).shape == space.surface.points.shape
+    True
+    """
     space = getattr(surface, "space", surface)  # features have one
     return space if isinstance(space, ScaleSpace) else ScaleSpace(as_surface(surface))

@@ -38,6 +38,14 @@ class NormalMap:
         Unit vectors with x right, y down and z forward; zero outside the mask.
     mask : (rows, cols) bool
     confidence : (rows, cols) or None
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import geoscale as gs
+    >>> flat = gs.NormalMap(np.tile([0.0, 0.0, 1.0], (4, 6, 1)), "opengl")
+    >>> flat.normals.shape, float(flat.normals[0, 0, 2])  # towards the camera
+    ((4, 6, 3), -1.0)
     """
 
     def __init__(
@@ -74,7 +82,17 @@ class NormalMap:
 
     @classmethod
     def from_surface(cls, surface: Surface) -> "NormalMap":
-        """The normals of a range image, which must be in the frame of its camera."""
+        """The normals of a range image, which must be in the frame of its camera.
+
+        Examples
+        --------
+        >>> import geoscale as gs
+        >>> scan = gs.read("data_samples/pebble_000.ply")
+        >>> gs.NormalMap.from_surface(scan).mask.shape == scan.grid.shape
+        True
+        """
+        if not isinstance(surface, Surface):
+            raise InputError(f"expected a Surface, as read returns, not {type(surface).__name__}")
         if surface.grid is None:
             raise InputError(f"only a range image has a normal map, not a {surface.kind}")
         return cls(surface.normals[surface.grid], "opencv", surface.grid >= 0)
@@ -87,6 +105,12 @@ class NormalMap:
         Normals leave its size open, and the depth of one piece against another. Without `camera`,
         3×3 intrinsics, the view is orthographic and a pixel is the unit; with it the median depth
         is 1. `largest_piece` keeps only what is joined to the most pixels without a jump.
+
+        Examples
+        --------
+        >>> import geoscale as gs
+        >>> gs.NormalMap.sphere(32).to_surface().grid.shape
+        (32, 32)
         """
         from geoscale.surface.integration import integrate
 

@@ -17,6 +17,13 @@ class Sensor:
 
     Make one with `Sensor.at` or `Sensor.looking_along`. Wherever a sensor is asked for, three
     plain numbers are a position.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import geoscale as gs
+    >>> gs.Sensor.at((0, 0, 2)).towards(np.zeros((1, 3))).tolist()
+    [[0.0, 0.0, 1.0]]
     """
 
     vector: Floats

@@ -85,7 +85,29 @@ class Surface:
         intensities: ArrayLike | None = None,
         values: Mapping[str, ArrayLike] | None = None,
     ) -> "Surface":
-        """A bare cloud from points (n, 3). Rows with NaN or infinity are left out."""
+        """A bare cloud from points (n, 3). Rows with NaN or infinity are left out.
+
+        Parameters
+        ----------
+        points : (n, 3)
+            In any units, with any origin.
+        normals : (n, 3), optional
+            By default they are fitted.
+        sensor : Sensor or (3,), optional
+            Where the points were seen from, in their own frame.
+        colors : (n, 3), optional
+            uint8, uint16, or floats from 0 to 1.
+        intensities : (n,), optional
+        values : {name: (n, ...)}, optional
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import geoscale as gs
+        >>> cloud = gs.Surface.from_points([[0, 0, 1], [np.nan, 0, 1], [1, 0, 1], [0, 1, 1]])
+        >>> cloud.indices.tolist()
+        [0, 2, 3]
+        """
         array = as_floats(points, "points", ("n", 3))
         fields = _fields(array, normals, colors, intensities, values)
         return cls(**fields, sensor=as_sensor(sensor))
@@ -101,7 +123,20 @@ class Surface:
         intensities: ArrayLike | None = None,
         values: Mapping[str, ArrayLike] | None = None,
     ) -> "Surface":
-        """A range image from points (rows, cols, 3), with NaN where nothing was measured."""
+        """A range image from points (rows, cols, 3), with NaN where nothing was measured.
+
+        The other arguments are those of `from_points`, with (rows, cols) in place of (n,).
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import geoscale as gs
+        >>> row, col = np.mgrid[:20, :30]
+        >>> points = np.dstack([col, row, np.full((20, 30), 50)])
+        >>> wall = gs.Surface.from_grid(points, sensor=(0, 0, 0))
+        >>> wall.grid.shape, round(float(wall.normals[0, 2]), 3)
+        ((20, 30), -1.0)
+        """
         array = as_floats(points, "points", ("rows", "cols", 3))
         fields = _fields(array, normals, colors, intensities, values)
         return cls(
@@ -124,6 +159,27 @@ class Surface:
 
         A length is a value divided by `depth_scale`. Zero, negative, 65535, NaN and infinite
         values are missing, as are a renderer's far plane and the pixels where `mask` is false.
+
+        Parameters
+        ----------
+        depth : (rows, cols)
+        camera : (3, 3)
+            In pixels: [[fx, 0, cx], [0, fy, cy], [0, 0, 1]].
+        depth_scale : float
+            1000 turns millimetres into metres.
+        normals : (rows, cols, 3) or NormalMap, optional
+            In the camera's frame.
+        mask : (rows, cols), optional
+        colors : (rows, cols, 3), optional
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import geoscale as gs
+        >>> camera = [[50, 0, 0], [0, 50, 0], [0, 0, 1]]
+        >>> scan = gs.Surface.from_depth(np.full((24, 32), 1500), camera, depth_scale=1000)
+        >>> scan.points[1].round(3).tolist()
+        [0.03, 0.0, 1.5]
         """
         depths = as_floats(depth, "depth", ("rows", "cols"))
         if not 0 < depth_scale < np.inf:
@@ -150,6 +206,12 @@ class Surface:
         """A mesh from vertices (n, 3) and triangles (m, 3), of any topology and winding.
 
         A vertex with NaN or infinity is left out, with its faces.
+
+        Examples
+        --------
+        >>> import geoscale as gs
+        >>> gs.Surface.from_mesh([[0, 0, 0], [1, 0, 0], [0, 1, 0]], [[0, 1, 2]]).kind
+        'mesh'
         """
         array = as_floats(vertices, "vertices", ("n", 3))
         fields = _fields(array, None, colors, intensities, values)
@@ -161,13 +223,30 @@ class Surface:
 
     @classmethod
     def from_trimesh(cls, geometry: Any) -> "Surface":
-        """From a `trimesh.Trimesh`, `PointCloud` or `Scene`, with its vertex colours."""
+        """From a `trimesh.Trimesh`, `PointCloud` or `Scene`, with its vertex colours.
+
+        Examples
+        --------
+        >>> import trimesh
+        >>> import geoscale as gs
+        >>> cube = gs.Surface.from_trimesh(trimesh.creation.box())
+        >>> cube.faces.shape, float(cube.to_trimesh().volume)
+        ((12, 3), 1.0)
+        """
         arrays = foreign.trimesh_arrays(geometry)
         return cls.from_mesh(**arrays) if "faces" in arrays else cls.from_points(**arrays)
 
     @classmethod
     def from_open3d(cls, geometry: Any) -> "Surface":
-        """From an Open3D `PointCloud` or `TriangleMesh`, with its colours and a cloud's normals."""
+        """From an Open3D `PointCloud` or `TriangleMesh`, with its colours and a cloud's normals.
+
+        Examples
+        --------
+        >>> import geoscale as gs
+        >>> cloud = gs.read("data_samples/pebble_000.ply").to_open3d()
+        >>> gs.Surface.from_open3d(cloud).kind
+        'cloud'
+        """
         arrays = foreign.open3d_arrays(geometry)
         return cls.from_mesh(**arrays) if "faces" in arrays else cls.from_points(**arrays)
 
@@ -224,6 +303,13 @@ class Surface:
         """The surface and its sensor, moved by a 4×4 rigid or similarity transform.
 
         `pose` changes with them, so that it still leads to the same place in the world.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import geoscale as gs
+        >>> gs.Surface.from_points(np.eye(3)).transformed(np.diag([1000, 1000, 1000, 1])).points[0]
+        array([1000.,    0.,    0.])
         """
         matrix = as_similarity(transform)
         normals = self.given_normals
@@ -240,6 +326,13 @@ class Surface:
 
         `mask` has a bool for each point or for each cell of the grid, or lists the points' numbers.
         A grid gets holes where the others were, and a mesh keeps the faces that stay whole.
+
+        Examples
+        --------
+        >>> import geoscale as gs
+        >>> scan = gs.read("data_samples/pebble_000.ply")
+        >>> bool((scan.selected(scan.points[:, 0] > 0).points[:, 0] > 0).all())
+        True
         """
         kept = _chosen(self, np.asarray(mask))
         # The last entry is for −1, a hole.
@@ -262,6 +355,13 @@ class Surface:
 
         Every point that is left out lies within `spacing` of one that is kept. Nothing is
         averaged, so labels stay labels. A mesh gives its vertices, with their normals.
+
+        Examples
+        --------
+        >>> import geoscale as gs
+        >>> scan = gs.read("data_samples/pebble_000.ply")  # in metres
+        >>> len(scan.thinned(0.01).points) < len(scan.points) / 10
+        True
         """
         normals = self.given_normals if self.faces is None else self.normals
         cloud = replace(self, grid=None, faces=None, given_normals=normals)

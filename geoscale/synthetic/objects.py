@@ -17,7 +17,21 @@ _BUMPS = [(9, 0.45, 0.22), (45, 0.19, 0.10), (260, 0.08, 0.035), (900, 0.035, 0.
 
 
 def mesh_around_origin(radius: Callable[[Floats], Floats], *, subdivisions: int = 6) -> Surface:
-    """The closed mesh at `radius(directions)` from the origin, with 20 · 4^subdivisions faces."""
+    """The closed mesh at `radius(directions)` from the origin, with 20 · 4^subdivisions faces.
+
+    Parameters
+    ----------
+    radius : callable
+        From unit vectors (n, 3) to lengths (n,).
+    subdivisions : int
+
+    Examples
+    --------
+    >>> import geoscale as gs
+    >>> egg = gs.synthetic.mesh_around_origin(lambda d: 1 + 0.5 * d[:, 2] ** 2, subdivisions=2)
+    >>> egg.points.max(axis=0).round(2).tolist()
+    [1.0, 1.0, 1.5]
+    """
     sphere = icosphere(subdivisions)
     directions = np.asarray(sphere.vertices)
     return Surface.from_mesh(directions * radius(directions)[:, None], sphere.faces)
@@ -27,6 +41,18 @@ def boulder(seed: int = 0, *, subdivisions: int = 6) -> Surface:
     """A closed, chiral mesh about 0.2 across, with bumps and dents of four sizes.
 
     Each seed gives another object.
+
+    Parameters
+    ----------
+    seed : int
+    subdivisions : int
+        The mesh has 20 · 4^subdivisions faces.
+
+    Examples
+    --------
+    >>> import geoscale as gs
+    >>> gs.synthetic.boulder(subdivisions=2).faces.shape
+    (320, 3)
     """
 
     def radius(directions: Floats) -> Floats:
@@ -43,7 +69,15 @@ def boulder(seed: int = 0, *, subdivisions: int = 6) -> Surface:
 
 
 def merged(meshes: Sequence[SurfaceLike]) -> Surface:
-    """Several meshes as one, to be scanned together."""
+    """Several meshes as one, to be scanned together.
+
+    Examples
+    --------
+    >>> import trimesh
+    >>> import geoscale as gs
+    >>> len(gs.synthetic.merged([trimesh.creation.box(), trimesh.creation.icosahedron()]).faces)
+    32
+    """
     parts = [as_surface(mesh) for mesh in meshes]
     starts = np.cumsum([0, *(len(part.points) for part in parts)])
     faces = [

@@ -23,7 +23,14 @@ _LAYER = 0.02
 
 
 def sample_pile() -> dict[str, Surface]:
-    """Coloured scans of two objects by file name, in metres, in their cameras' frames."""
+    """Coloured scans of two objects by file name, in metres, in their cameras' frames.
+
+    Examples
+    --------
+    >>> import geoscale as gs
+    >>> list(gs.synthetic.sample_pile())[:2]
+    ['boulder_000.ply', 'boulder_060.ply']
+    """
     scans = {}
     for name, (seed, angles) in _OBJECTS.items():
         views = turntable(boulder(seed), angles, shape=(140, 140))
@@ -49,6 +56,13 @@ def sample_clutter() -> tuple[Surface, dict[str, Surface], list[tuple[str, Float
     """A scan of four stones on a table, three models, and each true scene-from-model pose.
 
     The table holds two flints, a cobble and a stone that is none of the models. It holds no slate.
+
+    Examples
+    --------
+    >>> import geoscale as gs
+    >>> scene, models, poses = gs.synthetic.sample_clutter()
+    >>> sorted(models), sorted(name for name, scene_from_model in poses)
+    (['cobble', 'flint', 'slate'], ['cobble', 'flint', 'flint'])
     """
     stones = {
         name: boulder(seed, subdivisions=4)

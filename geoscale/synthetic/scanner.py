@@ -23,7 +23,24 @@ _TURNTABLE_NOISE = 3e-4
 
 
 def look_at(eye: ArrayLike, target: ArrayLike = (0, 0, 0)) -> Floats:
-    """The camera-from-world transform of a camera at `eye`, with the world's z axis upward."""
+    """The camera-from-world transform of a camera at `eye`, with the world's z axis upward.
+
+    Parameters
+    ----------
+    eye, target : (3,)
+        In the world's frame and units.
+
+    Returns
+    -------
+    (4, 4)
+
+    Examples
+    --------
+    >>> import geoscale as gs
+    >>> camera_from_world = gs.synthetic.look_at((2, 0, 0))
+    >>> round(float(camera_from_world[2, 3]), 3)  # the depth of the origin
+    2.0
+    """
     position = as_finite(eye, "eye", (3,))
     forward = normalised(as_finite(target, "target", (3,)) - position)
     right = normalised(np.cross(forward, (0, 0, 1)))
@@ -55,6 +72,14 @@ def scan(
         The standard deviation of Gaussian noise in depth, in the mesh's units.
     seed : int
         Of the noise.
+
+    Examples
+    --------
+    >>> import trimesh
+    >>> import geoscale as gs
+    >>> image = gs.synthetic.scan(trimesh.creation.box(), gs.synthetic.look_at((3, 0, 0)))
+    >>> image.grid.shape, round(float(image.points[0, 2]), 3)
+    ((200, 200), 2.5)
     """
     mesh = as_surface(mesh)
     if mesh.faces is None:
@@ -72,6 +97,21 @@ def turntable(
     """Scans from angles about the mesh's z axis, from a little above and with a little noise.
 
     Each is in its camera's frame, and its `pose` leads to the mesh's.
+
+    Parameters
+    ----------
+    mesh : SurfaceLike
+    degrees : (k,)
+        One scan is taken at each.
+    shape : (rows, cols)
+
+    Examples
+    --------
+    >>> import trimesh
+    >>> import geoscale as gs
+    >>> scans = gs.synthetic.turntable(trimesh.creation.box(), (0, 90), shape=(40, 40))
+    >>> len(scans), scans[0].pose.shape
+    (2, (4, 4))
     """
     mesh = as_surface(mesh)
     low, high = mesh.points.min(axis=0), mesh.points.max(axis=0)
