@@ -22,7 +22,7 @@ from geoscale.plot.figures import panels, save
 from geoscale.reflectance.angles import half_angles
 from geoscale.reflectance.dsbrdf import log_cosine, log_grazing, spline_basis
 from geoscale.reflectance.marquardt import rows_from
-from geoscale.reflectance.mixture import guess_lobes
+from geoscale.reflectance.mixture import initial_lobes
 
 app = typer.Typer(add_completion=False)
 
@@ -185,7 +185,7 @@ def _scipy_fit(samples: rf.Samples, channel: int, enough: float, method: str) ->
             * (factor / (factor * total + 1e-3))[:, None]
         )
 
-    start = guess_lobes(rows_from(samples, np.ones(len(samples)), True), channel, 3)
+    start = initial_lobes(rows_from(samples, np.ones(len(samples)), True), channel, 3)
     with suppress(StopIteration), np.errstate(all="ignore"):
         least_squares(errors, start, jacobian, method=method, max_nfev=200, x_scale=1.0)
         return False

@@ -12,7 +12,7 @@ _MOST_ALBEDO = 0.995
 _SAFE, _SCREENED = 0.7, np.radians([0, 45, 65, 75, 80, 84, 88])
 
 
-def conserving(brdf: DSBRDF) -> DSBRDF:
+def conserve_energy(brdf: DSBRDF) -> DSBRDF:
     """The material, dimmed at the angles where its albedo exceeds 1 and at no others.
 
     A factor min(g(θi), g(θo)) keeps it reciprocal, and bounds its albedo by g(θ) times the old one.

@@ -7,7 +7,7 @@ from geoscale._tables import sums_by
 from geoscale._types import Booleans, Floats
 from geoscale.errors import InputError
 from geoscale.reflectance.dsbrdf import DSBRDF
-from geoscale.reflectance.energy import conserving
+from geoscale.reflectance.energy import conserve_energy
 from geoscale.reflectance.lobes import MOST_LOBES, fit_lobes
 from geoscale.reflectance.measured import DARK, Samples, bin_places, log_rms
 from geoscale.reflectance.space import GRID, MaterialSpace, material_space
@@ -66,7 +66,7 @@ def fit_dsbrdf(
         used, weights = _filled(used, weights, space.complete(_some(used)), bare)
     if len(used) < 3:
         raise InputError(f"{len(used)} samples are too few to fit without a prior")
-    return conserving(fit_lobes(used, weights, lobes, grazing))
+    return conserve_energy(fit_lobes(used, weights, lobes, grazing))
 
 
 def expected_log_rms(

@@ -7,7 +7,7 @@ from geoscale._types import Booleans, Floats
 from geoscale.reflectance.dsbrdf import COEFFICIENTS, DSBRDF, Lobe
 from geoscale.reflectance.marquardt import Rows, errors_of, minimise, rows_from
 from geoscale.reflectance.measured import Samples
-from geoscale.reflectance.mixture import guess_lobes
+from geoscale.reflectance.mixture import initial_lobes
 
 MOST_LOBES = 6
 #: The lobes are found on about this many samples, in a third of the rows, and finished on all.
@@ -36,7 +36,7 @@ def fit_lobes(samples: Samples, weights: Floats, count: int | None, grazing: boo
     for lobes in range(1, (count or MOST_LOBES) + 1):
         starts = _splits(fits[-1]) if fits else []
         if not fits or count in (None, lobes):
-            starts.insert(0, guess_lobes(few, lead, lobes))
+            starts.insert(0, initial_lobes(few, lead, lobes))
         start = min(
             (minimise(few, lead, each, *_TRIAL) for each in starts), key=lambda fit: fit[1]
         )[0]
@@ -73,7 +73,7 @@ def _other_channel(lead: Floats, lead_cost: float, few: Rows, every: Rows, chann
     """A channel keeps the lead's lobes, and so their meaning, unless others fit far better."""
     tied, cost = minimise(few, channel, lead, *_SEARCH, lead)
     if cost > _WORSE * lead_cost + _NEGLIGIBLE:
-        fresh = guess_lobes(few, channel, len(lead) // (2 * COEFFICIENTS))
+        fresh = initial_lobes(few, channel, len(lead) // (2 * COEFFICIENTS))
         other, own = minimise(few, channel, fresh, *_SEARCH)
         if _WORSE * own < cost:
             return minimise(every, channel, other, *_FINISH)[0]

@@ -12,7 +12,7 @@ _ROUNDS = 5
 _WIDEST, _SHARPEST = 0.5, 3e4
 
 
-def guess_lobes(rows: Rows, channel: int, count: int) -> Floats:
+def initial_lobes(rows: Rows, channel: int, count: int) -> Floats:
     """Parameters for lobes that are the same at every θd.
 
     Each sample is shared among the lobes by their responsibilities. Then each lobe is fitted to its

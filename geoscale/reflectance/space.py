@@ -18,7 +18,7 @@ from geoscale.errors import InputError
 from geoscale.reflectance.angles import GRAZING, half_angles
 from geoscale.reflectance.brdf import BRDF
 from geoscale.reflectance.dsbrdf import DSBRDF, Lobe
-from geoscale.reflectance.energy import conserving
+from geoscale.reflectance.energy import conserve_energy
 from geoscale.reflectance.lobes import fit_lobes
 from geoscale.reflectance.measured import DARK, Samples
 from geoscale.surface.checks import as_finite
@@ -147,7 +147,7 @@ def _on_grid(logs: Floats) -> Samples:
 
 
 def _fitted(logs: Floats) -> DSBRDF:
-    return conserving(fit_lobes(_on_grid(logs), np.ones(logs.shape[1]), None, True))
+    return conserve_energy(fit_lobes(_on_grid(logs), np.ones(logs.shape[1]), None, True))
 
 
 @cache

@@ -8,8 +8,8 @@ import geoscale as gs
 from benchmarks import photographs as ph
 from geoscale import reflectance as rf
 from geoscale.io.photos import displayed
-from geoscale.reflectance.inverse.paint import without_paint
-from geoscale.reflectance.inverse.pixels import photo_of
+from geoscale.reflectance.inverse.albedo_removal import remove_albedo
+from geoscale.reflectance.inverse.reflectance_map import photo_of
 from geoscale.reflectance.inverse.verdict import fitted_mask
 from geoscale.reflectance.lights import solid_angles, texel_directions
 
@@ -62,7 +62,7 @@ def test_a_reflection_on_a_ball_is_not_taken_for_paint(data):
         ball, rf.material("ss440"), ph.probes(data)["studio_small_03"].resized(32)
     )
     photo = photo_of(image, ball)
-    assert without_paint(photo, fitted_mask(photo)) is photo
+    assert remove_albedo(photo, fitted_mask(photo)) is photo
 
 
 def test_a_cast_shadow_is_no_material():

@@ -4,7 +4,7 @@ import pytest
 import geoscale as gs
 from geoscale import reflectance as rf
 from geoscale.reflectance.marquardt import _normal_equations, errors_of, rows_from
-from geoscale.reflectance.mixture import guess_lobes
+from geoscale.reflectance.mixture import initial_lobes
 from tests.reflectance.references import slice_of
 
 KNOWN = [
@@ -79,7 +79,7 @@ def test_the_error_to_expect_from_few_samples_is_near_the_true_one(data, count):
 def test_the_gradient_is_that_of_the_errors(azimuthal):
     samples = at_all_turns(rf.material("gold-paint")).reliable.subset(np.arange(0, 2000, 3))
     rows = rows_from(samples, np.ones(len(samples)), True, azimuthal)
-    lobes = guess_lobes(rows, 0, 2)[:-1].reshape(2, 2, 6)
+    lobes = initial_lobes(rows, 0, 2)[:-1].reshape(2, 2, 6)
     at = np.append(np.pad(lobes, [(0, 0), (0, 2 * azimuthal), (0, 0)]), 0)
     at += np.random.default_rng(0).normal(0, 0.1, len(at))
     jacobian = (

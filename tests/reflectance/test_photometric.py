@@ -5,7 +5,7 @@ import geoscale as gs
 from benchmarks import photographs as ph
 from geoscale import reflectance as rf
 from geoscale.io.photos import displayed
-from geoscale.reflectance.relief import Relief
+from geoscale.reflectance.height_field import HeightField
 
 PLASTIC = rf.DSBRDF([rf.Lobe.constant([0.12, 0.06, 0.03], 0.0), rf.Lobe.constant(0.5, 80)])
 LAMPS = [
@@ -150,7 +150,7 @@ def test_a_ridge_casts_a_shadow_as_long_as_it_is_high():
     slopes = np.zeros((20, 100))
     slopes[:, 20:25], slopes[:, 25:30] = -2, 2  # 10 pixels high
     ridge = gs.NormalMap(np.dstack([slopes, 0 * slopes, 0 * slopes - 1]), "opencv")
-    lit = Relief(ridge).lit(np.array([-3.0, 0, -1]) / 10**0.5).reshape(20, 100)[10]
+    lit = HeightField(ridge).lit(np.array([-3.0, 0, -1]) / 10**0.5).reshape(20, 100)[10]
     assert lit[:20].min() > 0.99
     assert lit[30:42].max() < 0.05
     assert lit[58:].min() > 0.99

@@ -7,9 +7,9 @@ import numpy as np
 
 from geoscale._tables import joined
 from geoscale._types import Floats
-from geoscale.reflectance.inverse.descent import Problem, as_ratios, descend, observed_of
-from geoscale.reflectance.inverse.pixels import Pixels
+from geoscale.reflectance.inverse.gauss_newton import Problem, as_ratios, gauss_newton, observed_of
 from geoscale.reflectance.inverse.prior import Prior
+from geoscale.reflectance.inverse.reflectance_map import Pixels
 from geoscale.reflectance.inverse.tables import transport_of
 from geoscale.reflectance.lights import Light, PointLights
 
@@ -144,4 +144,4 @@ def fit_appearance(
     )
     if paired:
         problem, observed = as_ratios(problem, observed)
-    return unpacked(descend(problem, observed, first, _STEPS, least_noise))
+    return unpacked(gauss_newton(problem, observed, first, _STEPS, least_noise))

@@ -11,16 +11,16 @@ from geoscale._types import Floats, Integers, Progress
 from geoscale.errors import InputError
 from geoscale.io.conversion import SurfaceLike, as_surface
 from geoscale.reflectance.brdf import BRDF
-from geoscale.reflectance.inverse import gauge
-from geoscale.reflectance.inverse.choice import judged, trial
+from geoscale.reflectance.inverse import scale_ambiguity
 from geoscale.reflectance.inverse.factorisation import Factorisation, Factors, mean_color
-from geoscale.reflectance.inverse.pixels import Photo, nearest_used, photo_of
+from geoscale.reflectance.inverse.model_selection import select_light_model, validate
 from geoscale.reflectance.inverse.prior import Prior, shipped_prior
+from geoscale.reflectance.inverse.reflectance_map import Photo, nearest_used, photo_of
 from geoscale.reflectance.inverse.regions import (
     MOST_MATERIALS,
 )
 from geoscale.reflectance.inverse.result import Decomposition
-from geoscale.reflectance.inverse.segmentation import with_paint, without_held_out
+from geoscale.reflectance.inverse.segmentation import select_albedo_model, without_held_out
 from geoscale.reflectance.inverse.smoothness import Smoothness, number_of
 from geoscale.reflectance.inverse.tables import albedos_of, lobes_of, table_of
 from geoscale.reflectance.inverse.verdict import reason_against
@@ -105,7 +105,7 @@ def decompose(  # type: ignore[misc]
     _check(len(images), point_lights, lights, brdf, varying)
     shapes = _each(shape, len(images), "shape")
     photos = [photo_of(each, _normals_of(own)) for each, own in zip(images, shapes, strict=True)]
-    reference = gauge.reference_of(images[0], albedo, grey_card)
+    reference = scale_ambiguity.reference_of(images[0], albedo, grey_card)
     if reference is not None and (lights or brdf is not None):
         raise InputError("a known light or material leaves nothing for an albedo or a card to fix")
     priors = number_of(lobe_priors[0]), number_of(lobe_priors[1])
@@ -116,12 +116,14 @@ def decompose(  # type: ignore[misc]
     # NumPy and SciPy each bring a BLAS, and taking turns their idle threads starve each other.
     with threadpool_limits(1, "blas"):
         progress("judging the material")
-        method = with_paint(method, varying, lights)
+        method = select_albedo_model(method, varying, lights)
         if lights:
             factors = without_held_out(method).under(lights)
-            evidence = judged(factors, photos, method.labels)
+            evidence = validate(factors, photos, method.labels)
         else:
-            factors, evidence = trial(without_held_out(method), photos, method.labels, point_lights)
+            factors, evidence = select_light_model(
+                without_held_out(method), photos, method.labels, point_lights
+            )
         environments = not lights and isinstance(factors.lights[0], Environment)
         if environments:
             factors = _with_tables(factors, method.tables_in_environments())
@@ -129,7 +131,7 @@ def decompose(  # type: ignore[misc]
         if brdf is None and lights:
             _check_exposure(factors.tables)
         elif brdf is None:
-            factors, color_known = _gauged(method, factors, reference)
+            factors, color_known = _resolve_ambiguity(method, factors, reference)
         materials = [lobes_of(each) if brdf is None else brdf for each in factors.tables]
         if environments:
             progress("finding the light")
@@ -159,8 +161,8 @@ def _with_tables(factors: Factors, tables: Floats) -> Factors:
     return Factors(tables, [light.scaled(ratios) for light in factors.lights])
 
 
-def _gauged(
-    method: Factorisation, factors: Factors, reference: gauge.Reference | None
+def _resolve_ambiguity(
+    method: Factorisation, factors: Factors, reference: scale_ambiguity.Reference | None
 ) -> tuple[Factors, bool]:
     """With brightness and colour shared out, and whether the colours are known."""
     if (colors := method.colors(factors)) is not None and isinstance(
@@ -173,9 +175,9 @@ def _gauged(
         factors = method.with_environments(tables, 2)
     albedos = albedos_of(factors.tables)
     if reference is not None:
-        gains = gauge.gains_by_reference(reference, albedos[0], factors.lights[0])
+        gains = scale_ambiguity.gains_by_reference(reference, albedos[0], factors.lights[0])
     elif colors is not None:
-        gains = gauge.gains_by_rule(
+        gains = scale_ambiguity.gains_by_rule(
             albedos, factors.lights[colors[0].light].mean() / colors[1].light
         )
     else:
@@ -184,7 +186,9 @@ def _gauged(
             [len(each.pixels.weights) for each in method.regions],
         )
         color = mean_color([each.pixels for each in method.regions])
-        gains = gauge.gains_by_rule(albedos, color / np.average(albedos, axis=0, weights=sizes))
+        gains = scale_ambiguity.gains_by_rule(
+            albedos, color / np.average(albedos, axis=0, weights=sizes)
+        )
     known = reference is not None or colors is not None
     return _with_tables(factors, gains[:, None] * factors.tables), known
 

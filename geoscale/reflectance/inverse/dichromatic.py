@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from geoscale._types import Floats
-from geoscale.reflectance.inverse.descent import Observed, Problem, descend, observed_of
 from geoscale.reflectance.inverse.environment import channel_order, color_problem
-from geoscale.reflectance.inverse.pixels import Pixels
-from geoscale.reflectance.inverse.prior import Guess
+from geoscale.reflectance.inverse.gauss_newton import Observed, Problem, gauss_newton, observed_of
+from geoscale.reflectance.inverse.prior import Estimate
+from geoscale.reflectance.inverse.reflectance_map import Pixels
 from geoscale.reflectance.inverse.tables import albedos_of, by_texel, split_table, transport_of
 from geoscale.reflectance.lights import Environment, PointLights
 from geoscale.reflectance.rendering import VIEW
@@ -40,7 +40,7 @@ def gloss_shares(table: Floats) -> Floats:
     return albedos_of(split_table(table, _GLOSS)[1]) / albedos_of(table)
 
 
-def shows_light_color(guess: Guess, table: Floats) -> bool:
+def shows_light_color(guess: Estimate, table: Floats) -> bool:
     """Whether the object is a dielectric, with enough gloss in some channel."""
     shares = gloss_shares(table)
     two_colors = shares.max() > _TWO_COLORS * shares.min() and shares.max() > _CLEAR_GLOSS
@@ -64,7 +64,7 @@ def dichromatic(
         guess = max(np.log(means[channel] / means[lead]) - lighter, -8.0)
         problem = _problem(color_problem(of_body, pattern), color_problem(of_gloss, pattern), guess)
         own = Observed(*(part.reshape(3, -1)[channel] for part in observed))
-        found[channel] = descend(
+        found[channel] = gauss_newton(
             problem, own, np.append(pattern + lighter, guess), _STEPS, _MODEL_ERROR
         )
     lights = Environment(np.exp(found[:, :-1].T).reshape(light.texels.shape))

@@ -6,8 +6,8 @@ import numpy as np
 
 from geoscale._tables import joined
 from geoscale._types import Floats, Integers
-from geoscale.reflectance.inverse.descent import Observed, Problem, descend, observed_of
-from geoscale.reflectance.inverse.pixels import Pixels
+from geoscale.reflectance.inverse.gauss_newton import Observed, Problem, gauss_newton, observed_of
+from geoscale.reflectance.inverse.reflectance_map import Pixels
 from geoscale.reflectance.inverse.smoothness import cost_of, stiffness_of
 from geoscale.reflectance.inverse.tables import by_texel
 from geoscale.reflectance.lights import Environment
@@ -61,7 +61,7 @@ def fit_environment(
                     _problem(matrix, rows, 0, _SAME_COLOUR, logs[order[0]]),
                     logs[order[0]] + colours[channel],
                 )
-            logs[channel].flat = descend(
+            logs[channel].flat = gauss_newton(
                 problem, own, start.ravel(), steps // (1 if channel == order[0] else 2), least_noise
             )
     return Environment(np.exp(logs.transpose(1, 2, 0) + levels_of))

@@ -19,18 +19,18 @@ from geoscale.reflectance.inverse.dichromatic import (
     under_lamps,
 )
 from geoscale.reflectance.inverse.environment import fit_environment
-from geoscale.reflectance.inverse.lamps import fit_lamps, guess_lamps
-from geoscale.reflectance.inverse.pixels import Photo, Pixels, binned, thinned
-from geoscale.reflectance.inverse.prior import Guess, Prior
+from geoscale.reflectance.inverse.lamps import fit_lamps, initial_lamps
+from geoscale.reflectance.inverse.prior import Estimate, Prior
+from geoscale.reflectance.inverse.reflectance_map import Photo, Pixels, binned, thinned
 from geoscale.reflectance.inverse.regions import colors_of, unshaded
 from geoscale.reflectance.inverse.tables import albedos_of, table_of
 from geoscale.reflectance.lights import Light, PointLights
 from geoscale.reflectance.rendering import shade
 
 #: Bins across the picture of a ball, for the statistics and for the light's colour.
-GUESSED, _COLORED = 64, 32
+ESTIMATE_BINS, _COLORED = 64, 32
 #: How far the model is from a picture, relatively, with a material that is guessed or known.
-_GUESS_ERROR, _KNOWN_ERROR = 0.04, 0.005
+_ESTIMATE_ERROR, _KNOWN_ERROR = 0.04, 0.005
 #: How far a light that was found from a guess may move it, in standard deviations of all materials.
 _HELD = 0.1
 #: Rounds of light and materials in turn, which only several regions or photographs gain from.
@@ -46,7 +46,7 @@ class Factors(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Factorisation:
-    """The pixels to explain, and what is assumed. Brightness and colour are left to the gauge.
+    """The pixels to explain, and what is assumed. The scale ambiguity is left open.
 
     A single photograph may have a label for each used pixel.
     """
@@ -66,9 +66,9 @@ class Factorisation:
         return [Region(rows_of(pixels, self.labels == k), k, 0) for k in range(count)]
 
     @lazy
-    def guesses(self) -> list[Guess]:
+    def guesses(self) -> list[Estimate]:
         """One for each region."""
-        return [self.prior.guess(binned(region.pixels, GUESSED)) for region in self.regions]
+        return [self.prior.guess(binned(region.pixels, ESTIMATE_BINS)) for region in self.regions]
 
     @lazy
     def materials(self) -> list[Material]:
@@ -104,10 +104,10 @@ class Factorisation:
         materials = fit_appearance(self._bins, Scene(self.materials, lights), self.prior).materials
         return Factors(self._tables(materials), lights)
 
-    def first_lamps(self, most: int) -> list[Factors]:
+    def initial_lamps(self, most: int) -> list[Factors]:
         """Rough guesses with one lamp for each photograph, two, and so on to `most`."""
         tables = self._tables(self.materials) if self.table is None else self.table[None]
-        sets = [guess_lamps(binned(photo.pixels), tables[0], most) for photo in self._plain]
+        sets = [initial_lamps(binned(photo.pixels), tables[0], most) for photo in self._plain]
         return [Factors(tables, list(lamps)) for lamps in zip(*sets, strict=True)]
 
     def with_lamps(self, first: Factors) -> Factors:
@@ -128,13 +128,13 @@ class Factorisation:
             return self.table[None]
         materials = self.materials
         for _ in range(_ALTERNATIONS if len(self.regions) > 1 else 0):
-            lights = self._environments(self._tables(materials), 2 * _GUESS_ERROR, 1)
+            lights = self._environments(self._tables(materials), 2 * _ESTIMATE_ERROR, 1)
             materials = fit_appearance(
                 self._bins,
                 Scene(materials, lights),
                 self.prior,
                 spread=_HELD,
-                least_noise=_GUESS_ERROR,
+                least_noise=_ESTIMATE_ERROR,
             ).materials
         return self._tables(materials)
 
@@ -151,7 +151,7 @@ class Factorisation:
                 )
                 return None if colors is None else (region, colors)
             pixels = binned(region.pixels, _COLORED)
-            light = fit_environment([pixels], [table], self.smoothness, _GUESS_ERROR, 2)
+            light = fit_environment([pixels], [table], self.smoothness, _ESTIMATE_ERROR, 2)
             return region, dichromatic(pixels, table, light, guess.tint)
         return None
 
@@ -169,7 +169,7 @@ class Factorisation:
         return lights
 
     def with_environments(self, tables: Floats, levels: int) -> Factors:
-        error = _GUESS_ERROR if self.table is None else _KNOWN_ERROR
+        error = _ESTIMATE_ERROR if self.table is None else _KNOWN_ERROR
         return Factors(tables, self._environments(tables, error, levels))
 
     def _tables(self, materials: list[Material]) -> Floats:

@@ -7,8 +7,8 @@ from scipy.optimize import nnls
 
 from geoscale._types import Floats
 from geoscale.reflectance.inverse.appearance import Material, Region, Scene, fit_appearance
-from geoscale.reflectance.inverse.pixels import Photo, Pixels, binned, paired
 from geoscale.reflectance.inverse.prior import Prior
+from geoscale.reflectance.inverse.reflectance_map import Photo, Pixels, binned, paired
 from geoscale.reflectance.inverse.tables import by_entry_of_lamp
 from geoscale.reflectance.lights import Light, PointLights, texel_directions
 
@@ -37,7 +37,7 @@ def fit_lamps(
     return whole.materials[0], [PointLights(new.directions, old.intensities) for new, old in lamps]  # type: ignore[union-attr]
 
 
-def guess_lamps(pixels: Pixels, table: Floats, most: int) -> list[Light]:
+def initial_lamps(pixels: Pixels, table: Floats, most: int) -> list[Light]:
     """One lamp, two, and so on to `most`.
 
     Light is spread over many directions by non-negative least squares, and the nearest are merged.

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from geoscale._types import Floats
-from geoscale.reflectance.inverse.pixels import Pixels
+from geoscale.reflectance.inverse.reflectance_map import Pixels
 from geoscale.reflectance.inverse.statistics import CHROMA, color_statistics, statistics
 
 PRIOR = Path(__file__).parents[1] / "data/prior.npz"
@@ -25,15 +25,15 @@ _TURNS = 4
 Layers = list[tuple[Floats, Floats]]
 
 
-class Guess(NamedTuple):
+class Estimate(NamedTuple):
     coordinates: Floats  #: (3, k) of the material
     tint: Floats  #: (3,) the light's colour as the object gets it, with a geometric mean of 1
     tint_odds: float  #: ln of the odds that the object is a glossy dielectric, which shows that
 
 
-def mean_of(guesses: list[Guess]) -> Guess:
+def mean_of(guesses: list[Estimate]) -> Estimate:
     coordinates, tints, odds = zip(*guesses, strict=True)
-    return Guess(
+    return Estimate(
         np.mean(coordinates, axis=0), np.exp(np.log(tints).mean(axis=0)), float(np.mean(odds))
     )
 
@@ -49,22 +49,22 @@ class Prior(NamedTuple):
     def table(self, coordinates: Floats) -> Floats:
         return np.exp(np.minimum(self.mean + coordinates @ self.components, 20.0))
 
-    def guess(self, pixels: Pixels) -> Guess:
+    def guess(self, pixels: Pixels) -> Estimate:
         """The mean over a few turns of the picture, whose pixels then fall in other cells."""
         turns = Rotation.from_euler(
             "z", np.arange(_TURNS)[:, None] * np.pi / 2 / _TURNS
         ).as_matrix()
         return mean_of([self._guess(pixels._replace(normals=pixels.normals @ r)) for r in turns])
 
-    def _guess(self, pixels: Pixels) -> Guess:
+    def _guess(self, pixels: Pixels) -> Estimate:
         values = pixels.values.T[None]
         contrasts = statistics(pixels.normals, values, pixels.clipped.mean(axis=0)[None])
         coordinates = _outputs(self.layers, contrasts[0]).clip(-4, 4)
         if not self.color_layers:
-            return Guess(coordinates, np.ones(3), -np.inf)
+            return Estimate(coordinates, np.ones(3), -np.inf)
         colors = color_statistics(pixels.normals, values, pixels.clipped.max(axis=1)[None])
         *chroma, odds = _outputs(self.color_layers, color_inputs(contrasts, colors))[0]
-        return Guess(coordinates, np.exp(np.clip(chroma, -3, 3) @ CHROMA), float(odds))
+        return Estimate(coordinates, np.exp(np.clip(chroma, -3, 3) @ CHROMA), float(odds))
 
     def save(self, path: Path) -> None:
         arrays = [part.astype(np.float32) for layer in self.layers for part in layer]

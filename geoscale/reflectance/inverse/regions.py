@@ -8,7 +8,7 @@ from scipy.cluster.vq import kmeans2
 from scipy.ndimage import gaussian_filter
 
 from geoscale._types import Booleans, Floats, Integers
-from geoscale.reflectance.inverse.pixels import Photo, neighbours
+from geoscale.reflectance.inverse.reflectance_map import Photo, neighbours
 
 MOST_MATERIALS = 6
 #: Brightness also changes with gloss and shadow, so it counts this much against hue.
@@ -34,14 +34,14 @@ def plain_regions(photo: Photo) -> Integers | None:
     """
     coarse = photo.coarse(_PROBED)[0]
     logs = unshaded(coarse)
-    labels = first_labels(coarse, logs, None)
+    labels = initial_labels(coarse, logs, None)
     within = logs - colors_of(logs, labels)[labels]
     if not labels.any() or np.abs(within).mean() > _PLAIN * np.abs(logs - logs.mean(axis=0)).mean():
         return None
     steps = np.array(list(_border_steps(labels, logs, coarse.used).values())).reshape(-1, 3)
     if not len(steps) or np.minimum(steps.max(axis=1), -steps.min(axis=1)).min() < _DISTINCT / 2:
         return None
-    return first_labels(photo, unshaded(photo), int(labels.max()) + 1)
+    return initial_labels(photo, unshaded(photo), int(labels.max()) + 1)
 
 
 def colors_of(logs: Floats, labels: Integers) -> Floats:
@@ -49,7 +49,7 @@ def colors_of(logs: Floats, labels: Integers) -> Floats:
     return np.array([np.median(logs[labels == k], axis=0) for k in range(labels.max() + 1)])
 
 
-def first_labels(photo: Photo, logs: Floats, count: int | None) -> Integers:
+def initial_labels(photo: Photo, logs: Floats, count: int | None) -> Integers:
     """A material for each used pixel, by clustering its `unshaded` ln colour."""
     colors = _weighted(logs)
     few = colors[np.random.default_rng(0).permutation(len(colors))[:_MOST_PIXELS]]

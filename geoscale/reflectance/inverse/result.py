@@ -8,18 +8,18 @@ from geoscale._compiled import lazy
 from geoscale._types import Floats, Integers
 from geoscale.reflectance.brdf import BRDF
 from geoscale.reflectance.dsbrdf import DSBRDF
-from geoscale.reflectance.inverse.descent import observed_of
-from geoscale.reflectance.inverse.pixels import Photo
-from geoscale.reflectance.inverse.tables import lobes_of, table_of
-from geoscale.reflectance.inverse.texture import (
+from geoscale.reflectance.height_field import HeightField, interreflected_power, shade_parts
+from geoscale.reflectance.inverse.gauss_newton import observed_of
+from geoscale.reflectance.inverse.reflectance_map import Photo
+from geoscale.reflectance.inverse.spatially_varying import (
     Lighting,
     fit_texture,
-    is_painted,
+    has_varying_albedo,
     lighting_of,
     split,
 )
+from geoscale.reflectance.inverse.tables import lobes_of, table_of
 from geoscale.reflectance.lights import Environment, Light, as_light
-from geoscale.reflectance.relief import Relief, bouncing, shade_parts
 from geoscale.reflectance.rendering import facing
 from geoscale.surface.normal_map import NormalMap
 
@@ -78,7 +78,7 @@ class Decomposition:
         """Whether each pixel has its own strength of its material."""
         if self._painted is not None or self.materials[1:]:
             return bool(self._painted or self.materials[1:])
-        return is_painted(self._photo, self._parts)
+        return has_varying_albedo(self._photo, self._parts)
 
     @lazy
     def albedo(self) -> Floats:
@@ -96,9 +96,11 @@ class Decomposition:
 
     def relit(self, light: Light) -> Floats:
         """The object under another light, with its paint and its own shadows."""
-        relief = self._relief if self._lighting.shadows else None
+        height_field = self._height_field if self._lighting.shadows else None
         materials = self._split if self.painted else [[each] for each in self.materials]
-        parts = self._with_bounce(self._shaded(materials, as_light(light), relief), light)
+        parts = self._with_interreflection(
+            self._shaded(materials, as_light(light), height_field), light
+        )
         return np.sum(parts * self.strengths, axis=2) if self.painted else parts[:, :, 0]
 
     @property
@@ -138,8 +140,8 @@ class Decomposition:
         return [list(split(each)) for each in lobes]
 
     @lazy
-    def _relief(self) -> Relief:
-        return Relief(self.normal_map)
+    def _height_field(self) -> HeightField:
+        return HeightField(self.normal_map)
 
     @lazy
     def _unshadowed(self) -> Floats:
@@ -148,9 +150,11 @@ class Decomposition:
     @lazy
     def _lighting(self) -> Lighting:
         lit, light = np.ones(self.labels.shape), self.environment
-        lit[self.labels >= 0] = self._relief.unoccluded(light)
-        bounced = None if isinstance(light, Environment) else self._body * bouncing(light)
-        return lighting_of(self._photo, self._unshadowed.sum(axis=2), lit, bounced)
+        lit[self.labels >= 0] = self._height_field.unoccluded(light)
+        interreflected = (
+            None if isinstance(light, Environment) else self._body * interreflected_power(light)
+        )
+        return lighting_of(self._photo, self._unshadowed.sum(axis=2), lit, interreflected)
 
     @lazy
     def _body(self) -> Floats:
@@ -161,17 +165,19 @@ class Decomposition:
     @lazy
     def _parts(self) -> Floats:
         shadowed = self._unshadowed * self._lighting.lit[..., None, None]
-        return self._with_bounce(shadowed, self.environment)
+        return self._with_interreflection(shadowed, self.environment)
 
-    def _with_bounce(self, parts: Floats, light: Light) -> Floats:
-        parts[:, :, 0] += self._lighting.bounce * self._body * bouncing(light)
+    def _with_interreflection(self, parts: Floats, light: Light) -> Floats:
+        parts[:, :, 0] += self._lighting.interreflection * self._body * interreflected_power(light)
         return parts
 
-    def _shaded(self, materials: list[list[BRDF]], light: Light, relief: Relief | None) -> Floats:
+    def _shaded(
+        self, materials: list[list[BRDF]], light: Light, height_field: HeightField | None
+    ) -> Floats:
         """(rows, cols, parts, 3) for each material's parts."""
         parts, mask = np.zeros((*self.labels.shape, len(materials[0]), 3)), self.labels >= 0
         normals = facing(self.normal_map.normals[mask])
-        parts[mask] = shade_parts(normals, self.labels[mask], materials, light, relief)
+        parts[mask] = shade_parts(normals, self.labels[mask], materials, light, height_field)
         return parts
 
     def __repr__(self) -> str:

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from geoscale._types import Integers
+from geoscale.reflectance.inverse.albedo_removal import remove_albedo
 from geoscale.reflectance.inverse.factorisation import Factorisation
-from geoscale.reflectance.inverse.paint import without_paint
 from geoscale.reflectance.inverse.regions import (
-    first_labels,
+    initial_labels,
     merged,
     plain_regions,
     relabelled,
@@ -20,7 +20,7 @@ from geoscale.reflectance.lights import Light
 from geoscale.reflectance.rendering import shade
 
 
-def with_paint(
+def select_albedo_model(
     method: Factorisation, varying: int | None, lights: list[Light] | None
 ) -> Factorisation:
     """With the object parted into materials, or else with its paint taken off."""
@@ -34,14 +34,14 @@ def with_paint(
     if single and (plain := plain_regions(method.photos[0])) is not None:
         return replace(method, labels=plain)
     return replace(
-        method, photos=[without_paint(each, fitted_mask(each)) for each in method.photos]
+        method, photos=[remove_albedo(each, fitted_mask(each)) for each in method.photos]
     )
 
 
 def _labels(method: Factorisation, count: int | None, lights: list[Light] | None) -> Integers:
     """Label by colour, solve roughly, and label by what each material would look like."""
     logs = unshaded(photo := method.photos[0])
-    if not (labels := first_labels(photo, logs, count)).any():
+    if not (labels := initial_labels(photo, logs, count)).any():
         return labels
     method = replace(method, labels=labels)
     tables, (light,) = (
@@ -49,8 +49,8 @@ def _labels(method: Factorisation, count: int | None, lights: list[Light] | None
         if lights
         else method.with_environments(method.tables_in_environments(), 2)
     )
-    looks = [shade(photo.pixels.normals, Tabulated(table), light) for table in tables]
-    labels = relabelled(photo, np.stack(looks, axis=1))
+    renderings = [shade(photo.pixels.normals, Tabulated(table), light) for table in tables]
+    labels = relabelled(photo, np.stack(renderings, axis=1))
     return labels if count else merged(labels, logs, photo.used)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from geoscale._types import Booleans, Floats, Integers
-from geoscale.reflectance.inverse.pixels import cells_of
+from geoscale.reflectance.inverse.reflectance_map import cells_of
 
 _ACROSS = 32
 #: Bands lie between Gaussians of these widths, in cells of the ball's picture.

@@ -13,7 +13,7 @@ from geoscale._types import Floats
 from geoscale.reflectance.angles import GRAZING
 from geoscale.reflectance.brdf import BRDF
 from geoscale.reflectance.dsbrdf import DSBRDF
-from geoscale.reflectance.energy import conserving
+from geoscale.reflectance.energy import conserve_energy
 from geoscale.reflectance.lights import Environment, Light
 from geoscale.reflectance.lobes import fit_lobes
 from geoscale.reflectance.measured import Samples
@@ -113,7 +113,7 @@ def lobes_of(table: Floats) -> DSBRDF:
 
     brdf = fitted((albedos_of(table) / albedos_of(table_of(fitted(np.ones(3))))).clip(0.7, 1.4))
     # An albedo above 1 comes from a given light that is too dim, and is left to show that.
-    return conserving(brdf) if albedos_of(table).max() < 1 else brdf
+    return conserve_energy(brdf) if albedos_of(table).max() < 1 else brdf
 
 
 def by_entry(normals: Floats, light: Environment, views: Floats = VIEW) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 
 from geoscale._types import Booleans, Floats, Integers
-from geoscale.reflectance.inverse.pixels import Photo, neighbours
+from geoscale.reflectance.inverse.reflectance_map import Photo, neighbours
 
 #: The object is cut into about so many squares each way, and one in four is held out.
 _SQUARES = 11

@@ -12,12 +12,12 @@ from geoscale._types import Booleans, Floats, Integers, Progress
 from geoscale.errors import InputError
 from geoscale.io.conversion import SurfaceLike
 from geoscale.io.photos import as_rgb
-from geoscale.reflectance.inverse import gauge
+from geoscale.reflectance.inverse import scale_ambiguity
+from geoscale.reflectance.inverse.albedo_removal import remove_albedo
 from geoscale.reflectance.inverse.dichromatic import dichromatic, shows_light_color
-from geoscale.reflectance.inverse.factorisation import GUESSED, mean_color
-from geoscale.reflectance.inverse.paint import without_paint
-from geoscale.reflectance.inverse.pixels import Photo, Pixels, binned, cells_of, photo_from
-from geoscale.reflectance.inverse.prior import Guess, Prior, mean_of, shipped_prior
+from geoscale.reflectance.inverse.factorisation import ESTIMATE_BINS, mean_color
+from geoscale.reflectance.inverse.prior import Estimate, Prior, mean_of, shipped_prior
+from geoscale.reflectance.inverse.reflectance_map import Photo, Pixels, binned, cells_of, photo_from
 from geoscale.reflectance.inverse.tables import Tabulated, albedos_of, by_entry, lobes_of, table_of
 from geoscale.reflectance.inverse.verdict import Evidence, evidence_of, fitted_mask, reason_against
 from geoscale.reflectance.meshes.joint import Bins, Joint, fit_jointly, light_of
@@ -34,7 +34,7 @@ _MOST_PHOTOGRAPHS = 100
 #: Material and light are found on pictures of at most so many pixels across, in about so many bins.
 _ACROSS, _BINS = 160, 3000
 #: Shadow rays a pixel, and the share of the blocked light that the blocking surface gives back.
-_RAYS, _BOUNCED = 12, 0.2
+_RAYS, _INTERREFLECTED = 12, 0.2
 
 
 class Observation(NamedTuple):
@@ -86,7 +86,7 @@ def decompose_views(
     """
     tracer, prior = Tracer(mesh), prior or shipped_prior()
     cameras = _cameras(photos, camera_from_mesh, camera)
-    reference, axes = gauge.reference_of(photos[0], albedo, None), cameras[0].rotation
+    reference, axes = scale_ambiguity.reference_of(photos[0], albedo, None), cameras[0].rotation
     with threadpool_limits(1, "blas"):
         seen = []
         for number, (photo, own) in enumerate(zip(photos, cameras, strict=True), 1):
@@ -96,14 +96,14 @@ def decompose_views(
             except InputError as error:
                 raise InputError(f"photograph {number}: {error}") from error
         progress("judging the material")
-        guess = mean_of([prior.guess(binned(each.bare, GUESSED)) for each in seen])
+        guess = mean_of([prior.guess(binned(each.bare, ESTIMATE_BINS)) for each in seen])
         gains = np.array([np.full(3, each.bare.values.mean()) for each in seen])
         gains, table = gains / gains[0], prior.table(guess.coordinates)
         lit: list[Floats] = [np.ones(each.bare.values.shape) for each in seen]
         light = light_of(_bins(seen, lit, held_out=True), table, gains, 1)
         shares = [
-            _BOUNCED
-            + (1 - _BOUNCED)
+            _INTERREFLECTED
+            + (1 - _INTERREFLECTED)
             * unshadowed_share(tracer, each.view.hits, Tabulated(table), light, axes, _RAYS)
             for each in seen
         ]
@@ -114,7 +114,7 @@ def decompose_views(
         joint = fit_jointly(
             bins := _bins(seen, lit, held_out=True), guess.coordinates, gains, light, prior
         )
-        evidence = [_judged(*each, joint) for each in zip(seen, lit, joint.gains, strict=True)]
+        evidence = [_validate(*each, joint) for each in zip(seen, lit, joint.gains, strict=True)]
         factors, color_known = _gains(bins, joint, guess, reference)
         brdf = lobes_of(factors[:, None] * joint.table)
         progress("finding the light")
@@ -160,7 +160,7 @@ def _observation(view: View, light_from_mesh: Floats) -> Observation:
     normals[hits.mask] = normalised(mirrored @ rotation.T + VIEW)
     photo = photo_from(view.values, view.clipped, NormalMap(normals, "opencv"))
     used = photo.used[hits.mask]
-    bare = without_paint(photo, fitted_mask(photo)).pixels
+    bare = remove_albedo(photo, fitted_mask(photo)).pixels
     ours, views = (each[used] @ light_from_mesh.T for each in (hits.normals, hits.views))
     return Observation(view, photo, bare, ours, views)
 
@@ -186,20 +186,20 @@ def _bins(seen: list[Observation], lit: list[Floats], *, held_out: bool) -> Bins
 
 
 def _gains(
-    bins: Bins, joint: Joint, guess: Guess, reference: gauge.Reference | None
+    bins: Bins, joint: Joint, guess: Estimate, reference: scale_ambiguity.Reference | None
 ) -> tuple[Floats, bool]:
-    """The factors on the material that settle the gauge, and whether its colour is known."""
+    """The material's gains that resolve the scale ambiguity, and whether its colour is known."""
     albedos = albedos_of(joint.table)
     if reference is not None:
-        return gauge.gains_by_reference(reference, albedos, joint.light), True
+        return scale_ambiguity.gains_by_reference(reference, albedos, joint.light), True
     pixels = bins.pixels._replace(values=bins.pixels.values / joint.gains[bins.photos])
     if not shows_light_color(guess, joint.table):
-        return gauge.gains_by_rule(albedos, mean_color([pixels]) / albedos), False
+        return scale_ambiguity.gains_by_rule(albedos, mean_color([pixels]) / albedos), False
     colors = dichromatic(pixels, joint.table, joint.light, guess.tint, bins.views)
-    return gauge.gains_by_rule(albedos, joint.light.mean() / colors.light), True
+    return scale_ambiguity.gains_by_rule(albedos, joint.light.mean() / colors.light), True
 
 
-def _judged(seen: Observation, lit: Floats, gain: Floats, joint: Joint) -> Evidence:
+def _validate(seen: Observation, lit: Floats, gain: Floats, joint: Joint) -> Evidence:
     def predict(rows: Integers) -> Floats:
         transport = by_entry(seen.normals[rows], joint.light, seen.views[rows])
         return np.einsum("cne,ce->nc", transport, joint.table) * lit[rows] * gain

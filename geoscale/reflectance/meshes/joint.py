@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from geoscale._types import Floats, Integers
-from geoscale.reflectance.inverse.descent import Observed, Problem, descend, observed_of
 from geoscale.reflectance.inverse.environment import fit_environment, light_problem
-from geoscale.reflectance.inverse.pixels import Pixels
+from geoscale.reflectance.inverse.gauss_newton import Observed, Problem, gauss_newton, observed_of
 from geoscale.reflectance.inverse.prior import Prior
+from geoscale.reflectance.inverse.reflectance_map import Pixels
 from geoscale.reflectance.inverse.tables import by_entry, by_texel
 from geoscale.reflectance.lights import Environment
 
@@ -69,7 +69,9 @@ def fit_jointly(
                 light_problem(of_light[channel], L1), linear, centre, deviations
             )
             own = Observed(*(part.reshape(3, -1)[channel] for part in observed))
-            found = descend(problem, own, np.append(logs[..., channel], start), _STEPS, MODEL_ERROR)
+            found = gauss_newton(
+                problem, own, np.append(logs[..., channel], start), _STEPS, MODEL_ERROR
+            )
             texels, changes, log_gains[:, channel] = np.split(found, [-len(start), -len(gains)])
             logs[..., channel] = texels.reshape(light.shape)
             coordinates[channel] += changes

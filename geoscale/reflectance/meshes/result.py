@@ -14,7 +14,7 @@ from geoscale.reflectance.export.gltf import mesh_glb
 from geoscale.reflectance.inverse.tables import albedos_of, split_table, table_of
 from geoscale.reflectance.lights import Environment
 from geoscale.reflectance.meshes.rays import Tracer
-from geoscale.reflectance.meshes.texturing import Paint, Shading, atlas_of, blended, paints_of
+from geoscale.reflectance.meshes.texturing import Paint, Shading, atlas_of, blended, estimate_albedo
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -73,7 +73,7 @@ class TexturedModel:
 
     @lazy
     def _paints(self) -> list[Paint]:
-        return paints_of(self._tracer, self._photos, table_of(self.brdf), self.environment)
+        return estimate_albedo(self._tracer, self._photos, table_of(self.brdf), self.environment)
 
     def __repr__(self) -> str:
         verdict = "" if self else f", not trusted: {self.reason}"

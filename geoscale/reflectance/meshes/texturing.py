@@ -12,7 +12,7 @@ from scipy.ndimage import map_coordinates
 from trimesh.remesh import subdivide_to_size
 
 from geoscale._types import Booleans, Floats, Integers
-from geoscale.reflectance.inverse.pixels import nearest_used
+from geoscale.reflectance.inverse.reflectance_map import nearest_used
 from geoscale.reflectance.inverse.tables import by_entry, split_table
 from geoscale.reflectance.lights import Environment
 from geoscale.reflectance.meshes.rays import Camera, Tracer
@@ -56,7 +56,7 @@ class Atlas(NamedTuple):
     places: Floats  #: (n, 2) each vertex's column and row
 
 
-def paints_of(
+def estimate_albedo(
     tracer: Tracer, photos: list[Shading], table: Floats, light: Environment
 ) -> list[Paint]:
     """Each in the exposure of those before it."""

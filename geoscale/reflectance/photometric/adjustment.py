@@ -97,7 +97,7 @@ def adjust(
         return step / max(1.0, np.abs(step).max() / _LONGEST_STEP)
 
     x = start = np.zeros(len(deviations))
-    states = pixel.first_states(model_of(*unpacked(x)), seen)
+    states = pixel.initial_states(model_of(*unpacked(x)), seen)
     start[_SHAPE:shared] = np.log(0.5 * np.median(states[:, pixel.ALBEDO].mean(1)) + 1e-12)
     for number in range(steps):
         held = bool(free) and number < _MATERIAL_FIRST

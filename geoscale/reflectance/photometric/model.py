@@ -31,7 +31,7 @@ from geoscale.surface.vectors import (
 )
 
 #: The columns of a pixel's state.
-NORMAL, ALBEDO, STRENGTH, BOUNCE = slice(0, 3), slice(3, 6), 6, 7
+NORMAL, ALBEDO, STRENGTH, INTERREFLECTION = slice(0, 3), slice(3, 6), 6, 7
 #: A step has two turns of the normal, and then the state's other columns. These are the
 #: reciprocal variances of their priors: s is 1 ± 0.3, and b is 0 ± 0.015.
 PRECISIONS = np.array([0, 0, 0, 0, 0, 0.3**-2, 0.015**-2])
@@ -81,7 +81,7 @@ def brightness_of(seen: Observations) -> Floats:
     return grey[:, int(0.7 * (grey.shape[1] - 1) + 0.5)] + _DARK
 
 
-def first_states(model: Model, seen: Observations) -> Floats:
+def initial_states(model: Model, seen: Observations) -> Floats:
     """(n, 8) as if the surface were matte."""
     powers = np.add.reduceat(model.intensities, model.starts[:-1])
     vectors = model.directions * model.intensities.mean(axis=1, keepdims=True)
@@ -109,8 +109,8 @@ def solved(
     return states[costs.argmin(axis=0), np.arange(costs.shape[1])], costs.min(axis=0)
 
 
-def solved_afresh(model: Model, seen: Observations, noise: float) -> tuple[Floats, Floats]:
-    matte = first_states(model, seen)
+def solved_from_scratch(model: Model, seen: Observations, noise: float) -> tuple[Floats, Floats]:
+    matte = initial_states(model, seen)
     return solved(model, seen, noise, matte, at_highlight(model, seen, matte))
 
 
@@ -163,14 +163,14 @@ def _linearise(model: Model, state: Floats, photo: int, values: Floats, slopes: 
             specular = model.specular[lamp, entry, channel] + share * step
             brdf = albedo * diffuse + state[STRENGTH] * specular if cosine > 0 else 0.0
             by_half = (albedo * diffuse_step + state[STRENGTH] * step) * by_cosine * cosine
-            values[channel] += power * (brdf * cosine + albedo * state[BOUNCE])
+            values[channel] += power * (brdf * cosine + albedo * state[INTERREFLECTION])
             slopes[channel, 0] += power * (
                 by_half * dot(half, first) + brdf * dot(direction, first)
             )
             slopes[channel, 1] += power * (
                 by_half * dot(half, second) + brdf * dot(direction, second)
             )
-            slopes[channel, 2 + channel] += power * (diffuse * cosine + state[BOUNCE])
+            slopes[channel, 2 + channel] += power * (diffuse * cosine + state[INTERREFLECTION])
             slopes[channel, 5] += power * specular * cosine
             slopes[channel, 6] += power * albedo
 

@@ -8,11 +8,11 @@ from geoscale._compiled import lazy
 from geoscale._types import Floats
 from geoscale.reflectance.brdf import BRDF
 from geoscale.reflectance.dsbrdf import DSBRDF
+from geoscale.reflectance.height_field import HeightField, interreflected_power, shade_parts
 from geoscale.reflectance.inverse.tables import Tabulated, flattened, lobes_of
 from geoscale.reflectance.lights import Environment, Light, PointLights, as_light
-from geoscale.reflectance.photometric.model import ALBEDO, BOUNCE, NORMAL, SHADOW, STRENGTH
+from geoscale.reflectance.photometric.model import ALBEDO, INTERREFLECTION, NORMAL, SHADOW, STRENGTH
 from geoscale.reflectance.photometric.stack import Stack
-from geoscale.reflectance.relief import Relief, bouncing, shade_parts
 from geoscale.surface.normal_map import NormalMap
 
 #: What the model leaves out of a photograph is alike under lamps within this many radians, but for
@@ -86,8 +86,8 @@ class PhotometricStereo:
         states, labels = self._states, np.zeros(len(self._states), int)
         gloss = flattened(self._specular, _UNCERTAINTY * np.nan_to_num(self.error, nan=0.02))
         parts: list[BRDF] = [Tabulated(self._diffuse), Tabulated(gloss)]
-        shaded = shade_parts(states[:, NORMAL], labels, [parts], light, self._relief)
-        diffuse = shaded[:, 0] + states[:, BOUNCE, None] * bouncing(light)
+        shaded = shade_parts(states[:, NORMAL], labels, [parts], light, self._height_field)
+        diffuse = shaded[:, 0] + states[:, INTERREFLECTION, None] * interreflected_power(light)
         return states[:, ALBEDO] * diffuse + states[:, STRENGTH, None] * shaded[:, 1]
 
     def _photo_weights(self, light: PointLights) -> Floats:
@@ -105,10 +105,10 @@ class PhotometricStereo:
         return weights
 
     @lazy
-    def _relief(self) -> Relief:
-        relief, mask = Relief(self.normal_map), self.normal_map.mask
+    def _height_field(self) -> HeightField:
+        height_field, mask = HeightField(self.normal_map), self.normal_map.mask
         on_grid = np.zeros(mask.shape, bool)
-        on_grid[:: relief.step, :: relief.step] = True
+        on_grid[:: height_field.step, :: height_field.step] = True
         states, shadows = self._states[on_grid[mask]], []
         for photo, lamp in enumerate(self.lamps):
             if len(lamp.directions) == 1:
@@ -116,8 +116,8 @@ class PhotometricStereo:
                 matte = cosines * (states[:, ALBEDO] @ lamp.intensities[0]) / np.pi
                 seen = self._stack.values_of(photo, np.flatnonzero(mask & on_grid)).sum(axis=1)
                 shadows.append((lamp.directions[0], (seen < SHADOW * matte) | (cosines < 0.05)))
-        relief.fit_shadows(shadows)
-        return relief
+        height_field.fit_shadows(shadows)
+        return height_field
 
     def _image(self, values: Floats) -> Floats:
         image = np.zeros(self.normal_map.normals.shape)

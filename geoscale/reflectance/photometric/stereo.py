@@ -78,7 +78,7 @@ def photometric_stereo(
     with threadpool_limits(1, "blas"):
         if lamps is None:
             progress("finding the lamps")
-            first, unknowns = _first_lamps(stack, coarse, coarse_mask, seen, prior), 3
+            first, unknowns = _initial_lamps(stack, coarse, coarse_mask, seen, prior), 3
         else:
             given = _checked(lamps, len(stack))
             first = [each.scaled(1 / own) for each, own in zip(given, exposures, strict=True)]
@@ -133,7 +133,7 @@ def _coarse(mask: Booleans) -> tuple[Integers, Booleans]:
     return np.ravel_multi_index(tuple(step * np.array(np.nonzero(small))), mask.shape), small
 
 
-def _first_lamps(
+def _initial_lamps(
     stack: Stack, coarse: Integers, mask: Booleans, seen: Observations, prior: Prior
 ) -> list[PointLights]:
     """Those of a matte object, at the depth of relief that best explains the highlights."""
@@ -174,7 +174,7 @@ def _solved(stack: Stack, adjusted: Adjusted) -> tuple[Floats, Floats]:
     states, costs, darks = np.empty((len(pixels), 8)), np.empty(len(pixels)), np.empty(len(pixels))
     for batch in _batches(np.arange(len(pixels)), len(stack)):
         seen = stack.at(pixels[batch])
-        states[batch], costs[batch] = pixel.solved_afresh(model, seen, noise)
+        states[batch], costs[batch] = pixel.solved_from_scratch(model, seen, noise)
         darks[batch] = _dark(seen).sum(axis=1)
     unsure = darks > np.quantile(darks, 0.5)
     around = _from_nearest(states, stack.mask, ~unsure)

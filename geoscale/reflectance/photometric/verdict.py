@@ -24,7 +24,9 @@ def held_out_error(adjusted: Adjusted, seen: Observations) -> float:
     left_out = np.arange(count), np.arange(count) % photos
     rest, model = Observations(seen.values.copy(), seen.clipped), adjusted.model
     rest.values[left_out] = np.nan
-    predicted = pixel.linearised(model, pixel.solved_afresh(model, rest, adjusted.noise)[0])[0]
+    predicted = pixel.linearised(model, pixel.solved_from_scratch(model, rest, adjusted.noise)[0])[
+        0
+    ]
     errors = np.where(seen.clipped & (predicted > seen.values), 0, predicted - seen.values)
     return float(np.nanmedian(np.abs(errors[left_out]).mean(axis=1) / pixel.brightness_of(seen)))
 

@@ -48,7 +48,7 @@ class Problem(NamedTuple):
     regularise: Callable[[Floats, Floats, Floats], None]
 
 
-def descend(
+def gauss_newton(
     problem: Problem, observed: Observed, start: Floats, steps: int, least_noise: float
 ) -> Floats:
     """The most probable parameters. `least_noise` stands for the errors of the model itself."""

@@ -29,7 +29,7 @@ _THICKNESS = 0.3
 #: An environment casts the shadows of one lamp for each texel of this many rows.
 _LIGHT_ROWS = 6
 #: The share of an environment's blocked light that the blocking surface gives back.
-_BOUNCED = 0.3
+_INTERREFLECTED = 0.3
 #: A depth jump is likely between cells whose normals differ by more than this many radians.
 _CREASE = 0.12
 #: The weight of a shadow's length against that of a step on a smooth surface, and the error in
@@ -37,7 +37,7 @@ _CREASE = 0.12
 _SHADOW_WEIGHT, _SHADOW_ERROR = 0.15, 3.0
 
 
-class Relief:
+class HeightField:
     """A height field on every `step`-th pixel. Results have a row for each pixel of the mask."""
 
     def __init__(self, normal_map: NormalMap) -> None:
@@ -87,13 +87,13 @@ class Relief:
 
     def unoccluded(self, light: Light) -> Floats:
         """(n,) the irradiance with shadows, over that without."""
-        lamps, bounced = _as_lamps(light), _BOUNCED * isinstance(light, Environment)
+        lamps, interreflected = _as_lamps(light), _INTERREFLECTED * isinstance(light, Environment)
         weights = np.maximum(lamps.directions @ self._normals.T, 1e-9)
         weights *= lamps.intensities.sum(axis=1, keepdims=True)
         lit = [self._lit(way)[self._mask] for way in lamps.directions]
         blocked = np.sum(weights * (1 - np.array(lit)), axis=0) / (weights.sum(axis=0) + 1e-300)
         cells = np.ones(self._mask.shape)
-        cells[self._mask] = 1 - (1 - bounced) * blocked
+        cells[self._mask] = 1 - (1 - interreflected) * blocked
         return self._enlarged(cells)
 
     def _lit(self, direction: Floats) -> Floats:
@@ -104,7 +104,7 @@ class Relief:
         return map_coordinates(smooth, self._places, order=1, mode="nearest")
 
 
-def bouncing(light: Light) -> Floats:
+def interreflected_power(light: Light) -> Floats:
     """(3,) the power that the visible side can bounce onto itself: that of lamps not far behind."""
     lamps = _as_lamps(light)
     return np.clip(1 - lamps.directions[:, 2] / 0.5, 0, 1) @ lamps.intensities
@@ -115,7 +115,11 @@ def _as_lamps(light: Light) -> PointLights:
 
 
 def shade_parts(
-    normals: Floats, labels: Integers, parts: list[list[BRDF]], light: Light, relief: Relief | None
+    normals: Floats,
+    labels: Integers,
+    parts: list[list[BRDF]],
+    light: Light,
+    height_field: HeightField | None,
 ) -> Floats:
     """(n, parts, 3) for pixels that each have a material, which is a list of parts."""
     shaded = np.zeros((len(normals), len(parts[0]), 3))
@@ -125,9 +129,13 @@ def shade_parts(
     if isinstance(light, Environment):
         for inside, index, part in regions:
             shaded[inside, index] = shade(normals[inside], part, light)
-        return shaded if relief is None else shaded * relief.unoccluded(light)[:, None, None]
+        return (
+            shaded
+            if height_field is None
+            else shaded * height_field.unoccluded(light)[:, None, None]
+        )
     for direction, intensity in zip(light.directions, light.intensities, strict=True):
-        lit = np.ones(len(normals)) if relief is None else relief.lit(direction)
+        lit = np.ones(len(normals)) if height_field is None else height_field.lit(direction)
         for inside, index, part in regions:
             arriving = lit[inside, None] * intensity
             shaded[inside, index] += reflected(normals[inside], part, direction) * arriving

@@ -1,4 +1,4 @@
-"""A photograph as radiance by normal. For one material under distant light it is nothing more."""
+"""A photograph as a reflectance map: the radiance at each normal, as under distant light."""
 
 from typing import Any, NamedTuple
 

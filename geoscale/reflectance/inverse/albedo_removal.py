@@ -1,4 +1,4 @@
-"""Taking the paint off a photograph, before its material and light are known.
+"""Dividing a photograph by its varying albedo (paint), before its material and light are known.
 
 Shading is a function of the normal, and paint is not. The function is fitted to the differences
 between nearby pixels, in which paint cancels but at its edges, and those are outliers. What it
@@ -12,7 +12,13 @@ from scipy.sparse.linalg import splu
 
 from geoscale._tables import sums_by
 from geoscale._types import Booleans, Floats
-from geoscale.reflectance.inverse.pixels import Photo, cells_of, nearest_used, neighbours, scatter
+from geoscale.reflectance.inverse.reflectance_map import (
+    Photo,
+    cells_of,
+    nearest_used,
+    neighbours,
+    scatter,
+)
 
 #: The picture is thinned to so many pixels across, and the shading has so many nodes across.
 _ACROSS, _NODES = 110, 26
@@ -29,7 +35,7 @@ _PLAIN, _APART = 0.04, 0.05
 _DARK = 0.05
 
 
-def without_paint(photo: Photo, fitted: Booleans) -> Photo:
+def remove_albedo(photo: Photo, fitted: Booleans) -> Photo:
     """The photograph with its pixels in the median paint; itself, if it has one colour only.
 
     The shading is fitted within the mask `fitted`.

@@ -1,4 +1,4 @@
-"""Whose the brightness and the colour are: the material's or the light's."""
+"""The scale ambiguity: a gain on the material and its inverse on the light look alike."""
 
 from typing import NamedTuple
 

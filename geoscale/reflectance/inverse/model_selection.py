@@ -7,7 +7,7 @@ import numpy as np
 from geoscale._tables import rows_of
 from geoscale._types import Floats, Integers
 from geoscale.reflectance.inverse.factorisation import Factorisation, Factors
-from geoscale.reflectance.inverse.pixels import Photo
+from geoscale.reflectance.inverse.reflectance_map import Photo
 from geoscale.reflectance.inverse.tables import transport_of
 from geoscale.reflectance.inverse.verdict import Evidence, evidence_of, reason_against
 from geoscale.reflectance.lights import Environment, Light
@@ -19,10 +19,10 @@ _TOLERATED = 1.1
 #: A rough guess at lamps is refined if its error is under this many times the environment's.
 _PROMISING = 1.8
 #: The most light that an object bounces into the shade of lamps, as a share of the picture's mean.
-_BOUNCED = 0.15
+_INTERREFLECTED = 0.15
 
 
-def trial(
+def select_light_model(
     method: Factorisation, photos: list[Photo], labels: Integers | None, lamps: int | None
 ) -> tuple[Factors, list[Evidence]]:
     """With so many lamps, with none but an environment, or by default with whichever suits.
@@ -30,22 +30,22 @@ def trial(
     `method` has the pixels to fit to, and `photos` all of them.
     """
     if lamps:
-        factors = method.with_lamps(method.first_lamps(lamps)[-1])
-        return factors, judged(factors, photos, labels)
-    surround = method.with_environments(method.tables_in_environments(), 2)
-    evidence = judged(surround, photos, labels)
+        factors = method.with_lamps(method.initial_lamps(lamps)[-1])
+        return factors, validate(factors, photos, labels)
+    environment = method.with_environments(method.tables_in_environments(), 2)
+    evidence = validate(environment, photos, labels)
     if lamps is None:
-        guesses = method.first_lamps(_MOST_LAMPS)
-        errors = np.array([_error(judged(each, photos, labels)) for each in guesses])
+        guesses = method.initial_lamps(_MOST_LAMPS)
+        errors = np.array([_error(validate(each, photos, labels)) for each in guesses])
         if errors.min() < _PROMISING * _error(evidence):
             factors = method.with_lamps(guesses[np.argmax(errors <= _TOLERATED * errors.min())])
-            own = judged(factors, photos, labels)
+            own = validate(factors, photos, labels)
             if _error(own) <= _TOLERATED * _error(evidence) and not any(map(reason_against, own)):
                 return factors, own
-    return surround, evidence
+    return environment, evidence
 
 
-def judged(factors: Factors, photos: list[Photo], labels: Integers | None) -> list[Evidence]:
+def validate(factors: Factors, photos: list[Photo], labels: Integers | None) -> list[Evidence]:
     return [
         evidence_of(photo, partial(_radiance, photo, labels, factors.tables, light))
         for photo, light in zip(photos, factors.lights, strict=True)
@@ -57,14 +57,14 @@ def _radiance(
 ) -> Floats:
     pixels = rows_of(photo.pixels, rows)
     channels = zip(transport_of(pixels.normals, light), tables.transpose(1, 2, 0), strict=True)
-    looks = np.stack([transport @ table for transport, table in channels], axis=2)
-    radiance = looks[np.arange(len(rows)), 0 if labels is None else labels[rows]]
+    renderings = np.stack([transport @ table for transport, table in channels], axis=2)
+    radiance = renderings[np.arange(len(rows)), 0 if labels is None else labels[rows]]
     unlit = radiance.sum(axis=1) < 0.1 * radiance.mean()
     if isinstance(light, Environment) or not unlit.any():
         return radiance
-    bounced = np.median((pixels.values - radiance)[unlit], axis=0)
-    bounced = bounced.clip(0, _BOUNCED * pixels.values.mean(axis=0))
-    return radiance + bounced * (1 - radiance / (radiance.max(axis=0) + 1e-300))
+    interreflected = np.median((pixels.values - radiance)[unlit], axis=0)
+    interreflected = interreflected.clip(0, _INTERREFLECTED * pixels.values.mean(axis=0))
+    return radiance + interreflected * (1 - radiance / (radiance.max(axis=0) + 1e-300))
 
 
 def _error(evidence: list[Evidence]) -> float:

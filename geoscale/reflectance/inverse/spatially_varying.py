@@ -1,4 +1,4 @@
-"""Paint: the strength of the diffuse and of the specular lobes at each pixel."""
+"""A spatially varying material: the strength of its diffuse and specular lobes at each pixel."""
 
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ from scipy.ndimage import gaussian_filter, median_filter, minimum_filter, zoom
 from geoscale._compiled import kernel
 from geoscale._types import Floats, Integers
 from geoscale.reflectance.dsbrdf import DSBRDF, Lobe
-from geoscale.reflectance.inverse.pixels import Photo
+from geoscale.reflectance.inverse.reflectance_map import Photo
 from geoscale.reflectance.inverse.smoothness import stiffness_in_kernel
 from geoscale.surface.vectors import add_times, put, row, squared_distance, times
 
@@ -33,7 +33,7 @@ _UNEVEN = 0.12
 #: A predicted shadow may be off by this share of the object's width.
 _SHADOW_REACH = 0.012
 #: The most radiance that the object bounces onto itself, over its albedo times the lamps' power.
-_MOST_BOUNCE = 0.03
+_MOST_INTERREFLECTION = 0.03
 
 
 class Lighting(NamedTuple):
@@ -41,10 +41,12 @@ class Lighting(NamedTuple):
 
     shadows: bool  #: false if the photograph lacks those that its normals would cast
     lit: Floats  #: (rows, cols) the share of the light that arrives
-    bounce: float
+    interreflection: float
 
 
-def lighting_of(photo: Photo, rendering: Floats, lit: Floats, bounced: Floats | None) -> Lighting:
+def lighting_of(
+    photo: Photo, rendering: Floats, lit: Floats, interreflected: Floats | None
+) -> Lighting:
     """From the rendering without shadows, and what a unit of bounce would add to it."""
     seen, shown, arriving = (
         each[photo.used] for each in (photo.values.sum(2), rendering.sum(2), lit)
@@ -55,14 +57,14 @@ def lighting_of(photo: Photo, rendering: Floats, lit: Floats, bounced: Floats | 
     if min(shaded.sum(), free.sum()) > 0.002 * len(seen):
         darkening = 1 - np.median(ratios[shaded]) / (np.median(ratios[free]) + 1e-300)
         shadows = bool(darkening > 0.25 * (1 - np.median(arriving[shaded])))
-    bounce, unlit = 0.0, shown < 0.02 * shown.mean()
-    if bounced is not None and unlit.mean() > 0.005:
-        excess = (seen - shown)[unlit] / (bounced.sum(2)[photo.used][unlit] + 1e-300)
-        bounce = float(np.clip(np.median(excess), 0, _MOST_BOUNCE))
-    return Lighting(shadows, lit if shadows else np.ones(lit.shape), bounce)
+    interreflection, unlit = 0.0, shown < 0.02 * shown.mean()
+    if interreflected is not None and unlit.mean() > 0.005:
+        excess = (seen - shown)[unlit] / (interreflected.sum(2)[photo.used][unlit] + 1e-300)
+        interreflection = float(np.clip(np.median(excess), 0, _MOST_INTERREFLECTION))
+    return Lighting(shadows, lit if shadows else np.ones(lit.shape), interreflection)
 
 
-def is_painted(photo: Photo, parts: Floats) -> bool:
+def has_varying_albedo(photo: Photo, parts: Floats) -> bool:
     """Whether patches of the photograph differ from the rendering more than gloss explains."""
     errors = np.abs(photo.values - parts.sum(axis=2))
     nearby = -minimum_filter(-parts[:, :, 1], 5, axes=(0, 1))
