@@ -8,17 +8,19 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components
 
 from geoscale._compiled import inner, kernel, lazy, spread
 from geoscale._tables import sums_by
 from geoscale._types import Floats, Integers, Vector
 from geoscale.surface.cloud import distinct
-from geoscale.surface.mesh import wound_outward
+from geoscale.surface.mesh import joined_faces, wound_outward
 from geoscale.surface.transforms import normalised
 from geoscale.surface.vectors import add_times, cross, dot, put, row, squared_distance, sub
 
 #: A leaf of the tree has at most this many triangles.
-_LEAF = 4
+_LEAF = 8
 #: A sliver gets a box for each piece of it that is this many times as long as it is wide; but all
 #: slivers together get no more than this many further boxes.
 _SLENDER, _MOST_PIECES = 4.0, 30_000
@@ -28,6 +30,9 @@ _TIE = 1e-8
 #: A mesh is inside out if it fills this share of the view from in front of its faces. It is asked
 #: from this many places, each this share of its size above a face.
 _ENCLOSED, _PLACES, _ABOVE = 0.85, 15, 1e-4
+#: Points are taken by the cells of a grid with so many to a side. Neighbours then meet the same
+#: boxes one after another, which halves the time.
+_CELLS = 40
 _GRAIN = 2000
 
 
@@ -50,7 +55,7 @@ class _Tree(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Triangles:
-    """A mesh, ready for queries. Its sides are those of `wound_outward`."""
+    """A mesh, ready for queries. Its sides are those of `wound_outward`, but for cavities."""
 
     origin: Floats  #: the tree's, so that map coordinates lose no precision
     tree: _Tree
@@ -58,26 +63,23 @@ class Triangles:
 
     @classmethod
     def of(cls, vertices: Floats, faces: Integers) -> "Triangles":
+        return cls._as_wound(vertices, _with_cavities(vertices, faces))
+
+    @classmethod
+    def _as_wound(cls, vertices: Floats, faces: Integers) -> "Triangles":
         origin = vertices[faces[:, 0]].mean(axis=0)
-        corners = (vertices - origin)[wound_outward(vertices, faces)]
+        corners = (vertices - origin)[faces]
         normals = normalised(np.cross(*np.diff(corners, axis=1).swapaxes(0, 1)))
         corners, normals = corners[normals.any(axis=1)], normals[normals.any(axis=1)]
         return cls(origin, _Tree(*_hierarchy(*_boxes(corners)), corners.reshape(-1, 3), normals))
 
     def distances(self, points: Floats, reach: float) -> Floats:
         """Without a sign, and `reach` for a point that is further, which takes less time."""
-        local = np.ascontiguousarray(points - self.origin)
-        offsets, (faces, corners) = np.full_like(local, reach), np.empty((2, len(local)), np.int64)
-        spread(_nearest, len(local), local, self.tree, reach, offsets, faces, corners, grain=_GRAIN)
+        offsets = self._offsets(points, reach)[0]
         return np.minimum(np.sqrt(np.vecdot(offsets, offsets)), reach)
 
     def feet(self, points: Floats) -> Feet:
-        local = np.ascontiguousarray(points - self.origin)
-        offsets, corners = np.empty_like(local), np.empty(len(local), np.int64)
-        faces = np.empty_like(corners)
-        spread(
-            _nearest, len(local), local, self.tree, np.inf, offsets, faces, corners, grain=_GRAIN
-        )
+        offsets, faces, corners = self._offsets(points, np.inf)
         normals = self.tree.normals[faces]
         heights = np.vecdot(offsets, normals)
         if len(at_corners := np.flatnonzero(corners >= 0)):
@@ -88,6 +90,16 @@ class Triangles:
         is_off = np.abs(distances) > _TIE * self._size
         slopes = np.divide(offsets, distances[:, None], normals.copy(), where=is_off[:, None])
         return Feet(self.side * distances, self.side * slopes, self.side * normals)
+
+    def _offsets(self, points: Floats, reach: float) -> tuple[Floats, Integers, Integers]:
+        local = np.ascontiguousarray(points - self.origin)
+        cells = ((local - self.tree.boxes[1, :3]) * (_CELLS / self._size)).clip(0, _CELLS - 1)
+        keys = np.ravel_multi_index(tuple(cells.astype(int).T), (_CELLS,) * 3)
+        order = np.argsort(keys.astype(np.uint16), kind="stable")
+        offsets, (faces, corners) = np.full_like(local, reach), np.empty((2, len(local)), np.int64)
+        arguments = order, local, self.tree, reach, offsets, faces, corners
+        spread(_nearest, len(local), *arguments, grain=_GRAIN)
+        return offsets, faces, corners
 
     def as_solid(self, eye: Floats | None = None) -> "Triangles":
         """Turned outward if it nearly encloses what it faces, unless `eye` is in there too.
@@ -121,6 +133,26 @@ class Triangles:
         return sums_by(welded, weighted.reshape(-1, 3))[welded]
 
 
+def _with_cavities(vertices: Floats, faces: Integers) -> Integers:
+    """`wound_outward`, except that a shell stays as it is wound against a body that holds it."""
+    wound = wound_outward(vertices, faces)
+    is_turned = wound[:, 0] != faces[:, 0]
+    if is_turned.all() or not is_turned.any():
+        return wound
+    pairs = joined_faces(vertices, faces)[0]
+    links = csr_array((np.ones(pairs.shape[1], bool), tuple(pairs)), shape=(len(faces),) * 2)
+    pieces = connected_components(links, directed=False)[1]
+    is_turned = np.bincount(pieces, is_turned) > np.bincount(pieces) / 2
+    outermost = pieces[vertices[faces, 0].max(axis=1).argmax()]
+    is_opposed = (is_turned != is_turned[outermost])[pieces]
+    if not is_opposed.any():
+        return wound
+    bodies = Triangles._as_wound(vertices, wound[~is_opposed])
+    is_outside = bodies.feet(vertices[faces[is_opposed]].mean(axis=1)).distances >= 0
+    is_held = np.bincount(pieces[is_opposed], is_outside, pieces.max() + 1) == 0
+    return np.where((is_opposed & is_held[pieces])[:, None], wound[:, ::-1], wound)
+
+
 def _winding_number(corners: Floats, point: Floats) -> float:
     """The signed share of the sphere around a point that triangles fill: 1 within a solid."""
     a, b, c = normalised(corners - point).swapaxes(0, 1)
@@ -142,7 +174,7 @@ def _boxes(corners: Floats) -> tuple[Floats, Integers]:
     apex, left, right = (corners[own, (first + k) % 3][faces] for k in range(3))
     numbers = np.arange(len(faces)) - (np.cumsum(counts) - counts)[faces]
     start, end = (((numbers + k) / counts[faces])[:, None] for k in (0, 1))
-    # A piece lies between two shares of the way along the longest edge, and two over the apex.
+    # A piece lies between two cuts that are square to the longest edge.
     peak = (np.vecdot(apex - left, right - left) / longest[faces] ** 2).clip(1e-9, 1 - 1e-9)[
         :, None
     ]
@@ -178,6 +210,7 @@ def _hierarchy(boxes: Floats, faces: Integers) -> tuple[Floats, Integers]:
 def _nearest(
     start: int,
     stop: int,
+    order: Integers,
     points: Floats,
     tree: _Tree,
     reach: float,
@@ -187,7 +220,7 @@ def _nearest(
 ) -> None:
     """Each point's offset from the mesh, its triangle, and the corner that it is nearest or −1."""
     pending, gaps = np.empty(64, np.int64), np.empty(64)
-    for index in range(start, stop):
+    for index in order[start:stop]:
         point, least, bound = row(points, index), reach * reach, reach * reach
         pending[0], gaps[0], count = 1, 0.0, 1
         while count:

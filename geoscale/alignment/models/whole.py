@@ -1,7 +1,6 @@
 """Whether a surface is whole, and the facts about a model that hold in any scene."""
 
 import numpy as np
-from scipy.spatial import KDTree
 from scipy.spatial.distance import pdist
 
 from geoscale._compiled import lazy
@@ -9,6 +8,7 @@ from geoscale._types import Booleans, Floats
 from geoscale.alignment.shape import Shape, shape_of
 from geoscale.features.described import Features
 from geoscale.scalespace.space import CELL
+from geoscale.surface.discs import Discs
 from geoscale.surface.surface import Surface
 from geoscale.surface.triangles import Triangles
 
@@ -86,24 +86,14 @@ class Whole:
 
     def distances(self, points: Floats, reach: float) -> Floats:
         """From points to the model's own triangles or points; `reach` for those further off."""
-        points, own_reach = points / self.factor, reach / self.factor
-        if self.surface.faces is not None:
-            return self.factor * self.triangles.distances(points, own_reach)
-        samples = self.surface.samples
-        near, which = self._tree.query(points)
-        # Each sample stands for a disc.
-        heights = np.vecdot(points - samples.points[which], samples.normals[which])
-        beside = np.sqrt(np.maximum(near**2 - heights**2, 0)) - np.sqrt(samples.areas[which])
-        return np.minimum(self.factor * np.hypot(heights, np.maximum(beside, 0)), reach)
+        return self.factor * self.nearest.distances(points / self.factor, reach / self.factor)
 
     @lazy
-    def triangles(self) -> Triangles:
-        assert self.surface.faces is not None
+    def nearest(self) -> Triangles | Discs:
+        """What finds the nearest places of `surface`, in its own units."""
+        if self.surface.faces is None:
+            return Discs.of(*self.surface.samples[:3])
         return Triangles.of(self.surface.points, self.surface.faces)
-
-    @lazy
-    def _tree(self) -> KDTree:
-        return KDTree(self.surface.samples.points, balanced_tree=False)
 
 
 def level_with(features: Features, spacing: float) -> int:
