@@ -150,6 +150,15 @@ def clearance(space: FreeSpace, point: Vector, normal: Vector) -> float:
 
 
 @kernel
+def clearances(space: FreeSpace, points: Floats, normals: Floats) -> Floats:
+    """`clearance` for each of some points: −∞ where the sensor saw nothing."""
+    found = np.empty(len(points))
+    for index in range(len(points)):
+        found[index] = clearance(space, row(points, index), row(normals, index))
+    return found
+
+
+@kernel
 def unseen(space: FreeSpace, points: Floats, normals: Floats) -> Booleans:
     """Which pieces of surface face the sensor where it measured nothing at all."""
     missing = np.zeros(len(points), np.bool_)

@@ -55,6 +55,27 @@ def icp(
 
 
 @kernel
+def icp_step(
+    points: Floats, heights: Floats, ups: Floats, reach: float, pivot: Vector, lever: float
+) -> Floats:
+    """The rigid motion (4, 4) of one step, for points whose exact heights are known.
+
+    Exact normals give a free motion no false gradient, so it needs less damping than usual.
+    """
+    motion, system, total = np.eye(4), np.zeros((8, 8)), 0.0
+    for which in range(len(points)):
+        if abs(heights[which]) < reach:
+            arm = times(sub(row(points, which), pivot), 1.0 / lever)
+            total += _add_height(system, arm, row(ups, which), heights[which], reach)
+    if total >= _FEWEST_POINTS:
+        _solve(system, GROWTH, DAMPING / 10 * total)
+        step = system[:, HEIGHT]
+        turn = times((step[0], step[1], step[2]), 1.0 / lever)
+        update(motion, turn, (step[3], step[4], step[5]), 1.0, pivot)
+    return motion
+
+
+@kernel
 def _iterate(
     start: int,
     stop: int,
@@ -108,13 +129,19 @@ def moments(
         point, normal = placed(pose, shrink, points, which)
         height, up = height_over(index, nearest_sample(index, point, normal), point, normal)
         if abs(height) < reach:
-            arm, weight = times(sub(point, pivot), 1.0 / lever), (1.0 - (height / reach) ** 2) ** 2
-            terms = cross(arm, up) + up + (dot(arm, up), -height)
-            total += weight
-            for i in range(8):
-                for k in range(8):
-                    sums[i, k] += weight * terms[i] * terms[k]
+            total += _add_height(sums, times(sub(point, pivot), 1.0 / lever), up, height, reach)
     return total
+
+
+@inner
+def _add_height(sums: Floats, arm: Vector, up: Vector, height: float, reach: float) -> float:
+    """Add one point to `moments`, and return its weight."""
+    weight = (1.0 - (height / reach) ** 2) ** 2
+    terms = cross(arm, up) + up + (dot(arm, up), -height)
+    for i in range(8):
+        for k in range(8):
+            sums[i, k] += weight * terms[i] * terms[k]
+    return weight
 
 
 @inner

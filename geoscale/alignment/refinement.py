@@ -31,7 +31,7 @@ _HOLDING = 0.05
 #: fiftieth of the noise, and far below any sensor's distortion.
 _POINTS = 5000
 #: Tukey's reach for 95 % efficiency is 4.685 σ, and σ is 1.483 times the median height.
-_REACH = 4.685 * 1.483
+REACH = 4.685 * 1.483
 #: The last ICP has at most this many rounds of two steps. It ends when a round shrinks the reach
 #: to no less than this share.
 _ROUNDS, _SETTLED = 5, 0.9
@@ -95,7 +95,7 @@ def fit_points(
             break
         before, reach = (
             reach,
-            float(np.clip(_REACH * np.median(gaps), 1e-6 * pairing.unit, widest)),
+            float(np.clip(REACH * np.median(gaps), 1e-6 * pairing.unit, widest)),
         )
         if not rounds_left or reach > _SETTLED * before:
             break

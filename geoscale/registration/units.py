@@ -6,7 +6,7 @@ from geoscale.alignment.pairing import Pairing
 from geoscale.alignment.search import search_poses
 from geoscale.io.crs import stated_factor
 
-_MILLIMETRES = {"µm": 0.001, "mm": 1.0, "cm": 10.0, "in": 25.4, "ft": 304.8, "m": 1000.0}
+MILLIMETRES = {"µm": 0.001, "mm": 1.0, "cm": 10.0, "in": 25.4, "ft": 304.8, "m": 1000.0}
 #: Surfaces that differ in size by more than this may be in different units. Beyond the second
 #: ratio they probably are.
 _MAYBE, SUSPECT = 2.0, 8.0
@@ -30,7 +30,7 @@ def units_advice(pairing: Pairing) -> str:
     if ratio < _MAYBE:
         return ""
     factors = np.unique(
-        [round(a / b, 12) for a in _MILLIMETRES.values() for b in _MILLIMETRES.values()]
+        [round(a / b, 12) for a in MILLIMETRES.values() for b in MILLIMETRES.values()]
     )
     misfits = np.abs(np.log(factors * source.space.size / target.space.size))
     order = np.argsort(misfits, kind="stable")[:_TRIED]
