@@ -28,10 +28,12 @@ from .io.conversion import SurfaceLike as SurfaceLike
 from .io.normal_maps import read_normal_map as read_normal_map
 from .io.photos import read_photo as read_photo
 from .io.photos import write_photo as write_photo
+from .io.pieces import Pieces as Pieces
 from .io.poses import read_poses as read_poses
 from .io.poses import write_poses as write_poses
 from .io.reading import read as read
 from .io.reading import read_all as read_all
+from .io.reading import read_pieces as read_pieces
 from .io.writing import write as write
 from .recognition.library import Library as Library
 from .recognition.result import Detection as Detection

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import geoscale as gs
+from geoscale.cli.console import progress
 
 if TYPE_CHECKING:
     from geoscale._types import Floats
@@ -16,7 +17,7 @@ ALIGNED = tuple(f"aligned.{suffix}" for suffix in _FORMATS.split())
 
 def write_aligned(
     folder: "Folder",
-    source: "gs.Surface",
+    source: "gs.Pieces",
     target: "gs.Surface",
     target_from_source: "Floats",
     distances: bool,
@@ -27,18 +28,21 @@ def write_aligned(
     world_from_source = (
         target_from_source if target.pose is None else target.pose @ target_from_source
     )
-    source = replace(source, crs=target.crs or crs_after(source, world_from_source))
-    aligned = replace(source.transformed(target_from_source), pose=target.pose)
-    values = {"distance": gs.signed_distances(aligned, target)} if distances else {}
+    crs = target.crs or crs_after(source.sample, world_from_source)
+    moved = source.transformed(target_from_source)
+    aligned = moved.mapped(lambda piece: replace(piece, crs=crs, pose=target.pose))
+    values = {"distance": gs.signed_distances(aligned.sample, target)} if distances else {}
     gs.write(folder.file("aligned.ply"), aligned, values=values)
-    name = f"aligned{format_of(source)}"
+    name = f"aligned{format_of(source.sample)}"
     if name not in ALIGNED[1:]:
         return []
     path = folder.file(name)
-    # A station of an E57 file stays in its scanner's frame, and is placed by its pose.
-    own = replace(source, pose=world_from_source) if name == "aligned.e57" else aligned
+    if name == "aligned.e57":  # a station stays in its scanner's frame, and is placed by its pose
+        aligned = source.mapped(lambda piece: replace(piece, crs=crs, pose=world_from_source))
+    if not source.is_whole:
+        progress(f"writing {name}")
     try:
-        gs.write(path, own, values=values if source.faces is None else None)
+        gs.write(path, aligned, values=values if source.sample.faces is None else None)
     except gs.InputError as error:
         return [f"no {name}: {str(error).removeprefix(f'{path}: ')}"]
     return []

@@ -2,7 +2,7 @@
 
 import logging
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -10,7 +10,12 @@ import geoscale as gs
 from geoscale.cli.console import at_end, progress, report, running
 from geoscale.cli.options import Camera, Color, DepthScale, Json, Masks
 
+if TYPE_CHECKING:
+    from geoscale.cli.files import Inputs
+
 _POSES = ".json", ".aln", ".conf", ".tum", ".kitti", ".log"
+#: The formats that keep a scan's pose beside its points.
+_WITH_POSES = ".ply", ".pcd", ".e57"
 
 
 def convert(
@@ -39,7 +44,7 @@ def convert(
     """
     from geoscale.cli.files import Inputs, check_not_input
     from geoscale.io.storage import suffix_of
-    from geoscale.io.writing import SUFFIXES
+    from geoscale.io.writing import IN_PIECES, SUFFIXES
 
     with running():
         if output is None:
@@ -56,6 +61,9 @@ def convert(
         if suffix in _POSES and all(suffix_of(path) in (*_POSES, ".txt") for path in paths):
             check_not_input([output], paths)
             facts = _write_poses(output, [item for p in paths for item in gs.read_poses(p).items()])
+        elif spacing is None and suffix in IN_PIECES and (large := _large_scan(inputs)):
+            check_not_input([output], inputs.files([large.sample]))
+            facts = _write_pieces(output, large)
         else:
             scans = [scan for index in range(len(paths)) for scan in inputs.read(index)]
             check_not_input([output], inputs.files(scans))
@@ -65,6 +73,25 @@ def convert(
             else:
                 facts = _write_scans(output, scans)
         report(_summary(facts), facts, as_json)
+
+
+def _large_scan(inputs: "Inputs") -> "gs.Pieces | None":
+    """The only input, if it is one scan that is too large to be read whole."""
+    from geoscale.io.reading import numbered, read_large, tables_in
+
+    file, number = numbered(inputs.paths[0])
+    is_one = len(inputs.paths) == 1 and (number is not None or len(tables_in(file)) == 1)
+    return read_large(file, number) if is_one and inputs.color is None else None
+
+
+def _write_pieces(output: Path, scan: "gs.Pieces") -> dict[str, Any]:
+    from geoscale.surface.merging import in_world
+
+    progress(f"writing {output}")
+    output.parent.mkdir(parents=True, exist_ok=True)
+    scan = scan if output.suffix.lower() in _WITH_POSES else scan.mapped(in_world)
+    gs.write(output, scan)
+    return {"output": str(output), "scans": 1, "points": scan.count, "not_kept": []}
 
 
 def _stored_pose(scan: "gs.Surface", output: Path) -> tuple[str, Any]:
@@ -97,7 +124,7 @@ def _write_scans(output: Path, scans: "list[gs.Surface]") -> dict[str, Any]:
     if len(scans) > 1:
         gs.write(output, scans)
     else:
-        gs.write(output, scans[0] if suffix in (".ply", ".pcd", ".e57") else in_world(scans[0]))
+        gs.write(output, scans[0] if suffix in _WITH_POSES else in_world(scans[0]))
     return {
         "output": str(output),
         "scans": len(scans),

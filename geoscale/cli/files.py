@@ -13,7 +13,8 @@ from geoscale.cli import record
 from geoscale.cli.console import at_end, progress
 from geoscale.errors import InputError
 from geoscale.io.depth import DepthOptions
-from geoscale.io.reading import read_all
+from geoscale.io.pieces import Pieces
+from geoscale.io.reading import chosen, numbered, read_all, read_large
 from geoscale.io.storage import replacing
 from geoscale.surface.surface import Surface
 
@@ -35,25 +36,29 @@ class Inputs:
 
     def read(self, index: int) -> list[Surface]:
         """The scans of one argument. `file#2` is the second scan of a file that has several."""
-        path, (stem, _, number) = self.paths[index], str(self.paths[index]).rpartition("#")
-        chosen = int(number) if stem and number.isdecimal() and not path.exists() else None
-        progress(f"reading {path}")
+        progress(f"reading {self.paths[index]}")
+        return self._read(index)
+
+    def _read(self, index: int) -> list[Surface]:
+        file, number = numbered(self.paths[index])
         options = {
             "camera": self.camera,
             "depth_scale": self.depth_scale,
             "mask": self.mask(index),
             "color": self.color,
         }
-        scans = read_all(path if chosen is None else stem, **options)  # type: ignore[arg-type]
-        if chosen is not None and not 1 <= chosen <= len(scans):
-            raise InputError(f"{stem}: it has scans 1 to {len(scans)}, and no scan {chosen}")
-        return scans if chosen is None else [scans[chosen - 1]]
+        scans = read_all(file, **options)  # type: ignore[arg-type]
+        return scans if number is None else [chosen(scans, file, number)]
 
     def read_one(self, index: int) -> Surface:
-        scans, path = self.read(index), self.paths[index]
-        if len(scans) > 1:
-            raise InputError(f"{path}: it holds {len(scans)} scans; choose one, as in {path}#1")
-        return scans[0]
+        return chosen(self.read(index), self.paths[index], None)
+
+    def read_pieces(self, index: int) -> Pieces:
+        """The one scan of an argument, which stays in its file if it is large."""
+        path = self.paths[index]
+        progress(f"reading {path}")
+        large = read_large(*numbered(path)) if self.color is None else None
+        return large or Pieces(chosen(self._read(index), path, None))
 
     def files(self, scans: Iterable[Surface]) -> list[Path]:
         """Every file that reading the scans may have opened."""

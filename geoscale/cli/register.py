@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from geoscale.cli.files import Folder
 
 _RESULTS = "pose.txt", "result.json", "registration.png", "registration.html", *ALIGNED
+#: A picture has room for this many cells of a grid. Larger scans are thinned for it.
+_SHOWN = 80_000
 
 
 def register(
@@ -61,55 +63,63 @@ def register(
         poses = [None] if initial is None else list(gs.read_poses(initial).values())
         if len(poses) > 1:
             raise gs.InputError(f"{initial}: it holds {len(poses)} poses, not one")
-        scans = _with_sensors((inputs.read_one(0), inputs.read_one(1)), sensors or [])
-        read = inputs.files(scans) + ([] if initial is None else [initial])
+        # Distances are to all of the target's points.
+        scans = [
+            gs.Pieces(inputs.read_one(i)) if distances else inputs.read_pieces(i) for i in (0, 1)
+        ]
+        scans = _with_sensors(scans, sensors or [])
+        samples = [scan.sample for scan in scans]
+        read = inputs.files(samples) + ([] if initial is None else [initial])
         folder = None if output is None else Folder(output, _RESULTS, read)
         result = gs.register(
-            *scans, factor=factor, scale=scale, initial=poses[0], progress=progress
+            *samples, factor=factor, scale=scale, initial=poses[0], progress=progress
         )
         _conclude(result, scans, folder, as_json, distances)
 
 
-def _with_sensors(
-    scans: "tuple[gs.Surface, gs.Surface]", options: list[str]
-) -> "tuple[gs.Surface, gs.Surface]":
+def _with_sensors(scans: "list[gs.Pieces]", options: list[str]) -> "list[gs.Pieces]":
     if len(options) > 2:
         raise gs.InputError("give --sensor once for both scans, or once for each")
 
-    def placed(scan: "gs.Surface", option: str) -> "gs.Surface":
+    def placed(scan: "gs.Pieces", option: str) -> "gs.Pieces":
         # A mesh has no one viewpoint, so a sensor that is given for both is the other scan's.
-        if option.strip().lower() == "none" or (scan.faces is not None and len(options) == 1):
+        if option.strip().lower() == "none" or (
+            scan.sample.faces is not None and len(options) == 1
+        ):
             return scan
         try:
             x, y, z = map(float, option.replace(",", " ").split())
         except ValueError:
             raise gs.InputError(f"--sensor takes three numbers, X,Y,Z, not {option!r}") from None
-        return replace(scan, sensor=gs.Sensor.at((x, y, z)))
+        return scan.mapped(lambda piece: replace(piece, sensor=gs.Sensor.at((x, y, z))))
 
-    return (placed(scans[0], options[0]), placed(scans[1], options[-1])) if options else scans
+    return [placed(scans[0], options[0]), placed(scans[1], options[-1])] if options else scans
 
 
 def _conclude(
     result: "gs.Registration",
-    scans: "tuple[gs.Surface, gs.Surface]",
+    pieces: "list[gs.Pieces]",
     folder: "Folder | None",
     as_json: bool,
     distances: bool,
 ) -> None:
     """Write and print a result, and exit with 1 if it is a refusal."""
+    scans = pieces[0].sample, pieces[1].sample
     summary, facts = _summary(result), _facts(result, scans)
     if folder is not None:
         from geoscale.plot.figures import save
         from geoscale.plot.pair import draw_registration
+        from geoscale.surface.thinning import thinned
         from geoscale.viewer.view import pair_view
 
         progress("writing the results")
         if result:
-            summary += write_aligned(folder, *scans, result.transform, distances)
+            summary += write_aligned(folder, pieces[0], scans[1], result.transform, distances)
             gs.write_poses(folder.file("pose.txt"), {"source": result.transform})
         folder.write_json("result.json", facts)
-        save(draw_registration(*scans, result), folder.file("registration.png"))
-        pair_view(*scans, result).save(folder.file("registration.html"))
+        shown = thinned(scans[0], _SHOWN), thinned(scans[1], _SHOWN)
+        save(draw_registration(*shown, result), folder.file("registration.png"))
+        pair_view(*shown, result).save(folder.file("registration.html"))
         summary.append(folder.finish())
     report(summary, facts, as_json)
     if not result:

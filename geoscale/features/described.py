@@ -11,7 +11,7 @@ from geoscale.features.descriptors import Descriptors, describe_corners
 from geoscale.features.planes import Planes, dominant_directions, find_planes, normal_density
 from geoscale.features.polar import RADIUS, sample_grids
 from geoscale.features.search import Spectra, spectra_of
-from geoscale.io.conversion import SurfaceLike, as_surface
+from geoscale.io.conversion import SurfaceLike, as_sample
 from geoscale.scalespace.corners import Corners, find_corners
 from geoscale.scalespace.selection import Selection, select_scales
 from geoscale.scalespace.space import ScaleSpace, scale_space
@@ -211,7 +211,7 @@ def _facing_viewpoint(space: ScaleSpace) -> Features:
 
 def describe_thinned(scan: Matchable, fewest: int) -> Features:
     """The features of about `fewest` of a scan's points. Those of `Features` are kept with them."""
-    whole = scan if isinstance(scan, Features | ScaleSpace) else as_surface(scan)
+    whole = scan if isinstance(scan, Features | ScaleSpace) else as_sample(scan)
 
     def make() -> Features:
         surface = whole if isinstance(whole, Surface) else whole.surface

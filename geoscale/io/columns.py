@@ -43,9 +43,7 @@ def surface_from_columns(
     The columns that are not the point, normal, colour or intensity become `values`.
     """
     rest, restored = unpacked(columns, [] if notes is None else notes.layout)
-    points = _taken(rest, [AXES])
-    if points is None:
-        raise InputError(f"it has no x, y and z columns, only {', '.join(columns)[:200]}")
+    points = points_in(rest)
     normals, colors, intensities = _taken(rest, NORMAL_NAMES), _colors(rest), _intensities(rest)
     values = rest | restored
     if polygons is not None:
@@ -72,6 +70,13 @@ def surface_from_columns(
         intensities=on_grid(intensities),
         values={name: on_grid(array) for name, array in values.items()},
     )
+
+
+def points_in(columns: dict[str, NDArray[Any]]) -> NDArray[Any]:
+    """Remove the coordinates from some columns, and return them as (n, 3)."""
+    if (points := _taken(columns, [AXES])) is None:
+        raise InputError(f"it has no x, y and z columns, only {', '.join(columns)[:200]}")
+    return points
 
 
 def columns_of(surface: Surface, *, single: bool = False) -> dict[str, NDArray[Any]]:

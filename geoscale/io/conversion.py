@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
+from pathlib import Path
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
@@ -11,7 +12,8 @@ from numpy.typing import NDArray
 from geoscale._types import AnyPath
 from geoscale.errors import InputError
 from geoscale.io.crs import same_system
-from geoscale.io.reading import read
+from geoscale.io.pieces import Pieces
+from geoscale.io.reading import read, read_large, tables_in
 from geoscale.surface.surface import Surface
 
 
@@ -64,6 +66,8 @@ def as_surface(thing: SurfaceLike) -> Surface:
         return thing
     if isinstance(thing, str | PathLike):
         return read(thing)
+    if isinstance(thing, Pieces):
+        raise InputError("a scan in pieces is not in memory; use its .sample, or loop over it")
     if isinstance(thing, np.ndarray):
         return Surface.from_grid(thing) if thing.ndim == 3 else Surface.from_points(thing)
     if hasattr(thing, "to_surface"):
@@ -81,6 +85,13 @@ def as_surface(thing: SurfaceLike) -> Surface:
         f"expected a Surface, a path, an array of points or a trimesh or Open3D geometry, "
         f"not {type(thing).__name__}"
     )
+
+
+def as_sample(thing: SurfaceLike | Pieces) -> Surface:
+    """As `as_surface`, but only a sample of a scan that is in pieces, or in a large file."""
+    if isinstance(thing, str | PathLike) and len(tables_in(Path(thing))) == 1:
+        thing = read_large(Path(thing)) or thing
+    return thing.sample if isinstance(thing, Pieces) else as_surface(thing)
 
 
 def as_scans(thing: SurfaceLike | Sequence[SurfaceLike]) -> list[Surface]:

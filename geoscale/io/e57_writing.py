@@ -1,7 +1,7 @@
 """Writing ASTM E57, through libE57Format. pye57's own writer rounds points to 32 bits."""
 
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,9 +15,11 @@ from geoscale._extras import import_extra
 from geoscale._types import Floats
 from geoscale.io.columns import columns_of
 from geoscale.io.e57 import NAMES, NOTES
-from geoscale.io.fields import Columns, packed
-from geoscale.io.names import AXES
+from geoscale.io.fields import Columns, Layout, packed, spanned_grid
+from geoscale.io.names import AXES, GRID_PLACES
 from geoscale.io.notes import note_lines
+from geoscale.io.pieces import Pieces
+from geoscale.io.tables import CHUNK
 from geoscale.surface.merging import common_crs, station_name
 from geoscale.surface.surface import Surface
 from geoscale.surface.transforms import as_similarity, from_parts
@@ -29,13 +31,11 @@ _EXTENSIONS = {
 #: The format's own fields among a scan's `values`. The others get our prefix.
 _STANDARD = "timeStamp", "isTimeStampInvalid", "isColorInvalid", "returnIndex", "returnCount"
 _FIELDS = {ours: theirs for theirs, ours in NAMES.items()} | {name: name for name in _STANDARD}
-#: Points written at once.
-_CHUNK = 2**18
 
 
-def write_e57(path: Path, scans: Sequence[Surface]) -> None:
+def write_e57(path: Path, scans: Sequence[Pieces]) -> None:
     library = import_extra("pye57", "lidar").libe57
-    crs = common_crs(scans) or ""
+    crs = common_crs([scan.sample for scan in scans]) or ""
     try:
         file = library.ImageFile(str(path), "w")
         for prefix, address in {"": library.E57_V1_0_URI, **_EXTENSIONS}.items():
@@ -53,58 +53,75 @@ def write_e57(path: Path, scans: Sequence[Surface]) -> None:
         for name, value in root.items():
             file.root().set(name, _node(library, file, value))
         for number, scan in enumerate(scans, 1):
-            elements, columns = _station(_with_rigid_pose(scan), number)
+            if (stretch := _stretch(scan.sample)) is not None:
+                scan = scan.transformed(stretch)
+            whole = scan.extremes
+            columns, layout = _columns(whole, whole)
+            elements = _elements(whole, number, columns, layout)
             prototype = {name: _field(library, file, column) for name, column in columns.items()}
             records = library.CompressedVectorNode(
                 file, _node(library, file, prototype), library.VectorNode(file, True)
             )
             stations.append(_node(library, file, elements | {"points": records}))
-            _write_records(library, file, records, columns)
+            pieces = [columns] if scan.is_whole else (_columns(each, whole)[0] for each in scan)
+            _write_records(library, file, records, list(columns), pieces)
         file.close()
     except library.E57Exception as error:  # as on a full disk
         raise OSError(str(error).partition("\n")[0]) from error
 
 
-def _with_rigid_pose(scan: Surface) -> Surface:
+def _stretch(scan: Surface) -> Floats | None:
     """A pose is only a quaternion and a translation, so any scale in it goes into the points."""
     if scan.pose is None:
-        return scan
+        return None
     stretch = polar(as_similarity(scan.pose, "the scan's pose")[:3, :3])[1]
     is_rigid = np.allclose(stretch, np.eye(3), rtol=0, atol=1e-12)
-    return scan if is_rigid else scan.transformed(from_parts(stretch, np.zeros(3)))
+    return None if is_rigid else from_parts(stretch, np.zeros(3))
 
 
-def _station(scan: Surface, number: int) -> tuple[dict[str, Any], Columns]:
-    """A scan's elements, and its columns under the format's names."""
-    values, layout = packed(scan.values)
+def _columns(piece: Surface, whole: Surface) -> tuple[Columns, Layout]:
+    """A piece's columns under the format's names, as the extremes of the `whole` scan call for."""
+    values, layout = packed(piece.values, whole=whole.values)
+    is_gridded = piece.grid is not None and np.count_nonzero(piece.grid >= 0) == len(piece.points)
+    fields = dict(_FIELDS)
+    if not is_gridded and spanned_grid(whole.values):
+        fields.update(zip(GRID_PLACES, GRID_PLACES, strict=True))
     columns = {
-        _FIELDS.get(name, f"geoscale:{name}"): column
-        for name, column in (columns_of(scan) | values).items()
+        fields.get(name, f"geoscale:{name}"): column
+        for name, column in (columns_of(piece) | values).items()
     }
-    columns["cartesianInvalidState"] = np.zeros(len(scan.points), np.uint8)
+    columns["cartesianInvalidState"] = np.zeros(len(piece.points), np.uint8)
+    if piece.intensities is not None and whole.intensities is not None:
+        known, all_known = np.isfinite(piece.intensities), np.isfinite(whole.intensities)
+        filler = whole.intensities[all_known][:1].sum()
+        columns["intensity"] = np.where(known, piece.intensities, filler)
+        if not all_known.all():
+            columns["isIntensityInvalid"] = (~known).astype(np.uint8)
+    if (grid := piece.grid) is not None and is_gridded:
+        cells = np.argwhere(grid >= 0)[np.argsort(grid[grid >= 0])]
+        columns.update(zip(GRID_PLACES, cells.T, strict=True))
+    return columns, layout
+
+
+def _elements(whole: Surface, number: int, columns: Columns, layout: Layout) -> dict[str, Any]:
     elements: dict[str, Any] = {
         "guid": f"{{{uuid.uuid4()}}}",
-        "name": station_name(scan, number),
-        "cartesianBounds": _limits(AXES, scan.points.min(axis=0), scan.points.max(axis=0)),
-        NOTES: "\n".join(note_lines(replace(scan, pose=None, crs=None), layout)),
+        "name": station_name(whole, number),
+        "cartesianBounds": _limits(AXES, whole.points.min(axis=0), whole.points.max(axis=0)),
+        NOTES: "\n".join(note_lines(replace(whole, pose=None, crs=None), layout)),
     }
-    if scan.pose is not None:
-        elements["pose"] = _pose(scan.pose)
-    if scan.colors is not None:
+    if whole.pose is not None:
+        elements["pose"] = _pose(whole.pose)
+    if whole.colors is not None:
         names = ["colorRed", "colorGreen", "colorBlue"]
         elements["colorLimits"] = _limits(names, [0] * 3, [255] * 3)
-    if scan.intensities is not None:
-        known = np.isfinite(scan.intensities)
-        columns["intensity"] = np.where(known, scan.intensities, scan.intensities[known][:1].sum())
+    if whole.intensities is not None:
         ends = [columns["intensity"].min()], [columns["intensity"].max()]
         elements["intensityLimits"] = _limits(["intensity"], *ends)
-        if not known.all():
-            columns["isIntensityInvalid"] = (~known).astype(np.uint8)
-    if scan.grid is not None and np.count_nonzero(scan.grid >= 0) == len(scan.points):
-        cells = np.argwhere(scan.grid >= 0)[np.argsort(scan.grid[scan.grid >= 0])]
-        columns["rowIndex"], columns["columnIndex"] = cells.T
-        elements["indexBounds"] = _limits(["row", "column"], [0, 0], np.array(scan.grid.shape) - 1)
-    return elements, columns
+    if (shape := spanned_grid(columns)) is not None:
+        last = np.array(shape if whole.grid is None else np.maximum(shape, whole.grid.shape)) - 1
+        elements["indexBounds"] = _limits(["row", "column"], [0, 0], last)
+    return elements
 
 
 def _limits(names: Sequence[str], lows: Any, highs: Any) -> dict[str, Any]:
@@ -140,16 +157,21 @@ def _field(library: Any, file: Any, column: NDArray[Any]) -> Any:
     if column.dtype.kind == "f":
         precision = library.E57_SINGLE if column.itemsize == 4 else library.E57_DOUBLE
         return library.FloatNode(file, 0.0, precision)
-    return library.IntegerNode(file, 0, min(int(column.min()), 0), max(int(column.max()), 1))
+    # The extremes of a long integer do not bound its low half.
+    high = 2**32 - 1 if column.dtype == np.uint32 else max(int(column.max()), 1)
+    return library.IntegerNode(file, 0, min(int(column.min()), 0), high)
 
 
-def _write_records(library: Any, file: Any, records: Any, columns: Columns) -> None:
-    chunk, buffers = np.empty((len(columns), _CHUNK)), library.VectorSourceDestBuffer()
-    for name, values in zip(columns, chunk, strict=True):
-        buffers.append(library.SourceDestBuffer(file, name, values, _CHUNK, True, True))
+def _write_records(
+    library: Any, file: Any, records: Any, names: list[str], pieces: Iterable[Columns]
+) -> None:
+    chunk, buffers = np.empty((len(names), CHUNK)), library.VectorSourceDestBuffer()
+    for name, values in zip(names, chunk, strict=True):
+        buffers.append(library.SourceDestBuffer(file, name, values, CHUNK, True, True))
     writer = records.writer(buffers)
-    for start in range(0, len(columns["cartesianX"]), _CHUNK):
-        piece = np.array([column[start : start + _CHUNK] for column in columns.values()], float)
-        chunk[:, : piece.shape[1]] = piece
-        writer.write(piece.shape[1])
+    for columns in pieces:
+        for start in range(0, len(columns["cartesianX"]), CHUNK):
+            part = np.array([columns[name][start : start + CHUNK] for name in names], float)
+            chunk[:, : part.shape[1]] = part
+            writer.write(part.shape[1])
     writer.close()

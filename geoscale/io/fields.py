@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from geoscale.io.names import RESERVED, key_of
+from geoscale.io.names import GRID_PLACES, RESERVED, key_of
 from geoscale.io.storage import blamed_on_format
 
 Columns = Mapping[str, NDArray[Any]]
@@ -24,13 +24,16 @@ _LONGEST_NAME = 26
 
 
 def packed(
-    values: Columns, *, widest: int = 1, long_integers: bool = False
+    values: Columns, *, widest: int = 1, long_integers: bool = False, whole: Columns | None = None
 ) -> tuple[dict[str, NDArray[Any]], Layout]:
-    """Columns with plain names, of PLY's types or `long_integers`, and at most `widest` wide."""
+    """Columns with plain names, of PLY's types or `long_integers`, and at most `widest` wide.
+
+    If the values are a piece of a scan, `whole` has the extremes of all its pieces.
+    """
     columns: dict[str, NDArray[Any]] = {}
     layout: Layout = []
     for name, array in values.items():
-        stored, notes = _stored(array, long_integers)
+        stored, notes = _stored(array, (whole or values)[name], long_integers)
         parts = split(name, stored, columns, widest)
         columns |= parts
         if name not in parts or (parts[name].dtype, parts[name].shape) != (
@@ -60,18 +63,20 @@ def split(name: str, array: NDArray[Any], taken: Columns, widest: int) -> dict[s
     return {free + end: column for end, column in parts.items()}
 
 
-def _stored(array: NDArray[Any], long_integers: bool) -> tuple[NDArray[Any], dict[str, Any]]:
+def _stored(
+    array: NDArray[Any], whole: NDArray[Any], long_integers: bool
+) -> tuple[NDArray[Any], dict[str, Any]]:
     """The same numbers in a type that the format has; text as places in a list of labels."""
     if array.dtype.kind == "U":
-        labels, places = np.unique(array.ravel(), return_inverse=True)
-        return places.reshape(array.shape).astype(np.int32), {"labels": labels.tolist()}
+        labels = np.unique(whole)
+        return labels.searchsorted(array).astype(np.int32), {"labels": labels.tolist()}
     if array.dtype.kind == "b":
         return array.astype(np.uint8), {}
     if array.dtype.kind == "f":
         return array.astype(np.float32 if array.itemsize <= 4 else np.float64, copy=False), {}
     if array.itemsize < 8:
         return array, {}
-    largest = max(int(array.max()), -int(array.min()))
+    largest = max(int(whole.max()), -int(whole.min()))
     if largest < 2**31:
         return array.astype(np.int32), {}
     if long_integers:
@@ -80,6 +85,15 @@ def _stored(array: NDArray[Any], long_integers: bool) -> tuple[NDArray[Any], dic
         return array.astype(np.float64), {}
     halves = np.stack([array & 0xFFFFFFFF, array >> 32], axis=-1)
     return halves.astype(np.uint32), {"halves": True}
+
+
+def spanned_grid(values: Columns) -> tuple[int, ...] | None:
+    """The shape of the grid that holds each point's row and column, if those are fields."""
+    places = [values[name] for name in GRID_PLACES if name in values]
+    usable = [each for each in places if each.dtype.kind in "iu" and each.ndim == 1]
+    if len(usable) < 2 or any(each.min() < 0 for each in usable):
+        return None
+    return tuple(int(each.max()) + 1 for each in usable)
 
 
 def unpacked(

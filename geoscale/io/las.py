@@ -4,11 +4,11 @@ import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from geoscale._extras import import_extra
 from geoscale.errors import InputError
@@ -16,20 +16,37 @@ from geoscale.io.columns import surface_from_columns
 from geoscale.io.crs import units_of
 from geoscale.io.las_header import check_compression, check_counts, crs_in, notes_in
 from geoscale.io.names import AXES, COLOR_NAMES
-from geoscale.io.notes import with_notes
+from geoscale.io.notes import Notes, with_notes
 from geoscale.io.storage import blamed_on_format, check_memory, unpacked
+from geoscale.io.tables import CHUNK, Chunk, Table, joined_chunks
 from geoscale.surface.checks import MOST_POINTS
 from geoscale.surface.surface import Surface
 
-#: Points read at once, so that memory follows the data and not what the header promises.
-_CHUNK = 2**20
 _LONGEST_HEADER = 375
 
 
 def read_las(path: Path) -> list[Surface]:
+    with unpacked(path) as plain:
+        with _opened(plain) as file:
+            check_memory(file.header.point_count * file.header.point_format.size)
+        (table,) = las_tables(plain)
+        return [table.cloud(joined_chunks(table.chunks()))]
+
+
+def las_tables(path: Path) -> list[Table]:
+    with _opened(path) as file:
+        count, crs, notes = file.header.point_count, crs_in(file.header), notes_in(file.header)
+    if (units := units_of(crs)).in_degrees:
+        raise InputError("its x and y are degrees, not lengths; project it, as to UTM")
+    chunks = partial(_chunks, path, units.height_factor)
+    return [Table(count, chunks, partial(_cloud, crs=crs, notes=notes))]
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
     laspy = import_extra("laspy", "lidar")
-    with unpacked(path) as plain, plain.open("rb") as stream, _blamed_on_las(laspy):
-        size = plain.stat().st_size
+    with path.open("rb") as stream, _blamed_on_las(laspy):
+        size = path.stat().st_size
         check_counts(stream.read(_LONGEST_HEADER), size)
         stream.seek(0)
         # The parallel decoder allocates whatever a damaged chunk claims, and cannot be forked.
@@ -41,14 +58,10 @@ def read_las(path: Path) -> list[Surface]:
             )
         if header.are_points_compressed:
             check_compression(import_extra("lazrs", "lidar"), header, stream, size)
-        crs, notes = crs_in(header), notes_in(header)
-        if (units := units_of(crs)).in_degrees:
-            raise InputError("its x and y are degrees, not lengths; project it, as to UTM")
-        columns = _columns(file)
-    if header.are_points_compressed:
-        _check_bounds(columns, header)
-    columns["x"][columns.pop("withheld") != 0] = np.nan
-    columns["z"] *= units.height_factor
+        yield file
+
+
+def _cloud(columns: Chunk, crs: str | None, notes: Notes | None) -> Surface:
     # Every record has room for an intensity, and many for a colour, whether measured or not.
     for group in (("intensity",), COLOR_NAMES[0]):
         if group[0] in columns and not any(columns[name].any() for name in group):
@@ -57,7 +70,7 @@ def read_las(path: Path) -> list[Surface]:
     colors = {name: columns[name] for name in COLOR_NAMES[0] if name in columns}
     if notes is None and all(channel.max() < 256 for channel in colors.values()):
         columns |= {name: channel.astype(np.uint8) for name, channel in colors.items()}
-    return [with_notes(replace(surface_from_columns(columns, notes=notes), crs=crs), notes)]
+    return with_notes(replace(surface_from_columns(columns, notes=notes), crs=crs), notes)
 
 
 @contextmanager
@@ -72,18 +85,28 @@ def _blamed_on_las(laspy: Any) -> Iterator[None]:
             raise InputError("it is damaged: its points cannot be decompressed") from error
 
 
-def _columns(file: Any) -> dict[str, NDArray[Any]]:
-    promised, form = file.header.point_count, file.header.point_format
-    check_memory(promised * form.size)
-    names = [*AXES, *(name for name in form.dimension_names if name not in ("X", "Y", "Z"))]
-    with np.errstate(all="ignore"):
-        pieces = [[np.array(each[name]) for name in names] for each in file.chunk_iterator(_CHUNK)]
-    if sum(len(piece[0]) for piece in pieces) < promised:
-        raise InputError(f"it is truncated: the header promises {promised:,} points")
-    return dict(zip(names, map(np.concatenate, zip(*pieces, strict=True)), strict=True))
+def _chunks(path: Path, height_factor: float) -> Iterator[Chunk]:
+    with _opened(path) as file:
+        header, count = file.header, 0
+        others = [
+            name for name in header.point_format.dimension_names if name not in ("X", "Y", "Z")
+        ]
+        for records in file.chunk_iterator(CHUNK):
+            if not len(records):
+                break
+            with np.errstate(all="ignore"):
+                columns = {name: np.array(records[name]) for name in (*AXES, *others)}
+            if header.are_points_compressed:
+                _check_bounds(columns, header)
+            columns["x"][columns.pop("withheld") != 0] = np.nan
+            columns["z"] *= height_factor
+            count += len(records)
+            yield columns
+        if count < header.point_count:
+            raise InputError(f"it is truncated: the header promises {header.point_count:,} points")
 
 
-def _check_bounds(columns: dict[str, NDArray[Any]], header: Any) -> None:
+def _check_bounds(columns: Chunk, header: Any) -> None:
     """LAZ has no checksum, but damaged points land far outside the bounds in its header."""
     with np.errstate(all="ignore"):
         slack = (header.maxs - header.mins).max()

@@ -14,6 +14,8 @@ INTENSITY_NAMES = [("intensity",), ("i",)]
 DEEP_COLORS, EXACT_INTENSITY = ("red16", "green16", "blue16"), "exact_intensity"
 #: Each vertex's row · columns + column, in a PLY range image.
 GRID_CELL = "grid_cell"
+#: E57's names for each point's row and column. A scan in pieces has these fields for its grid.
+GRID_PLACES = "rowIndex", "columnIndex"
 
 
 def key_of(name: str) -> str:

@@ -1,7 +1,9 @@
 """PLY: clouds, meshes, and range images in Stanford's, PCL's or our own form."""
 
 import logging
+from collections.abc import Iterator
 from dataclasses import replace
+from math import prod
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -11,12 +13,21 @@ from numpy.typing import NDArray
 from geoscale._types import Integers
 from geoscale.errors import InputError
 from geoscale.io.columns import as_records, columns_of, surface_from_columns
-from geoscale.io.fields import packed
-from geoscale.io.names import GRID_CELL
+from geoscale.io.fields import Layout, packed, spanned_grid
+from geoscale.io.names import GRID_CELL, GRID_PLACES
 from geoscale.io.notes import note_lines, read_notes, with_notes
-from geoscale.io.ply_elements import TYPES, Element, check_header, parse_ply
+from geoscale.io.pieces import Pieces
+from geoscale.io.ply_elements import (
+    TYPES,
+    Element,
+    binary_header,
+    check_header,
+    parse_ply,
+    read_body,
+)
 from geoscale.io.polygons import Lists
 from geoscale.io.storage import read_bytes, read_start
+from geoscale.io.tables import CHUNK, Chunk, Table
 from geoscale.surface.checks import MOST_POINTS
 from geoscale.surface.sensor import Sensor
 from geoscale.surface.surface import Surface
@@ -24,6 +35,8 @@ from geoscale.surface.surface import Surface
 _log = logging.getLogger(__name__)
 
 _TYPE_NAMES = {np.dtype(code): name for name, code in TYPES.items()}
+#: The bytes that are looked at after the vertices of a file that is read in pieces.
+_LONGEST_TAIL = 2**20
 
 
 def read_ply(path: Path) -> list[Surface]:
@@ -31,7 +44,7 @@ def read_ply(path: Path) -> list[Surface]:
     lines, elements = parse_ply(read_bytes(path))
     if "vertex" not in elements:
         raise InputError("it has no 'vertex' element")
-    info = {words[0]: words[1:] for words in (line.lower().split() for line in lines)}
+    info = _info(lines)
     columns, count = _columns(elements["vertex"]), elements["vertex"].rows
     notes, polygons = read_notes(lines), _polygons(elements)
     if "range_grid" in elements or (notes and GRID_CELL in columns and polygons is None):
@@ -52,6 +65,51 @@ def read_ply(path: Path) -> list[Surface]:
         viewport = _viewport(elements.get("camera"), count)
         surface = surface_from_columns(columns, shape=viewport, polygons=polygons, notes=notes)
     return [with_notes(surface, notes)]
+
+
+def ply_tables(path: Path) -> list[Table]:
+    """The vertices of a binary file that holds little else; nothing for a mesh or for text."""
+    if (header := binary_header(read_start(path))) is None:
+        return []
+    lines, elements, start = header
+    if next(iter(elements), None) != "vertex":
+        return []
+    vertices, notes = elements.pop("vertex"), read_notes(lines)
+    has_lists = any(length is not None for length, _ in vertices.types.values())
+    if has_lists or any(each.rows for name, each in elements.items() if name != "camera"):
+        return []
+    record = np.dtype([(name, dtype) for name, (_, dtype) in vertices.types.items()])
+    end = start + vertices.rows * record.itemsize
+    if end > path.stat().st_size:
+        raise InputError(f"it is truncated: the header promises {vertices.rows:,} rows of 'vertex'")
+    with path.open("rb") as stream:
+        stream.seek(end)
+        read_body(elements, np.frombuffer(stream.read(_LONGEST_TAIL), np.uint8), np.empty(0, int))
+    viewport = _viewport(elements.get("camera"), vertices.rows)
+    shape = _shape(_info(lines)) if notes and GRID_CELL in vertices.types else viewport
+
+    def chunks() -> Iterator[Chunk]:
+        with path.open("rb") as stream:
+            stream.seek(start)
+            for first in range(0, vertices.rows, CHUNK):
+                rows = np.fromfile(stream, record, min(CHUNK, vertices.rows - first))
+                columns = {
+                    name: rows[name].astype(record[name].newbyteorder("="))
+                    for name in vertices.types
+                }
+                if shape is not None:
+                    cells = columns.pop(GRID_CELL, np.arange(first, first + len(rows), dtype="i4"))
+                    columns.update(zip(GRID_PLACES, np.divmod(cells, shape[1]), strict=True))
+                yield columns
+
+    def cloud(columns: Chunk) -> Surface:
+        return with_notes(surface_from_columns(columns, notes=notes), notes)
+
+    return [Table(vertices.rows, chunks, cloud)]
+
+
+def _info(lines: list[str]) -> dict[str, list[str]]:
+    return {words[0]: words[1:] for words in (line.lower().split() for line in lines)}
 
 
 def _columns(vertices: Element) -> dict[str, NDArray[Any]]:
@@ -131,23 +189,48 @@ def _viewport(camera: Element | None, vertices: int) -> tuple[int, int] | None:
     return (rows, cols) if whole and min(rows, cols) > 1 and rows * cols == vertices else None
 
 
-def write_ply(stream: BinaryIO, surface: Surface, single: bool) -> None:
+def write_ply(stream: BinaryIO, scan: Pieces, single: bool) -> None:
     """A grid goes with the vertices, since trimesh cannot open a `range_grid` that has holes."""
-    values, layout = packed(surface.values)
-    columns = columns_of(surface, single=single) | values
-    header = ["ply", "format binary_little_endian 1.0"]
-    header += [f"obj_info {line}" for line in note_lines(surface, layout)]
-    if (grid := surface.grid) is not None:
-        header += [f"obj_info num_cols {grid.shape[1]}", f"obj_info num_rows {grid.shape[0]}"]
-        columns[GRID_CELL] = np.full(len(surface.points), -1, np.int32)
-        columns[GRID_CELL][grid[grid >= 0]] = np.flatnonzero(grid >= 0)
-    header.append(f"element vertex {len(surface.points)}")
-    header += [f"property {_TYPE_NAMES[array.dtype]} {name}" for name, array in columns.items()]
-    parts = [as_records(columns)]
-    if surface.faces is not None:
-        header += [f"element face {len(surface.faces)}", "property list uchar int vertex_indices"]
-        parts.append(np.empty(len(surface.faces), [("length", "u1"), ("corners", "<i4", 3)]))
-        parts[1]["length"], parts[1]["corners"] = 3, surface.faces
-    stream.write("\n".join([*header, "end_header\n"]).encode())
-    for part in parts:
-        stream.write(part.data)
+    whole, shape = scan.extremes, _grid_shape(scan)
+    for number, piece in enumerate(scan):
+        columns, layout = _vertices(piece, whole, shape, single)
+        if number == 0:
+            header = ["ply", "format binary_little_endian 1.0"]
+            header += [f"obj_info {line}" for line in note_lines(whole, layout)]
+            if shape is not None:
+                header += [f"obj_info num_cols {shape[1]}", f"obj_info num_rows {shape[0]}"]
+            header.append(f"element vertex {scan.count}")
+            header += [f"property {_TYPE_NAMES[each.dtype]} {key}" for key, each in columns.items()]
+            if whole.faces is not None:
+                header.append(f"element face {len(whole.faces)}")
+                header.append("property list uchar int vertex_indices")
+            stream.write("\n".join([*header, "end_header\n"]).encode())
+        stream.write(as_records(columns).data)
+    if whole.faces is not None:
+        faces = np.empty(len(whole.faces), [("length", "u1"), ("corners", "<i4", 3)])
+        faces["length"], faces["corners"] = 3, whole.faces
+        stream.write(faces.data)
+
+
+def _grid_shape(scan: Pieces) -> tuple[int, ...] | None:
+    """That of a whole scan's grid, or of the one that pieces have as rows and columns."""
+    whole = scan.extremes
+    if scan.is_whole:
+        return None if whole.grid is None else whole.grid.shape
+    if (shape := spanned_grid(whole.values)) is None or np.any(whole.values.get("returnIndex")):
+        return None
+    return shape if min(shape) > 1 and prod(shape) <= MOST_POINTS else None
+
+
+def _vertices(
+    piece: Surface, whole: Surface, shape: tuple[int, ...] | None, single: bool
+) -> tuple[dict[str, NDArray[Any]], Layout]:
+    values, cells = dict(piece.values), {}
+    if (grid := piece.grid) is not None:
+        cells[GRID_CELL] = np.full(len(piece.points), -1, np.int32)
+        cells[GRID_CELL][grid[grid >= 0]] = np.flatnonzero(grid >= 0)
+    elif shape is not None:
+        rows, cols = (values.pop(name).astype(np.int32) for name in GRID_PLACES)
+        cells[GRID_CELL] = rows * np.int32(shape[1]) + cols
+    stored, layout = packed(values, whole=whole.values)
+    return columns_of(piece, single=single) | stored | cells, layout

@@ -52,6 +52,14 @@ def check_header(data: bytes) -> None:
         _parse_header(data[start.end() : end.start()])
 
 
+def binary_header(data: bytes) -> tuple[list[str], dict[str, Element], int] | None:
+    """As `parse_ply` but without values, and where the body starts; None unless that is binary."""
+    if not ((start := _START.match(data)) and (end := _END.search(data))):
+        return None
+    encoding, info, elements = _parse_header(data[start.end() : end.start()])
+    return None if encoding == "ascii" else (info, elements, end.end())
+
+
 def parse_ply(data: bytes) -> tuple[list[str], dict[str, Element]]:
     """What follows each `obj_info`, and the elements by name."""
     if (start := _START.match(data)) is None:
@@ -59,20 +67,24 @@ def parse_ply(data: bytes) -> tuple[list[str], dict[str, Element]]:
     if (end := _END.search(data)) is None:
         raise InputError("the header has no 'end_header' line; is the file truncated?")
     encoding, info, elements = _parse_header(data[start.end() : end.start()])
-    is_text = encoding == "ascii"
-    if is_text:
+    if encoding == "ascii":
         # Text is then read like a binary body in which every type is a double.
         numbers, lines = parse_lines(data[end.end() :])
         body = numbers.view(np.uint8)
     else:
         body = np.frombuffer(data, np.uint8, offset=end.end())
         lines = np.empty(0, np.int64)
+    read_body(elements, body, lines)
+    return info, elements
+
+
+def read_body(elements: dict[str, Element], body: Integers, lines: Integers) -> None:
+    """Fill in the elements' values. `lines` has the numbers at which lines of text start."""
     position = 0
     for name, element in elements.items():
         position = _read_element(name, element, body, position, 8 * lines)
-    if position < len(body) and (is_text or body[position:].tobytes().strip(b"\0\r\n ")):
+    if position < len(body) and (len(lines) or body[position:].tobytes().strip(b"\0\r\n ")):
         raise InputError("it holds more data than its header declares")
-    return info, elements
 
 
 def _parse_header(header: bytes) -> tuple[str, list[str], dict[str, Element]]:

@@ -2,21 +2,26 @@
 
 import logging
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
+from typing import TypeVar
 
 from numpy.typing import ArrayLike
 
 from geoscale._types import AnyPath
 from geoscale.errors import InputError
+from geoscale.io import tables
 from geoscale.io.depth import DepthOptions, read_depth
+from geoscale.io.pieces import Pieces
 from geoscale.io.storage import NotAScanError, naming, suffix_of
 from geoscale.surface.sensor import Sensor, as_sensor
 from geoscale.surface.surface import Surface
 
 _log = logging.getLogger(__name__)
+
+Scan = TypeVar("Scan")
 
 #: The module and function that read each format. A format's library loads only when it is needed.
 _READERS = {
@@ -32,6 +37,12 @@ _READERS = {
     ".off": ("off", "read_off"),
     ".glb": ("gltf", "read_glb"),
     **dict.fromkeys([".step", ".stp"], ("step", "read_step")),
+}
+#: The same for the formats that can be read in pieces.
+_TABLES = {
+    ".ply": ("ply", "ply_tables"),
+    ".e57": ("e57", "e57_tables"),
+    **dict.fromkeys([".las", ".laz"], ("las", "las_tables")),
 }
 _IMAGES = ".png", ".tif", ".tiff", ".exr", ".npy"
 
@@ -107,6 +118,85 @@ def read_all(
     if is_folder:
         return _read_folder(path, options)
     return _read_conf(path, options) if suffix_of(path) == ".conf" else _read_file(path, options)
+
+
+def read_pieces(path: AnyPath) -> Pieces:
+    """Read a sample of a scan that may be larger than memory, and the rest only when it is needed.
+
+    A LAS, LAZ, E57 or binary PLY cloud of over 4 million points stays in its file. Any other scan
+    is read whole, and is its own sample and its only piece.
+
+    Parameters
+    ----------
+    path : str or Path
+        As on the command line, `site.e57#2` is the second scan of a file that has several.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import geoscale as gs
+    >>> first, second = gs.synthetic.turntable(gs.synthetic.boulder(), degrees=(0, 40))
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     gs.write(f"{folder}/first.ply", first)
+    ...     station = read_pieces(f"{folder}/first.ply")
+    ...     result = gs.register(station.sample, second)
+    ...     gs.write(f"{folder}/aligned.ply", station.transformed(result.transform))
+    >>> station.count == len(first.points)
+    True
+    """
+    file, number = numbered(Path(path))
+    return read_large(file, number) or Pieces(chosen(read_all(file), file, number))
+
+
+def numbered(path: Path) -> tuple[Path, int | None]:
+    """The file and the number in `file#2`, unless that is the name of a file."""
+    stem, _, number = str(path).rpartition("#")
+    is_numbered = stem and number.isdecimal() and not path.exists()
+    return (Path(stem), int(number)) if is_numbered else (path, None)
+
+
+def read_large(path: Path, number: int | None = None) -> Pieces | None:
+    """One scan of a file that has too many points to be read whole; None for any other file."""
+    found = tables_in(path)
+    if sum(table.rows for table in found) <= tables.LARGE:
+        return None
+    table, name = chosen(found, path, number), f"{path}#{number}" if len(found) > 1 else str(path)
+    with naming(path):
+        stamp = _stamp(path)
+        if table.rows <= tables.LARGE and table.whole is not None:
+            return Pieces(replace(table.whole(), name=name))
+        pieces = tables.pieces_of(table).mapped(lambda piece: replace(piece, name=name))
+
+    def again() -> Iterator[Surface]:
+        with naming(path):
+            if _stamp(path) != stamp:
+                raise InputError("it has changed since its sample was read")
+            yield from pieces
+
+    return Pieces(pieces.sample, again)
+
+
+def tables_in(path: Path) -> list[tables.Table]:
+    """A file's scans, if they can be read in pieces."""
+    with naming(path):
+        if path.suffix.lower() not in _TABLES or not path.is_file() or not path.stat().st_size:
+            return []
+        module, function = _TABLES[path.suffix.lower()]
+        return getattr(import_module(f"geoscale.io.{module}"), function)(path)
+
+
+def chosen(scans: list[Scan], path: Path, number: int | None) -> Scan:
+    """A file's only scan, or the one with a number."""
+    if number is None and len(scans) > 1:
+        raise InputError(f"{path}: it holds {len(scans)} scans; choose one, as in {path}#1")
+    if number is not None and not 1 <= number <= len(scans):
+        raise InputError(f"{path}: it has scans 1 to {len(scans)}, and no scan {number}")
+    return scans[(number or 1) - 1]
+
+
+def _stamp(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns
 
 
 def _read_file(path: Path, options: DepthOptions) -> list[Surface]:

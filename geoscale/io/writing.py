@@ -18,6 +18,7 @@ from geoscale.io.e57_writing import write_e57
 from geoscale.io.las_writing import write_las
 from geoscale.io.off import write_off
 from geoscale.io.pcd import write_pcd
+from geoscale.io.pieces import Pieces
 from geoscale.io.ply import write_ply
 from geoscale.io.storage import drafting, naming, replacing
 from geoscale.io.text import write_text_points
@@ -28,7 +29,9 @@ from geoscale.surface.surface import Surface
 _log = logging.getLogger(__name__)
 
 _TEXT = {".xyz": " ", ".asc": " ", ".txt": " ", ".csv": ",", ".tsv": "\t"}
-_FOR_POINTS = ".pcd", ".las", ".laz", ".e57", *_TEXT
+_SURVEYS = ".las", ".laz", ".e57"
+IN_PIECES = ".ply", *_SURVEYS
+_FOR_POINTS = ".pcd", *_SURVEYS, *_TEXT
 _FOR_MESHES = ".obj", ".off", ".stl", ".glb"
 SUFFIXES = ".ply", *_FOR_POINTS, *_FOR_MESHES
 #: Single precision may move a point by this share of the surface's extent: 0.1 mm in 100 m.
@@ -49,9 +52,9 @@ def write(
 
     Parameters
     ----------
-    surface : Surface, Group, list of Surface, or trimesh or Open3D geometry
+    surface : Surface, Pieces, Group, list of Surface, or trimesh or Open3D geometry
         Several scans stay apart in E57, each with its pose and name. For the other formats they are
-        moved by their poses and merged.
+        moved by their poses and merged. `Pieces` are written one by one, to PLY, LAS, LAZ or E57.
     values : {name: (n, ...)}, optional
         Further fields, such as distances, beside the surface's own; not for the mesh formats.
     single : bool, optional
@@ -71,6 +74,16 @@ def write(
     if suffix not in SUFFIXES or (values and suffix in _FOR_MESHES):
         choices = [each for each in SUFFIXES if not values or each not in _FOR_MESHES]
         raise InputError(f"{path}: the name must end in one of {', '.join(choices)}")
+    if isinstance(surface, Pieces):
+        if surface.is_whole:
+            return write(path, surface.sample, values=values, single=single)
+        if suffix not in IN_PIECES or values or single:
+            raise InputError(
+                f"{path}: a scan in pieces is written only as {', '.join(IN_PIECES)}, and with "
+                "neither values= nor single="
+            )
+        with naming(Path(path), os_errors=False):
+            return _write_pieces(path, [surface], suffix)
     if suffix == ".e57":
         scans = as_scans(surface)
     else:
@@ -83,14 +96,23 @@ def write(
         if values and len(scans) > 1:
             raise InputError("values= is for one surface; give each scan its own")
         scan = _with_values(scans[0], values or {})
-        if suffix == ".e57":
-            with drafting(path) as draft:
-                write_e57(draft, [scan, *scans[1:]])
-            return
+        if suffix in _SURVEYS:
+            return _write_pieces(path, list(map(Pieces, [scan, *scans[1:]])), suffix)
         with replacing(path) as stream:
             _write(stream, scan, suffix, single)
     if lost := not_kept(scan, suffix):
         _log.warning("%r has no place for %r; PLY has", Path(path).name, ", ".join(lost))
+
+
+def _write_pieces(path: AnyPath, scans: list[Pieces], suffix: str) -> None:
+    if suffix == ".e57":
+        with drafting(path) as draft:
+            return write_e57(draft, scans)
+    with replacing(path) as stream:
+        if suffix == ".ply":
+            write_ply(stream, scans[0], False)
+        else:
+            write_las(stream, scans[0], compress=suffix == ".laz")
 
 
 def not_kept(scan: Surface, suffix: str) -> list[str]:
@@ -142,11 +164,9 @@ def _write(stream: BinaryIO, scan: Surface, suffix: str, single: bool | None) ->
         }
         scan = replace(scan, values=scan.values | narrowed)
     if suffix == ".ply":
-        write_ply(stream, scan, bool(single))
+        write_ply(stream, Pieces(scan), bool(single))
     elif suffix == ".pcd":
         write_pcd(stream, scan, _fits_single(scan.points) if single is None else single)
-    elif suffix in (".las", ".laz"):
-        write_las(stream, scan, compress=suffix == ".laz")
     elif suffix in _TEXT:
         write_text_points(stream, scan, _TEXT[suffix], bool(single))
     elif suffix == ".off":

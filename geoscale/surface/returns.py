@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-from geoscale._types import Booleans, Floats
+from geoscale._types import Booleans, Floats, Integers
 
 #: What 16-bit depth cameras write, besides 0, where they measured nothing.
 _SATURATED = 65535
@@ -57,3 +57,13 @@ def empty_beams(points: Floats, *, organised: bool) -> Booleans:
         return zeros
     spacing = np.median(KDTree(distinct).query(distinct, 2)[0][:, 1])
     return zeros & (np.abs(nearest).max(axis=1).min() > _ISOLATED * spacing)
+
+
+def around_origin(points: Floats) -> Integers:
+    """The rows by which `empty_beams` decides: two that are 0 0 0, and the nearest others."""
+    x, y, z = np.abs(points.T)
+    reach = np.maximum(np.maximum(x, y), z)
+    others = np.flatnonzero((reach > 0) & (reach < np.inf))
+    if len(others) > _NEAREST:
+        others = others[np.argpartition(reach[others], _NEAREST)[:_NEAREST]]
+    return np.append(np.flatnonzero(reach == 0)[:2], others)

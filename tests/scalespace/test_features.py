@@ -49,7 +49,10 @@ def test_a_cube_has_8_corners_and_12_convex_edges(make):
     assert KDTree(corners.points).query(CUBE.vertices)[0].max() < 0.04
     assert edges.convex.all()
     assert np.abs(np.sort(np.abs(edges.points), axis=1)[:, 1:] - 0.5).max() < 0.04
-    assert min(np.ptp(curve.points, axis=0).max() for curve in edges.curves) > 0.8
+    # An edge stops short of each corner, in a random cloud by anything from 5 to 12 % of the side.
+    lengths = [np.ptp(curve.points, axis=0).max() for curve in edges.curves]
+    assert min(lengths) > 0.75
+    assert np.median(lengths) > 0.83
 
 
 @pytest.mark.parametrize(
