@@ -81,11 +81,11 @@ def _examples_run_in_a_clone(request):
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call():
-    """Skip an example that needs an extra, unless `GEOSCALE_NEEDS_EXTRAS` is set."""
+    """Skip an example or a page that needs an extra, unless `GEOSCALE_NEEDS_EXTRAS` is set."""
     try:
         return (yield)
-    except UnexpectedException as failure:
-        error = failure.exc_info[1]
+    except (UnexpectedException, MissingExtraError) as failure:
+        error = failure.exc_info[1] if isinstance(failure, UnexpectedException) else failure
         if isinstance(error, MissingExtraError) and "GEOSCALE_NEEDS_EXTRAS" not in os.environ:
             pytest.skip(str(error))
         raise

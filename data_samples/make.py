@@ -1,15 +1,19 @@
 """Remakes the samples: `python data_samples/make.py`."""
 
+import json
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 import geoscale as gs
 from geoscale import reflectance as rf
 from geoscale.io.images import write_image
+from geoscale.io.photos import displayed
 
 SAMPLES = Path(__file__).parent
 VIEW = gs.synthetic.look_at((3, 0.5, 1))
+CAMERA = {"fx": 260, "fy": 260, "cx": 79.5, "cy": 59.5}
 #: An orange paint with a broad sheen and a clear coat.
 PAINT = rf.DSBRDF(
     [
@@ -29,6 +33,34 @@ def write_scans() -> None:
     gs.write(SAMPLES / "clutter/scene.ply", scene, single=True)
     for name, model in models.items():
         gs.write(SAMPLES / f"clutter/models/{name}.ply", model, single=True)
+
+
+def write_depth_frames() -> None:
+    """Three depth frames of the pebble, with their photographs, in tenths of a millimetre."""
+    (folder := SAMPLES / "depth").mkdir(exist_ok=True)
+    (folder / "camera.json").write_text(json.dumps(CAMERA | {"depth_scale": 10_000}) + "\n")
+    matrix = [[CAMERA["fx"], 0, CAMERA["cx"]], [0, CAMERA["fy"], CAMERA["cy"]], [0, 0, 1]]
+    stone, light = gs.synthetic.boulder(4), rf.PointLights([0, -0.5, -1])
+    for number, turn in enumerate(np.radians([0, 45, 90]), 1):
+        view = gs.synthetic.look_at((0.6 * np.cos(turn), 0.6 * np.sin(turn), 0.2))
+        scan = gs.synthetic.scan(stone, view, shape=(120, 160), camera=matrix, noise=1e-4)
+        depth = np.where(scan.grid >= 0, scan.points[scan.grid, 2], 0)
+        write_image(folder / f"{number}.png", np.round(10_000 * depth).astype(np.uint16))
+        photo = rf.render(gs.NormalMap.from_surface(scan), PAINT, light)
+        Image.fromarray(displayed(photo)).save(folder / f"{number}.jpg", quality=90)
+
+
+def write_photometric() -> None:
+    """A stone under eight lamps, and their directions with y up and z towards the camera."""
+    (folder := SAMPLES / "photometric").mkdir(exist_ok=True)
+    scan = gs.synthetic.scan(gs.synthetic.boulder(2), VIEW, shape=(96, 96))
+    rows = ["8"]
+    for number, turn in enumerate(np.arange(8) * np.pi / 4, 1):
+        x, y, z = np.array([np.cos(turn), np.sin(turn), 1.5]) / np.hypot(1, 1.5)
+        photo = rf.render(gs.NormalMap.from_surface(scan), PAINT, rf.PointLights([x, -y, -z]))
+        gs.write_photo(folder / f"{number}.png", photo)
+        rows.append(f"{number}.png {x:z.4f} {y:z.4f} {z:.4f}")
+    (folder / "lamps.lp").write_text("\n".join(rows) + "\n")
 
 
 def write_reflectance() -> None:
@@ -52,4 +84,6 @@ def write_reflectance() -> None:
 
 if __name__ == "__main__":
     write_scans()
+    write_depth_frames()
+    write_photometric()
     write_reflectance()

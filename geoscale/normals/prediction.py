@@ -56,6 +56,17 @@ def predict(
         The outline of a single object, which makes its normals far better.
     predictor : callable, optional
         By default `Learned()`, which needs the `normals` extra and gives a `Prediction`.
+
+    Returns
+    -------
+    NormalMap
+        Unit normals (rows, cols, 3), with x right, y down and z forward.
+
+    Examples
+    --------
+    >>> import geoscale as gs
+    >>> gs.normals.predict("data_samples/reflectance/photo.png").normals.shape
+    (160, 160, 3)
     """
     image = read_photo(photo) if isinstance(photo, str | PathLike) else as_rgb(photo)
     if min(shape := image.shape[:2]) < _LEAST_SIDE:

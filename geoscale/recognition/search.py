@@ -47,7 +47,7 @@ def recognize(
 
     Parameters
     ----------
-    scene : Surface, Features, path, or trimesh or Open3D geometry
+    scene : SurfaceLike
         Uncropped. Knowing its sensor helps, since empty space refutes wrong poses.
     library : Library, the path of a saved one, or {name: model}
     scale : bool
@@ -58,6 +58,14 @@ def recognize(
     -------
     Recognition
         A list of trusted detections, best first. If it is empty, `reason` says why.
+
+    Examples
+    --------
+    >>> import geoscale as gs
+    >>> models = {"cobble": "data_samples/clutter/models/cobble.ply"}
+    >>> (found,) = gs.recognize("data_samples/clutter/scene.ply", models)
+    >>> found.name, found.transform.shape  # scene from model, in the scene's units
+    ('cobble', (4, 4))
     """
     if not isinstance(library, Library):
         is_path = isinstance(library, str | PathLike)
