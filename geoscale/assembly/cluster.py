@@ -1,17 +1,17 @@
-"""Getting each scan's features to the workers of a Dask cluster once."""
+"""Getting each scan to the workers of a Dask cluster once."""
 
 import secrets
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from threading import Lock
-from typing import Any
+from typing import Any, TypeVar
 
 from geoscale._extras import import_extra
-from geoscale.assembly.links import Job, Link, try_link
-from geoscale.features.described import Features
 
-#: On a worker: the features that it has fetched, by name.
-_fetched: dict[str, Features] = {}
+Result = TypeVar("Result")
+
+#: On a worker: the scans that it has fetched, by name.
+_fetched: dict[str, Any] = {}
 _fetching = Lock()
 
 
@@ -20,12 +20,12 @@ def is_dask_client(executor: object) -> bool:
 
 
 @contextmanager
-def published(client: Any, features: list[Features]) -> Iterator[list[str]]:
-    """Names under which the scheduler holds the features, and so outlives any worker with them."""
+def published(client: Any, scans: Sequence[Any]) -> Iterator[list[str]]:
+    """Names under which the scheduler holds the scans, and so outlives any worker with them."""
     run = secrets.token_hex(8)
-    names = [f"geoscale-{run}-{index}" for index in range(len(features))]
+    names = [f"geoscale-{run}-{index}" for index in range(len(scans))]
     try:
-        for name, each in zip(names, features, strict=True):
+        for name, each in zip(names, scans, strict=True):
             client.publish_dataset(each, name=name)
         yield names
     finally:
@@ -34,12 +34,15 @@ def published(client: Any, features: list[Features]) -> Iterator[list[str]]:
         client.run(_forget, names, on_error="ignore")
 
 
-def try_named_link(job: Job, source: str, target: str) -> Link:
-    """`try_link`, on a worker."""
+def call_with_named(
+    function: Callable[..., Result], argument: Any, names: list[tuple[str, bool]]
+) -> Result:
+    """On a worker: a function of some published scans, each named with whether it is inside out."""
     with _fetching:
-        for name in {source, target} - set(_fetched):
+        for name in {name for name, _ in names} - set(_fetched):
             _fetched[name] = import_extra("distributed", "cluster").get_client().get_dataset(name)
-    return try_link(job, _fetched[source], _fetched[target])
+    scans = [_fetched[name].inside_out if turned else _fetched[name] for name, turned in names]
+    return function(argument, *scans)
 
 
 def _forget(names: list[str]) -> None:

@@ -7,9 +7,10 @@ import numpy as np
 
 from geoscale._compiled import lazy
 from geoscale._html import card, table
-from geoscale._types import Floats
+from geoscale._types import Booleans, Floats
 from geoscale.assembly.links import Link
 from geoscale.assembly.merging import merged_cells
+from geoscale.assembly.relaxation import Loop
 from geoscale.features.described import Features
 from geoscale.surface.merging import merged, world_of
 from geoscale.surface.surface import Surface
@@ -124,11 +125,17 @@ class Assembly:
         Why each scan that is in no group was left out.
     links : list of Link
         Every pair that was tried. Those without a `reason` hold the groups together.
+    loops : list of Loop
+        The loop that each of those links closes, if it closes one, with its misclosure.
+    backdrop : {index in the pile: (n,) bool}
+        For the frames of a turntable, the points that stay put. They are in no group.
     """
 
     groups: list[Group]
     reasons: dict[int, str]
     links: list[Link]
+    loops: list[Loop] = field(default_factory=list)
+    backdrop: dict[int, Booleans] = field(default_factory=dict)
     _scans: list[Surface] = field(default_factory=list)
 
     @property

@@ -6,7 +6,6 @@ import numpy as np
 from scipy.sparse import coo_array, diags_array
 from scipy.sparse.linalg import spsolve
 
-from geoscale._compiled import parallel_map
 from geoscale._types import Floats, Integers
 from geoscale.alignment.icp import (
     DAMPING,
@@ -19,9 +18,10 @@ from geoscale.alignment.icp import (
 )
 from geoscale.alignment.pairing import FINE_LEVEL
 from geoscale.alignment.texture_search import holding_photometry
-from geoscale.assembly.layout import Poses, shared_areas, size_in_group
+from geoscale.assembly.layout import Poses, balls, shared_areas, size_in_group
+from geoscale.assembly.workers import Task, Workers
 from geoscale.features.described import Features
-from geoscale.surface.transforms import apply, inverted
+from geoscale.surface.transforms import inverted
 
 
 class _Round(NamedTuple):
@@ -30,7 +30,7 @@ class _Round(NamedTuple):
     reaches: Floats  #: one for each step, in the smaller scan's size
 
 
-#: The first round closes loops over which the links have drifted.
+#: The first round brings together scans that no link joins, and that have drifted apart.
 _ROUNDS = (
     _Round(6, 300, 1 / np.geomspace(15, 60, 5)),
     _Round(None, 700, 1 / np.geomspace(70, 150, 2)),
@@ -46,48 +46,69 @@ _LEAST_SHARED, _MOST_PARTNERS = 0.06, 16
 _Held = dict[tuple[int, int], Photometry | None]
 
 
+class _Batch(NamedTuple):
+    """The pairs that have one target, in its frame and units."""
+
+    step: _Round
+    poses: Floats
+    reaches: Floats
+    pivot: Floats
+    lever: float
+    photometries: list[Photometry | None]
+
+
 class Refined(NamedTuple):
     poses: Poses
     residuals: dict[int, float]  #: each scan's RMS distance from its partners, in the group's units
 
 
-def refine_jointly(features: list[Features], poses: Poses, scale: bool) -> Refined:
+def refine_jointly(features: list[Features], poses: Poses, scale: bool, run: Workers) -> Refined:
     """Minimise the point-to-plane distances between all overlapping scans. The first stays put."""
     members, stacked = [features[index] for index in poses], np.array(list(poses.values()))
-    centres = np.array(
-        [
-            apply(pose, each.sample_points(3, 16).points.mean(axis=0))
-            for each, pose in zip(members, stacked, strict=True)
-        ]
-    )
     sizes = np.array(list(map(size_in_group, members, stacked)))
-    pivot, lever = centres.mean(axis=0), float(np.median(sizes) + centres.std(axis=0).sum())
+    pivot, lever = pivot_and_lever(features, poses)
     held: _Held = {}
     for step in _ROUNDS:
         pairs = _partners(features, dict(zip(poses, stacked, strict=True)))
         if step is _ROUNDS[0] and not scale:
-            held = _held_by_texture(members, stacked, pairs)
+            held = _held_by_texture(members, stacked, pairs, run)
         limits, residuals = np.minimum(*sizes[pairs]), np.zeros(pairs.shape[1])
         for reach in step.reaches:
             reaches = np.clip(_REACH * residuals, reach * limits, step.reaches[0] * limits)
-            sums, weights = _moments(members, stacked, pairs, step, reaches, pivot, lever, held)
+            sums, weights = _moments(
+                members, stacked, pairs, step, reaches, pivot, lever, held, run
+            )
             residuals = np.sqrt(sums[:, HEIGHT, HEIGHT] / np.maximum(weights, 1e-300))
-            for pose, motion in zip(
-                stacked[1:], _solve(len(stacked), pairs, sums, weights, scale), strict=True
-            ):
-                update(
-                    pose,
-                    tuple(motion[:3] / lever),
-                    tuple(motion[3:6]),
-                    1 + motion[GROWTH] / lever,
-                    tuple(pivot),
-                )
+            take_step(stacked, pairs, sums, weights, scale, pivot, lever)
     squares, totals = (
         np.bincount(pairs.ravel(), np.tile(each, 2), len(stacked))
         for each in (sums[:, HEIGHT, HEIGHT], weights)
     )
     each_scan = np.sqrt(squares / np.maximum(totals, 1e-300)).tolist()
     return Refined(dict(zip(poses, stacked, strict=True)), dict(zip(poses, each_scan, strict=True)))
+
+
+def pivot_and_lever(features: list[Features], poses: Poses) -> tuple[Floats, float]:
+    """The point about which the scans of a group turn, and the length that makes turns shifts."""
+    centres, radii = balls(features, poses)
+    return centres.mean(axis=0), float(np.median(radii) + centres.std(axis=0).sum())
+
+
+def take_step(
+    poses: Floats,
+    pairs: Integers,
+    sums: Floats,
+    weights: Floats,
+    scale: bool,
+    pivot: Floats,
+    lever: float,
+) -> None:
+    """Move poses (n, 4, 4), in place, by the step that the `moments` of some pairs ask for."""
+    for pose, motion in zip(
+        poses[1:], _solve(len(poses), pairs, sums, weights, scale), strict=True
+    ):
+        turn, growth = motion[:3] / lever, 1 + motion[GROWTH] / lever
+        update(pose, tuple(turn), tuple(motion[3:6]), growth, tuple(pivot))
 
 
 def _partners(features: list[Features], poses: Poses) -> Integers:
@@ -103,15 +124,17 @@ def _partners(features: list[Features], poses: Poses) -> Integers:
     return np.array(pairs).T
 
 
-def _held_by_texture(members: list[Features], poses: Floats, pairs: Integers) -> _Held:
+def _held_by_texture(
+    members: list[Features], poses: Floats, pairs: Integers, run: Workers
+) -> _Held:
     """Without this, scans of a wall or a vase would drift from where their texture put them."""
-    back = inverted(poses)
-    return {
-        (ours, theirs): holding_photometry(
-            members[ours], members[theirs], back[theirs] @ poses[ours]
-        )
-        for ours, theirs in pairs.T.tolist()
-    }
+    back, ends = inverted(poses), list(zip(*pairs.tolist(), strict=True))
+    tasks = [Task(back[j] @ poses[i], [members[i], members[j]]) for i, j in ends]
+    return dict(zip(ends, run.each(_holding, tasks), strict=True))
+
+
+def _holding(target_from_source: Floats, source: Features, target: Features) -> Photometry | None:
+    return holding_photometry(source, target, target_from_source)
 
 
 def _moments(
@@ -123,34 +146,50 @@ def _moments(
     pivot: Floats,
     lever: float,
     held: _Held,
+    run: Workers,
 ) -> tuple[Floats, Floats]:
     """Each pair's `moments` and their weight, in the group's frame and units."""
     back, factors = inverted(poses), np.linalg.norm(poses[:, 0, :3], axis=1)
     relative, pivots = back[pairs[1]] @ poses[pairs[0]], back[:, :3, :3] @ pivot + back[:, :3, 3]
-    sums, weights = np.empty((len(reaches), 8, 8)), np.empty(len(reaches))
-
-    def onto(target: int) -> None:
-        member, factor, own_pivot = members[target], factors[target], tuple(pivots[target])
-        surface_index = (
-            member.original_index(FINE_LEVEL) if step.level is None else member.index(step.level)
+    targets = np.unique(pairs[1])
+    batches = [np.flatnonzero(pairs[1] == target) for target in targets]
+    tasks = [
+        Task(
+            _Batch(
+                step,
+                relative[batch],
+                reaches[batch] / factor,
+                pivots[target],
+                lever / factor,
+                [held.get((source, target)) for source in pairs[0, batch]],
+            ),
+            [members[target], *(members[source] for source in pairs[0, batch])],
         )
-        for pair in np.flatnonzero(pairs[1] == target):
-            source = members[pairs[0, pair]]
-            sample_points = (
-                source.original_points(step.sample_points)
-                if step.level is None
-                else source.sample_points(step.level, step.sample_points)
-            )
-            arguments = reaches[pair] / factor, own_pivot, lever / factor, sums[pair]
-            weights[pair] = moments(relative[pair], sample_points, surface_index, *arguments)
-            if photometry := held.get((pairs[0, pair], target)):
-                add_photometric_moments(relative[pair], photometry, *arguments)
-
-    parallel_map(onto, range(len(members)))
+        for target, factor, batch in zip(targets, factors[targets], batches, strict=True)
+    ]
+    sums, weights = np.empty((len(reaches), 8, 8)), np.empty(len(reaches))
+    for batch, found in zip(batches, run.each(_moments_onto, tasks), strict=True):
+        sums[batch], weights[batch] = found
     frames = np.tile(np.eye(8), (len(poses), 1, 1))
     frames[:, :3, :3] = frames[:, 3:6, 3:6] = poses[:, :3, :3] / factors[:, None, None]
     frames[:, HEIGHT, HEIGHT] = factors
     return frames[pairs[1]] @ sums @ frames[pairs[1]].mT, weights
+
+
+def _moments_onto(batch: _Batch, target: Features, *sources: Features) -> tuple[Floats, Floats]:
+    level, count, _ = batch.step
+    index = target.original_index(FINE_LEVEL) if level is None else target.index(level)
+    sums, weights = np.empty((len(sources), 8, 8)), np.empty(len(sources))
+    pivot = tuple(batch.pivot)
+    for k, source in enumerate(sources):
+        points = (
+            source.original_points(count) if level is None else source.sample_points(level, count)
+        )
+        arguments = batch.reaches[k], pivot, batch.lever, sums[k]
+        weights[k] = moments(batch.poses[k], points, index, *arguments)
+        if photometry := batch.photometries[k]:
+            add_photometric_moments(batch.poses[k], photometry, *arguments)
+    return sums, weights
 
 
 def _solve(count: int, pairs: Integers, sums: Floats, weights: Floats, scale: bool) -> Floats:

@@ -2,17 +2,18 @@
 
 import hashlib
 import json
+from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 
-from geoscale.assembly.links import Job, Link
+from geoscale.assembly.links import Job, Link, Rival
 from geoscale.io.storage import replacing
 from geoscale.surface.surface import Surface
 from geoscale.surface.transforms import as_similarity
 
-_FORMAT = {"format": "geoscale link", "version": 2}
+_FORMAT = {"format": "geoscale link", "version": 3}
 
 
 class Journal:
@@ -32,23 +33,33 @@ class Journal:
     def recall(self, job: Job) -> Link | None:
         """The link, unless its file is missing or damaged."""
         try:
-            entry = json.loads(self._path(job).read_bytes())
+            entry = json.loads(self._path(job).read_bytes())["link"]
             transform = None if entry["reason"] else as_similarity(entry["transform"])
-            numbers = float(entry["overlap"]), float(entry["support"])
-            return Link(job.source, job.target, transform, *numbers, entry["reason"])
+            rivals = tuple(
+                Rival(**each | {"transform": as_similarity(each["transform"])})
+                for each in entry["rivals"]
+            )
+            own = {"source": job.source, "target": job.target}
+            return Link(**entry | own | {"transform": transform, "rivals": rivals})
         except (FileNotFoundError, KeyError, TypeError, ValueError):
             return None
 
     def record(self, job: Job, link: Link) -> None:
-        transform = None if link.transform is None else link.transform.tolist()
-        entry = {"transform": transform, "overlap": link.overlap, "support": link.support}
+        text = json.dumps(_FORMAT | {"link": asdict(link)}, default=lambda array: array.tolist())
         with replacing(self._path(job)) as stream:
-            stream.write(json.dumps(_FORMAT | entry | {"reason": link.reason}).encode())
+            stream.write(text.encode())
 
 
 def _fingerprint(scan: Surface) -> str:
     digest = hashlib.sha256(repr(scan.sensor).encode())
-    for array in (scan.points, scan.grid, scan.faces, scan.given_normals):
+    for array in (
+        scan.points,
+        scan.grid,
+        scan.faces,
+        scan.given_normals,
+        scan.colors,
+        scan.intensities,
+    ):
         digest.update(repr(np.shape(array if array is not None else ())).encode())
         digest.update(b"" if array is None else np.ascontiguousarray(array).data)
     return digest.hexdigest()

@@ -1,8 +1,10 @@
 """How the scans of a group lie against each other under its poses."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from geoscale._compiled import parallel_map
 from geoscale._types import Floats
@@ -21,6 +23,8 @@ _TOUCHING, _IN_FRONT = 1 / 25, 1 / 15
 #: Points enclose an object if their normals cancel to this share, and point away from their
 #: centre by this share. A hemisphere has 0.5 of the first; a room has less than 0 of the second.
 _ALL_ROUND, _OUTWARD = 0.4, 0.2
+#: A few scans of one side of an object point away from their centre by at least this share.
+_BULGING = 0.1
 
 
 class SharedAreas(NamedTuple):
@@ -31,44 +35,88 @@ class SharedAreas(NamedTuple):
 
 
 def shared_areas(features: list[Features], ours: Poses, theirs: Poses) -> SharedAreas:
-    sampled = [features[index].sample_points(_LEVEL, _POINTS) for index in ours]
-    poses = list(ours.values())
-    points = SamplePoints(
-        np.vstack([apply(pose, each.points) for each, pose in zip(sampled, poses, strict=True)]),
-        normalised(
-            np.vstack(
-                [each.normals @ pose[:3, :3].T for each, pose in zip(sampled, poses, strict=True)]
-            )
-        ),
-        np.arange(len(ours) * _POINTS),
-    )
+    placed = [_placed(features[index], pose) for index, pose in ours.items()]
+    points, normals = (np.array([each[part] for each in placed]) for part in (0, 1))
+    is_near = separations(features, theirs, ours) < 1
 
-    def against(index: int) -> Floats:
-        other = features[index]
+    def against(place: tuple[int, int]) -> Floats:
+        row, index = place
+        other, near = features[index], is_near[row]
         # An inferred viewpoint is too rough for its free space to overrule a trusted link.
         free_space = NO_FREE_SPACE if other.surface.sensor is None else seen_space(other)
         reach = _TOUCHING * other.space.size
-        found = contacts(inverted(theirs[index]), points, other.index(_LEVEL), free_space, reach)
+        numbers = np.arange(np.count_nonzero(near) * _POINTS)
+        asked = SamplePoints(points[near].reshape(-1, 3), normals[near].reshape(-1, 3), numbers)
+        found = contacts(inverted(theirs[index]), asked, other.index(_LEVEL), free_space, reach)
         marks = np.abs(found.heights) < reach, found.clearances > _IN_FRONT * other.space.size
-        return np.reshape(marks, (2, len(ours), _POINTS)).mean(axis=2)
+        shares = np.zeros((2, len(ours)))
+        shares[:, near] = np.reshape(marks, (2, -1, _POINTS)).mean(axis=2)
+        return shares
 
-    return SharedAreas(*np.stack(parallel_map(against, theirs), axis=2))
+    return SharedAreas(*np.stack(parallel_map(against, enumerate(theirs)), axis=2))
+
+
+def _placed(scan: Features, pose: Floats) -> tuple[Floats, Floats]:
+    sampled = scan.sample_points(_LEVEL, _POINTS)
+    return apply(pose, sampled.points), normalised(sampled.normals @ pose[:3, :3].T)
+
+
+def separations(features: list[Features], ours: Poses, theirs: Poses) -> Floats:
+    """The distances between scans' centres, over the sum of their radii: below 1 they may meet."""
+    (our_centres, our_radii), (their_centres, their_radii) = (
+        balls(features, poses) for poses in (ours, theirs)
+    )
+    return cdist(our_centres, their_centres) / np.add.outer(our_radii, their_radii)
+
+
+def balls(features: list[Features], poses: Poses) -> tuple[Floats, Floats]:
+    """The centres (n, 3) and the radii of balls that hold the scans."""
+    own = np.array([features[i].cached(("ball",), partial(_ball, features[i])) for i in poses])
+    stacked = np.array(list(poses.values()))
+    centres = np.einsum("nij,nj->ni", stacked[:, :3, :3], own[:, :3]) + stacked[:, :3, 3]
+    return centres, own[:, 3] * np.linalg.norm(stacked[:, 0, :3], axis=1)
+
+
+def _ball(scan: Features) -> Floats:
+    points = scan.sample_points(_LEVEL, _POINTS).points
+    centre = points.mean(axis=0)
+    return np.append(centre, np.linalg.norm(points - centre, axis=1).max())
+
+
+def nearest(features: list[Features], poses: Poses, others: Poses, most: int) -> Poses:
+    """The scans that may meet some others. Of too many, they range from nearest to farthest."""
+    gaps = separations(features, poses, others).min(axis=1)
+    order = np.argsort(gaps, kind="stable")[: max(np.count_nonzero(gaps < 1), 1)]
+    # The nearest are taken most densely.
+    ranks = np.arange(min(most, len(order)))
+    ranks += (max(len(order) - most, 0) * (ranks / most) ** 3).astype(int)
+    scans = list(poses)
+    return {scans[place]: poses[scans[place]] for place in sorted(order[ranks])}
+
+
+def _outwardness(points: Floats, normals: Floats) -> float:
+    arms = points - points.mean(axis=0)
+    return float(np.einsum("ij,ij", arms, normals) / np.linalg.norm(arms, axis=1).sum())
 
 
 def surround_object(points: Floats, normals: Floats) -> bool:
     """Whether even samples cover an object from all round, and not one side of it or a room."""
-    arms = points - points.mean(axis=0)
-    outward = np.einsum("ij,ij", arms, normals) / np.linalg.norm(arms, axis=1).sum()
-    return bool(np.linalg.norm(normals.mean(axis=0)) < _ALL_ROUND and outward > _OUTWARD)
+    is_all_round = np.linalg.norm(normals.mean(axis=0)) < _ALL_ROUND
+    return bool(is_all_round and _outwardness(points, normals) > _OUTWARD)
+
+
+def _all_placed(features: list[Features], poses: Poses) -> tuple[Floats, Floats]:
+    points, normals = zip(*(_placed(features[i], pose) for i, pose in poses.items()), strict=True)
+    return np.vstack(points), np.vstack(normals)
 
 
 def is_whole_object(features: list[Features], poses: Poses) -> bool:
-    sample_points = [
-        (features[index].sample_points(_LEVEL, _POINTS), pose) for index, pose in poses.items()
-    ]
-    points = np.vstack([apply(pose, each.points) for each, pose in sample_points])
-    normals = np.vstack([each.normals @ pose[:3, :3].T for each, pose in sample_points])
-    return len(poses) > 1 and surround_object(points, normalised(normals))
+    return len(poses) > 1 and surround_object(*_all_placed(features, poses))
+
+
+def shows_object(features: list[Features], poses: Poses) -> bool:
+    """Whether scans bulge as those of an object do, and those of a room or a site do not."""
+    return _outwardness(*_all_placed(features, poses)) > _BULGING
 
 
 def size_in_group(features: Features, pose: Floats) -> float:

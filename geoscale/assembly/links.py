@@ -5,12 +5,17 @@ from typing import NamedTuple
 
 from geoscale._types import Floats
 from geoscale.alignment.pairing import Pairing
+from geoscale.alignment.ranking import Hypothesis
 from geoscale.features.described import Features
 from geoscale.registration.reasons import why_refused
 from geoscale.registration.steps import checked_pose, ranked_anywhere, ranked_near
 
 #: Featureless parts of anything fit each other over less than this share.
 _SOLID_OVERLAP = 0.25
+#: A pose with lower log-odds than this is hardly ever right, and is not kept.
+_CONCEIVABLE = -3.0
+#: The most rivals that a link keeps.
+_MOST_RIVALS = 12
 
 
 class Job(NamedTuple):
@@ -19,6 +24,16 @@ class Job(NamedTuple):
     scale: bool
     rounds: int | None = None  #: of the search; None for all
     initial: Floats | None = None  #: a pose to refine, in place of a search
+
+
+@dataclass(frozen=True, eq=False)
+class Rival:
+    """A pose that two scans alone do not rule out."""
+
+    transform: Floats  #: target from source
+    overlap: float
+    support: float
+    is_tied: bool = False  #: with the best one, which the pair could not tell it from
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -30,11 +45,20 @@ class Link:
     source, target : int
         Indices of the scans.
     transform : (4, 4) or None
-        Target from source; None if no pose was trusted.
+        Target from source; None if neither the pair nor the rest of the pile settled a pose.
     overlap, support : float
-        Those of the best pose, as in `Candidate`.
+        Those of that pose, or else of the best one, as in `Candidate`.
     reason : str or None
         Why the link is not used.
+    residual : float or None
+        For a link that is used, the RMS distance between the source's points under `transform` and
+        under the group's poses, in the group's units.
+    settled_by : str or None
+        What chose the pose of a link that is used: the `pair` alone, the `group`, the `order` of
+        the scans, or the `initial` poses.
+    rivals : tuple
+        The other poses that the pair alone does not rule out, each with `.transform`, `.overlap`
+        and `.support`.
     """
 
     source: int
@@ -43,10 +67,32 @@ class Link:
     overlap: float
     support: float
     reason: str | None = None
+    residual: float | None = None
+    settled_by: str | None = None
+    rivals: tuple[Rival, ...] = ()
+    #: Whether one of the scans, whose side was a guess, was turned inside out to fit.
+    is_inside_out: bool = False
 
     def __repr__(self) -> str:
         outcome = self.reason or f"overlap {self.overlap:.0%}"
         return f"<Link {self.source}–{self.target}: {outcome}>"
+
+
+def poses_of(link: Link) -> list[Rival]:
+    """The link's own pose, if it has one, and its rivals."""
+    own = [] if link.transform is None else [Rival(link.transform, link.overlap, link.support)]
+    return [*own, *link.rivals]
+
+
+def transform_of(link: Link) -> Floats:
+    """Of a link that is known to have one."""
+    assert link.transform is not None
+    return link.transform
+
+
+def is_vouched(link: Link) -> bool:
+    """Whether something other than the shapes chose the pose, so that no rival counts."""
+    return link.settled_by in ("initial", "order")
 
 
 def try_link(job: Job, source: Features, target: Features) -> Link:
@@ -64,5 +110,24 @@ def try_link(job: Job, source: Features, target: Features) -> Link:
     if not ranking.hypotheses:
         return Link(job.source, job.target, None, 0.0, 0.0, why_refused(ranking))
     best = ranking.best.evidence
-    transform, reason = (best.transform, None) if is_accepted else (None, why_refused(ranking))
-    return Link(job.source, job.target, transform, best.overlap, ranking.best.support, reason)
+    rivals = [_rival(each) for each in ranking.hypotheses[is_accepted:] if _is_open(each)]
+    return Link(
+        job.source,
+        job.target,
+        best.transform if is_accepted else None,
+        best.overlap,
+        ranking.best.support,
+        reason=None if is_accepted else why_refused(ranking),
+        settled_by=("pair" if job.initial is None else "initial") if is_accepted else None,
+        rivals=tuple(rivals[:_MOST_RIVALS]),
+        is_inside_out=best.pairing.source is not source or best.pairing.target is not target,
+    )
+
+
+def _is_open(hypothesis: Hypothesis) -> bool:
+    return hypothesis.log_odds > _CONCEIVABLE and not hypothesis.refuted
+
+
+def _rival(hypothesis: Hypothesis) -> Rival:
+    evidence = hypothesis.evidence
+    return Rival(evidence.transform, evidence.overlap, hypothesis.support, hypothesis.tied)

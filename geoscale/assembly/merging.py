@@ -1,14 +1,14 @@
 """The scans of a group as one cloud."""
 
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
 
 from geoscale._tables import sums_by
 from geoscale._types import Floats
 from geoscale.alignment.pairing import FINE_LEVEL
-from geoscale.assembly.layout import Poses, shared_areas
-from geoscale.assembly.links import Job, Link, try_link
+from geoscale.assembly.layout import Poses, nearest, shared_areas
+from geoscale.assembly.links import Job, Link, transform_of, try_link
 from geoscale.features.described import Features
 from geoscale.scalespace.space import CELL, ScaleSpace
 from geoscale.surface.cloud import distinct
@@ -18,6 +18,8 @@ from geoscale.surface.transforms import apply, inverted, scale_of
 
 #: A cell that is seen edge-on weighs as one whose cosine to the line of sight is this.
 _GRAZING = 0.05
+#: The most scans that are merged for another to be sought on them.
+_MOST_MERGED = 12
 
 
 def merged_cells(
@@ -67,35 +69,27 @@ def _mean_colors(sums: Floats) -> Floats:
     return sums[:, :3] / sums[:, 3:]
 
 
-class Merged(NamedTuple):
-    """A group as one surface that can be matched."""
-
-    poses: Poses
-    features: Features
+def surroundings(features: list[Features], poses: Poses, middle: int) -> Poses:
+    """A scan of a group, and those around it."""
+    return nearest(features, poses, {middle: poses[middle]}, _MOST_MERGED)
 
 
-def merge(features: list[Features], poses: Poses) -> Merged:
+def link_merged(
+    features: list[Features], scan: int, poses: Poses, scale: bool, rounds: int | None
+) -> Link | None:
+    """A scan's link to some others as one surface, credited to the one that it overlaps most."""
     members, stacked = [features[index] for index in poses], list(poses.values())
-    if len(members) == 1:
-        return Merged(poses, members[0])
     spacings = [
         CELL * each.space.sigma(FINE_LEVEL) * scale_of(pose)
         for each, pose in zip(members, stacked, strict=True)
     ]
     space = ScaleSpace(merged_cells(members, stacked, float(np.median(spacings))))
-    return Merged(poses, Features(space, sided=all(each.sided for each in members)))
-
-
-def link_merged(
-    features: list[Features], ours: Merged, theirs: Merged, scale: bool, rounds: int | None
-) -> Link | None:
-    """The link between two groups, credited to the two scans that it makes overlap most."""
-    link = try_link(Job(0, 0, scale, rounds), ours.features, theirs.features)
-    if link.transform is None:
+    link = try_link(Job(0, 0, scale, rounds), features[scan], Features(space, sided=True))
+    if link.transform is None or link.is_inside_out:
         return None
-    moved: Poses = {index: link.transform @ pose for index, pose in ours.poses.items()}
-    shared = shared_areas(features, moved, theirs.poses).touching
-    row, col = np.unravel_index(shared.argmax(), shared.shape)
-    source, target = list(moved)[row], list(theirs.poses)[col]
-    transform = inverted(theirs.poses[target]) @ moved[source]
-    return Link(source, target, transform, float(shared.max()), link.support)
+    shared = shared_areas(features, {scan: link.transform}, poses).touching[0]
+    target = list(poses)[shared.argmax()]
+    back = inverted(poses[target])
+    rivals = tuple(replace(each, transform=back @ each.transform) for each in link.rivals)
+    link = replace(link, source=scan, target=target, overlap=float(shared.max()), rivals=rivals)
+    return replace(link, transform=back @ transform_of(link), settled_by="group")

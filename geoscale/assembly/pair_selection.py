@@ -4,13 +4,16 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import shortest_path
 
 from geoscale._compiled import parallel_map
 from geoscale._tables import sums_by
 from geoscale._types import Floats, Progress
-from geoscale.assembly.layout import Poses, is_whole_object
+from geoscale.assembly.layout import Poses, is_whole_object, separations, shared_areas
 from geoscale.assembly.links import Job
-from geoscale.assembly.merging import Merged, link_merged, merge
+from geoscale.assembly.merging import link_merged, surroundings
+from geoscale.assembly.order import settled_by_order
 from geoscale.assembly.pose_graph import PoseGraph
 from geoscale.assembly.resemblance import closeness
 from geoscale.assembly.workers import Workers
@@ -18,21 +21,33 @@ from geoscale.assembly.workers import Workers
 
 class Effort(NamedTuple):
     rounds: int | None  #: of the search; None for all
-    pairs: int  #: of scans, that a group may try without success
-    #: The same for an object seen from all round, which any other scans of it overlap well.
+    pairs: int  #: of scans, that a group may try without success...
+    pairs_per_scan: float  #: ...or so many for each of its scans, once in the whole run
+    #: The first of these for an object seen from all round, which any other scans of it overlap.
     pairs_if_whole: int
-    groups: int  #: other groups that a group is then tried against as one surface
+    groups: int  #: other groups that a lone scan is then tried against as one surface
 
 
-EFFORTS = Effort(3, 6, 2, 10), Effort(None, 2, 0, 2)
+EFFORTS = Effort(3, 6, 3.0, 2, 3), Effort(None, 2, 0.0, 0, 1)
 
 #: Partners that every scan is tried with. More than one, so that links form loops.
 _PARTNERS = 2
-#: Pairs that a group tries at once.
-_AT_ONCE = 2
+#: The pairs of neighbours in the pile that show whether it is in order.
+_PROBES = 6
+#: The fewest pairs that a group tries at once, and the scans for which it tries one more.
+_AT_ONCE, _SCANS_PER_PAIR = 2, 6
 #: What is left of two groups' likeness when a pair of their scans fails.
 _AFTER_FAILURE = 0.5
+#: Every pair has at least this share of the mean likeness, since descriptors miss small overlaps.
+_LEAST_LIKENESS = 0.5
+#: Scans this many links apart close a long loop if they overlap.
+_FAR = 5
+#: Over each link, the `separations` of two scans may be off by this much.
+_DRIFT = 0.01
+#: Scans whose `separations` are below this are likely to overlap.
+_CLOSE = 0.45
 
+Pair = tuple[int, int]
 Members = frozenset[int]
 
 
@@ -43,8 +58,8 @@ class PairSelection:
     run: Workers
     scale: bool
     progress: Progress
-    _tried: set[tuple[int | Members, int | Members, int | None]] = field(default_factory=set)
-    _merged: dict[Members, Merged] = field(default_factory=dict)
+    _tried: set[tuple[int, int | Members, int | None]] = field(default_factory=set)
+    _shared: dict[Members, Floats] = field(default_factory=dict)
 
     def link_posed(self, rough: Poses) -> None:
         """Refine the pairs that rough poses put nearest to each other."""
@@ -54,97 +69,185 @@ class PairSelection:
             [Job(i, j, self.scale, None, np.linalg.inv(rough[j]) @ rough[i]) for i, j in posed]
         )
 
+    def link_in_order(self) -> None:
+        """Try a few scans with the next in the pile, and all of them if most of those fit."""
+        labels = self.graph.labels
+        firsts = np.flatnonzero(labels[:-1] != labels[1:])
+        if len(labels) < _PROBES or not len(firsts):
+            return
+        probes = firsts[np.unique(np.linspace(0, len(firsts) - 1, _PROBES).round().astype(int))]
+        self._search([(i, i + 1) for i in probes.tolist()])
+        if 2 * sum(link.support >= 1 for link in self.graph.tried[-len(probes) :]) >= len(probes):
+            self._search([(i, i + 1) for i in firsts.tolist()])
+            searched = [link for link in self.graph.tried if link.settled_by != "initial"]
+            if settled := settled_by_order(self.graph.trials, searched):
+                self.graph.grow(list(settled.values()), replaced=list(settled))
+
     def link_likeliest(self) -> None:
         """Try each scan with the few that it resembles most."""
-        labels, rounds = self.graph.labels, EFFORTS[0].rounds
+        labels = self.graph.labels
         pairs = _best_pairs(self.likeness, _PARTNERS)
-        self._run([Job(i, j, self.scale, rounds) for i, j in pairs if labels[i] != labels[j]])
+        self._search([(i, j) for i, j in pairs if labels[i] != labels[j]])
 
     def link_groups(self, effort: Effort) -> None:
         """Let each group try its likeliest pairs with others, until its patience is spent."""
-        left: dict[Members, int] = {}
-        while True:
-            labels, pairs = self.graph.labels, list[tuple[int, int]]()
-            promise = self.likeness * self._kinship(_AFTER_FAILURE)[np.ix_(labels, labels)]
-            for poses in self.graph.groups:
-                if (group := frozenset(poses)) not in left:
+        patience: dict[Members, int] = {}
+        allowance = np.full(len(self.likeness), effort.pairs_per_scan)
+        while len(groups := self.graph.groups) > 1:
+            labels, pairs = self.graph.labels, self._leads()
+            promise, alike = self._promise(effort.rounds)
+            for poses in groups:
+                members, group = list(poses), frozenset(poses)
+                if group not in patience:
                     whole = is_whole_object(self.graph.features, poses)
-                    left[group] = effort.pairs_if_whole if whole else effort.pairs
-                if left[group] > 0:
-                    left[group] -= _AT_ONCE
-                    pairs += self._outgoing(list(poses), promise, effort.rounds)
-            if not pairs:
+                    patience[group] = effort.pairs_if_whole if whole else effort.pairs
+                    allowance[members] *= not whole
+                # What the largest group could try, the others try for it.
+                spare = allowance[members].sum() * (2 * len(members) <= len(labels))
+                if patience[group] > 0 or spare >= 1:
+                    count = _AT_ONCE + len(members) // _SCANS_PER_PAIR
+                    patience[group] -= count
+                    allowance[members] = (allowance[members] - count / len(members)).clip(0)
+                    pairs += _outgoing(members, promise, alike, count)
+            if not self._search(pairs, effort.rounds):
                 return
-            self._run([Job(i, j, self.scale, effort.rounds) for i, j in dict.fromkeys(pairs)])
 
     def link_leftovers(self, effort: Effort) -> None:
-        """Try groups against each other as surfaces: a scan may overlap several a little each."""
-        while batch := self._untried_groups(effort)[:_AT_ONCE]:
-            self.progress(f"trying merged groups among {len(self.graph.groups)}")
-            groups = {frozenset(poses): poses for poses in self.graph.groups}
-            self._merged = {key: kept for key, kept in self._merged.items() if key in groups}
-            new = list({group for pair in batch for group in pair} - set(self._merged))
-            merged = parallel_map(
-                lambda poses: merge(self.graph.features, poses), [groups[key] for key in new]
-            )
-            self._merged |= zip(new, merged, strict=True)
-            self._tried |= {(*pair, effort.rounds) for pair in batch}
+        """Try lone scans against several others as one surface: each may overlap only a little."""
+        features = self.graph.features
+        while batch := self._untried_surroundings(effort):
+            self.progress(f"trying {len(batch)} scans on merged groups")
+            self._tried |= {(scan, frozenset(poses), effort.rounds) for scan, poses in batch}
             links = parallel_map(
-                lambda pair: link_merged(
-                    self.graph.features,
-                    self._merged[pair[0]],
-                    self._merged[pair[1]],
-                    self.scale,
-                    effort.rounds,
-                ),
-                batch,
+                lambda each: link_merged(features, *each, self.scale, effort.rounds), batch
             )
             self.graph.grow([link for link in links if link is not None])
+            self._search(self._leads())
 
-    def _kinship(self, after_failure: float = 1.0) -> Floats:
-        """The likeness of whole groups, which is surer than any pair's."""
-        labels = self.graph.labels
-        counts = np.sqrt(np.bincount(labels))
-        kinship = sums_by(labels, sums_by(labels, self.likeness).T) / np.outer(counts, counts)
-        for link in self.graph.links:
-            ours, theirs = labels[link.source], labels[link.target]
-            kinship[ours, theirs] = kinship[theirs, ours] = kinship[ours, theirs] * after_failure
-        return kinship
+    def link_loops(self) -> None:
+        """Try scans that lie near each other, and that only a long way of links joins."""
+        pairs = [pair for group in self.graph.groups for pair in self._far_pairs(group)]
+        while self._search(pairs):
+            pairs = [pair for group in self.graph.groups for pair in self._far_pairs(group)]
 
-    def _outgoing(
-        self, members: list[int], promise: Floats, rounds: int | None
-    ) -> list[tuple[int, int]]:
-        scores, pairs = promise[members], list[tuple[int, int]]()
-        scores[:, members] = -np.inf
-        for place in np.argsort(-scores, axis=None, kind="stable")[: np.isfinite(scores).sum()]:
-            member, other = divmod(int(place), scores.shape[1])
-            first, second = sorted((members[member], other))
-            if (first, second, rounds) not in self._tried:
-                pairs.append((first, second))
-                if len(pairs) == _AT_ONCE:
-                    break
+    def _far_pairs(self, group: Poses) -> list[Pair]:
+        """One for each place where the ends of a long loop may meet."""
+        if len(group) <= _FAR:
+            return []
+        places = {scan: place for place, scan in enumerate(group)}
+        ends = [
+            (places[each.source], places[each.target])
+            for each in self.graph.arrangement.links_in(group)
+        ]
+        graph = coo_array((np.ones(len(ends)), np.array(ends).T), shape=(len(group),) * 2)
+        hops = shortest_path(graph.tocsr(), directed=False, unweighted=True)
+        gaps = separations(self.graph.features, group, group)
+        scans = list(group)
+        likeness = self.likeness[np.ix_(scans, scans)]
+        merits = (likeness + _LEAST_LIKENESS * likeness.mean()) / (gaps + _CLOSE) ** 2
+        merits *= (hops >= _FAR) & (gaps < _CLOSE + _DRIFT * hops)
+
+        def rule_out(first: int, second: int, around: int) -> None:
+            detours = np.add.outer(hops[first], hops[second])
+            merits[np.minimum(detours, detours.T) < around] = 0.0
+
+        for link in self.graph.tried:
+            if link.source in places and link.target in places:
+                first, second = places[link.source], places[link.target]
+                if hops[first, second] >= _FAR:
+                    rule_out(first, second, _FAR - 2)
+        pairs = []
+        while merits.any():
+            first, second = sorted(divmod(int(merits.argmax()), len(group)))
+            pairs.append((scans[first], scans[second]))
+            rule_out(first, second, max(int(hops[first, second]) // 2, _FAR))
         return pairs
 
-    def _untried_groups(self, effort: Effort) -> list[tuple[Members, Members]]:
-        """Every group that is not a whole object with its likeliest partner, then its second, …"""
-        groups = self.graph.groups
-        asking = [not is_whole_object(self.graph.features, poses) for poses in groups]
-        allowed = np.outer(asking, [len(poses) > 1 for poses in groups])
-        kinship = np.where(allowed, self._kinship(), -np.inf)
-        ranked = (pair for each in range(effort.groups) for pair in _best_pairs(kinship, each + 1))
-        pairs = [(frozenset(groups[a]), frozenset(groups[b])) for a, b in dict.fromkeys(ranked)]
-        return [pair for pair in pairs if (*pair, effort.rounds) not in self._tried]
+    def _leads(self) -> list[Pair]:
+        labels, searched = self.graph.labels, {each[:2] for each in self._tried}
+        leads = self.graph.arrangement.leads
+        return [(i, j) for i, j in leads if labels[i] != labels[j] and (i, j) not in searched]
+
+    def _kinship(self) -> Floats:
+        """The likeness of whole groups, which is surer than any pair's, less what has failed."""
+        labels = self.graph.labels
+        counts = np.bincount(labels)
+        kinship = sums_by(labels, sums_by(labels, self.likeness).T)
+        kinship /= np.sqrt(np.outer(counts, counts))
+        failures = np.zeros(kinship.shape)
+        for link in self.graph.tried:
+            failures[labels[link.source], labels[link.target]] += 1
+        # Between large groups, a failure says little of their other pairs.
+        exponents = (failures + failures.T) / np.sqrt(np.outer(counts, counts))
+        return (kinship + _LEAST_LIKENESS * kinship.mean()) * _AFTER_FAILURE**exponents
+
+    def _promise(self, rounds: int | None) -> tuple[Floats, Floats]:
+        """(n, n) how much a search of each pair is worth, and the share that each pair overlaps."""
+        labels, alike = self.graph.labels, np.eye(len(self.likeness))
+        for poses in self.graph.groups:
+            if len(poses) > 1:
+                alike[np.ix_(list(poses), list(poses))] = self._overlaps(poses)
+        promise = self.likeness + _LEAST_LIKENESS * self.likeness.mean() + 1e-9
+        promise *= (self._kinship() + 1e-9)[np.ix_(labels, labels)] * (labels[:, None] != labels)
+        for first, second, tried_rounds in sorted(self._tried, key=str):
+            if isinstance(second, int) and tried_rounds == rounds:
+                _discount(promise, alike, first, second)
+        return promise, alike
+
+    def _overlaps(self, poses: Poses) -> Floats:
+        key = frozenset(poses)
+        if key not in self._shared:
+            self._shared[key] = shared_areas(self.graph.features, poses, poses).touching
+            np.fill_diagonal(self._shared[key], 1.0)
+        return self._shared[key]
+
+    def _untried_surroundings(self, effort: Effort) -> list[tuple[int, Poses]]:
+        """Each lone scan, with the part that it most resembles of each of its likeliest groups."""
+        groups, kinship, batch = self.graph.groups, self._kinship(), []
+        asked = {
+            (scan, rounds) for scan, other, rounds in self._tried if not isinstance(other, int)
+        }
+        for label, (scan, *others) in enumerate(groups):
+            if others or (scan, effort.rounds) in asked:
+                continue
+            ranked = [groups[each] for each in np.argsort(-kinship[label], kind="stable")]
+            for poses in [each for each in ranked if len(each) > 1][: effort.groups]:
+                middle = max(poses, key=self.likeness[scan].__getitem__)
+                batch.append((scan, surroundings(self.graph.features, poses, middle)))
+        return batch
+
+    def _search(self, pairs: list[Pair], rounds: int | None = EFFORTS[0].rounds) -> bool:
+        """Returns whether any of the pairs was new."""
+        new = [(i, j) for i, j in dict.fromkeys(pairs) if (i, j, rounds) not in self._tried]
+        self._tried |= {(i, j, rounds) for i, j in new}
+        self._run([Job(i, j, self.scale, rounds) for i, j in new])
+        return bool(new)
 
     def _run(self, jobs: list[Job]) -> None:
         if jobs:
             self.progress(f"registering {len(jobs)} pairs among {len(self.graph.groups)} groups")
-            self._tried |= {(j.source, j.target, j.rounds) for j in jobs if j.initial is None}
-            self.graph.grow(self.run(jobs))
+            self.graph.grow(self.run.links(jobs))
 
 
-def _best_pairs(scores: Floats, each: int) -> list[tuple[int, int]]:
-    """The pairs (i < j) in which one is among the other's `each` best; −∞ rules a pair out."""
+def _discount(promise: Floats, alike: Floats, first: int, second: int) -> None:
+    """A pair promises less, in place, as far as its scans show the same as two that were tried."""
+    ours, theirs = np.flatnonzero(alike[:, first]), np.flatnonzero(alike[:, second])
+    left = 1 - np.outer(alike[ours, first], alike[theirs, second])
+    promise[np.ix_(ours, theirs)] *= left
+    promise[np.ix_(theirs, ours)] *= left.T
+
+
+def _outgoing(members: list[int], promise: Floats, alike: Floats, count: int) -> list[Pair]:
+    pairs = list[Pair]()
+    while len(pairs) < count and (scores := promise[members]).any():
+        member, other = divmod(int(scores.argmax()), len(promise))
+        pairs.append((min(members[member], other), max(members[member], other)))
+        _discount(promise, alike, *pairs[-1])
+    return pairs
+
+
+def _best_pairs(scores: Floats, each: int) -> list[Pair]:
+    """The pairs (i < j) in which one is among the other's `each` best."""
     scores = np.where(np.eye(len(scores), dtype=bool), -np.inf, scores)
     best = np.argsort(-scores, axis=1, kind="stable")[:, :each].tolist()
-    pairs = ((i, j) for i, row in enumerate(best) for j in row if scores[i, j] > -np.inf)
-    return sorted({(min(pair), max(pair)) for pair in pairs})
+    return sorted({(min(i, j), max(i, j)) for i, row in enumerate(best) for j in row if i != j})

@@ -2,26 +2,33 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
 from numpy.typing import ArrayLike
 
 from geoscale._types import AnyPath, Progress
+from geoscale.assembly.cluster import is_dask_client
 from geoscale.assembly.groups import Assembly, Group
 from geoscale.assembly.joint import refine_jointly
 from geoscale.assembly.journal import Journal
 from geoscale.assembly.layout import Poses
+from geoscale.assembly.links import Link
 from geoscale.assembly.pair_selection import EFFORTS, PairSelection
 from geoscale.assembly.pose_graph import PoseGraph
-from geoscale.assembly.resemblance import resemblance
-from geoscale.assembly.workers import workers
+from geoscale.assembly.relaxation import loops_of, residual
+from geoscale.assembly.resemblance import prepare_for_ranking, resemblance
+from geoscale.assembly.workers import Task, workers
 from geoscale.errors import InputError
-from geoscale.features.described import Matchable
+from geoscale.features.described import Features, Matchable
+from geoscale.io.conversion import as_surface
 from geoscale.io.crs import stated_factor
 from geoscale.io.reading import read_all
 from geoscale.registration.steps import described
 from geoscale.registration.units import SUSPECT
+from geoscale.scalespace.space import ScaleSpace
+from geoscale.surface.surface import Surface
 from geoscale.surface.transforms import as_rigid, as_similarity
 
 #: Ranking compares every pair, and would take half an hour beyond this.
@@ -59,27 +66,71 @@ def assemble(
         raise InputError(f"a pile has 1 to {MOST_SCANS:,} scans, not {len(pile):,}")
     rough = _rough_poses(initial, len(pile), scale)
     progress(f"describing {len(pile)} scans")
-    features = described({f"scan {index}": scan for index, scan in enumerate(pile)})
+    features = _described(pile, executor)
     journal = None if resume is None else Journal(Path(resume), [each.surface for each in features])
-    graph = PoseGraph(features)
+    graph = PoseGraph(features, scale)
     progress("ranking the pairs")
     likeness = resemblance(features, scale)
     with workers(features, executor, journal) as run:
-        selection = PairSelection(graph, likeness, run, scale, progress)
-        selection.link_posed(rough)
-        selection.link_likeliest()
-        for effort in EFFORTS:
-            selection.link_groups(effort)
-            selection.link_leftovers(effort)
-    progress("refining all poses together")
-    groups = [
-        Group(*refine_jointly(features, poses, scale), [features[index] for index in poses])
-        for poses in sorted(graph.groups, key=len, reverse=True)
-        if len(poses) > 1
+        _link(PairSelection(graph, likeness, run, scale, progress), rough)
+        progress("refining all poses together")
+        groups = [
+            Group(
+                *refine_jointly(graph.features, poses, scale, run),
+                [graph.features[index] for index in poses],
+            )
+            for poses in sorted(graph.groups, key=len, reverse=True)
+            if len(poses) > 1
+        ]
+    poses = {index: pose for group in groups for index, pose in group.poses.items()}
+    links = [
+        link if link.reason else replace(link, residual=residual(features, poses, link))
+        for link in graph.links
     ]
-    alone = [min(poses) for poses in graph.groups if len(poses) == 1]
-    reasons = {index: _why_alone(graph, index, scale) for index in alone}
-    return Assembly(groups, reasons, graph.links, [each.surface for each in features])
+    loops = loops_of(features, poses, [link for link in links if not link.reason])
+    alone = [index for index in range(len(pile)) if index not in poses]
+    reasons = {index: _why_alone(features, links, index, scale) for index in alone}
+    return Assembly(groups, reasons, links, loops, {}, [each.surface for each in features])
+
+
+def _link(selection: PairSelection, rough: Poses) -> None:
+    selection.link_posed(rough)
+    selection.link_in_order()
+    selection.link_likeliest()
+    for effort in EFFORTS:
+        selection.link_groups(effort)
+        selection.link_leftovers(effort)
+        selection.link_loops()
+        selection.graph.reconsider()
+
+
+def _described(pile: list[Matchable], executor: Executor | None) -> list[Features]:
+    keyed = {f"scan {index}": scan for index, scan in enumerate(pile)}
+    if not is_dask_client(executor):
+        return described(keyed)
+    # The workers may not see the caller's files, or know its types.
+    bare = {
+        key: _as_sent(key, scan) for key, scan in keyed.items() if not isinstance(scan, Features)
+    }
+    with workers(list(bare.values()), executor) as run:
+        found = run.each(_prepared, [Task(key, [scan]) for key, scan in bare.items()])
+    return list((keyed | dict(zip(bare, found, strict=True))).values())
+
+
+def _as_sent(key: str, scan: Matchable) -> Surface | ScaleSpace:
+    try:
+        return scan if isinstance(scan, ScaleSpace) else as_surface(scan)
+    except InputError as error:
+        raise InputError(
+            str(error) if isinstance(scan, str | PathLike) else f"{key}: {error}"
+        ) from error
+
+
+def _prepared(key: str, scan: Matchable) -> Features:
+    """A scan's features, with the parts that every pair and the ranking need."""
+    (features,) = described({key: scan})
+    prepare_for_ranking(features)
+    return features
 
 
 def _rough_poses(
@@ -100,15 +151,15 @@ def _rough_poses(
     }
 
 
-def _why_alone(graph: PoseGraph, index: int, scale: bool) -> str:
-    links = [link for link in graph.links if index in (link.source, link.target)]
+def _why_alone(features: list[Features], links: list[Link], index: int, scale: bool) -> str:
+    links = [link for link in links if index in (link.source, link.target)]
     if not links:
         return "there is no other scan"
     best = max(links, key=lambda link: (link.transform is not None, link.support, link.overlap))
     other = best.source + best.target - index
-    sizes = [graph.features[each].space.size for each in (index, other)]
+    sizes = [features[each].space.size for each in (index, other)]
     hint = ""
-    if not scale and stated_factor(*(graph.features[each].surface.crs for each in (index, other))):
+    if not scale and stated_factor(*(features[each].surface.crs for each in (index, other))):
         hint = "; their files state different units, so use scale=True (--scale)"
     elif not scale and max(sizes) > SUSPECT * min(sizes):
         hint = (

@@ -1,37 +1,51 @@
-"""Groups of scans that grow link by link, and the checks that keep false links out of them."""
+"""All the links of a pile, and the arrangement of its scans that contradicts them least."""
 
+import math
 from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
+from scipy.sparse import coo_array
 
-from geoscale._types import Floats, Integers
-from geoscale.alignment.poses import displacement
-from geoscale.assembly.layout import Poses, shared_areas
-from geoscale.assembly.links import Link
+from geoscale._types import Integers
+from geoscale.alignment.verifier import TRUSTED_LOG_ODDS
+from geoscale.assembly.arrangement import Arrangement
+from geoscale.assembly.layout import Poses, shows_object
+from geoscale.assembly.links import Link, is_vouched, poses_of
+from geoscale.assembly.relaxation import neighbours_of
+from geoscale.assembly.trials import Trials
+from geoscale.assembly.verdicts import AMBIGUOUS, UNSURE, Standard
 from geoscale.features.described import Features
-from geoscale.surface.transforms import inverted
+from geoscale.surface.orientation import agreeing_signs
 
-#: Two poses of a scan agree within this share of its size. It allows for drift around a loop.
-_AGREEING = 0.1
-#: Two groups are not merged if more area than this share of their contact lies in empty space.
-_MOST_VIOLATING = 0.12
-#: Scans of each group that a merge is checked on.
-_CHECKED = 12
+#: Each pair that fails is one more chance of a false pose, so the odds that a link needs grow with
+#: their number over this.
+_FAILURES = 10
+#: The most dropped links that are given the first word, to see whether more links then agree.
+_SECOND_OPINIONS = 6
+#: A link with this support counts in full, and a weaker one in proportion.
+_FULL_SUPPORT = 4.0
+#: One arrangement beats another if it uses this many full links more.
+_LEAD = 0.5
+#: The support that a scan's own side has, if it is a guess and if it is not.
+_GUESSED, _CERTAIN = 0.5, 1e9
 
 
 class PoseGraph:
-    """At first every scan is a group of its own."""
-
-    def __init__(self, features: list[Features]) -> None:
-        self.features = features
-        self.links: list[Link] = []
-        self.group_of: list[Poses] = [{index: np.eye(4)} for index in range(len(features))]
+    def __init__(self, features: list[Features], scale: bool = False) -> None:
+        self._given = features
+        #: The scans, each on the side on which the others fit it.
+        self.features = list(features)
+        self.trials = Trials(self.features, scale)
+        self.tried: list[Link] = []
+        self._barred: set[Link] = set()
+        self._first: list[Link] = []
+        self._heard: set[Link] = set()
+        self.arrangement = Arrangement(self.trials, Standard())
 
     @property
     def groups(self) -> list[Poses]:
-        """In the order of their lowest-numbered scans, whose frames they have."""
-        return [group for index, group in enumerate(self.group_of) if index == min(group)]
+        return self.arrangement.groups
 
     @property
     def labels(self) -> Integers:
@@ -41,64 +55,144 @@ class PoseGraph:
             labels[list(group)] = label
         return labels
 
-    def grow(self, links: list[Link]) -> None:
-        """Take in links: first those that close a triangle, then by their support."""
-        trusted = [link for link in links if link.transform is not None]
-        self.links += [link for link in links if link.transform is None]
-        confirmed = self._in_triangles(trusted)
-        for link in sorted(trusted, key=lambda link: (link not in confirmed, -link.support)):
-            self.links.append(replace(link, reason=self._join(link)))
+    @property
+    def links(self) -> list[Link]:
+        """Those that are used, in the order in which they were, and then the others."""
+        used, reasons = self.arrangement.used, self.arrangement.reasons
+        return list(used.values()) + [
+            link
+            if link.reason
+            else replace(link, reason=f"dropped: {reasons.get(link, AMBIGUOUS)}", settled_by=None)
+            for link in self.tried
+            if link not in used
+        ]
 
-    def _agree(self, scan: int, first: Floats, second: Floats) -> bool:
-        return bool(displacement(self.features[scan], first, second) < _AGREEING)
+    def grow(self, links: list[Link], *, replaced: list[Link] | None = None) -> None:
+        """Take in further links, perhaps in the place of others."""
+        self.tried = [link for link in self.tried if link not in (replaced or ())] + links
+        standard = self.arrangement.standard._replace(log_odds=self._needed_log_odds())
+        if self._turn_sides() or replaced:
+            self.arrangement = Arrangement(self.trials, standard)
+        self.arrangement.standard = standard
+        self.arrangement.take_in(self._in_order(self._first))
 
-    def _in_triangles(self, links: list[Link]) -> set[Link]:
-        onto: dict[int, dict[int, tuple[Link, Floats]]] = {}
-        for link in links:
-            assert link.transform is not None
-            onto.setdefault(link.source, {})[link.target] = link, link.transform
-            onto.setdefault(link.target, {})[link.source] = link, inverted(link.transform)
-        confirmed = set()
+    def reconsider(self) -> None:
+        """Arrange the scans afresh, now that more is known, and hear the links that were dropped.
+
+        A false link that came early keeps out the true ones that contradict it.
+        """
+        standard = self.arrangement.standard
+        self.arrangement.standard = standard._replace(
+            is_rigid=standard.is_rigid and self._is_rigid()
+        )
+        self.arrangement = self._arranged(self._first)
+        for link in self._dropped()[:_SECOND_OPINIONS]:
+            if link in self.arrangement.used:
+                continue
+            self._heard.add(link)
+            other = self._arranged([link, *self._first])
+            lost = [each for each in self.arrangement.used if each not in other.used]
+            if link not in other.used:
+                continue
+            gain = _weight(other) - _weight(self.arrangement)
+            if gain >= _LEAD or not lost:
+                self.arrangement, self._first = other, [link, *self._first]
+            elif gain > -_LEAD:  # one of them is false, and nothing tells which
+                self._barred |= {link, *lost}
+                self.arrangement = self._arranged(self._first)
+
+    def _arranged(self, first: list[Link]) -> Arrangement:
+        arrangement = Arrangement(self.trials, self.arrangement.standard)
+        arrangement.take_in([link for link in first if link not in self._barred])
+        arrangement.take_in(self._in_order(first))
+        return arrangement
+
+    def _dropped(self) -> list[Link]:
+        """The trusted links that others rule out, and that have not had their say."""
+        reasons, used = self.arrangement.reasons, self.arrangement.used
+        return [
+            link
+            for link in self._in_order([])
+            if link.transform is not None
+            and not (link in used or link in self._heard)
+            and reasons.get(link) not in (AMBIGUOUS, UNSURE)
+            and not (self.arrangement.standard.is_rigid and self._is_contested(link))
+        ]
+
+    def _in_order(self, first: list[Link]) -> list[Link]:
+        """Those that are vouched for, those that close a triangle, and then by their support."""
+        links = [link for link in self.tried if poses_of(link) and link not in self._barred]
+        confirmed = self._in_triangles([link for link in links if link.transform is not None])
+        return sorted(
+            links,
+            key=lambda link: (
+                link not in first,
+                not is_vouched(link),
+                frozenset((link.source, link.target)) not in confirmed,
+                link.transform is None,
+                -link.support,
+            ),
+        )
+
+    def _in_triangles(self, links: list[Link]) -> set[frozenset[int]]:
+        onto, confirmed = neighbours_of(links), set()
         for first, others in onto.items():
-            for second, third in combinations(
-                sorted(other for other in others if other > first), 2
-            ):
-                if third in onto[second]:
-                    (a, out), (b, across), (c, direct) = (
-                        others[second],
-                        onto[second][third],
-                        others[third],
-                    )
-                    if self._agree(first, across @ out, direct):
-                        confirmed |= {a, b, c}
+            for second, third in combinations([each for each in others if each > first], 2):
+                if third in onto[second] and self.trials.agree(
+                    first, onto[second][third] @ others[second], others[third]
+                ):
+                    confirmed |= set(map(frozenset, combinations((first, second, third), 2)))
         return confirmed
 
-    def _join(self, link: Link) -> str | None:
-        """Merge a link's groups, or say why it is false."""
-        assert link.transform is not None
-        ours, theirs = self.group_of[link.source], self.group_of[link.target]
-        placed = theirs[link.target] @ link.transform
-        if ours is theirs:
-            closes = self._agree(link.source, placed, ours[link.source])
-            return None if closes else "dropped: it contradicts a loop of better links"
-        shift = placed @ inverted(ours[link.source])
-        moved: Poses = {index: shift @ pose for index, pose in ours.items()}
-        if self._clash(moved, theirs):
-            return "dropped: it would put scans where the sensors of others saw empty space"
-        merged = dict(sorted((moved | theirs).items()))
-        frame = inverted(merged[min(merged)])
-        merged = {index: frame @ pose for index, pose in merged.items()} | {min(merged): np.eye(4)}
-        for index in merged:
-            self.group_of[index] = merged
-        return None
+    def _needed_log_odds(self) -> float:
+        failures = {(link.source, link.target) for link in self.tried if link.transform is None}
+        return TRUSTED_LOG_ODDS + math.log(max(len(failures) / _FAILURES, 1))
 
-    def _clash(self, ours: Poses, theirs: Poses) -> bool:
-        ours, theirs = (
-            dict(list(poses.items())[:: -(-len(poses) // _CHECKED)]) for poses in (ours, theirs)
-        )
-        forward, backward = (
-            shared_areas(self.features, ours, theirs),
-            shared_areas(self.features, theirs, ours),
-        )
-        touching, violating = (a.sum() + b.sum() for a, b in zip(forward, backward, strict=True))
-        return bool(violating > _MOST_VIOLATING * max(touching, 0.2))
+    def _is_of_object(self, link: Link) -> bool:
+        poses = {link.source: poses_of(link)[0].transform, link.target: np.eye(4)}
+        return shows_object(self.features, poses)
+
+    def _is_contested(self, link: Link) -> bool:
+        """Whether it shows an object, and the two scans conflict under its every likely pose."""
+        likely = [pose for pose in poses_of(link) if pose.support >= 1]
+        trials = (self.trials.trial(link.source, link.target, pose.transform) for pose in likely)
+        return self._is_of_object(link) and all(each and each.conflicts.are_real for each in trials)
+
+    def _is_rigid(self) -> bool:
+        """Whether most scans of objects fit some other without conflict. A person's do not."""
+        links = [link for link in self.tried if link.support >= 1 and self._is_of_object(link)]
+        clean = [link for link in links if not self._is_contested(link)]
+        return 2 * len(_scans_of(clean)) >= len(_scans_of(links))
+
+    def _turn_sides(self) -> bool:
+        """Turn scans inside out as the links ask. Returns whether any was turned."""
+        if not any(link.is_inside_out and link.support > _GUESSED for link in self.tried):
+            return False
+        count = len(self._given)
+        votes = [
+            (link.source, link.target, -link.support if link.is_inside_out else link.support)
+            for link in self.tried
+            if link.support > _GUESSED
+        ]
+        votes += [(i, count, _CERTAIN if f.sided else _GUESSED) for i, f in enumerate(self._given)]
+        starts, ends, weights = zip(*votes, strict=True)
+        graph = coo_array((weights, (starts, ends)), shape=(count + 1, count + 1))
+        signs = agreeing_signs((graph + graph.T).tocsr())[0]
+        before = list(self.features)
+        self.features[:] = [
+            each if sign == signs[-1] else each.inside_out
+            for each, sign in zip(self._given, signs, strict=False)
+        ]
+        return self.features != before
+
+
+def _scans_of(links: list[Link]) -> set[int]:
+    return {scan for link in links for scan in (link.source, link.target)}
+
+
+def _weight(arrangement: Arrangement) -> float:
+    """The links that an arrangement uses, counted by their support."""
+    return sum(
+        1.0 if is_vouched(link) else min(link.support / _FULL_SUPPORT, 1.0)
+        for link in arrangement.used.values()
+    )

@@ -63,6 +63,11 @@ def resemblance(features: list[Features], scale: bool) -> Floats:
     return votes + votes.T
 
 
+def prepare_for_ranking(features: Features) -> None:
+    """Work out the parts of a scan that `resemblance` needs, wherever the scan is described."""
+    features.spectra(_LEVEL)
+
+
 def _keypoints(features: Features, sigma: float) -> PolarGrids:
     level = max(round(features.space.level_of(sigma)), 0)
     cells: Integers = features.sample_points(level, _KEYPOINTS * _SPARE).indices

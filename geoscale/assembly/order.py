@@ -1,0 +1,141 @@
+"""The order of the scans as evidence.
+
+A turntable, a vehicle or a hand moves about alike from one scan to the next. Where a symmetric
+shape leaves several poses open, one that many neighbouring pairs share is the true one. A shuffled
+pile has no such run, and so gains and loses nothing.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from geoscale._types import Floats
+from geoscale.alignment.poses import SAME, displacement
+from geoscale.alignment.verifier import support
+from geoscale.assembly.layout import Poses, shows_object
+from geoscale.assembly.links import Link, Rival, poses_of
+from geoscale.assembly.trials import Conflicts, Trials, total
+from geoscale.surface.transforms import inverted
+
+#: The fewest steps in a row that are unlikely to be alike by chance.
+_FEWEST_STEPS = 5
+#: Two steps are alike if they differ by less than this share of the shorter one.
+_ALIKE = 1 / 3
+#: The least support of a step, since the order adds to it.
+_LEAST_SUPPORT = support(0.0)
+#: The most runs through one pair that are compared, and the most scans of each that are checked.
+_MOST_RUNS, _CHECKED = 6, 24
+
+
+class Run(NamedTuple):
+    steps: dict[int, Rival]  #: by scan, in order: the pose that takes it to the next
+    conflicts: Conflicts
+
+
+def settled_by_order(trials: Trials, links: list[Link]) -> dict[Link, Link]:
+    """For the links between neighbouring scans that a steady motion settles, what they become."""
+    chain = {link.source: link for link in links if link.target == link.source + 1}
+    settled: dict[Link, Link] = {}
+    judged: set[int] = set()
+    for scan, link in sorted(chain.items()):
+        if link.transform is not None or scan in judged:
+            continue
+        runs = _runs_through(trials, chain, scan)
+        judged.update(*runs)
+        for first, pose in _best(trials, runs).items():
+            own = replace(chain[first], transform=pose.transform, overlap=pose.overlap)
+            is_same = chain[first].transform is not None and trials.agree(
+                first, poses_of(chain[first])[0].transform, pose.transform
+            )
+            others = [each for each in poses_of(chain[first])[is_same:] if each is not pose]
+            own = replace(own, support=pose.support, reason=None, rivals=tuple(others))
+            settled[chain[first]] = replace(own, settled_by="order")
+    return settled
+
+
+def _length(trials: Trials, scan: int, step: Floats, other: Floats | None = None) -> float:
+    return float(displacement(trials.features[scan], np.eye(4) if other is None else other, step))
+
+
+def _alike(trials: Trials, scan: int, step: Floats, link: Link) -> list[Rival]:
+    """The poses of a link that are like a step."""
+    return [
+        pose
+        for pose in poses_of(link)
+        if _length(trials, scan, step, pose.transform)
+        < max(_ALIKE * min(_length(trials, scan, each) for each in (step, pose.transform)), SAME)
+    ]
+
+
+def _runs_through(trials: Trials, chain: dict[int, Link], scan: int) -> list[dict[int, Rival]]:
+    """The long runs through a scan, from the poses of its own pair and of the two beside it."""
+    beside = [chain[each] for each in (scan, scan - 1, scan + 1) if each in chain]
+    seeds = sorted((pose for link in beside for pose in poses_of(link)), key=lambda p: -p.support)
+    runs: list[dict[int, Rival]] = []
+    tried: list[Floats] = []
+    for seed in seeds:
+        if seed.support < _LEAST_SUPPORT or len(runs) == _MOST_RUNS:
+            break
+        if any(trials.agree(scan, seed.transform, each) for each in tried):
+            continue
+        tried.append(seed.transform)
+        steps = _followed(trials, chain, scan, seed.transform, 1)
+        if steps:
+            steps |= _followed(trials, chain, scan - 1, steps[scan].transform, -1)
+        if sum(pose.support >= 1 for pose in steps.values()) >= _FEWEST_STEPS:
+            runs.append(dict(sorted(steps.items())))
+    return runs
+
+
+def _followed(
+    trials: Trials, chain: dict[int, Link], scan: int, step: Floats, direction: int
+) -> dict[int, Rival]:
+    steps = {}
+    while scan in chain and (pose := _next_step(trials, chain[scan], step)):
+        steps[scan], step = pose, pose.transform
+        scan += direction
+    return steps
+
+
+def _next_step(trials: Trials, link: Link, step: Floats) -> Rival | None:
+    """The same step again if the pair bears it, or else the pair's one pose that is like it."""
+    trial = trials.trial(link.source, link.target, step)
+    if trial and support(trial.hypothesis.log_odds) > _LEAST_SUPPORT:
+        found = trial.evidence
+        if _length(trials, link.source, step, found.transform) < SAME / 2:
+            return Rival(found.transform, found.overlap, trial.hypothesis.support)
+    alike = _alike(trials, link.source, step, link)
+    return alike[0] if len(alike) == 1 and alike[0].support > _LEAST_SUPPORT else None
+
+
+def _best(trials: Trials, runs: list[dict[int, Rival]]) -> dict[int, Rival]:
+    """Of the longest runs that no other refutes, the one that moves least; or none."""
+    sound = [Run(run, found) for run in runs if (found := _conflicts(trials, run)) is not None]
+    left = [
+        run.steps
+        for run in sound
+        if not any(run.conflicts.far_exceed(other.conflicts) for other in sound)
+    ]
+
+    def rank(steps: dict[int, Rival]) -> tuple[int, float]:
+        return -len(steps), sum(_length(trials, i, pose.transform) for i, pose in steps.items())
+
+    return min(left, key=rank, default={})
+
+
+def _conflicts(trials: Trials, steps: dict[int, Rival]) -> Conflicts | None:
+    """Among all the scans that a run places. None if they rule it out."""
+    first = min(steps)
+    poses: Poses = {first: np.eye(4)}
+    found = []
+    for scan, step in steps.items():
+        pose = poses[scan] @ inverted(step.transform)
+        if (scan - first) % -(-len(steps) // _CHECKED) == 0:
+            testimony = trials.testimony({scan + 1: pose}, poses, (scan + 1, scan))
+            if testimony.clashes:
+                return None
+            found.append(testimony.conflicts)
+        poses[scan + 1] = pose
+    conflicts = total(found)
+    return None if conflicts.are_real and shows_object(trials.features, poses) else conflicts

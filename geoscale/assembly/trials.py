@@ -1,0 +1,212 @@
+"""What the scans of two groups say of one way to lay them on each other.
+
+Every pair that would overlap is a witness. Its pose is predicted, so it needs no search: a short
+ICP and the verifier take a thirtieth of the time.
+"""
+
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from geoscale._compiled import lazy, parallel_map
+from geoscale._types import Floats
+from geoscale.alignment.changes import FINEST_LEVEL, compare
+from geoscale.alignment.evidence import Evidence, measure
+from geoscale.alignment.fitting import ROUGH, fit, fit_closely
+from geoscale.alignment.pairing import Pairing
+from geoscale.alignment.poses import SAME, displacement
+from geoscale.alignment.ranking import Hypothesis
+from geoscale.assembly.layout import Poses, nearest, shared_areas, size_in_group
+from geoscale.features.described import Features
+from geoscale.surface.transforms import apply, inverted, scale_of
+
+#: Two poses of a scan agree within this share of its size. It allows for drift around a loop.
+AGREEING = 0.1
+#: The scans of each group that are looked at, and the pairs of them that are fitted.
+_CHECKED, _WITNESSES = 12, 6
+#: A pair is a witness if this share of one scan touches the other.
+_LEAST_SHARED = 0.08
+#: What is left of a pair's claim to be a witness once one of its scans is in another.
+_REPEATED = 0.6
+#: Groups clash if more area than this share of their contact lies where a sensor saw nothing.
+_MOST_VIOLATING = 0.12
+#: Conflicts are sought on cells that are this many times the pair's median gap wide, or wider, so
+#: that a sensor's distortion is not taken for a difference.
+_CELL_PER_GAP = 6.0
+#: Fewer cells in conflict than this, or a smaller share, are a scanner's stray patches.
+_LEAST_CONFLICT, _LEAST_SHARE = 20.0, 0.001
+#: One pose refutes another that has this many times its share of conflicts.
+_MARGIN = 4.0
+#: Overlaps within this share of a scan's size are the same surface. So many points stand for one.
+_SAME_SURFACE, _SHARED_POINTS = 0.1, 200
+
+
+class Conflicts(NamedTuple):
+    """Areas in fine cells."""
+
+    conflicting: float
+    seen: float  #: by both scans
+
+    @property
+    def share(self) -> float:
+        return self.conflicting / max(self.seen, 1.0)
+
+    @property
+    def are_real(self) -> bool:
+        """Whether there are more than right poses of a rigid object leave."""
+        return self.conflicting > _LEAST_CONFLICT and self.share > _LEAST_SHARE
+
+    def far_exceed(self, other: "Conflicts") -> bool:
+        return self.are_real and self.share > _MARGIN * other.share
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """A pair of scans, fitted from a predicted pose."""
+
+    hypothesis: Hypothesis
+
+    @property
+    def evidence(self) -> Evidence:
+        return self.hypothesis.evidence
+
+    @lazy
+    def conflicts(self) -> Conflicts:
+        pairing = self.evidence.pairing
+        gap = np.exp(self.evidence.measurements["gap"]) * pairing.unit
+        level = FINEST_LEVEL
+        while level > 0 and pairing.spacing(level) < _CELL_PER_GAP * gap:
+            level -= 1
+        found = compare(replace(pairing, wanted_level=level), self.evidence.pose)
+        seen = found.areas @ (found.agreeing | found.conflicting)
+        return Conflicts(float(found.areas @ found.conflicting), float(seen))
+
+    def shared_points(self, source_pose: Floats, target_pose: Floats) -> Floats:
+        """Some points of the overlap, given the poses of the two scans."""
+        pairing, shared = self.evidence.pairing, self.evidence.shared
+        cells = pairing.large.space.cells(pairing.large_level(pairing.fine_level)).samples
+        points = cells.points[shared[:: 1 + len(shared) // _SHARED_POINTS]]
+        return apply(source_pose if pairing.swapped else target_pose, points)
+
+
+class Witness(NamedTuple):
+    source: int
+    target: int
+    trial: Trial
+    agrees: bool  #: whether the fit stayed at the prediction
+
+
+class Testimony(NamedTuple):
+    witnesses: list[Witness]  #: the best first
+    log_odds: float  #: that the groups lie so, against that they do not meet
+    clashes: bool  #: whether scans lie where the sensors of others saw empty space
+
+    @property
+    def contradicted(self) -> float:
+        """The share of the witnesses' overlap under which the scans conflict or slip away."""
+        overlaps = np.array([each.trial.evidence.overlap for each in self.witnesses])
+        against = [
+            each.trial.hypothesis.is_contradicted or not each.agrees for each in self.witnesses
+        ]
+        return float(overlaps @ against / overlaps.sum()) if len(overlaps) else 0.0
+
+    @property
+    def conflicts(self) -> Conflicts:
+        return total([each.trial.conflicts for each in self.witnesses if each.agrees])
+
+
+def total(conflicts: list[Conflicts]) -> Conflicts:
+    return Conflicts(*np.reshape(conflicts, (-1, 2)).sum(axis=0).tolist())
+
+
+@dataclass(eq=False)
+class Trials:
+    """Tries predicted poses of a pile's scans, each only once."""
+
+    features: list[Features]
+    scale: bool
+    _kept: dict[tuple[Features, Features], list[tuple[Floats, Trial | None]]] = field(
+        default_factory=dict
+    )
+
+    def agree(self, scan: int, first: Floats, second: Floats) -> bool:
+        return bool(displacement(self.features[scan], first, second) < AGREEING)
+
+    def trial(self, source: int, target: int, transform: Floats) -> Trial | None:
+        """None if the scans hardly touch near the pose."""
+        scans = self.features[source], self.features[target]
+        kept = self._kept.setdefault(scans, [])
+        for start, trial in kept:
+            if displacement(scans[0], start, transform) < SAME / 4:
+                return trial
+        pairing = Pairing(*scans, scale_of(transform) if self.scale else 1.0, self.scale)
+        evidence = None
+        if pairing.sides():
+            rough = fit(pairing, pairing.converted(transform)[None], ROUGH)
+            evidence = measure(pairing, fit_closely(pairing, rough)[0])
+        kept.append((transform, evidence and Trial(Hypothesis.of(evidence))))
+        return kept[-1][1]
+
+    def testimony(self, ours: Poses, theirs: Poses, ends: tuple[int, int]) -> Testimony:
+        """On two groups with poses in one frame. `ends` are a scan of each that are to meet."""
+        near = nearest(self.features, ours, theirs, _CHECKED) | {ends[0]: ours[ends[0]]}
+        theirs = nearest(self.features, theirs, near, _CHECKED) | {ends[1]: theirs[ends[1]]}
+        forward = shared_areas(self.features, near, theirs)
+        backward = shared_areas(self.features, theirs, near)
+        touching, violating = (a.sum() + b.sum() for a, b in zip(forward, backward, strict=True))
+        if violating > _MOST_VIOLATING * max(touching, 0.2):
+            return Testimony([], -np.inf, clashes=True)
+        shared = np.maximum(forward.touching, backward.touching.T)
+        poses = near | theirs
+        called = parallel_map(
+            lambda pair: self._witness(*pair, poses), _varied(shared, [*near], [*theirs], ends)
+        )
+        witnesses = sorted(filter(None, called), key=lambda each: -each.trial.hypothesis.log_odds)
+        return Testimony(witnesses, self._log_odds(witnesses, poses), clashes=False)
+
+    def _witness(self, first: int, second: int, poses: Poses) -> Witness | None:
+        source, target = sorted((first, second))
+        predicted = inverted(poses[target]) @ poses[source]
+        trial = self.trial(source, target, predicted)
+        if trial is None:
+            return None
+        # A free motion lets a fit wander, which says nothing against the prediction.
+        agrees = trial.hypothesis.is_free or self.agree(source, predicted, trial.evidence.transform)
+        return Witness(source, target, trial, agrees)
+
+    def _log_odds(self, witnesses: list[Witness], poses: Poses) -> float:
+        """The best witness's, and each other's for the share of its overlap that is new.
+
+        Scans that show the same surface would make the same mistake, so they count once.
+        """
+        firm = [each for each in witnesses if each.agrees and not each.trial.hypothesis.is_free]
+        if not firm:
+            return -np.inf
+        width = _SAME_SURFACE * size_in_group(self.features[firm[0].source], poses[firm[0].source])
+        log_odds, counted = 0.0, np.empty((0, 3))
+        for source, target, trial, _ in firm:
+            points = trial.shared_points(poses[source], poses[target])
+            if not len(counted):
+                log_odds = trial.hypothesis.log_odds
+            elif trial.hypothesis.log_odds > 0:
+                gaps = KDTree(counted).query(points, distance_upper_bound=width)[0]
+                log_odds += trial.hypothesis.log_odds * float(np.isinf(gaps).mean())
+            counted = np.vstack([counted, points])
+        return log_odds
+
+
+def _varied(
+    shared: Floats, ours: list[int], theirs: list[int], ends: tuple[int, int]
+) -> list[tuple[int, int]]:
+    """The ends, and then the pairs that share most, but not all of them with one scan."""
+    claims, pairs = np.where(shared > _LEAST_SHARED, shared, 0.0), list[tuple[int, int]]()
+    claims[ours.index(ends[0]), theirs.index(ends[1])] = np.inf
+    while len(pairs) < _WITNESSES and claims.any():
+        row, col = divmod(int(claims.argmax()), len(theirs))
+        pairs.append((ours[row], theirs[col]))
+        claims[row, col] = 0.0
+        claims[row] *= _REPEATED
+        claims[:, col] *= _REPEATED
+    return pairs

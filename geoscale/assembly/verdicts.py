@@ -1,0 +1,161 @@
+"""Choosing among the ways in which two groups might lie on each other."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from geoscale.alignment.verifier import TRUSTED_LOG_ODDS, support
+from geoscale.assembly.layout import Poses, shows_object
+from geoscale.assembly.links import Link, Rival, is_vouched, poses_of
+from geoscale.assembly.trials import Testimony, Trials
+from geoscale.surface.transforms import inverted
+
+#: A placement is refuted if the witnesses contradict it on this share of their overlap.
+_MOSTLY = 0.5
+#: A placement with this many times less support than another is no rival, unless they were tied.
+_OUTCLASSED = 30.0
+#: The rivals of a pair's best pose were sought if it has this support.
+_CHALLENGED = 0.5
+#: The most placements of two groups that are tried.
+_MOST_TRIED = 16
+
+CLASH = "it would put scans where the sensors of others saw empty space"
+CONTRADICTED = "other scans of the two groups contradict it"
+DIFFERENT = "the shapes differ in places, so they are similar objects, or similar sides of one"
+AMBIGUOUS = "another pose of the two groups fits as well"
+UNSURE = "it could be chance among so many pairs, and no other scan confirms it"
+
+
+class Standard(NamedTuple):
+    """What it takes to join two groups."""
+
+    log_odds: float = TRUSTED_LOG_ODDS
+    #: Whether objects keep their shape from scan to scan, so that any conflict refutes a pose.
+    is_rigid: bool = True
+
+
+class Placement(NamedTuple):
+    """A pose of a link between two groups, and the motion that it gives one of them."""
+
+    link: Link
+    pose: Rival
+    ours: Poses  #: moved into the other group's frame
+    ends: tuple[int, int]  #: the link's scans, ours first
+
+
+class Verdict(NamedTuple):
+    chosen: Placement | None
+    reason: str | None
+    refuted: dict[Rival | Link, str]  #: poses that no further scan could save, and why
+    leads: list[tuple[int, int]]  #: pairs that would overlap well under an unsure pose
+
+
+def key_of(link: Link, pose: Rival) -> Rival | Link:
+    """What stands for a pose in a set: a link stands for its own."""
+    return link if pose.transform is link.transform else pose
+
+
+def placements(ours: Poses, theirs: Poses, links: list[Link]) -> list[Placement]:
+    """One for each pose of the links, the best supported first."""
+    found = []
+    for link in [link for link in links if is_vouched(link)] or links:
+        for pose in poses_of(link)[: 1 if is_vouched(link) else None]:
+            ends, transform = (link.source, link.target), pose.transform
+            if link.source not in ours:
+                ends, transform = ends[::-1], inverted(transform)
+            shift = theirs[ends[1]] @ transform @ inverted(ours[ends[0]])
+            found.append(Placement(link, pose, {i: shift @ each for i, each in ours.items()}, ends))
+    return sorted(found, key=lambda each: -each.pose.support)
+
+
+def weigh(trials: Trials, options: list[Placement], theirs: Poses, standard: Standard) -> Verdict:
+    """A placement is chosen if the witnesses bear it out, and refute its serious rivals."""
+    standing: list[tuple[Placement, Testimony]] = []
+    refuted: dict[Rival | Link, str] = {}
+    leads: list[tuple[int, int]] = []
+    tried: list[Placement] = []
+    for option in options:
+        is_outclassed = standing and option.pose.support * _OUTCLASSED < standing[0][0].pose.support
+        if (is_outclassed and not option.pose.is_tied and option.pose.support) or any(
+            _are_same(trials, option, other) for other in tried
+        ):
+            continue
+        if len(tried) == _MOST_TRIED:
+            return Verdict(None, AMBIGUOUS, refuted, leads)
+        tried.append(option)
+        testimony = trials.testimony(option.ours, theirs, option.ends)
+        leads += _leads(testimony)
+        if objection := _objection(trials, option, theirs, testimony, standard):
+            refuted[key_of(option.link, option.pose)] = objection
+        elif is_vouched(option.link):
+            return Verdict(option, None, refuted, [])
+        else:
+            standing.append((option, testimony))
+    return Verdict(*_winner(trials, standing, theirs, standard), refuted, leads)
+
+
+def _are_same(trials: Trials, first: Placement, second: Placement) -> bool:
+    scan = first.ends[0]
+    return trials.agree(scan, first.ours[scan], second.ours[scan])
+
+
+def _is_of_object(trials: Trials, option: Placement, theirs: Poses) -> bool:
+    first, second = option.ends
+    return shows_object(trials.features, {first: option.ours[first], second: theirs[second]})
+
+
+def _objection(
+    trials: Trials, option: Placement, theirs: Poses, testimony: Testimony, standard: Standard
+) -> str | None:
+    if testimony.clashes:
+        return CLASH
+    if option.link.settled_by == "initial":
+        return None
+    if testimony.contradicted > _MOSTLY and len(testimony.witnesses) > 1:
+        return CONTRADICTED
+    if standard.is_rigid and _is_of_object(trials, option, theirs):
+        return DIFFERENT if testimony.conflicts.are_real else None
+    return None
+
+
+def _leads(testimony: Testimony) -> list[tuple[int, int]]:
+    """The best witness, if it could be trusted. A search of that pair will meet its rivals."""
+    return [
+        (each.source, each.target)
+        for each in testimony.witnesses[:1]
+        if each.trial.hypothesis.support > 1
+    ]
+
+
+def _odds(option: Placement, testimony: Testimony) -> float:
+    """As support. A pose that its best witness slips away from has none."""
+    if testimony.witnesses and not testimony.witnesses[0].agrees:
+        return 0.0
+    return max(support(testimony.log_odds), option.pose.support)
+
+
+def _winner(
+    trials: Trials, standing: list[tuple[Placement, Testimony]], theirs: Poses, standard: Standard
+) -> tuple[Placement | None, str | None]:
+    odds = np.array([_odds(*each) for each in standing])
+    enough = support(standard.log_odds)
+    for index in np.argsort(-odds, kind="stable")[: np.count_nonzero(odds >= enough)]:
+        option, testimony = standing[index]
+        if option.pose.support < _CHALLENGED:
+            continue
+        # What one side of a symmetric object shares with the other may be far more than what it
+        # shares with its true neighbour, so there the odds say little.
+        is_of_object = _is_of_object(trials, option, theirs)
+        serious = [
+            their_testimony
+            for (rival, their_testimony), their_odds in zip(standing, odds, strict=True)
+            if rival is not option
+            and (
+                their_odds >= enough
+                or their_odds > odds[index] * support(0.0)
+                or (is_of_object and rival.pose.is_tied)
+            )
+        ]
+        if all(each.conflicts.far_exceed(testimony.conflicts) for each in serious):
+            return option, None
+    return None, AMBIGUOUS if np.count_nonzero(odds >= enough) > 1 else UNSURE
