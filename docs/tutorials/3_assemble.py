@@ -19,7 +19,7 @@ gs.write("boulder_points.ply", assembly.groups[0].surface())
 meshes = [group.mesh() for group in assembly.groups]
 print([mesh.is_watertight for mesh in meshes])
 assert meshes[0].is_watertight
-gs.write("boulder.glb", meshes[0])
+gs.write("boulder.glb", meshes[0], up=(0, -1, 0))  # a camera's y points down
 
 # `show` makes a page in which the meshes can be turned. Without `path` it opens the browser, or
 # displays in a notebook.

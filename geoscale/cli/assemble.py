@@ -192,11 +192,14 @@ def _write_points(group: "gs.Group", spacing: float | None, folder: "Folder", pr
 
 def _write_mesh(group: "gs.Group", folder: "Folder", prefix: str) -> list[str]:
     """Returns what the user should be told of the files that cannot be written."""
-    notes = []
+    from geoscale.plot.assembly import placed_scans
+    from geoscale.plot.upright import upright
+
+    notes, up = [], upright(placed_scans(group)).up
     for name in _MESHES:
         path = folder.file(prefix + name)
         try:
-            gs.write(path, group.mesh())
+            gs.write(path, group.mesh(), up=up if path.suffix == ".glb" else None)
         except gs.InputError as error:
             notes.append(f"no {path.name}: {str(error).removeprefix(f'{path}: ')}")
     return notes

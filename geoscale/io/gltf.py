@@ -1,4 +1,7 @@
-"""Binary glTF, through trimesh, which passes over what it cannot decode. That is refused here."""
+"""Binary glTF, through trimesh, which passes over what it cannot decode. That is refused here.
+
+glTF has y up and linear colours. A surface has its own axes, and colours in sRGB.
+"""
 
 import json
 import re
@@ -8,9 +11,12 @@ from typing import Any
 
 import numpy as np
 import trimesh
-from trimesh.exchange.gltf import load_glb
+from scipy.spatial.transform import Rotation
+from trimesh.exchange.gltf import export_glb, load_glb
 
+from geoscale._types import Floats
 from geoscale.errors import InputError
+from geoscale.io.photos import displayed, from_srgb
 from geoscale.io.storage import blamed_on_format, read_bytes
 from geoscale.surface.surface import Surface
 
@@ -18,6 +24,32 @@ _DRACO, _INSTANCING = "KHR_draco_mesh_compression", "EXT_mesh_gpu_instancing"
 #: The extensions that are decoded, or that change only how the shape is shaded.
 _HARMLESS = re.compile(rf"{_DRACO}|KHR_mesh_quantization|\w+_(materials|texture|lights)_\w+")
 _TRIANGLE_FAN, _FLOAT = 6, 5126
+#: Marks a file whose one node does nothing but stand the mesh upright.
+_UPRIGHT = {"geoscale": "the node only turns the mesh upright"}
+#: glTF's default material is a metal, on which a scan's colours look nearly black.
+_MATTE = {"pbrMetallicRoughness": {"metallicFactor": 0.0}, "doubleSided": True}
+
+
+def glb_of(mesh: Surface, up: Floats | None) -> bytes:
+    """The vertices are stored as they are. Their node turns `up` to y."""
+    assert mesh.faces is not None
+    geometry = trimesh.Trimesh(mesh.points, mesh.faces, process=False)
+    if mesh.colors is not None:
+        # trimesh would store 8 bits, which are too few for dark linear colours.
+        levels = mesh.colors / np.iinfo(mesh.colors.dtype).max
+        geometry.vertex_attributes["_linear"] = from_srgb(levels).astype(np.float32)
+
+    def describe(tree: dict[str, Any]) -> None:
+        (primitive,) = tree["meshes"][0]["primitives"]
+        if mesh.colors is not None:
+            primitive["attributes"]["COLOR_0"] = primitive["attributes"].pop("_linear")
+        tree["materials"], primitive["material"] = [_MATTE], 0
+        tree["scenes"], tree["nodes"] = [{"nodes": [0]}], [{"mesh": 0}]
+        if up is not None:
+            turn = Rotation.align_vectors([(0, 1, 0)], [up])[0]
+            tree["nodes"][0] |= {"rotation": turn.as_quat().tolist(), "extras": _UPRIGHT}
+
+    return export_glb(trimesh.Scene(geometry), False, tree_postprocessor=describe)
 
 
 def read_glb(path: Path) -> list[Surface]:
@@ -45,7 +77,9 @@ def surface_from_glb(data: bytes) -> Surface:
             if normalised:
                 part["vertices"] = _shares(part["vertices"])
             if "vertex_colors" in part:
-                part["vertex_colors"] = _shares(part["vertex_colors"])
+                part["vertex_colors"] = _colors(part["vertex_colors"], tree)
+        if [node.get("extras") for node in tree.get("nodes", [])] == [_UPRIGHT]:
+            contents["graph"] = [edge | {"matrix": np.eye(4)} for edge in contents["graph"]]
         return Surface.from_trimesh(trimesh.load_scene(contents))
 
 
@@ -82,6 +116,13 @@ def _has_normalised_positions(primitives: list[dict[str, Any]], accessors: list[
     if len(kinds) > 1:
         raise InputError("it mixes two kinds of quantization; export it without")
     return True in kinds
+
+
+def _colors(stored: Any, tree: dict[str, Any]) -> Any:
+    """As sRGB. trimesh stores a mesh's bytes as they are, and geoscale 0.1 wrote through it."""
+    if stored.dtype == np.uint8 and "trimesh" in tree["asset"].get("generator", ""):
+        return stored
+    return displayed(_shares(stored)[:, :3], 1.0)
 
 
 def _shares(values: Any) -> Any:

@@ -74,9 +74,7 @@ def linear(image: ArrayLike) -> Linear:
     """Undo sRGB for uint8, and find the clipped values: a channel's greatest, if many share it."""
     array = as_rgb(image)
     if array.dtype == np.uint8:
-        levels = np.arange(256) / 255
-        curve = np.where(levels < 0.04045, levels / 12.92, ((levels + 0.055) / 1.055) ** 2.4)
-        return Linear(curve[array], array >= 254)
+        return Linear(from_srgb(np.arange(256) / 255)[array], array >= 254)
     values = array / 65535 if array.dtype == np.uint16 else array.astype(np.float64)
     values = np.where(
         values == np.inf, np.max(values, where=np.isfinite(values), initial=0), values
@@ -86,6 +84,11 @@ def linear(image: ArrayLike) -> Linear:
     return Linear(
         values, highest & (counts > 4) & (counts < 0.9 * np.count_nonzero(values[..., 1]))
     )
+
+
+def from_srgb(levels: Floats) -> Floats:
+    """The linear values of sRGB's levels, both from 0 to 1."""
+    return np.where(levels < 0.04045, levels / 12.92, ((levels + 0.055) / 1.055) ** 2.4)
 
 
 def white_of(values: Floats) -> float:

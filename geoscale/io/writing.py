@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from geoscale._types import AnyPath
+from geoscale._types import AnyPath, Floats
 from geoscale.errors import InputError
 from geoscale.io.columns import columns_of
 from geoscale.io.conversion import SurfaceLike, as_scans, as_surface
@@ -22,7 +22,7 @@ from geoscale.io.pieces import Pieces
 from geoscale.io.ply import write_ply
 from geoscale.io.storage import drafting, naming, replacing
 from geoscale.io.text import write_text_points
-from geoscale.surface.checks import as_field
+from geoscale.surface.checks import as_field, as_finite
 from geoscale.surface.merging import merged
 from geoscale.surface.surface import Surface
 
@@ -44,6 +44,7 @@ def write(
     *,
     values: Mapping[str, ArrayLike] | None = None,
     single: bool | None = None,
+    up: ArrayLike | None = None,
 ) -> None:
     """Write a surface, a group or a list of scans. The file appears whole or not at all.
 
@@ -61,6 +62,9 @@ def write(
         Write 32-bit floats to PLY, PCD or text, as STL and GLB always do; it is refused where it
         would blur the surface, as with map coordinates. By default PCD has them wherever they do
         not, because PCL and Open3D read no others from it, and the other formats have doubles.
+    up : (3,), optional
+        For GLB, whose viewers have y up: the direction in the mesh's frame that they are to show
+        upward, such as (0, 0, 1), or (0, -1, 0) in a camera's frame. `read` undoes the turn.
 
     Examples
     --------
@@ -71,6 +75,9 @@ def write(
     ['depth']
     """
     suffix = Path(path).suffix.lower()
+    upward = None if up is None else as_finite(up, "up", (3,))
+    if upward is not None and (suffix != ".glb" or not upward.any()):
+        raise InputError(f"{path}: up= is for GLB, and cannot be zero")
     if suffix not in SUFFIXES or (values and suffix in _FOR_MESHES):
         choices = [each for each in SUFFIXES if not values or each not in _FOR_MESHES]
         raise InputError(f"{path}: the name must end in one of {', '.join(choices)}")
@@ -99,7 +106,7 @@ def write(
         if suffix in _SURVEYS:
             return _write_pieces(path, list(map(Pieces, [scan, *scans[1:]])), suffix)
         with replacing(path) as stream:
-            _write(stream, scan, suffix, single)
+            _write(stream, scan, suffix, single, upward)
     if lost := not_kept(scan, suffix):
         _log.warning("%r has no place for %r; PLY has", Path(path).name, ", ".join(lost))
 
@@ -150,7 +157,9 @@ def _with_values(scan: Surface, values: Mapping[str, ArrayLike]) -> Surface:
     )
 
 
-def _write(stream: BinaryIO, scan: Surface, suffix: str, single: bool | None) -> None:
+def _write(
+    stream: BinaryIO, scan: Surface, suffix: str, single: bool | None, up: Floats | None
+) -> None:
     if (single or suffix in (".stl", ".glb")) and not _fits_single(scan.points):
         raise InputError(
             "32-bit floats would blur these points; write doubles, or move the surface nearer to "
@@ -171,6 +180,10 @@ def _write(stream: BinaryIO, scan: Surface, suffix: str, single: bool | None) ->
         write_text_points(stream, scan, _TEXT[suffix], bool(single))
     elif suffix == ".off":
         write_off(stream, scan)
+    elif suffix == ".glb":
+        from geoscale.io.gltf import glb_of  # trimesh is slow to import
+
+        stream.write(glb_of(scan, up))
     else:
         # trimesh counts digits after the point.
         digits = 17 - min(0, int(np.log10(np.abs(scan.points).max() or 1.0)))

@@ -3,6 +3,7 @@ import struct
 
 import numpy as np
 import pytest
+import trimesh
 
 import geoscale as gs
 
@@ -51,8 +52,37 @@ def test_quantized_positions(tmp_path, normalized, scale):
     np.testing.assert_allclose(mesh.points, CORNERS)
 
 
-def test_colours_of_16_bits(tmp_path):
-    assert (read(tmp_path, colors=np.full((3, 3), 0xC000, "<u2")).colors == 191).all()
+def test_linear_colours_are_read_as_srgb(tmp_path):
+    assert (read(tmp_path, colors=np.full((3, 3), 0x8000, "<u2")).colors == 188).all()
+    assert (read(tmp_path, colors=np.full((3, 3), 0.18, "<f4")).colors == 118).all()
+
+
+def test_every_level_is_written_linear_and_read_back(tmp_path):
+    colors = np.arange(258).clip(max=255).astype(np.uint8)[:, None].repeat(3, axis=1)
+    points, faces = np.random.default_rng(0).random((258, 3)), np.arange(258).reshape(-1, 3)
+    gs.write(tmp_path / "a.glb", gs.Surface.from_mesh(points, faces, colors=colors))
+    np.testing.assert_array_equal(gs.read(tmp_path / "a.glb").colors, colors)
+    (stored,) = trimesh.load(tmp_path / "a.glb", process=False).geometry.values()
+    linear = stored.visual.vertex_attributes["color"]
+    np.testing.assert_allclose(linear[[0, 10, 128, 255], 0], [0, 0.003035, 0.21586, 1], atol=1e-5)
+    assert stored.visual.material.metallicFactor == 0
+
+
+def test_the_bytes_that_trimesh_stores_are_srgb_already(tmp_path):
+    mesh = gs.Surface.from_mesh(CORNERS, [[0, 1, 2]], colors=np.full((3, 3), 128))
+    mesh.to_trimesh().export(tmp_path / "a.glb")
+    assert (gs.read(tmp_path / "a.glb").colors == 128).all()
+
+
+@pytest.mark.parametrize("up", [(0, 0, 2), (0, -1, 0), (0, 1, 0)])
+def test_other_programs_see_a_mesh_upright_and_it_is_read_back_as_it_was(tmp_path, up):
+    mesh = gs.Surface.from_mesh([(0, 0, 0), (1, 0, 0), up], [[0, 1, 2]])
+    gs.write(tmp_path / "a.glb", mesh, up=up)
+    shown = trimesh.load_mesh(tmp_path / "a.glb", process=False).vertices
+    np.testing.assert_allclose(shown[2], (0, np.linalg.norm(up), 0), atol=1e-6)
+    np.testing.assert_array_equal(gs.read(tmp_path / "a.glb").points, mesh.points)
+    with pytest.raises(gs.InputError, match="up= is for GLB"):
+        gs.write(tmp_path / "a.ply", mesh, up=up)
 
 
 def draco(blob):
