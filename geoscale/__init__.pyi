@@ -8,6 +8,7 @@ from .assembly.groups import Assembly as Assembly
 from .assembly.groups import Group as Group
 from .assembly.links import Link as Link
 from .assembly.pile import assemble as assemble
+from .assembly.relaxation import Loop as Loop
 from .errors import InputError as InputError
 from .errors import MissingExtraError as MissingExtraError
 from .errors import RefusedError as RefusedError

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from geoscale._compiled import lazy
 from geoscale._html import card, table
@@ -39,14 +40,15 @@ class Group:
 
     poses: dict[int, Floats]
     residuals: dict[int, float]
-    _features: list[Features] = field(default_factory=list)
+    _features: list[Features] = field(default_factory=list)  #: of the scans, or of thinned copies
+    _scans: list[Surface] = field(default_factory=list)
 
     def scans(self) -> list[Surface]:
-        """The scans as they were given, each with its new `pose`.
+        """The scans as they were given, but for any backdrop, each with its new `pose`.
 
         That is group from scan; or world from scan, if the first has a pose and a `crs`.
         """
-        given, poses = [each.surface for each in self._features], list(self.poses.values())
+        given, poses = self._scans, list(self.poses.values())
         world, crs = world_of(given, poses)
         return [
             replace(scan, pose=pose if world is None else world @ pose, crs=crs)
@@ -58,10 +60,10 @@ class Group:
 
         `group.surface().thinned(spacing)` has fewer.
         """
-        given, poses = [each.surface for each in self._features], list(self.poses.values())
+        given, poses = self._scans, list(self.poses.values())
         world, crs = world_of(given, poses)
         clouds = [
-            replace(scan, faces=None, given_normals=_normals(each), pose=pose, crs=crs)
+            replace(scan, faces=None, given_normals=_normals(scan, each), pose=pose, crs=crs)
             for scan, each, pose in zip(given, self._features, poses, strict=True)
         ]
         return replace(merged(clouds), pose=world)
@@ -95,7 +97,7 @@ class Group:
         return f"<Group of {len(self.poses)} scans: residual {residual:.3g}>"
 
     def _repr_html_(self) -> str:
-        names = [name_of(each.surface) for each in self._features]
+        names = list(map(name_of, self._scans))
         residuals = [f"{self.residuals[index]:.3g}" for index in self.poses]
         rows = zip(self.poses, names, residuals, strict=True)
         return card(f"Group of {len(self.poses)} scans", table(("Scan", "File", "Residual"), rows))
@@ -105,11 +107,15 @@ def name_of(scan: Surface) -> str:
     return scan.name or scan.kind
 
 
-def _normals(features: Features) -> Floats:
+def _normals(scan: Surface, features: Features) -> Floats:
     """The normals of a scan's points, on the side on which it was matched."""
-    scan = features.surface
-    matched = features.space.original.samples.normals
-    is_turned = np.einsum("ij,ij->i", matched, scan.samples.normals) < 0
+    matched = features.space.original.samples
+    normals = matched.normals
+    if scan is not features.surface:
+        if scan.sensor is not None:
+            return scan.normals
+        normals = normals[KDTree(matched.points).query(scan.samples.points)[1]]
+    is_turned = np.einsum("ij,ij->i", normals, scan.samples.normals) < 0
     return np.where(is_turned[scan.nearest_samples, None], -scan.normals, scan.normals)
 
 
@@ -143,9 +149,21 @@ class Assembly:
         """The indices of the scans that fit no other."""
         return sorted(self.reasons)
 
+    @property
+    def backdrop_note(self) -> str | None:
+        """A sentence on what was set aside, if anything was."""
+        if not self.backdrop:
+            return None
+        share = np.mean([mask.mean() for mask in self.backdrop.values()])
+        return (
+            f"{len(self.backdrop)} scans are frames of a turntable. The {share:.0%} of their "
+            "points that stay put were set aside, and the poses are those of what moves."
+        )
+
     def __repr__(self) -> str:
         sizes = [len(group.poses) for group in self.groups]
-        return f"<Assembly: groups of {sizes} scans, unplaced {self.unplaced}>"
+        note = f", backdrop set aside in {len(self.backdrop)}" * bool(self.backdrop)
+        return f"<Assembly: groups of {sizes} scans, unplaced {self.unplaced}{note}>"
 
     def _repr_html_(self) -> str:
         groups = [
@@ -154,7 +172,8 @@ class Assembly:
         ]
         left = [(i, name_of(self._scans[i]), self.reasons[i]) for i in self.unplaced]
         return card(
-            f"Assembly of {len(self._scans)} scans",
+            f"Assembly of {len(self._scans)} scans"
+            + ", without their backdrop" * bool(self.backdrop),
             groups and table(("Group", "Scans", "Worst residual"), groups),
             left and table(("Left out", "File", "Why"), left),
         )

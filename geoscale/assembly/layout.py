@@ -24,7 +24,7 @@ _TOUCHING, _IN_FRONT = 1 / 25, 1 / 15
 #: centre by this share. A hemisphere has 0.5 of the first; a room has less than 0 of the second.
 _ALL_ROUND, _OUTWARD = 0.4, 0.2
 #: A few scans of one side of an object point away from their centre by at least this share.
-_BULGING = 0.1
+BULGING = 0.1
 
 
 class SharedAreas(NamedTuple):
@@ -94,7 +94,7 @@ def nearest(features: list[Features], poses: Poses, others: Poses, most: int) ->
     return {scans[place]: poses[scans[place]] for place in sorted(order[ranks])}
 
 
-def _outwardness(points: Floats, normals: Floats) -> float:
+def outwardness(points: Floats, normals: Floats) -> float:
     arms = points - points.mean(axis=0)
     return float(np.einsum("ij,ij", arms, normals) / np.linalg.norm(arms, axis=1).sum())
 
@@ -102,7 +102,7 @@ def _outwardness(points: Floats, normals: Floats) -> float:
 def surround_object(points: Floats, normals: Floats) -> bool:
     """Whether even samples cover an object from all round, and not one side of it or a room."""
     is_all_round = np.linalg.norm(normals.mean(axis=0)) < _ALL_ROUND
-    return bool(is_all_round and _outwardness(points, normals) > _OUTWARD)
+    return bool(is_all_round and outwardness(points, normals) > _OUTWARD)
 
 
 def _all_placed(features: list[Features], poses: Poses) -> tuple[Floats, Floats]:
@@ -116,7 +116,7 @@ def is_whole_object(features: list[Features], poses: Poses) -> bool:
 
 def shows_object(features: list[Features], poses: Poses) -> bool:
     """Whether scans bulge as those of an object do, and those of a room or a site do not."""
-    return _outwardness(*_all_placed(features, poses)) > _BULGING
+    return outwardness(*_all_placed(features, poses)) > BULGING
 
 
 def size_in_group(features: Features, pose: Floats) -> float:

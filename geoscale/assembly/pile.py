@@ -9,7 +9,6 @@ from pathlib import Path
 from numpy.typing import ArrayLike
 
 from geoscale._types import AnyPath, Progress
-from geoscale.assembly.cluster import is_dask_client
 from geoscale.assembly.groups import Assembly, Group
 from geoscale.assembly.joint import refine_jointly
 from geoscale.assembly.journal import Journal
@@ -17,22 +16,23 @@ from geoscale.assembly.layout import Poses
 from geoscale.assembly.links import Link
 from geoscale.assembly.pair_selection import EFFORTS, PairSelection
 from geoscale.assembly.pose_graph import PoseGraph
+from geoscale.assembly.preparation import prepared
 from geoscale.assembly.relaxation import loops_of, residual
-from geoscale.assembly.resemblance import prepare_for_ranking, resemblance
-from geoscale.assembly.workers import Task, workers
+from geoscale.assembly.resemblance import resemblance
+from geoscale.assembly.workers import workers
 from geoscale.errors import InputError
 from geoscale.features.described import Features, Matchable
-from geoscale.io.conversion import as_surface
 from geoscale.io.crs import stated_factor
 from geoscale.io.reading import read_all
-from geoscale.registration.steps import described
 from geoscale.registration.units import SUSPECT
-from geoscale.scalespace.space import ScaleSpace
-from geoscale.surface.surface import Surface
 from geoscale.surface.transforms import as_rigid, as_similarity
 
 #: Ranking compares every pair, and would take half an hour beyond this.
 MOST_SCANS = 3000
+
+_SET_ASIDE = (
+    "; what stays put in the scans was set aside, which keep_backdrop=True (--keep-backdrop) stops"
+)
 
 
 def assemble(
@@ -40,6 +40,7 @@ def assemble(
     *,
     scale: bool = False,
     initial: Sequence[ArrayLike | None] | Mapping[int, ArrayLike] | None = None,
+    keep_backdrop: bool = False,
     executor: Executor | None = None,
     resume: AnyPath | None = None,
     progress: Progress = lambda step: None,
@@ -54,19 +55,36 @@ def assemble(
     initial : a (4, 4) or None for each scan, or {index: (4, 4)}, optional
         Rough world-from-scan poses, such as `[scan.pose for scan in scans]`. They settle what a
         symmetric shape leaves open. Scans that do not fit near them are searched for as usual.
+    keep_backdrop : bool
+        Match the scans whole. By default, where a fixed sensor saw one thing move, as on a
+        turntable, the table and all else that stays put are set aside.
     executor : concurrent.futures.Executor or dask.distributed.Client, optional
-        Registers the pairs. The result is the same with any.
+        Registers the pairs; a `Client` also describes the scans and refines the groups. The result
+        is the same with any.
     resume : path, optional
         A folder that keeps each finished pair, so that a second run does not register it again.
     progress : callable, optional
         Called with a few words as each step starts.
+
+    Returns
+    -------
+    Assembly
+        Its groups, the scans that fit none, and the links and loops that hold the groups together.
+
+    Examples
+    --------
+    >>> from geoscale.synthetic import boulder, turntable
+    >>> assembly = assemble(turntable(boulder(subdivisions=5), (0, 40, 80), shape=(80, 80)))
+    >>> assembly
+    <Assembly: groups of [3] scans, unplaced []>
+    >>> [loop.misclosure < 0.001 for loop in assembly.loops]
+    [True]
     """
     pile = list(read_all(scans) if isinstance(scans, str | PathLike) else scans)
     if not 0 < len(pile) <= MOST_SCANS:
         raise InputError(f"a pile has 1 to {MOST_SCANS:,} scans, not {len(pile):,}")
     rough = _rough_poses(initial, len(pile), scale)
-    progress(f"describing {len(pile)} scans")
-    features = _described(pile, executor)
+    given, subjects, features, backdrop = prepared(pile, keep_backdrop, executor, progress)
     journal = None if resume is None else Journal(Path(resume), [each.surface for each in features])
     graph = PoseGraph(features, scale)
     progress("ranking the pairs")
@@ -78,6 +96,7 @@ def assemble(
             Group(
                 *refine_jointly(graph.features, poses, scale, run),
                 [graph.features[index] for index in poses],
+                [subjects[index] for index in poses],
             )
             for poses in sorted(graph.groups, key=len, reverse=True)
             if len(poses) > 1
@@ -90,7 +109,8 @@ def assemble(
     loops = loops_of(features, poses, [link for link in links if not link.reason])
     alone = [index for index in range(len(pile)) if index not in poses]
     reasons = {index: _why_alone(features, links, index, scale) for index in alone}
-    return Assembly(groups, reasons, links, loops, {}, [each.surface for each in features])
+    reasons |= {index: reasons[index] + _SET_ASIDE for index in alone if index in backdrop}
+    return Assembly(groups, reasons, links, loops, backdrop, given)
 
 
 def _link(selection: PairSelection, rough: Poses) -> None:
@@ -102,35 +122,6 @@ def _link(selection: PairSelection, rough: Poses) -> None:
         selection.link_leftovers(effort)
         selection.link_loops()
         selection.graph.reconsider()
-
-
-def _described(pile: list[Matchable], executor: Executor | None) -> list[Features]:
-    keyed = {f"scan {index}": scan for index, scan in enumerate(pile)}
-    if not is_dask_client(executor):
-        return described(keyed)
-    # The workers may not see the caller's files, or know its types.
-    bare = {
-        key: _as_sent(key, scan) for key, scan in keyed.items() if not isinstance(scan, Features)
-    }
-    with workers(list(bare.values()), executor) as run:
-        found = run.each(_prepared, [Task(key, [scan]) for key, scan in bare.items()])
-    return list((keyed | dict(zip(bare, found, strict=True))).values())
-
-
-def _as_sent(key: str, scan: Matchable) -> Surface | ScaleSpace:
-    try:
-        return scan if isinstance(scan, ScaleSpace) else as_surface(scan)
-    except InputError as error:
-        raise InputError(
-            str(error) if isinstance(scan, str | PathLike) else f"{key}: {error}"
-        ) from error
-
-
-def _prepared(key: str, scan: Matchable) -> Features:
-    """A scan's features, with the parts that every pair and the ranking need."""
-    (features,) = described({key: scan})
-    prepare_for_ranking(features)
-    return features
 
 
 def _rough_poses(

@@ -33,6 +33,7 @@ RESULTS = (
 )
 #: The groups in assembly.png. The report has them all.
 _MOST_PICTURED = 6
+_OF_LINKS = "source", "target", "overlap", "support", "reason", "residual", "settled_by"
 
 
 def assemble(
@@ -44,6 +45,9 @@ def assemble(
     ] = None,
     stored_poses: Annotated[
         bool, Option("--stored-poses", help="Start from the poses stored with the scans.")
+    ] = False,
+    keep_backdrop: Annotated[
+        bool, Option("--keep-backdrop", help="Do not set aside what stays put round a turntable.")
     ] = False,
     scheduler: Annotated[
         str | None, Option(metavar="ADDRESS", help="Register the pairs on this Dask cluster.")
@@ -83,6 +87,7 @@ def assemble(
                 scans,
                 scale=scale,
                 initial=poses,
+                keep_backdrop=keep_backdrop,
                 executor=executor,
                 resume=resume,
                 progress=progress,
@@ -133,10 +138,14 @@ def conclude(
     spacing: float | None = None,
 ) -> None:
     """Write and print an assembly, and exit with 1 if no two scans fit."""
-    names, summary = [scan.name or "" for scan in scans], []
+    names = [scan.name or "" for scan in scans]
+    summary = [result.backdrop_note] if result.backdrop_note else []
     for number, group in enumerate(result.groups, 1):
         summary.append(f"group {number}: {len(group.poses)} scans")
         summary += [f"  {i:3} {names[i]}  residual {group.residuals[i]:.3g}" for i in group.poses]
+        if loops := [loop for loop in result.loops if loop.scans[0] in group.poses]:
+            worst = max(loop.misclosure for loop in loops)
+            summary.append(f"  loops closed: {len(loops)}; the worst misclosure was {worst:.3g}")
     summary += [f"left out: {i} {names[i]}: {result.reasons[i]}" for i in result.unplaced]
     facts = {
         "format": "geoscale assembly",
@@ -150,9 +159,10 @@ def conclude(
             for group in result.groups
         ],
         "unplaced": [{"scan": index, "reason": result.reasons[index]} for index in result.unplaced],
-        "links": [
-            {key: value for key, value in vars(link).items() if key != "transform"}
-            for link in result.links
+        "links": [{key: getattr(link, key) for key in _OF_LINKS} for link in result.links],
+        "loops": [vars(loop) for loop in result.loops],
+        "backdrop": [
+            {"scan": index, "points": int(mask.sum())} for index, mask in result.backdrop.items()
         ],
     }
     if folder is not None:

@@ -9,6 +9,7 @@ from matplotlib.colors import to_hex
 from geoscale._html import Markup, markup, table
 from geoscale.assembly.groups import Assembly, Group, name_of
 from geoscale.assembly.links import Link
+from geoscale.assembly.relaxation import Loop
 from geoscale.plot.assembly import draw_groups, scan_color
 from geoscale.plot.figures import png_of
 from geoscale.viewer.page import page, view_of
@@ -28,6 +29,8 @@ def report_of(assembly: Assembly) -> str:
         f"<h1>{title}</h1>",
         f"<p>{len(assembly.links)} of {math.comb(len(names), 2)} pairs were tried.</p>",
     ]
+    if assembly.backdrop_note:
+        parts.append(f"<p>{assembly.backdrop_note}</p>")
     for number, group in enumerate(assembly.groups, 1):
         links = [link for link in assembly.links if not link.reason and link.source in group.poses]
         most = MOST_POINTS * len(group.poses) // (len(names) - len(unplaced))
@@ -41,6 +44,7 @@ def report_of(assembly: Assembly) -> str:
             _graph(group, links, names),
             table(("Scan", "File", "Residual"), rows, None),
             "</div>",
+            *_misfits(links, [loop for loop in assembly.loops if loop.scans[0] in group.poses]),
         ]
     if unplaced:
         rows = [(_label(index), names[index], assembly.reasons[index]) for index in unplaced]
@@ -48,8 +52,43 @@ def report_of(assembly: Assembly) -> str:
     dropped = [link for link in assembly.links if link.reason and link.transform is not None]
     if dropped:
         rows = [(names[link.source], names[link.target], link.reason or "") for link in dropped]
-        parts += ["<h2>False links</h2>", table(("Scan", "Scan", "Why"), rows, None)]
+        parts += ["<h2>Dropped links</h2>", table(("Scan", "Scan", "Why"), rows, None)]
     return page(title, map(Markup, parts), is_report=True)
+
+
+def _misfits(links: list[Link], loops: list[Loop]) -> list[str]:
+    """Tables that can be unfolded, each with its worst row first."""
+    link_rows = [
+        (
+            f"{each.source}–{each.target}",
+            f"{each.overlap:.0%}",
+            f"{each.residual:.3g}",
+            each.settled_by,
+        )
+        for each in sorted(links, key=lambda link: -(link.residual or 0.0))
+    ]
+    loop_rows = [
+        (
+            "–".join(map(str, each.scans)),
+            f"{each.misclosure:.3g}",
+            f"{math.degrees(each.angle):.2f}°",
+        )
+        for each in sorted(loops, key=lambda loop: -loop.misclosure)
+    ]
+    parts = [
+        f"<details><summary>Links: {len(links)}, with residuals of up to {link_rows[0][2]}"
+        "</summary>",
+        table(("Scans", "Overlap", "Residual", "Settled by"), link_rows, None),
+        "</details>",
+    ]
+    if loops:
+        parts += [
+            f"<details><summary>Loops: {len(loops)}, with misclosures of up to {loop_rows[0][1]}"
+            "</summary>",
+            table(("Scans", "Misclosure", "Turn"), loop_rows, None),
+            "</details>",
+        ]
+    return parts
 
 
 def _label(index: int) -> str:

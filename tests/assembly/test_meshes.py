@@ -89,7 +89,7 @@ def test_a_scan_without_colours_does_not_grey_the_others(views):
     red = np.tile(np.uint16([51400, 0, 0]), (len(views[0].points), 1))
     scans = replace(views[0], colors=red), views[1]
     poses = {index: scan.pose for index, scan in enumerate(scans)}
-    group = gs.Group(poses, {0: 1e-4, 1: 1e-4}, list(map(gs.describe, scans)))
+    group = gs.Group(poses, {0: 1e-4, 1: 1e-4}, list(map(gs.describe, scans)), scans)
     assert (group.mesh().visual.vertex_colors[:, :3] == (200, 0, 0)).all()
 
 
