@@ -65,6 +65,8 @@ _STIRRING = 0.03
 #: A frame with fewer points of the subject shows the empty stage, and is left as it is.
 _FEWEST_POINTS = 50
 
+_UNMOVED = np.eye(4)
+
 
 class _Reference(NamedTuple):
     """A frame with which others are compared."""
@@ -154,7 +156,7 @@ def _may_share(scan: Features, anchor: Features) -> bool:
     )
 
 
-def _gaps(probes: _Probes, other: Features, poses: Floats = np.eye(4)) -> Floats:
+def _gaps(probes: _Probes, other: Features, poses: Floats = _UNMOVED) -> Floats:
     """The distances from another frame, each in the point's own spacing."""
     found = contacts(poses, probes.points, _index(other), NO_FREE_SPACE, 0.0)
     return found.distances / probes.spacings

@@ -12,6 +12,7 @@ from geoscale.alignment.pairing import Pairing
 from geoscale.alignment.texture import texture_measurements, texture_support
 from geoscale.alignment.texture_search import textured_pairings
 from geoscale.assembly.joint import refine_jointly
+from geoscale.assembly.workers import workers
 from geoscale.features.texture import texture_of
 from geoscale.surface.thinning import thinned
 from geoscale.surface.transforms import from_parts
@@ -92,5 +93,7 @@ def test_a_thinned_scan_keeps_its_colours_and_intensities():
 def test_the_joint_fit_of_a_group_follows_the_texture():
     scans = [painted(each, blots(0)) for each in wall_views()]
     start = from_parts(np.eye(3), (0.004, 0.003, 0)) @ truth(*scans[::-1])
-    poses = refine_jointly(list(map(gs.describe, scans)), {0: np.eye(4), 1: start}, False).poses
+    features = list(map(gs.describe, scans))
+    with workers(features, None) as run:
+        poses = refine_jointly(features, {0: np.eye(4), 1: start}, False, run).poses
     assert gap(scans[1], poses[1], truth(*scans[::-1])) < 0.002
