@@ -113,6 +113,13 @@ def open3d_detect(scene: Described, model: Described, voxel: float) -> Floats:
     return _icp(model[0], scene[0], found.transformation, voxel)
 
 
+def open3d_distances(scene: gs.Surface, model: Described, pose: Floats) -> Floats:
+    """From each point of the placed model to the whole scan. Those near enough are its fitness."""
+    placed = o3d.geometry.PointCloud(model[0]).transform(pose)
+    whole = o3d.geometry.PointCloud(o3d.utility.Vector3dVector(scene.points))
+    return np.asarray(placed.compute_point_cloud_distance(whole))
+
+
 def open3d_averaged(surface: gs.Surface, voxel: float) -> Described:
     """FPFH on normals that are averaged from the full resolution, which does best in clutter."""
     points, normals = map(o3d.utility.Vector3dVector, surface.samples[:2])

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable
+from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
 from unittest.mock import patch
@@ -24,6 +25,8 @@ Method = Callable[[gs.Surface], list[tuple[str, Floats]]]
 
 _HEADER = ["Found", "Occluded ≤ 84 %", "More", "False", "Seconds"]
 _VOXEL = 0.005
+#: The distances at which Open3D's fitness is tried as a test of its poses, in metres.
+_REACHES = 0.0005, 0.001, 0.0015, 0.0025, 0.005, 0.0075
 
 app = typer.Typer(add_completion=False)
 
@@ -56,6 +59,52 @@ def measure(method: Method, cases: Iterable[Scene], models: gs.Library, warm: bo
         hits, false = hits + own, false + wrong
         occlusions += [instance.occlusion for instance in scene.instances]
     return Tally(np.array(hits, bool), np.array(occlusions), false, float(np.median(times)))
+
+
+def open3d_tallies(models: dict[str, gs.Surface], cases: list[Scene]) -> dict[str, Tally]:
+    """Open3D with a pose for every model, and with only those whose fitness passes a threshold.
+
+    The threshold and its distance are those that leave the fewest missed and false detections in
+    these same scenes, which favours Open3D.
+    """
+    from benchmarks.peers import open3d_averaged, open3d_detect, open3d_distances
+
+    described = {name: open3d_averaged(model, _VOXEL) for name, model in models.items()}
+    poses, fitness, times = [], [], []
+    for case in cases:
+        scene, start = case.read(), time.perf_counter()
+        features = open3d_averaged(scene, _VOXEL)
+        poses.append({n: open3d_detect(features, each, _VOXEL) for n, each in described.items()})
+        times.append(time.perf_counter() - start)
+        gaps = [open3d_distances(scene, described[n], pose) for n, pose in poses[-1].items()]
+        fitness.append([np.mean(each[:, None] < _REACHES, axis=0) for each in gaps])
+    # (scenes, models, reaches), and (scenes, models)
+    fitnesses = np.array(fitness)
+    right = np.array(
+        [
+            [not case.grade([each], models)[1] for each in own.items()]
+            for case, own in zip(cases, poses, strict=True)
+        ]
+    )
+
+    def tally(kept: Booleans) -> Tally:
+        hits = [
+            case.grade(list(compress(own.items(), row)), models)[0]
+            for case, own, row in zip(cases, poses, kept, strict=True)
+        ]
+        occlusions = np.array([each.occlusion for case in cases for each in case.instances])
+        return Tally(np.hstack(hits), occlusions, int(np.sum(kept & ~right)), np.median(times))
+
+    _, column, least = min(
+        (np.sum((fitnesses[..., column] >= least) != right), column, least)
+        for column in range(len(_REACHES))
+        for least in np.unique(fitnesses[..., column])
+    )
+    tuned = f"Open3D, fitness ≥ {least:.3f} at {1000 * _REACHES[column]:g} mm"
+    return {
+        tuned: tally(fitnesses[..., column] >= least),
+        "Open3D, every pose": tally(np.ones_like(right)),
+    }
 
 
 def without_scale_constraint(method: Method) -> Method:
@@ -92,25 +141,15 @@ def without_scale_constraint(method: Method) -> Method:
 @left_out("clutter", "cyberware")
 def clutter(data: Path, figure: Path | None = None) -> None:
     """The 50 scenes: beside Open3D, with 45 more models, and without the scale constraint."""
-    from benchmarks.peers import open3d_averaged, open3d_detect
-
     models, cases = scenes.library_models(data), list(scenes.cluttered(data, resized=False))
     more = {str(k): scenes.standard(gs.synthetic.boulder(k, subdivisions=5)) for k in range(45)}
-    library, described = (
-        gs.Library(models),
-        {n: open3d_averaged(m, _VOXEL) for n, m in models.items()},
-    )
-
-    def open3d(scene: gs.Surface) -> list[tuple[str, Floats]]:
-        features = open3d_averaged(scene, _VOXEL)
-        return [(name, open3d_detect(features, each, _VOXEL)) for name, each in described.items()]
-
+    library = gs.Library(models)
     methods = {
         "geoscale": ours(library),
         "without the scale constraint": without_scale_constraint(ours(library)),
-        "Open3D": open3d,
     }
     tallies = {name: measure(method, cases, library) for name, method in methods.items()}
+    tallies |= open3d_tallies(models, cases)
     large = measure(ours(gs.Library(models | more)), cases, library)
     rows = [
         [name, *tally.row()] for name, tally in {**tallies, "with 45 more models": large}.items()
@@ -120,10 +159,18 @@ def clutter(data: Path, figure: Path | None = None) -> None:
         _plot(tallies, figure)
 
 
+@app.command()
+def peer(data: Path) -> None:
+    """Open3D alone on the 50 scenes."""
+    cases = list(scenes.cluttered(data, resized=False))
+    tallies = open3d_tallies(scenes.library_models(data), cases)
+    print_table(["", *_HEADER], [[name, *tally.row()] for name, tally in tallies.items()])
+
+
 def _plot(tallies: dict[str, Tally], path: Path) -> None:
     figure, (axes,) = panels(1, 1, "")
     edges = np.array([0.55, 0.7, 0.75, 0.8, 0.84, 0.88, 0.95])
-    for (name, tally), style in zip(tallies.items(), ("o-", "x--", "s:"), strict=True):
+    for (name, tally), style in zip(tallies.items(), ("o-", "x--", "s:", "+:"), strict=True):
         bands = [
             np.digitize(tally.occlusions, edges, right=True) == k for k in range(1, len(edges))
         ]
