@@ -80,7 +80,7 @@ def decompose(
         Option(
             "--varying/--uniform",
             help="The object has several materials, or one in one colour.",
-            show_default="paint if there is any",
+            show_default="an albedo map, if the albedo varies",
         ),
     ] = None,
     albedo: Annotated[
@@ -261,7 +261,7 @@ def _summary(facts: dict[str, Any]) -> list[str]:
     if not facts["color_known"]:
         lines.append("the picture does not show the light's colour, which is taken to be white")
     lines.append(
-        "pixels left out of the fit are predicted within {error:.1%}, without paint".format(**facts)
+        "held-out pixels are predicted within {error:.1%}, without the albedo map".format(**facts)
     )
     for each in facts["photographs"]:
         if "painted" in each:
