@@ -29,6 +29,12 @@ def placed_scans(group: Group) -> list[Placed]:
 def draw_groups(scans: Sequence[SurfaceLike], groups: dict[str, Group]) -> Figure:
     """A row for each titled group: from the front, from the side or above, and from behind.
 
+    Parameters
+    ----------
+    scans : sequence of SurfaceLike
+        Those that were assembled, in the same order.
+    groups : {title: Group}
+
     Examples
     --------
     >>> import geoscale as gs

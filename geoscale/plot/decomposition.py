@@ -67,6 +67,16 @@ def draw_decomposition(found: Decomposition, relit: Floats, varying: bool = Fals
 def draw_photometric(photo: ArrayLike, found: PhotometricStereo, relit: Floats) -> Figure:
     """One photograph, the normals and albedo, the material, the lamps, and `relit`.
 
+    Parameters
+    ----------
+    photo : (rows, cols, 3)
+        uint8 is sRGB; uint16 and floats are linear.
+    found : PhotometricStereo
+    relit : (rows, cols, 3)
+        Linear RGB, as `found.relit` gives.
+
+    Examples
+    --------
     >>> import geoscale as gs
     >>> shape, paint = gs.NormalMap.sphere(32), gs.reflectance.material("pvc")
     >>> lamps = [PointLights([x, y, -2]) for x in (-1, 1) for y in (-1, 1)]

@@ -29,6 +29,13 @@ _BEHIND = 8.0
 def draw_features(space: SurfaceLike, corners: Corners, edges: Edges) -> Figure:
     """The normal map at four σ, the corners as circles of radius σ, and the edges.
 
+    Parameters
+    ----------
+    space : ScaleSpace or SurfaceLike
+    corners : Corners
+    edges : Edges
+        Both of the same surface.
+
     Examples
     --------
     >>> import geoscale as gs

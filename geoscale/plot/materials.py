@@ -29,6 +29,13 @@ def ball(brdf: BRDF, size: int = 160) -> Floats:
 def draw_fit(name: str, samples: Samples, fit: DSBRDF) -> Figure:
     """Measured beside fitted, their difference, curves over θh, and each lobe alone.
 
+    Parameters
+    ----------
+    name : str
+        The title.
+    samples : Samples
+    fit : DSBRDF
+
     Examples
     --------
     >>> import geoscale as gs
@@ -77,8 +84,8 @@ def draw_space(marked: Mapping[str, BRDF]) -> Figure:
     >>> import geoscale as gs
     >>> from geoscale import reflectance
     >>> figure = gs.plot.draw_space({"grey": reflectance.DSBRDF.matte(0.2)})
-    >>> "grey" in [text.get_text() for text in figure.axes[0].texts]
-    True
+    >>> figure.axes[0].texts[0].get_text().strip()
+    'grey'
     """
     space, figure = material_space(), Figure(figsize=(10, 8), layout="constrained")
     axes, inside, light = figure.subplots(), NormalMap.sphere(28), studio().resized(32)

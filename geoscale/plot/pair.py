@@ -44,6 +44,12 @@ def draw_registration(source: SurfaceLike, target: SurfaceLike, result: Registra
 
     A plan and a section show the overlap as lines, which are double where the pose is off.
 
+    Parameters
+    ----------
+    source, target : SurfaceLike
+        As they were given to `register`, not yet aligned.
+    result : Registration
+
     Examples
     --------
     >>> import geoscale as gs

@@ -21,6 +21,13 @@ from geoscale.surface.transforms import inverted, normalised
 def draw_recognition(scene: SurfaceLike, library: Library, found: Recognition) -> Figure:
     """What each detection explains, and the whole models in their places.
 
+    Parameters
+    ----------
+    scene : SurfaceLike
+    library : Library
+    found : Recognition
+        Of that library in that scene.
+
     Examples
     --------
     >>> import geoscale as gs

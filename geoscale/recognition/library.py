@@ -23,11 +23,18 @@ class Library(Mapping[str, Surface]):
 
     Parameters
     ----------
-    models : {name: Surface, path, assembled Group, or trimesh or Open3D geometry}
+    models : {name: SurfaceLike}
     factors : float or {name: float}, optional
         The scene's units to one of a model's: 0.001 for a model in mm and scenes in metres. Poses
         then include the factor, so that they apply to the model as it was given.
     progress : callable, optional
+
+    Examples
+    --------
+    >>> import geoscale as gs
+    >>> gs.Library({"flint": "data_samples/clutter/models/flint.ply"}).save("library.npz")
+    >>> list(gs.Library.load("library.npz"))
+    ['flint']
     """
 
     def __init__(

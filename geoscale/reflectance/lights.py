@@ -147,7 +147,7 @@ def as_light(light: object) -> Light:
 
 
 def read_environment(path: AnyPath) -> Environment:
-    """Read a lat-long picture, usually `.hdr` or `.exr`.
+    """Read a lat-long picture (rows, cols, 3) of linear radiance, usually `.hdr` or `.exr`.
 
     Examples
     --------

@@ -155,6 +155,12 @@ def bin_places(theta_h: ArrayLike, theta_d: ArrayLike) -> tuple[Floats, Floats]:
 def log_rms(brdf: BRDF, samples: Samples) -> float:
     """The RMS of ln((fit + 0.001) / (measured + 0.001)) over the reliable samples and channels.
 
+    Parameters
+    ----------
+    brdf : BRDF
+    samples : Samples
+        With values in 1/sr, the unit of the 0.001. Those within 80° of the normal are reliable.
+
     Examples
     --------
     >>> import numpy as np
@@ -168,7 +174,7 @@ def log_rms(brdf: BRDF, samples: Samples) -> float:
 
 
 def relative_rms(brdf: BRDF, samples: Samples) -> float:
-    """The RMS error over the reliable samples, as a share of their RMS. Highlights rule it.
+    """The RMS error over the reliable samples, as a share of their RMS. Highlights dominate.
 
     Examples
     --------
