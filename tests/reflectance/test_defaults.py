@@ -6,11 +6,12 @@ from scipy.ndimage import gaussian_filter
 
 import geoscale as gs
 from benchmarks import photographs as ph
+from data_samples.make import SAMPLES
 from geoscale import reflectance as rf
 from geoscale.io.photos import displayed
 from geoscale.reflectance.inverse.albedo_removal import remove_albedo
 from geoscale.reflectance.inverse.reflectance_map import photo_of
-from geoscale.reflectance.inverse.verdict import fitted_mask
+from geoscale.reflectance.inverse.verdict import fitted_mask, reason_against_shape
 from geoscale.reflectance.lights import solid_angles, texel_directions
 
 BALL, LIGHT, LAMP = ph.ball(56), rf.studio().resized(16), rf.PointLights([0.4, -0.3, -0.85], 2.0)
@@ -122,3 +123,22 @@ def test_a_real_painted_figure_is_relit(data):
         ph.relighting_error(found.relit(rf.PointLights(direction))[shape.mask], image[shape.mask])
         < 0.25
     )
+
+
+@pytest.mark.parametrize("signs", [(-1, 1, 1), (1, -1, 1)])
+@pytest.mark.parametrize("degrees", [0, 5])
+def test_normals_with_a_negated_axis_are_noticed(signs, degrees):
+    stone = gs.read_normal_map(SAMPLES / "reflectance/normals.png", "opengl")
+    for shape in (ph.perturbed(each, degrees) for each in (stone, ph.ball(40))):
+        assert reason_against_shape(shape) is None
+        assert "negated" in reason_against_shape(gs.NormalMap(shape.normals * signs, "opencv"))
+
+
+def test_normals_in_the_wrong_convention_are_not_trusted():
+    ball = ph.ball(32)
+    image = rf.render(ball, rf.material("pvc"), rf.PointLights([0, -0.6, -0.8]))
+    found = rf.decompose(
+        image, gs.NormalMap(ball.colors("opengl"), "directx", ball.mask), point_lights=1
+    )
+    assert not found
+    assert "convention" in found.reason

@@ -23,7 +23,7 @@ from geoscale.reflectance.inverse.result import Decomposition
 from geoscale.reflectance.inverse.segmentation import select_albedo_model, without_held_out
 from geoscale.reflectance.inverse.smoothness import Smoothness, number_of
 from geoscale.reflectance.inverse.tables import albedos_of, lobes_of, table_of
-from geoscale.reflectance.inverse.verdict import reason_against
+from geoscale.reflectance.inverse.verdict import reason_against, reason_against_shape
 from geoscale.reflectance.lights import Environment, Light, as_light
 from geoscale.surface.normal_map import NormalMap
 
@@ -142,7 +142,7 @@ def decompose(  # type: ignore[misc]
             light,
             _label_image(photo, method.labels),
             own.error,
-            reason_against(own),
+            reason_against_shape(photo.shape) or reason_against(own),
             color_known,
             photo,
             priors,

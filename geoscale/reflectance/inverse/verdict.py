@@ -7,7 +7,9 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 
 from geoscale._types import Booleans, Floats, Integers
+from geoscale.reflectance.integrability import handedness
 from geoscale.reflectance.inverse.reflectance_map import Photo, neighbours
+from geoscale.surface.normal_map import NormalMap
 
 #: The object is cut into about so many squares each way, and one in four is held out.
 _SQUARES = 11
@@ -21,6 +23,8 @@ _LEAST_AGREEMENT = 0.6
 #: A ball that mirrors a suitable light matches any smooth picture. So one whose shading has steps
 #: above this, in ln brightness, must also have this alignment.
 _DETAILED, _LEAST_ALIGNMENT = 0.05, 0.15
+#: Below this `handedness`, normals are mirrored. Objects that curve both ways have over 0.3.
+_MIRRORED = -0.25
 
 
 class Evidence(NamedTuple):
@@ -47,6 +51,16 @@ def reason_against(evidence: Evidence) -> str | None:
         return (
             "the picture's detail does not bend with the shape as a reflection would; check that "
             "the normals and the mask match the photograph"
+        )
+    return None
+
+
+def reason_against_shape(shape: NormalMap) -> str | None:
+    """Mirrored normals explain the picture as well as true ones, under a mirrored light."""
+    if handedness(shape) < _MIRRORED:
+        return (
+            "the normals are those of a surface only with x or y negated; check their convention, "
+            "such as opengl against directx"
         )
     return None
 

@@ -7,16 +7,15 @@ that the object bulges towards the camera. Highlights correct them later.
 """
 
 import numpy as np
-from scipy.ndimage import binary_erosion, distance_transform_edt, gaussian_filter
+from scipy.ndimage import distance_transform_edt
 from scipy.optimize import minimize
 
 from geoscale._types import Booleans, Floats
+from geoscale.reflectance.integrability import derivatives
 from geoscale.reflectance.photometric.lambertian import scaled_normals
 from geoscale.surface.transforms import normalised
 
 _ROUNDS = 4
-#: Fields are smoothed by this many pixels before they are differentiated.
-_SMOOTHING = 1.5
 #: Albedos are compared between pixels this share of the object's width apart.
 _REACH = 0.04
 
@@ -32,14 +31,6 @@ def find_lamps(grey: Floats, mask: Booleans) -> Floats:
     integrable = _integrable(field, mask)
     transform = _bas_relief(field @ integrable.T, mask) @ integrable
     return lamps @ np.linalg.inv(transform)
-
-
-def derivatives(field: Floats, mask: Booleans) -> tuple[Floats, Floats, Floats]:
-    """A smoothed field of unit vectors and its steps along x and y, inside the outline."""
-    smooth = normalised(gaussian_filter(normalised(field), _SMOOTHING, axes=(0, 1)))
-    inside = binary_erosion(mask, iterations=2)
-    inside = inside if inside.sum() > 20 else mask
-    return smooth[inside], np.gradient(smooth, axis=1)[inside], np.gradient(smooth, axis=0)[inside]
 
 
 def _integrable(field: Floats, mask: Booleans) -> Floats:

@@ -3,17 +3,15 @@
 import numpy as np
 
 from geoscale._types import Booleans, Floats
+from geoscale.reflectance.integrability import curl_of
 from geoscale.reflectance.photometric import model as pixel
 from geoscale.reflectance.photometric.adjustment import Adjusted
 from geoscale.reflectance.photometric.stack import Observations
-from geoscale.reflectance.photometric.uncalibrated import derivatives
 
 #: The most median error of a value that was left out, relative to its pixel's brightness.
 _MOST_ERROR = 0.1
 #: The most curl, relative to the normals' whole rate of change. Random normals have 0.5.
 _MOST_CURL = 0.13
-#: Normals that turn by less than this many radians a pixel are flat, and their curl is noise.
-_FLAT = 0.004
 
 
 def held_out_error(adjusted: Adjusted, seen: Observations) -> float:
@@ -29,14 +27,6 @@ def held_out_error(adjusted: Adjusted, seen: Observations) -> float:
     ]
     errors = np.where(seen.clipped & (predicted > seen.values), 0, predicted - seen.values)
     return float(np.nanmedian(np.abs(errors[left_out]).mean(axis=1) / pixel.brightness_of(seen)))
-
-
-def curl_of(normals: Floats, mask: Booleans) -> float:
-    """How far a small normal map is from any surface's: 0 for a true one."""
-    vectors, along_x, along_y = derivatives(normals, mask)
-    by_x, by_y = np.cross(vectors, along_x), np.cross(vectors, along_y)
-    sizes = np.linalg.norm(np.hstack([by_x[:, :2], by_y[:, :2]]), axis=1)
-    return float(np.median(np.abs(by_x[:, 0] + by_y[:, 1]) / (sizes + _FLAT)) / np.sqrt(2))
 
 
 def reason_against(error: float, normals: Floats, mask: Booleans) -> str | None:
