@@ -6,6 +6,7 @@ from scipy.spatial import KDTree
 from geoscale._compiled import kernel, thread_count
 from geoscale._types import Floats, Integers
 from geoscale.io.conversion import SurfaceLike, as_surface
+from geoscale.surface.bodies import is_buried
 from geoscale.surface.samples import Samples
 from geoscale.surface.surface import Surface
 from geoscale.surface.triangles import Triangles
@@ -27,9 +28,11 @@ def signed_distances(source: SurfaceLike, target: SurfaceLike) -> Floats:
 
     Examples
     --------
+    >>> import numpy as np
     >>> import trimesh
+    >>> import geoscale as gs
     >>> points = np.array([[0.0, 0.0, 0.9], [4.0, 5.0, 0.0]])
-    >>> signed_distances(points, trimesh.creation.box((2, 2, 2))).round(9).tolist()
+    >>> gs.signed_distances(points, trimesh.creation.box((2, 2, 2))).round(9).tolist()
     [-0.1, 5.0]
     """
     scan, model = as_surface(source), as_surface(target)
@@ -38,7 +41,11 @@ def signed_distances(source: SurfaceLike, target: SurfaceLike) -> Floats:
     eye = None if scan.sensor is None or scan.sensor.orthographic else scan.sensor.vector
     triangles = Triangles.of(model.points, model.faces).as_solid(eye)
     chunks = np.array_split(scan.points, 1 + len(scan.points) // _CHUNK)
-    return np.concatenate([triangles.feet(chunk).distances for chunk in chunks])
+    distances = np.concatenate([triangles.feet(chunk).distances for chunk in chunks])
+    if triangles.side > 0:
+        outside = np.flatnonzero(distances > 0)
+        distances[outside[is_buried(model.points, model.faces, scan.points[outside])]] *= -1
+    return distances
 
 
 def heights_above(
