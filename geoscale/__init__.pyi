@@ -24,7 +24,13 @@ from .features.primitives.result import Plane as Plane
 from .features.primitives.result import Primitive as Primitive
 from .features.primitives.result import Primitives as Primitives
 from .features.primitives.result import Sphere as Sphere
+from .inspection.changes.comparison import compare as compare
+from .inspection.changes.result import Change as Change
+from .inspection.changes.result import Changes as Changes
 from .inspection.distances import signed_distances as signed_distances
+from .inspection.parts import inspect as inspect
+from .inspection.result import Inspection as Inspection
+from .inspection.result import Region as Region
 from .io.conversion import SurfaceLike as SurfaceLike
 from .io.normal_maps import read_normal_map as read_normal_map
 from .io.photos import read_photo as read_photo

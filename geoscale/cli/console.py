@@ -11,7 +11,7 @@ import typer
 
 from geoscale.errors import InputError, MissingExtraError
 
-NO_ANSWER, BAD_INPUT = 1, 2
+NO_ANSWER, BAD_INPUT, FAILED = 1, 2, 3
 
 _ending: ContextVar[ExitStack] = ContextVar("ending")
 

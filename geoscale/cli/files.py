@@ -4,18 +4,21 @@ import json
 import os
 import shutil
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any
 
+from geoscale._types import Floats
 from geoscale.cli import record
 from geoscale.cli.console import at_end, progress
 from geoscale.errors import InputError
 from geoscale.io.depth import DepthOptions
 from geoscale.io.pieces import Pieces
+from geoscale.io.poses import read_poses
 from geoscale.io.reading import chosen, numbered, read_all, read_large
 from geoscale.io.storage import replacing
+from geoscale.surface.sensor import Sensor
 from geoscale.surface.surface import Surface
 
 
@@ -71,6 +74,33 @@ class Inputs:
         return files + [
             path for each in options for file in files for path in each.companions(file)
         ]
+
+
+def read_pose(path: Path | None) -> Floats | None:
+    """The one pose in a file, if an option names one."""
+    poses = [None] if path is None else list(read_poses(path).values())
+    if len(poses) > 1:
+        raise InputError(f"{path}: it holds {len(poses)} poses, not one")
+    return poses[0]
+
+
+def with_sensors(scans: list[Pieces], options: list[str]) -> list[Pieces]:
+    if len(options) > 2:
+        raise InputError("give --sensor once for both scans, or once for each")
+
+    def placed(scan: Pieces, option: str) -> Pieces:
+        # A mesh has no one viewpoint, so a sensor that is given for both is the other scan's.
+        if option.strip().lower() == "none" or (
+            scan.sample.faces is not None and len(options) == 1
+        ):
+            return scan
+        try:
+            x, y, z = map(float, option.replace(",", " ").split())
+        except ValueError:
+            raise InputError(f"--sensor takes three numbers, X,Y,Z, not {option!r}") from None
+        return scan.mapped(lambda piece: replace(piece, sensor=Sensor.at((x, y, z))))
+
+    return [placed(scans[0], options[0]), placed(scans[1], options[-1])] if options else scans
 
 
 def check_not_input(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:

@@ -8,12 +8,14 @@ import sys
 import typer
 
 from geoscale.cli.assemble import assemble
+from geoscale.cli.compare import compare
 from geoscale.cli.convert import convert
 from geoscale.cli.decompose import decompose
 from geoscale.cli.demo import demo
 from geoscale.cli.features import features
 from geoscale.cli.fit_brdf import fit_brdf
 from geoscale.cli.info import info
+from geoscale.cli.inspect import inspect
 from geoscale.cli.normals import normals
 from geoscale.cli.photometric import photometric
 from geoscale.cli.recognize import recognize
@@ -22,7 +24,7 @@ from geoscale.cli.render import render
 
 app = typer.Typer(
     help="Range scans and reflectance, with nothing to tune.",
-    epilog="Exit status: 0 done, 1 no trusted answer, 2 bad input.",
+    epilog="Exit status: 0 done, 1 no trusted answer, 2 bad input, 3 a part failed.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -35,6 +37,8 @@ for command in (
     register,
     assemble,
     recognize,
+    inspect,
+    compare,
     fit_brdf,
     render,
     decompose,

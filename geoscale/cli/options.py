@@ -11,6 +11,19 @@ Output = Annotated[
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON instead of a summary.")]
 Scale = Annotated[bool, Option("--scale", help="Find sizes too: the scans may be in any units.")]
+Initial = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="A rough 4×4 pose, of the first onto the second, to try first."),
+]
+Sensors = Annotated[
+    list[str] | None,
+    Option(
+        "--sensor",
+        metavar="X,Y,Z",
+        help="Where a scan was taken from, in its own frame. Give one for both scans or one "
+        "for each; 'none' leaves a scan as it is.",
+    ),
+]
 Camera = Annotated[
     Path | None,
     Option(

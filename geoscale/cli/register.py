@@ -1,6 +1,5 @@
 """`geoscale register`"""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,7 +8,17 @@ from typer import Argument, Exit, Option
 import geoscale as gs
 from geoscale.cli.aligned import ALIGNED, write_aligned
 from geoscale.cli.console import NO_ANSWER, progress, report, running
-from geoscale.cli.options import Camera, Color, DepthScale, Json, Masks, Output, Scale
+from geoscale.cli.options import (
+    Camera,
+    Color,
+    DepthScale,
+    Initial,
+    Json,
+    Masks,
+    Output,
+    Scale,
+    Sensors,
+)
 
 if TYPE_CHECKING:
     from geoscale.cli.files import Folder
@@ -28,19 +37,8 @@ def register(
         float | None,
         Option(help="The target's units to one of the source's: 1000 from metres to millimetres."),
     ] = None,
-    sensors: Annotated[
-        list[str] | None,
-        Option(
-            "--sensor",
-            metavar="X,Y,Z",
-            help="Where a scan was taken from, in its own frame. Give one for both scans or one "
-            "for each; 'none' leaves a scan as it is.",
-        ),
-    ] = None,
-    initial: Annotated[
-        Path | None,
-        Option(metavar="FILE", help="A rough 4×4 pose, source onto target, to try first."),
-    ] = None,
+    sensors: Sensors = None,
+    initial: Initial = None,
     distances: Annotated[
         bool,
         Option(
@@ -54,46 +52,23 @@ def register(
     as_json: Json = False,
 ) -> None:
     """Find the pose that lays one scan on another."""
-    from geoscale.cli.files import Folder, Inputs
+    from geoscale.cli.files import Folder, Inputs, read_pose, with_sensors
 
     with running():
         if distances and output is None:
             raise gs.InputError("--distances needs -o, the folder to write them to")
         inputs = Inputs([source, target], camera, depth_scale, masks, color)
-        poses = [None] if initial is None else list(gs.read_poses(initial).values())
-        if len(poses) > 1:
-            raise gs.InputError(f"{initial}: it holds {len(poses)} poses, not one")
+        pose = read_pose(initial)
         # Distances are to all of the target's points.
         scans = [
             gs.Pieces(inputs.read_one(i)) if distances else inputs.read_pieces(i) for i in (0, 1)
         ]
-        scans = _with_sensors(scans, sensors or [])
+        scans = with_sensors(scans, sensors or [])
         samples = [scan.sample for scan in scans]
         read = inputs.files(samples) + ([] if initial is None else [initial])
         folder = None if output is None else Folder(output, _RESULTS, read)
-        result = gs.register(
-            *samples, factor=factor, scale=scale, initial=poses[0], progress=progress
-        )
+        result = gs.register(*samples, factor=factor, scale=scale, initial=pose, progress=progress)
         _conclude(result, scans, folder, as_json, distances)
-
-
-def _with_sensors(scans: "list[gs.Pieces]", options: list[str]) -> "list[gs.Pieces]":
-    if len(options) > 2:
-        raise gs.InputError("give --sensor once for both scans, or once for each")
-
-    def placed(scan: "gs.Pieces", option: str) -> "gs.Pieces":
-        # A mesh has no one viewpoint, so a sensor that is given for both is the other scan's.
-        if option.strip().lower() == "none" or (
-            scan.sample.faces is not None and len(options) == 1
-        ):
-            return scan
-        try:
-            x, y, z = map(float, option.replace(",", " ").split())
-        except ValueError:
-            raise gs.InputError(f"--sensor takes three numbers, X,Y,Z, not {option!r}") from None
-        return scan.mapped(lambda piece: replace(piece, sensor=gs.Sensor.at((x, y, z))))
-
-    return [placed(scans[0], options[0]), placed(scans[1], options[-1])] if options else scans
 
 
 def _conclude(

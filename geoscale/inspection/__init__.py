@@ -1,1 +1,1 @@
-"""Comparing an aligned scan with a model."""
+"""Comparing a scan with a model, or with an earlier scan."""

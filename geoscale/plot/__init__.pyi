@@ -1,9 +1,11 @@
 from .assembly import draw_groups as draw_groups
+from .changes import draw_changes as draw_changes
 from .decomposition import draw_decomposition as draw_decomposition
 from .decomposition import draw_photometric as draw_photometric
 from .decomposition import draw_textured as draw_textured
 from .features import draw_features as draw_features
 from .figures import save as save
+from .inspection import draw_inspection as draw_inspection
 from .materials import draw_fit as draw_fit
 from .materials import draw_space as draw_space
 from .normals import draw_normals as draw_normals

@@ -75,6 +75,7 @@ def _encoded(scene: Scene) -> dict[str, Any]:
     low, high = np.quantile(some @ axes.T, (_CROPPED, 1 - _CROPPED), axis=0, method="nearest")
     radius = float(np.linalg.norm(high - low)) / 2 or 1.0
     centre = (low + high) / 2 @ axes
+    usual = colormaps[DEVIATION_COLORS](np.linspace(0, 1, _RAMP_COLORS))[:, :3]
     return {
         "parts": [_encoded_part(part, axes, centre, radius, scene.limit) for part in scene.parts],
         "steps": _STEPS,
@@ -84,7 +85,7 @@ def _encoded(scene: Scene) -> dict[str, Any]:
         "coloring": scene.coloring,
         "limit": f"{scene.limit:.2g}" if scene.limit else None,
         "legend": scene.legend,
-        "ramp": colormaps[DEVIATION_COLORS](np.linspace(0, 1, _RAMP_COLORS))[:, :3].tolist(),
+        "ramp": (usual if scene.ramp is None else scene.ramp).tolist(),
     }
 
 

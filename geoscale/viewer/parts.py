@@ -49,6 +49,7 @@ class Scene(NamedTuple):
     coloring: str
     limit: float = 0.0  #: the deviation that has the strongest colour
     legend: str = "deviation"
+    ramp: Floats | None = None  #: (k, 3) the colours from −`limit` to `limit`, if not the usual
 
 
 def scan_part(

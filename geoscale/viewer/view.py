@@ -19,6 +19,8 @@ from geoscale._types import AnyPath
 from geoscale.assembly.groups import Assembly, Group
 from geoscale.errors import InputError
 from geoscale.features.described import describe
+from geoscale.inspection.changes.result import Changes, summary_of
+from geoscale.inspection.result import Inspection
 from geoscale.io.conversion import as_surface
 from geoscale.io.reading import read_all
 from geoscale.io.storage import replacing
@@ -28,6 +30,7 @@ from geoscale.recognition.result import Detection, Recognition
 from geoscale.registration.result import Registration
 from geoscale.surface.checks import as_floats
 from geoscale.surface.surface import Surface
+from geoscale.viewer.inspection import changes_scene, inspection_report
 from geoscale.viewer.page import page, view_of
 from geoscale.viewer.parts import Scene
 from geoscale.viewer.report import report_of
@@ -75,7 +78,7 @@ def show(thing: Any, *, path: AnyPath | None = None, deviations: ArrayLike | Non
 
     Parameters
     ----------
-    thing : surfaces, or a Registration, Recognition, Group or Assembly
+    thing : surfaces, or a Registration, Recognition, Inspection, Changes, Group or Assembly
         Surfaces are anything that stands for one, a folder of scans, or a list or {name: surface}
         of those. Each is shown where its `pose` puts it.
     path : path, optional
@@ -123,6 +126,12 @@ def _page_of(thing: Any) -> str:
         if thing._scene is None:
             raise InputError("this recognition does not hold its scene; show that itself")
         return recognition_view(thing._scene, thing).html
+    if isinstance(thing, Inspection):
+        return inspection_report(thing)[0]
+    if isinstance(thing, Changes):
+        if not thing:
+            raise InputError(f"there is no comparison to show: {thing.reason}")
+        return _single(summary_of(thing), changes_scene(thing))
     named = _named_scans(thing)
     if not named:
         raise InputError("there is nothing to show")

@@ -18,6 +18,8 @@ CALLS = {
     "register": (FIRST, PHOTO, (SECOND,)),
     "assemble": (FIRST, PHOTO, (SECOND,)),
     "recognize": (FIRST, PHOTO, ("--models", SECOND)),
+    "inspect": (FIRST, PHOTO, (SECOND, "--tolerance", "0.001")),
+    "compare": (FIRST, PHOTO, (SECOND,)),
     "fit-brdf": (PAINT, FIRST, ()),
     "render": (PAINT, FIRST, ()),
     "decompose": (PHOTO, FIRST, SHAPE),

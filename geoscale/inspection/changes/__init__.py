@@ -1,0 +1,1 @@
+"""What was added to a place, and removed from it, between two scans."""

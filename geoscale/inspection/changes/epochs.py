@@ -1,0 +1,48 @@
+"""A place at one time: all its points, and the space that its stations saw to be empty."""
+
+from dataclasses import dataclass
+from os import PathLike
+
+from geoscale._compiled import lazy
+from geoscale.features.described import Features
+from geoscale.inspection.changes.views import View, views_of
+from geoscale.io.conversion import SurfaceLike, as_scans
+from geoscale.io.reading import read_all
+from geoscale.registration.steps import described
+from geoscale.scalespace.space import ScaleSpace
+from geoscale.surface.discs import Discs
+from geoscale.surface.merging import in_world, merged
+from geoscale.surface.samples import Samples
+
+
+@dataclass(frozen=True, eq=False)
+class Epoch:
+    features: Features
+    stations: list[Features]  #: in the same frame
+
+    @classmethod
+    def of(cls, thing: SurfaceLike, name: str) -> "Epoch":
+        """Several scans are moved by their poses and merged. One stays in its own frame."""
+        if isinstance(thing, Features | ScaleSpace):
+            scans = [thing]
+        else:
+            scans = read_all(thing) if isinstance(thing, str | PathLike) else as_scans(thing)  # type: ignore[assignment]
+        if len(scans) == 1:
+            (features,) = described({name: scans[0]})
+            return cls(features, [features])
+        stations = {f"{name}, scan {i}": in_world(each) for i, each in enumerate(scans, 1)}  # type: ignore[arg-type]
+        whole, *each = described({name: merged(scans), **stations})  # type: ignore[arg-type]
+        return cls(whole, each)
+
+    @property
+    def samples(self) -> Samples:
+        return self.features.space.original.samples
+
+    @lazy
+    def discs(self) -> Discs:
+        return Discs.of(*self.samples[:3])
+
+    @lazy
+    def views(self) -> list[list[View]]:
+        """Those of each station whose place is known or could be inferred."""
+        return list(filter(None, map(views_of, self.stations)))

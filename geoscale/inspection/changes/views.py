@@ -1,0 +1,48 @@
+"""What a station saw through, from where it stood or from where it may have."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from geoscale._tables import sphere_points
+from geoscale._types import Floats
+from geoscale.alignment.free_space import FreeSpace, clearances, free_space_of
+from geoscale.features.described import Features
+from geoscale.surface.sensor import Sensor
+
+#: An inferred viewpoint may be off by this share of the range of this quantile of the points. So
+#: many places stand for that.
+_DOUBT, _NEAREST, _OTHER_EYES = 0.5, 0.01, 12
+#: A pixel of free space is two rays wide. A thing that is thinner than one may lie between them.
+_RAY = 0.5
+
+
+class View(NamedTuple):
+    eye: Sensor
+    space: FreeSpace
+
+    def clearances(self, points: Floats) -> Floats:
+        """How far it saw beyond some points, however their surface is turned."""
+        return clearances(self.space, points, np.array(self.eye.towards(points)))
+
+    def resolves(self, points: Floats) -> bool:
+        """Whether a thing looks wide enough in both directions that some ray must have hit it."""
+        if self.eye.orthographic:
+            image = points @ self.space.rays.axes[:2].T
+        else:
+            image = self.eye.towards(points)
+        # An even strip's width is √12 times its standard deviation.
+        width = np.sqrt(12 * abs(np.linalg.eigvalsh(np.cov(image.T))[-2]))
+        return bool(width > _RAY * self.space.pixel)
+
+
+def views_of(station: Features) -> list[View]:
+    """From its sensor; or else from the inferred viewpoint, and then from others around that."""
+    samples = station.space.original.samples
+    if (eye := station.viewpoint or station.inside_out.viewpoint) is None:
+        return []
+    eyes = [eye]
+    if station.surface.sensor is None:
+        doubt = _DOUBT * np.quantile(np.linalg.norm(samples.points - eye.vector, axis=1), _NEAREST)
+        eyes += map(Sensor.at, eye.vector + doubt * sphere_points(_OTHER_EYES))
+    return [View(each, free_space_of(samples, each, np.inf)) for each in eyes]

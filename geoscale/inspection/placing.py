@@ -1,0 +1,86 @@
+"""Laying a scan on its model with the registration engine, in whichever standard units fit."""
+
+from collections.abc import Iterator
+from itertools import permutations
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from geoscale._types import Floats, Progress
+from geoscale.alignment.models.whole import Whole
+from geoscale.features.described import Features
+from geoscale.inspection.nominal import Nominal
+from geoscale.io.crs import stated_factor
+from geoscale.registration.reasons import why_refused
+from geoscale.registration.result import candidates_of
+from geoscale.registration.steps import checked_pose, paired, ranked_anywhere, ranked_near
+from geoscale.registration.units import MILLIMETRES
+from geoscale.surface.transforms import as_similarity, scale_of
+
+#: How much less likely than millimetres each unit is for a part, as a logarithm.
+_RARITY = {"mm": 0.0, "m": 0.0, "in": 0.1, "cm": 0.4, "ft": 1.0, "µm": 1.0}
+#: And how much less likely it is that the units differ at all.
+_DIFFERENT = 0.3
+#: A scan of a part alone is between these shares of its width. With a table it is wider, which is
+#: this much less of a surprise than being narrower.
+_CROPPED, _WIDER = (0.7, 1.0), 0.4
+#: A factor is tried only if the scan is between these shares of the model's width with it.
+_PLAUSIBLE = 0.15, 30.0
+#: Each search: its rounds, or None for all, and the number of factors that it tries.
+_SEARCHES = (1, 3), (None, 2)
+#: A given pose has a factor if its scale is within this share of it.
+_SLACK = 0.02
+
+
+class Placement(NamedTuple):
+    poses: Floats  #: (k, 4, 4) model from scan: the best, then its rivals
+    doubt: str | None = None  #: why the verifier does not trust the best
+    is_given: bool = False
+
+
+def placements(
+    scan: Features,
+    model: Nominal,
+    factor: float | None,
+    initial: ArrayLike | None,
+    progress: Progress,
+) -> Iterator[Placement]:
+    """The cheapest and likeliest first. A later one is worked out only if it is asked for."""
+    factors = [factor] if factor is not None else _likely_factors(scan, model, initial)
+    if initial is not None:
+        for each in factors[: _SEARCHES[0][1]]:
+            pairing = paired(scan, model.features, each, False)
+            given = checked_pose(initial, "initial", pairing)
+            poses = [found.transform for found in candidates_of(ranked_near(pairing, given))]
+            # The given pose stays a rival, since a fixture may drag the wide reach of ICP away.
+            for pose in (*poses, given):
+                yield Placement(np.array([pose, given]), is_given=True)
+    for rounds, count in _SEARCHES:
+        for each in factors[:count]:
+            progress("aligning" + f" with the factor {each:.8g}" * (each != 1))
+            ranking = ranked_anywhere(paired(scan, model.features, each, False), rounds=rounds)
+            poses = [found.transform for found in candidates_of(ranking)]
+            doubt = None if ranking.is_trusted else why_refused(ranking)
+            yield Placement(np.reshape(poses, (-1, 4, 4)), doubt)
+
+
+def _likely_factors(scan: Features, model: Nominal, initial: ArrayLike | None) -> list[float]:
+    """The model's units to one of the scan's, by the two widths; the likeliest first."""
+    costs = {1.0: 0.0}
+    for ours, theirs in permutations(_RARITY, 2):
+        factor = round(MILLIMETRES[ours] / MILLIMETRES[theirs], 15)
+        cost = _DIFFERENT + _RARITY[ours] + _RARITY[theirs]
+        costs[factor] = min(cost, costs.get(factor, np.inf))
+    factors = np.array(list(costs))
+    scale = 1.0 if initial is None else scale_of(as_similarity(initial, "initial"))
+    if abs(scale - 1) > _SLACK:
+        return [float(factors[np.abs(np.log(factors / scale)).argmin()])]
+    if stated := stated_factor(scan.surface.crs, model.features.surface.crs):
+        return [stated]
+    ratios = factors * Whole.of(scan).width / model.width
+    misfits = np.log(ratios / ratios.clip(*_CROPPED))
+    surprises = np.maximum(-misfits, _WIDER * misfits) + list(costs.values())
+    order = np.argsort(surprises, kind="stable")
+    order = order[(ratios == ratios.clip(*_PLAUSIBLE))[order]]
+    return factors[order].tolist() or [1.0]

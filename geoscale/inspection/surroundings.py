@@ -1,0 +1,103 @@
+"""What in a scan is not the part: the table, and the things that stand beside it.
+
+Whatever could be excess material stays, since a part must not pass for having a large defect.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from geoscale._tables import middle
+from geoscale._types import Booleans, Floats
+from geoscale.features.planes import Plane, find_planes, refitted
+from geoscale.inspection.best_fit import some
+from geoscale.inspection.nominal import Nominal, beyond, hull_planes
+from geoscale.surface.samples import measure_noise
+from geoscale.surface.surface import Surface
+
+#: Tables are sought among this many points, and no fewer than this, that are this share of the
+#: model's width away from it.
+_POINTS, _FEWEST, _AWAY = 5000, 50, 0.03
+#: At first a plane is this share of the model's width thick. It has this share of those points.
+_THICKNESS, _LEAST_SHARE, _MOST_PLANES = 0.005, 0.05, 4
+#: In the end a table reaches up to this many times its points' median height: 4 σ.
+_BAND = 6.0
+#: Around the model's footprint, a table has at least this share of that footprint's area. It has
+#: at most this many points on the model for each that it has there.
+_AROUND, _ON_MODEL = 0.5, 0.5
+#: A thing is clutter if it comes no nearer to the model than this share of its width.
+_FAR = 0.25
+#: One that reaches this share of the width beyond the model's hull may be a fixture.
+_FIXTURE = 0.05
+
+
+class Table(NamedTuple):
+    plane: Plane  #: which faces the model
+    axes: Floats  #: (2, 3), in the plane
+    footprint: Floats  #: the `hull_planes` of the model along those axes
+
+    def heights(self, points: Floats) -> Floats:
+        return (points - self.plane.point) @ self.plane.normal
+
+    def holds(self, points: Floats) -> Booleans:
+        """The points on it or under it."""
+        return self.heights(points) < self.plane.thickness
+
+    def beside(self, points: Floats) -> Floats:
+        """How far points lie outside the model's footprint."""
+        return beyond(self.footprint, (points - self.plane.point) @ self.axes.T)
+
+
+def find_tables(points: Floats, distances: Floats, model: Nominal, tolerance: float) -> list[Table]:
+    """The planes that have all of the model on one side, and that spread well beyond it."""
+    away = np.unique(some(points[distances > _AWAY * model.width], _POINTS), axis=0)
+    if len(away) < _FEWEST:
+        return []
+    samples = Surface.from_points(away, sensor=model.centre).samples
+    thickness = max(_THICKNESS * model.width, 3 * measure_noise(samples))
+    planes, labels = find_planes(samples, thickness, _LEAST_SHARE, _MOST_PLANES)
+    tables = []
+    for number, rough in enumerate(planes):
+        own, areas = samples.points[labels == number], samples.areas[labels == number]
+        if len(own) < _FEWEST:
+            continue
+        table = _table(rough, own, model, tolerance)
+        lowest = table.heights(model.points).min()
+        is_around = table.beside(own) > _AWAY * model.width
+        flat = np.abs(table.heights(points)) < table.plane.thickness
+        on_model = np.count_nonzero(flat & (np.abs(distances) < tolerance))
+        shadow = model.area * np.abs(model.normals @ table.plane.normal).mean() / 2
+        if (
+            lowest > -(table.plane.thickness + tolerance)
+            and areas[is_around].sum() > _AROUND * shadow
+            and on_model < _ON_MODEL * (np.count_nonzero(flat) - on_model)
+        ):
+            tables.append(table)
+    return tables
+
+
+def _table(plane: Plane, points: Floats, model: Nominal, tolerance: float) -> Table:
+    normals, free = np.broadcast_to(plane.normal, points.shape), np.ones(len(points), bool)
+    for _ in range(2):
+        gaps = np.abs((points - plane.point) @ plane.normal)
+        band = max(_BAND * middle(gaps), tolerance)
+        plane = refitted(plane._replace(thickness=band), points, normals, free)
+    axes = np.linalg.svd(plane.normal[None])[2][1:]
+    return Table(plane, axes, hull_planes((model.points - plane.point) @ axes.T))
+
+
+def is_clutter(
+    points: Floats, distances: Floats, tables: list[Table], model: Nominal, touching: float
+) -> bool:
+    """Whether a connected thing is far from the model, or stands beside it on a table.
+
+    One that merely does not touch it may be the top of a boss, whose sides were not seen.
+    """
+    if distances.min() > _FAR * model.width:
+        return True
+    return any(table.beside(points).min() > touching for table in tables)
+
+
+def may_be_fixture(points: Floats, model: Nominal) -> bool:
+    """Measured from the hull, so that a hole that was not drilled is never one."""
+    return bool(model.beyond_hull(some(points, _POINTS)).max() > _FIXTURE * model.width)

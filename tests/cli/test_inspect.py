@@ -1,0 +1,44 @@
+import csv
+import json
+
+import numpy as np
+
+import geoscale as gs
+from tests.cli.test_commands import assert_picture, run
+from tests.inspection.test_changes import FIRST, GONE, NEW, SECOND, on, station
+from tests.inspection.test_parts import MODEL, PART, dented, scanned
+
+
+def test_inspect_gives_a_table_and_exits_with_3_if_a_part_fails(clone):
+    good = scanned(*PART)
+    gs.write("=good.ply", good / 1000)
+    gs.write("bad.ply", dented(good, 0.5) / 1000)
+    gs.write("model.stl", MODEL)
+    done = run("inspect", "=good.ply", "bad.ply", "model.stl", "--tolerance", 0.12, "-o", "out")
+    assert done.exit_code == 3
+    assert "1 passed, 1 failed" in done.stdout
+    rows = list(csv.DictReader((clone / "out/inspection.csv").read_text().splitlines()))
+    assert [(row["scan"], row["verdict"]) for row in rows] == [
+        ("./=good.ply", "passed"),
+        ("bad.ply", "failed"),
+    ]
+    (region,) = json.loads((clone / "out/inspection.json").read_text())["parts"][1]["regions"]
+    coloured = gs.read("out/bad_distances.ply")
+    is_dent = coloured.values["region"] == 1
+    assert np.count_nonzero(is_dent) == region["points"]
+    assert (coloured.values["distance"][is_dent] < -0.12).all()
+    assert (coloured.colors[is_dent].argmax(axis=1) == 2).all()
+    assert "Inspection failed" in (clone / "out/bad_report.html").read_text("utf-8")
+    assert_picture(clone / "out/bad_inspection.png")
+
+
+def test_compare_writes_each_scan_with_its_changes(clone):
+    after = station(SECOND, NEW)
+    gs.write("before.ply", station(FIRST, GONE).points)
+    gs.write("after.ply", after.points)
+    sensors = [f"--sensor={x},{y},{z}" for x, y, z in (FIRST, SECOND)]
+    done = run("compare", "before.ply", "after.ply", "--aligned", *sensors, "-o", "out")
+    assert (done.exit_code, done.stdout[:18]) == (0, "1 added, 1 removed")
+    assert np.mean(gs.read("out/after.ply").values["added"][on(NEW, after)] > 0) > 0.9
+    assert len(json.loads((clone / "out/changes.json").read_text())["regions"]) == 2
+    assert_picture(clone / "out/changes.png")
