@@ -36,12 +36,15 @@ nav:
       - tutorials/8_open3d.md
       - tutorials/9_public_data.md
       - tutorials/10_photometric.md
+      - tutorials/11_inspect.md
   - Methods:
       - features.md
       - registration.md
       - verifier.md
       - assembly.md
       - recognition.md
+      - inspection.md
+      - changes.md
       - view.md
       - materials.md
       - rendering.md
