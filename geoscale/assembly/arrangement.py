@@ -20,6 +20,8 @@ _SLIGHT = 0.02
 _DRIFT = 0.03
 #: The scans at each end of a long loop that are its witnesses.
 _ENDS = 4
+#: The most links that are tried as the second of two that close a long loop between two groups.
+_BRIDGES = 3
 
 LOOP = "it contradicts a loop of better links"
 
@@ -78,17 +80,42 @@ class Arrangement:
         options = [each for each in options if key_of(each.link, each.pose) not in self._refuted]
         verdict = weigh(self.trials, options, theirs, self.standard)
         self._refuted |= verdict.refuted
-        if verdict.chosen is None:
+        if verdict.chosen is not None:
+            self._use(verdict.chosen.link, verdict.chosen.pose)
+            self._place(verdict.chosen.ours | theirs)
+        elif not self._bridge(ours, theirs, between):
             self.leads |= dict.fromkeys(verdict.leads)
             for each in between:
                 self.reasons[each] = self._refuted.get(each, str(verdict.reason))
             return False
-        self._use(verdict.chosen.link, verdict.chosen.pose)
-        self._place(verdict.chosen.ours | theirs)
         for each in between:
             if each not in self.used:
                 self._close(each)
         return True
+
+    def _bridge(self, ours: Poses, theirs: Poses, between: list[Link]) -> bool:
+        """Merge groups by two trusted links that close a long loop.
+
+        Under either link alone, the loop's drift puts the scans at the other one in conflict.
+        """
+        trusted = [link for link in between if link.transform is not None]
+        if len(trusted) < 2:
+            return False
+        first, features = trusted[0], self.trials.features
+        joined = placements(ours, theirs, [replace(first, rivals=())])[0].ours | theirs
+        links = [*self.links_in(ours), *self.links_in(theirs), first]
+        others = [link for link in trusted if misfit(features, joined, link) >= AGREEING]
+        for second in others[:_BRIDGES]:
+            if (bent := self._bent(joined, links, second)) is None:
+                continue
+            sides = [{index: bent[index] for index in side} for side in (ours, theirs)]
+            options = placements(sides[0], sides[1], between)
+            chosen = weigh(self.trials, options, sides[1], self.standard).chosen
+            if chosen and all(self.trials.agree(i, bent[i], chosen.ours[i]) for i in ours):
+                self.used |= {first: first, second: second}
+                self._place(bent)
+                return True
+        return False
 
     def _place(self, poses: Poses) -> None:
         first = min(poses)
@@ -114,25 +141,31 @@ class Arrangement:
                 if miss > _SLIGHT:
                     self._place(relaxed(features, group, self.links_in(group), self.trials.scale))
                 return
-        if link not in self._refuted and (link.transform is None or not self._close_long(link)):
-            self._refuted |= {key_of(link, pose): LOOP for pose in poses_of(link)}
-        self.reasons[link] = self._refuted.get(link, LOOP)
+        # What refuted the link before its groups were joined may have been the loop's drift.
+        if link.transform is None or not self._close_long(link):
+            self._refuted = {key_of(link, pose): LOOP for pose in poses_of(link)} | self._refuted
+            self.reasons[link] = self._refuted.get(link, LOOP)
+
+    def _bent(self, group: Poses, links: list[Link], closing: Link) -> Poses | None:
+        """The poses with one more link; None if it misses by more than its loop may have drifted.
+
+        A turn that is a little off in one link moves the far side of the loop a long way, so the
+        drift is judged by what each link has to give.
+        """
+        features = self.trials.features
+        bent = relaxed(features, group, [*links, closing], self.trials.scale)
+        if misfit(features, bent, closing) > _DRIFT:
+            return None
+        given = (misfit(features, bent, each) - misfit(features, group, each) for each in links)
+        return None if any(each > _DRIFT for each in given) else bent
 
     def _close_long(self, link: Link) -> bool:
-        """Bend a group to a trusted link that misses by no more than its loop may have drifted."""
-        group, features = self.group_of[link.source], self.trials.features
+        """Bend a group to a trusted link, if the scans at its ends bear it out."""
+        group = self.group_of[link.source]
         links = self.links_in(group)
+        if (bent := self._bent(group, links, link)) is None:
+            return False
         path = path_between(neighbours_of(links), link.source, link.target) or []
-        bent = relaxed(features, group, [*links, link], self.trials.scale)
-        if misfit(features, bent, link) > _DRIFT:
-            return False
-        # A turn that is a little off in one link moves the far side of the loop a long way, so the
-        # drift is judged by what each link has to give.
-        if (
-            max(misfit(features, bent, each) - misfit(features, group, each) for each in links)
-            > _DRIFT
-        ):
-            return False
         count = min(_ENDS, len(path) // 2)
         ours, theirs = ({i: group[i] for i in side} for side in (path[:count], path[-count:]))
         # Where the shape repeats, the ends may fit as they lie, too.

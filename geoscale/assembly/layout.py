@@ -61,6 +61,11 @@ def _placed(scan: Features, pose: Floats) -> tuple[Floats, Floats]:
     return apply(pose, sampled.points), normalised(sampled.normals @ pose[:3, :3].T)
 
 
+def mean_normals(features: list[Features], poses: Poses) -> Floats:
+    """(n, 3): about 0.7 long for one side of an object, and shorter for a panorama."""
+    return np.array([_placed(features[i], pose)[1].mean(axis=0) for i, pose in poses.items()])
+
+
 def separations(features: list[Features], ours: Poses, theirs: Poses) -> Floats:
     """The distances between scans' centres, over the sum of their radii: below 1 they may meet."""
     (our_centres, our_radii), (their_centres, their_radii) = (

@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import shortest_path
+from scipy.spatial.distance import cdist
 
 from geoscale._compiled import parallel_map
 from geoscale._tables import sums_by
 from geoscale._types import Floats, Progress
-from geoscale.assembly.layout import Poses, is_whole_object, separations, shared_areas
+from geoscale.assembly.layout import Poses, is_whole_object, mean_normals, separations, shared_areas
 from geoscale.assembly.links import Job
 from geoscale.assembly.merging import link_merged, surroundings
 from geoscale.assembly.order import settled_by_order
@@ -145,6 +146,9 @@ class PairSelection:
         scans = list(group)
         likeness = self.likeness[np.ix_(scans, scans)]
         merits = (likeness + _LEAST_LIKENESS * likeness.mean()) / (gaps + _CLOSE) ** 2
+        # Opposite sides of an object lie near each other too, but share nothing.
+        facing = mean_normals(self.graph.features, group)
+        merits *= (1 - cdist(facing, facing, "sqeuclidean")).clip(0)
         merits *= (hops >= _FAR) & (gaps < _CLOSE + _DRIFT * hops)
 
         def rule_out(first: int, second: int, around: int) -> None:

@@ -74,11 +74,12 @@ def weigh(trials: Trials, options: list[Placement], theirs: Poses, standard: Sta
     refuted: dict[Rival | Link, str] = {}
     leads: list[tuple[int, int]] = []
     tried: list[Placement] = []
+    least, ties = 0.0, list[Placement]()
     for option in options:
-        is_outclassed = standing and option.pose.support * _OUTCLASSED < standing[0][0].pose.support
-        if (is_outclassed and not option.pose.is_tied and option.pose.support) or any(
-            _are_same(trials, option, other) for other in tried
-        ):
+        is_outclassed = option.pose.support < least and not any(option is each for each in ties)
+        # A pose that is free to move has no support of its own, but witnesses may hold it.
+        may_be_held = not option.pose.support and len(tried) < _MOST_TRIED
+        if (is_outclassed and not may_be_held) or _is_among(trials, option, tried):
             continue
         if len(tried) == _MOST_TRIED:
             return Verdict(None, AMBIGUOUS, refuted, leads)
@@ -90,18 +91,37 @@ def weigh(trials: Trials, options: list[Placement], theirs: Poses, standard: Sta
         elif is_vouched(option.link):
             return Verdict(option, None, refuted, [])
         else:
+            if not standing:
+                least, ties = option.pose.support / _OUTCLASSED, _ties(trials, option, options)
             standing.append((option, testimony))
-    return Verdict(*_winner(trials, standing, theirs, standard), refuted, leads)
+    return Verdict(*_winner(trials, standing, options, theirs, standard), refuted, leads)
 
 
-def _are_same(trials: Trials, first: Placement, second: Placement) -> bool:
-    scan = first.ends[0]
-    return trials.agree(scan, first.ours[scan], second.ours[scan])
+def _is_among(trials: Trials, option: Placement, others: list[Placement]) -> bool:
+    scan = option.ends[0]
+    return any(trials.agree(scan, option.ours[scan], each.ours[scan]) for each in others)
+
+
+def _ties(trials: Trials, option: Placement, options: list[Placement]) -> list[Placement]:
+    """The placements that some pair could not tell from this one.
+
+    Scans that do not meet under it may fit in many ways, and those ties say nothing of it.
+    """
+    links = {each.link for each in options if each.pose.is_tied}
+    links = {e.link for e in options if e.link in links and _is_among(trials, e, [option])}
+    return [
+        each
+        for each in options
+        if each.link in links
+        and (each.pose.is_tied or each.pose.transform is poses_of(each.link)[0].transform)
+    ]
 
 
 def _is_of_object(trials: Trials, option: Placement, theirs: Poses) -> bool:
+    """Two scans of a sofa bulge too, so the rest of their groups must as well."""
     first, second = option.ends
-    return shows_object(trials.features, {first: option.ours[first], second: theirs[second]})
+    pair = {first: option.ours[first], second: theirs[second]}
+    return all(shows_object(trials.features, each) for each in (pair, option.ours | theirs))
 
 
 def _objection(
@@ -135,7 +155,11 @@ def _odds(option: Placement, testimony: Testimony) -> float:
 
 
 def _winner(
-    trials: Trials, standing: list[tuple[Placement, Testimony]], theirs: Poses, standard: Standard
+    trials: Trials,
+    standing: list[tuple[Placement, Testimony]],
+    options: list[Placement],
+    theirs: Poses,
+    standard: Standard,
 ) -> tuple[Placement | None, str | None]:
     odds = np.array([_odds(*each) for each in standing])
     enough = support(standard.log_odds)
@@ -145,7 +169,7 @@ def _winner(
             continue
         # What one side of a symmetric object shares with the other may be far more than what it
         # shares with its true neighbour, so there the odds say little.
-        is_of_object = _is_of_object(trials, option, theirs)
+        ties = _ties(trials, option, options) if _is_of_object(trials, option, theirs) else []
         serious = [
             their_testimony
             for (rival, their_testimony), their_odds in zip(standing, odds, strict=True)
@@ -153,7 +177,7 @@ def _winner(
             and (
                 their_odds >= enough
                 or their_odds > odds[index] * support(0.0)
-                or (is_of_object and rival.pose.is_tied)
+                or _is_among(trials, rival, ties)
             )
         ]
         if all(each.conflicts.far_exceed(testimony.conflicts) for each in serious):

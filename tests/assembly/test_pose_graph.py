@@ -1,0 +1,92 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+
+import geoscale as gs
+from benchmarks.sites import terrain
+from benchmarks.turntables import box
+from geoscale.assembly.links import Rival
+from geoscale.assembly.pose_graph import PoseGraph
+from geoscale.assembly.relaxation import loops_of, relaxed, residual
+from geoscale.surface.transforms import from_parts, inverted
+from tests.shapes import gap, truth
+
+
+@pytest.fixture(scope="module")
+def views(boulder):
+    return gs.synthetic.turntable(boulder, (0, 30, 60), shape=(80, 80))
+
+
+@pytest.fixture(scope="module")
+def features(views):
+    return list(map(gs.describe, views))
+
+
+def link(scans, source, target, support=20.0):
+    return gs.Link(source, target, truth(scans[source], scans[target]), 0.5, support)
+
+
+def shift(x=0.0, y=0.0, z=0.0):
+    return from_parts(np.eye(3), (x, y, z))
+
+
+def test_a_loop_misses_by_its_one_error_and_each_link_gives_a_third(views, features):
+    links = [link(views, 0, 1), link(views, 1, 2), link(views, 0, 2)]
+    links[2] = replace(links[2], transform=shift(z=0.003) @ links[2].transform)
+    poses = relaxed(features, {i: truth(views[i], views[0]) for i in range(3)}, links, False)
+    (loop,) = loops_of(features, poses, links)
+    assert sorted(loop.scans) == [0, 1, 2]
+    assert (loop.misclosure, loop.angle) == pytest.approx((0.003, 0), abs=1e-9)
+    assert [residual(features, poses, each) for each in links] == pytest.approx([1e-3] * 3, 0.1)
+
+
+def test_the_ties_of_scans_that_do_not_meet_keep_no_groups_apart(views, features):
+    """The rims of scans from opposite sides fit in many ways."""
+    away = [shift(x=x) @ truth(views[0], views[2]) for x in (1.0, 2.0)]
+    rivals = Rival(away[0], 0.05, 0.7), Rival(away[1], 0.05, 0.7, is_tied=True)
+    graph = PoseGraph(features)
+    unsure = gs.Link(0, 2, None, 0.05, 0.7, "ambiguous", rivals=rivals)
+    graph.grow([link(views, 0, 1, 30.0), link(views, 1, 2), unsure])
+    (group,) = graph.groups
+    assert gap(views[2], group[2], truth(views[2], views[0])) < 1e-6
+
+
+def test_a_pose_that_its_pair_does_not_trust_is_settled_by_other_scans(views, features):
+    true, false = truth(views[0], views[2]), truth(views[0], views[1])
+    rivals = Rival(false, 0.5, 0.9), Rival(true, 0.5, 0.8, is_tied=True)
+    graph = PoseGraph(features)
+    graph.grow([link(views, 0, 1), gs.Link(0, 2, None, 0.5, 0.9, "ambiguous", rivals=rivals)])
+    assert graph.links[1].settled_by == "group"
+    np.testing.assert_array_equal(graph.links[1].transform, true)
+
+
+@pytest.mark.parametrize("degrees", [-1.5, 1.5, 2.5], ids=["open", "crossed", "far crossed"])
+def test_a_long_loop_is_closed_although_its_links_have_drifted(degrees):
+    corners = [(0, 0), (0, 1), (0, 2), (0, 3), (1, 3), (2, 3), (3, 3), (3, 2), (3, 1), (3, 0)]
+    corners, ground = 30 * np.array([*corners, (2, 0), (1, 0)]), terrain((150, 150))
+    above = gs.Sensor.looking_along((0, 0, -1))
+    scans = [gs.Surface.from_grid(ground[r : r + 60, c : c + 60], sensor=above) for r, c in corners]
+    turn = from_parts(Rotation.from_euler("z", degrees, degrees=True).as_matrix(), (0, 0, 0))
+    about = [shift(*(corner + 30)) for corner in corners]
+    graph = PoseGraph(list(map(gs.describe, scans)))
+    graph.grow(
+        [gs.Link(i, i + 1, about[i] @ turn @ inverted(about[i]), 0.5, 20.0) for i in range(11)]
+    )
+    graph.grow([gs.Link(0, 11, np.eye(4), 0.5, 20.0)])
+    assert not any(each.reason for each in graph.links)
+    (group,) = graph.groups
+    # The chain alone puts a scan about 20 off for each degree.
+    assert max(gap(scans[i], pose, np.eye(4)) for i, pose in group.items()) < 2 * abs(degrees)
+
+
+def test_a_stone_and_its_twin_with_a_stud_stay_apart(boulder):
+    front = boulder.points[boulder.points[:, 0].argmax()]
+    twin = gs.synthetic.merged([boulder, box((0.03, 0.02, 0.02), front)])
+    scans = [
+        scan
+        for mesh, angles in ((boulder, (-30, 0, 30)), (twin, (-15, 15, 45)))
+        for scan in gs.synthetic.turntable(mesh, angles, shape=(110, 110))
+    ]
+    assert [list(group.poses) for group in gs.assemble(scans).groups] == [[0, 1, 2], [3, 4, 5]]
