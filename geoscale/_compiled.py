@@ -14,8 +14,10 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar, cast
 
 import numba
+import numpy as np
 from llvmlite import ir
-from numba.extending import lower_builtin, overload, type_callable
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, overload, type_callable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Item = TypeVar("Item")
@@ -28,6 +30,10 @@ _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
 }
+
+# glibc gives freed memory back to the system, which has to clear it again page by page, until the
+# program has freed one large block. Doing so now, without touching it, saves a tenth of the time.
+np.empty(31 * 2**20, np.uint8)
 
 
 @cache
@@ -72,7 +78,7 @@ def inner(function: Function) -> Function:
     def called(*arguments: Any) -> Any:
         return compiled()(*arguments)
 
-    options = _OPTIONS | {"_nrt": False, "forceinline": True}
+    options: Any = _OPTIONS | {"_nrt": False, "forceinline": True}
     overload(called, jit_options=options, strict=False)(lambda *arguments: function)
     return cast(Function, called)
 
@@ -91,12 +97,29 @@ def _type_as_index(context: Any) -> Any:
     return lambda value: numba.uint64 if isinstance(value, numba.types.Integer) else None
 
 
-@lower_builtin(as_index, numba.types.Integer)
+@lower_builtin(as_index, numba.types.Integer)  # type: ignore[untyped-decorator]
 def _lower_as_index(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     """Pass the integer through empty assembly code, which the vectoriser cannot see into."""
     value = context.cast(builder, arguments[0], signature.args[0], numba.uint64)
     identity = ir.FunctionType(value.type, [value.type])
     return builder.asm(identity, "", "=r,0", [value], side_effect=False)
+
+
+@intrinsic
+def prefetch(typing: Any, array: Any, row: Any) -> Any:
+    """In a kernel: start to fetch a row of an array into the cache. Any number is safe."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        table = context.make_array(array)(context, builder, arguments[0])
+        index = context.cast(builder, arguments[1], row, numba.intp)
+        offset = builder.mul(index, builder.extract_value(table.strides, 0))
+        address = builder.gep(builder.bitcast(table.data, cgutils.voidptr_t), [offset])
+        kind = ir.FunctionType(ir.VoidType(), [address.type, *[cgutils.int32_t] * 3])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        for_reading, into_every_cache, of_data = map(cgutils.int32_t, (0, 3, 1))
+        builder.call(function, [address, for_reading, into_every_cache, of_data])
+
+    return numba.void(array, row), build
 
 
 def thread_count() -> int:
@@ -135,7 +158,9 @@ def spread(function: Callable[..., None], count: int, *arguments: Any, grain: in
     Each index must be worked out on its own, so that the pieces do not affect the result. `grain`
     is the fewest indices worth handing to another thread.
     """
-    pieces = max(1, min(count // grain, 2 * thread_count()))
+    pieces = min(count // grain, 2 * thread_count())
+    if pieces < 2 or thread_count() == 1:
+        return function(0, count, *arguments)
     bounds = [count * piece // pieces for piece in range(pieces + 1)]
     parallel_map(lambda piece: function(*bounds[piece : piece + 2], *arguments), range(pieces))
 

@@ -1,15 +1,16 @@
 """The patches in which two surfaces contradict each other under a pose."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from geoscale._compiled import parallel_map
 from geoscale._types import Booleans, Floats
 from geoscale.alignment.contacts import Contacts
 from geoscale.alignment.evidence import violates_free_space
 from geoscale.alignment.pairing import FINE_LEVEL, ON_SURFACE, Pairing
 from geoscale.surface.nearest import all_points
-from geoscale.surface.samples import Samples
+from geoscale.surface.samples import Samples, links_from
 
 #: Rival poses are compared on the cells of this level, which are 2.5 times as fine as the usual.
 FINEST_LEVEL = FINE_LEVEL + 4
@@ -45,9 +46,12 @@ def compare(pairing: Pairing, pose: Floats) -> Comparison:
     level = pairing.fine_level
     ours = pairing.small.space.cells(level).samples
     theirs = pairing.large.space.cells(pairing.large_level(level)).samples
-    sides = (
-        _side(ours, pairing.forward(pose, all_points(ours), level), pairing.unit / pairing.scale),
-        _side(theirs, pairing.backward(pose, all_points(theirs), level), pairing.unit),
+    queries = (
+        (ours, pairing.forward, pairing.unit / pairing.scale),
+        (theirs, pairing.backward, pairing.unit),
+    )
+    sides = parallel_map(
+        lambda each: _side(each[0], each[1](pose, all_points(each[0]), level), each[2]), queries
     )
     return Comparison(pairing, *(np.concatenate(each) for each in zip(*sides, strict=True)))
 
@@ -59,12 +63,9 @@ def _side(cells: Samples, found: Contacts, unit: float) -> tuple[Floats, Boolean
     in_front = np.isfinite(found.heights) & (found.heights >= ON_SURFACE)
     in_front &= (found.clearances > 0) | np.isinf(found.clearances)
     suspect = in_front | violates_free_space(found)
-    degrees = np.diff(cells.offsets)
-    starts = np.repeat(np.arange(len(degrees)), degrees)
-
-    def count_around(marked: Booleans) -> Any:
-        return np.bincount(starts, marked[cells.neighbours], len(degrees))
-
-    inside = suspect & (degrees >= 3) & (count_around(suspect) >= 0.75 * degrees)
-    conflicting = suspect & (inside | (count_around(inside) > 0))
+    count, degrees = len(suspect), np.diff(cells.offsets)
+    starts, ends = links_from(cells, np.flatnonzero(suspect))
+    inside = (degrees >= 3) & (np.bincount(starts[suspect[ends]], None, count) >= 0.75 * degrees)
+    conflicting = inside.copy()
+    conflicting[starts[inside[ends]]] = True
     return np.minimum(cells.areas / unit**2, 2.0), agreeing, conflicting

@@ -4,14 +4,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geoscale._compiled import kernel, spread
+from geoscale._compiled import as_index, kernel, spread
 from geoscale._types import Floats, Integers
 from geoscale.alignment.free_space import FreeSpace, clearance
-from geoscale.surface.nearest import SamplePoints, SurfaceIndex, height_over, nearest_sample, placed
+from geoscale.surface.nearest import (
+    GRAIN,
+    SamplePoints,
+    SurfaceIndex,
+    height_over,
+    nearest_under,
+    placed,
+)
 from geoscale.surface.vectors import dot, norm, row, squared_distance
-
-#: The fewest queries that are worth handing to another thread.
-_GRAIN = 4000
 
 
 class Contacts(NamedTuple):
@@ -26,6 +30,8 @@ class Contacts(NamedTuple):
     clearances: Floats
 
     def in_units_of(self, unit: float) -> "Contacts":
+        if unit == 1:
+            return self
         return self._replace(
             distances=self.distances / unit,
             heights=self.heights / unit,
@@ -34,14 +40,19 @@ class Contacts(NamedTuple):
 
 
 def contacts(
-    poses: Floats, points: SamplePoints, index: SurfaceIndex, free_space: FreeSpace, on: float
+    poses: Floats,
+    points: SamplePoints,
+    index: SurfaceIndex,
+    free_space: FreeSpace,
+    on: float,
+    unit: float = 1.0,
 ) -> Contacts:
-    """A point is on the surface if its height is less than `on`."""
+    """Lengths are in `unit`s. A point is on the surface if its height is less than `on`."""
     stacked = np.ascontiguousarray(poses.reshape(-1, 4, 4))
-    shape = len(stacked), len(points.points)
-    found = Contacts(np.empty(shape, np.int32), *np.empty((4, *shape), np.float32))
-    grain = 1 + _GRAIN // max(shape[1], 1)
-    spread(_touch, len(stacked), stacked, points, index, free_space, on, found, grain=grain)
+    nearest = nearest_under(index, stacked, points)
+    found = Contacts(nearest, *np.empty((4, *nearest.shape), np.float32))
+    arguments = stacked, points, index, free_space, float(on), 1.0 / unit, found
+    spread(_touch, len(stacked), *arguments, grain=1 + GRAIN // max(nearest.shape[1], 1))
     return found if poses.ndim > 2 else Contacts(*(values[0] for values in found))
 
 
@@ -54,21 +65,32 @@ def _touch(
     index: SurfaceIndex,
     free_space: FreeSpace,
     on: float,
+    per_unit: float,
     found: Contacts,
 ) -> None:
+    """Each loop is over the points that need it, as a branch for each could not be predicted."""
+    chosen = np.empty(len(points.points), np.int32)
     for number in range(start, stop):
-        pose = poses[number]
+        pose, count = poses[number], 0
         shrink = 1.0 / norm(row(pose, 0))
-        for which in range(len(points.points)):
+        for each in range(len(chosen)):
+            found.distances[number, each] = found.heights[number, each] = np.inf
+            found.cosines[number, each], found.clearances[number, each] = 0.0, -np.inf
+            chosen[as_index(count)] = each
+            count += found.nearest[number, each] >= 0
+        for place in range(count):
+            which = as_index(chosen[place])
+            sample = as_index(found.nearest[number, which])
             point, normal = placed(pose, shrink, points, which)
-            sample = nearest_sample(index, point, normal)
-            height = height_over(index, sample, point, normal)[0]
-            distance, cosine = np.inf, 0.0
-            if sample >= 0:
-                distance = np.sqrt(squared_distance(point, row(index.samples.points, sample)))
-                cosine = dot(normal, row(index.samples.normals, sample))
-            found.nearest[number, which], found.heights[number, which] = sample, height
-            found.distances[number, which], found.cosines[number, which] = distance, cosine
-            found.clearances[number, which] = (
-                -np.inf if abs(height) < on else clearance(free_space, point, normal)
-            )
+            distance = np.sqrt(squared_distance(point, row(index.samples.points, sample)))
+            found.distances[number, which] = per_unit * distance
+            found.cosines[number, which] = dot(normal, row(index.samples.normals, sample))
+            found.heights[number, which] = per_unit * height_over(index, sample, point, normal)[0]
+        count = 0
+        for each in range(len(chosen) if free_space.depths.size else 0):
+            chosen[as_index(count)] = each
+            count += not abs(found.heights[number, each]) < on
+        for place in range(count):
+            which = as_index(chosen[place])
+            point, normal = placed(pose, shrink, points, which)
+            found.clearances[number, which] = per_unit * clearance(free_space, point, normal)

@@ -5,12 +5,13 @@ which a difference is only chance.
 """
 
 from dataclasses import dataclass
-from math import atanh, log
+from math import atanh, exp, log
 from typing import NamedTuple
 
 import numpy as np
 
-from geoscale._tables import joined, rows_of
+from geoscale._compiled import lazy
+from geoscale._tables import joined, quantiles, rows_of
 from geoscale._types import Booleans, Floats, Integers
 from geoscale.alignment.contacts import Contacts
 from geoscale.alignment.models.outline import Outline, outline_of, points_around
@@ -41,6 +42,8 @@ _POINTS = 3000
 _FEWEST_CELLS = 30
 #: Any three planes that meet at the same angles fit each other, wherever they are from.
 _COMMON_PLANES = 3
+#: So many cells lie off the planes by chance.
+_FEW_CELLS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,10 +57,16 @@ class Evidence:
     outline: Outline
     measurements: dict[str, float]
 
-    @property
+    @lazy
     def transform(self) -> Floats:
         """Target from source."""
         return self.pairing.converted(self.pose)
+
+    @property
+    def planar_share(self) -> float:
+        """Of the inliers, those that lie on a large plane of either surface."""
+        inliers, others = (exp(self.measurements[name]) for name in ("inliers", "off_all_planes"))
+        return 1 - (others - _FEW_CELLS) / inliers
 
 
 class _Side(NamedTuple):
@@ -78,7 +87,7 @@ def measure(pairing: Pairing, pose: Floats) -> Evidence | None:
         return None
     theirs = _larger_side(pairing, pose)
     gaps = np.abs(np.concatenate([ours.found.heights, theirs.found.heights]))
-    median_gap, wide_gap = np.quantile(gaps[gaps < _NEAR], (0.5, 0.8)).tolist()
+    median_gap, wide_gap = quantiles(gaps[gaps < _NEAR], (0.5, 0.8))
     heights, under = ours.found.heights[near].astype(float), ours.found.nearest[near]
     touching = np.abs(heights) <= max(_TOUCHING, 3 * median_gap)
     if np.count_nonzero(touching) < _FEWEST_CELLS:
@@ -86,9 +95,10 @@ def measure(pairing: Pairing, pose: Floats) -> Evidence | None:
 
     level = pairing.fine_level
     cells = pairing.small.space.cells(level).samples
-    their_normals = pairing.large.space.cells(pairing.large_level(level)).samples.normals[under]
-    normals = np.hstack([cells.normals[near] @ (pose[:3, :3].T / scale_of(pose)), their_normals])
-    points, weights = apply(pose, cells.points[near]), ours.cells[near]
+    others = pairing.large.space.cells(pairing.large_level(level)).samples
+    turned = cells.normals.take(near, axis=0) @ (pose[:3, :3].T / scale_of(pose))
+    normals = np.hstack([turned, others.normals.take(under, axis=0)])
+    points, weights = apply(pose, cells.points.take(near, axis=0)), ours.cells[near]
     shape = shape_of(cells, near, points, normals, weights * touching, pairing.is_guess)
 
     noise = max(pairing.noise(level) / pairing.unit, 0.01)
@@ -150,8 +160,10 @@ def _shared_area(
     return {
         "inliers": log(inliers.sum() + 1),
         "informative": log(inliers.sum() * rarity + 1),
-        "off_three_planes": log(min(off_largest(our_labels), off_largest(their_labels)) + 5),
-        "off_all_planes": log(inliers @ ((our_labels < 0) & (their_labels < 0)) + 5),
+        "off_three_planes": log(
+            min(off_largest(our_labels), off_largest(their_labels)) + _FEW_CELLS
+        ),
+        "off_all_planes": log(inliers @ ((our_labels < 0) & (their_labels < 0)) + _FEW_CELLS),
     }
 
 

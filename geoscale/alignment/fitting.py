@@ -10,7 +10,7 @@ from geoscale._types import Floats
 from geoscale.alignment.contacts import Contacts
 from geoscale.alignment.icp import DAMPING, icp
 from geoscale.alignment.pairing import IN_FRONT, ON_SURFACE, Pairing
-from geoscale.alignment.poses import different
+from geoscale.alignment.poses import SAME, different, without_repeats
 from geoscale.alignment.texture import photometry
 from geoscale.features.described import Features
 
@@ -28,6 +28,10 @@ ROUGH = Schedule(6, 400, 1 / np.geomspace(12, 80, 7))
 _MANY = 100
 _FIRST_LOOK = Schedule(6, 150, ROUGH.reaches[:-3])
 _SECOND_LOOK = ROUGH._replace(reaches=ROUGH.reaches[2:])
+#: Fewer poses are fitted in these two parts.
+_START, _END = (ROUGH._replace(reaches=part) for part in np.split(ROUGH.reaches, [3]))
+#: Poses that a first fit brings this close, as a share of the size, would end in the same place.
+_MERGED = SAME / 10
 #: The points of the close fit, and its reaches in cells.
 _CLOSE_POINTS, _CLOSE_REACHES = 1500, np.geomspace(2.1, 0.65, 8)
 #: On a model the reach is so many times the median gap, since a scan's smooth error may be wider
@@ -77,12 +81,13 @@ def fit_closely(pairing: Pairing, poses: Floats, damping: float = DAMPING) -> Fl
 
 def shortlist(pairing: Pairing, poses: Floats, count: int) -> Floats:
     """Give every pose a short ICP, and return the best distinct ones."""
-    schedule = ROUGH
     if len(poses) > _MANY:
         poses = fit(pairing, poses, _FIRST_LOOK)
         order = np.argsort(-rough_scores(pairing, poses, _FIRST_LOOK), kind="stable")
         poses, schedule = poses[order[: max(len(poses) // 4, _MANY // 2)]], _SECOND_LOOK
-    poses = fit(pairing, poses, schedule)
+    else:
+        poses, schedule = fit(pairing, poses, _START), _END
+    poses = fit(pairing, without_repeats(pairing.small, poses, _MERGED), schedule)
     scores = rough_scores(pairing, poses, schedule)
     order = np.argsort(-scores, kind="stable")
     best = scores.max(initial=0.0)
@@ -116,9 +121,8 @@ def agreement(pairing: Pairing, found: Contacts, touched: Features) -> Floats:
         touched.surface.sensor is None,
     )
     sharpness = _SHARPNESS if pairing.model is None else _SHARPNESS_ON_MODELS
-    on = np.abs(found.heights) < ON_SURFACE
-    agreeing = np.exp(-0.5 * (found.heights / 0.53) ** 2 - sharpness * (1.0 - found.cosines))
-    hovering = np.isfinite(found.heights) & ~on
-    violating = found.clearances > IN_FRONT
-    against = 0.5 * hovering.mean(axis=1) + (1.0 if is_inferred else 3.0) * violating.mean(axis=1)
-    return agreeing.mean(axis=1, dtype=float) - against
+    gaps = np.abs(found.heights)
+    powers = gaps * gaps * (-0.5 / 0.53**2) + sharpness * (found.cosines - 1.0)
+    against = np.float32(0.5) * ((gaps >= ON_SURFACE) & (gaps < np.inf))
+    against += np.float32(1.0 if is_inferred else 3.0) * (found.clearances > IN_FRONT)
+    return (np.exp(powers) - against).sum(axis=1).astype(float) / gaps.shape[1]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geoscale._compiled import inner, kernel
+from geoscale._compiled import as_index, inner, kernel
 from geoscale._tables import middle
 from geoscale._types import Booleans, Floats, Vector
 from geoscale.features.described import Features
@@ -84,8 +84,9 @@ def free_space_of(
     )
     corner = float(u.min() - 3.4 * pixel), float(v.min() - 3.4 * pixel)
     shape = int(np.ptp(u) / pixel) + 8, int(np.ptp(v) / pixel) + 8
-    space = FreeSpace(rays, corner, float(pixel), np.zeros(shape), np.ones(shape, bool))
-    _draw(space, samples.points)
+    depths, nearest = np.full(shape, -np.inf), np.full(shape, np.inf)
+    space = FreeSpace(rays, corner, float(pixel), depths, np.ones(shape, bool))
+    _draw(space, samples.points, nearest)
     return space
 
 
@@ -115,26 +116,24 @@ def _pixel(space: FreeSpace, point: Vector) -> tuple[int, int, float]:
     """The pixel and depth of a point; the pixel is −1, −1 outside the image."""
     u, v, depth = _project(space.rays, point)
     u, v = (u - space.corner[0]) / space.pixel, (v - space.corner[1]) / space.pixel
-    if 0 <= u < space.depths.shape[0] and 0 <= v < space.depths.shape[1]:
-        return int(u), int(v), depth
-    return -1, -1, depth
+    inside = (u >= 0) & (u < space.depths.shape[0]) & (v >= 0) & (v < space.depths.shape[1])
+    return int(u if inside else -1.0), int(v if inside else -1.0), depth
 
 
 @kernel
-def _draw(space: FreeSpace, points: Floats) -> None:
+def _draw(space: FreeSpace, points: Floats, nearest: Floats) -> None:
     rows, cols = space.depths.shape
-    nearest = np.full((rows, cols), np.inf)
     for index in range(len(points)):
         i, j, depth = _pixel(space, row(points, index))
         if i >= 0:
             nearest[i, j] = min(nearest[i, j], depth)
-    space.depths[:] = -np.inf
     for i in range(1, rows - 1):
         for j in range(1, cols - 1):
             least, most = np.inf, -np.inf
-            for around in range(9):
-                depth = nearest[i + around // 3 - 1, j + around % 3 - 1]
-                least, most = min(least, depth), max(most, depth)
+            for above in range(i - 1, i + 2):
+                for beside in range(j - 1, j + 2):
+                    depth = nearest[as_index(above), as_index(beside)]
+                    least, most = min(least, depth), max(most, depth)
             space.depths[i, j] = least if most < np.inf else -np.inf
             space.blank[i, j] = least == np.inf
 
@@ -144,9 +143,10 @@ def clearance(space: FreeSpace, point: Vector, normal: Vector) -> float:
     """How far a piece of surface lies in front of all that was seen around its direction."""
     i, j, depth = _pixel(space, point)
     ray = row(space.rays.axes, 2) if space.rays.orthographic else sub(point, space.rays.origin)
-    if i < 0 or dot(ray, normal) ** 2 < GRAZING**2 * dot(ray, ray):
+    if not space.depths.size:
         return -np.inf
-    return space.depths[i, j] - depth
+    is_unseen = (i < 0) | (dot(ray, normal) ** 2 < GRAZING**2 * dot(ray, ray))
+    return space.depths[as_index(max(i, 0)), as_index(max(j, 0))] - (np.inf if is_unseen else depth)
 
 
 @kernel

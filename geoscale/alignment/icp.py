@@ -4,9 +4,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geoscale._compiled import inner, kernel, spread
+from geoscale._compiled import as_index, inner, kernel, spread
+from geoscale._lanes import LANES, lanes, put_lanes
 from geoscale._types import Floats, Vector
-from geoscale.surface.nearest import SamplePoints, SurfaceIndex, height_over, nearest_sample, placed
+from geoscale.surface.nearest import (
+    BATCH,
+    Batch,
+    SamplePoints,
+    SurfaceIndex,
+    height_over,
+    look_up,
+    new_batch,
+)
 from geoscale.surface.vectors import add, add_times, cross, dot, move, norm, rotate, row, sub, times
 
 #: Holds a motion that the shape leaves free, relative to the stiffness of a fixed one.
@@ -62,11 +71,14 @@ def icp_step(
 
     Exact normals give a free motion no false gradient, so it needs less damping than usual.
     """
-    motion, system, total = np.eye(4), np.zeros((8, 8)), 0.0
+    motion, system, terms = np.eye(4), np.zeros((8, 8)), np.empty((len(points), LANES))
+    total, count = 0.0, 0
     for which in range(len(points)):
         if abs(heights[which]) < reach:
             arm = times(sub(row(points, which), pivot), 1.0 / lever)
-            total += _add_height(system, arm, row(ups, which), heights[which], reach)
+            total += _put_terms(terms, count, arm, row(ups, which), heights[which], reach)
+            count += 1
+    _add_products(terms, count, system)
     if total >= _FEWEST_POINTS:
         _solve(system, GROWTH, DAMPING / 10 * total)
         step = system[:, HEIGHT]
@@ -89,12 +101,12 @@ def _iterate(
     radius: float,
     photometry: Photometry | None,
 ) -> None:
-    system = np.empty((8, 8))
+    system, batch, terms = np.empty((8, 8)), new_batch(), np.empty((BATCH, LANES))
     for pose in poses[start:stop]:
         for reach in reaches:
             scale = norm(row(pose, 0))
             pivot, lever = move(pose, centre), scale * radius
-            total = moments(pose, points, index, reach, pivot, lever, system)
+            total = _moments(pose, points, index, reach, pivot, lever, system, batch, terms)
             if total < _FEWEST_POINTS:
                 break
             if photometry is not None:
@@ -107,7 +119,7 @@ def _iterate(
             update(pose, turn, (step[3], step[4], step[5]), growth, pivot)
 
 
-@inner
+@kernel
 def moments(
     pose: Floats,
     points: SamplePoints,
@@ -121,30 +133,70 @@ def moments(
 
     The arms a run from the pivot, in levers, and w is Tukey's weight.
     """
-    total, shrink = 0.0, 1.0 / norm(row(pose, 0))
+    batch, terms = new_batch(), np.empty((BATCH, LANES))
+    return _moments(pose, points, index, reach, pivot, lever, sums, batch, terms)
+
+
+@inner
+def _moments(
+    pose: Floats,
+    points: SamplePoints,
+    index: SurfaceIndex,
+    reach: float,
+    pivot: Vector,
+    lever: float,
+    sums: Floats,
+    batch: Batch,
+    terms: Floats,
+) -> float:
+    total = 0.0
     for i in range(8):
         for k in range(8):
             sums[i, k] = 0.0
-    for which in range(len(points.points)):
-        point, normal = placed(pose, shrink, points, which)
-        height, up = height_over(index, nearest_sample(index, point, normal), point, normal)
-        if abs(height) < reach:
-            total += _add_height(sums, times(sub(point, pivot), 1.0 / lever), up, height, reach)
+    for first in range(0, len(points.points), BATCH):
+        count = 0
+        for place in range(look_up(index, pose, points, first, batch)):
+            query = as_index(batch.found[place])
+            point, normal = row(batch.points, query), row(batch.normals, query)
+            height, up = height_over(index, as_index(batch.samples[query]), point, normal)
+            arm = times(sub(point, pivot), 1.0 / lever)
+            total += _put_terms(terms, as_index(count), arm, up, height, reach)
+            count += abs(height) < reach
+        _add_products(terms, count, sums)
     return total
 
 
 @inner
-def _add_height(sums: Floats, arm: Vector, up: Vector, height: float, reach: float) -> float:
-    """Add one point to `moments`, and return its weight."""
-    weight = (1.0 - (height / reach) ** 2) ** 2
-    terms = cross(arm, up) + up + (dot(arm, up), -height)
-    for i in range(8):
-        for k in range(8):
-            sums[i, k] += weight * terms[i] * terms[k]
-    return weight
+def _put_terms(
+    terms: Floats, place: int, arm: Vector, up: Vector, height: float, reach: float
+) -> float:
+    """Put √w t in a row, and return w, which is 0 beyond the reach."""
+    root = max(1.0 - (height / reach) ** 2, 0.0)
+    up = times(up, root)
+    terms[place, 0], terms[place, 1], terms[place, 2] = cross(arm, up)
+    terms[place, 3], terms[place, 4], terms[place, 5] = up
+    terms[place, GROWTH], terms[place, HEIGHT] = dot(arm, up), -root * height
+    return root * root
 
 
 @inner
+def _add_products(terms: Floats, count: int, sums: Floats) -> None:
+    """Add Σ t tᵀ over the first rows t of `terms`. Four rows of the sum stay in registers."""
+    for i in range(0, LANES, 4):
+        a, b, c, d = lanes(sums, i), lanes(sums, i + 1), lanes(sums, i + 2), lanes(sums, i + 3)
+        for place in range(count):
+            each = lanes(terms, place)
+            a += each * terms[place, i]
+            b += each * terms[place, i + 1]
+            c += each * terms[place, i + 2]
+            d += each * terms[place, i + 3]
+        put_lanes(sums, i, a)
+        put_lanes(sums, i + 1, b)
+        put_lanes(sums, i + 2, c)
+        put_lanes(sums, i + 3, d)
+
+
+@kernel
 def add_photometric_moments(
     pose: Floats, photometry: Photometry, reach: float, pivot: Vector, lever: float, sums: Floats
 ) -> None:
@@ -154,10 +206,15 @@ def add_photometric_moments(
     The sum of the squared heights stays as it is.
     """
     points, values, gradients, index, their_values, their_gradients, weight_of_contrast = photometry
-    shrink = 1.0 / norm(row(pose, 0))
+    shrink, batch = 1.0 / norm(row(pose, 0)), new_batch()
     for which, ours in enumerate(points.indices):
-        point, normal = placed(pose, shrink, points, which)
-        theirs = nearest_sample(index, point, normal)
+        query = which % BATCH
+        if query == 0:
+            look_up(index, pose, points, which, batch)
+        theirs = batch.samples[query]
+        if theirs < 0:
+            continue
+        point, normal = row(batch.points, query), row(batch.normals, query)
         if not abs(height_over(index, theirs, point, normal)[0]) < max(reach, index.spacing):
             continue
         arm = times(sub(point, pivot), 1.0 / lever)

@@ -52,11 +52,11 @@ class Pairing:
         source_size = self.source.space.size * self.factor
         return not self.of_model and source_size > self.target.space.size * (1 + 1e-9)
 
-    @property
+    @lazy
     def small(self) -> Features:
         return self.target if self.swapped else self.source
 
-    @property
+    @lazy
     def large(self) -> Features:
         return self.source if self.swapped else self.target
 
@@ -100,7 +100,7 @@ class Pairing:
         query = self.backward if self._is_model_small else self.forward
         return query(pose, points, self.fine_level)
 
-    @property
+    @lazy
     def scale(self) -> float:
         """The larger surface's units to one of the smaller's."""
         return 1 / self.factor if self.swapped else self.factor
@@ -119,7 +119,7 @@ class Pairing:
     def area_ratio(self) -> float:
         return (self.large.space.size / self.size) ** 2
 
-    @property
+    @lazy
     def unit(self) -> float:
         """The spacing of the cells on which poses are fitted and judged."""
         return self.spacing(self.fine_level)
@@ -196,11 +196,9 @@ class Pairing:
     def forward(self, poses: Floats, points: SamplePoints, level: int) -> Contacts:
         """Points of the smaller surface against the larger, with lengths in `unit`s."""
         index = self.large.index(self.large_level(level))
-        found = contacts(poses, points, index, seen_space(self.large), ON_SURFACE * self.unit)
-        return found.in_units_of(self.unit)
+        return contacts(poses, points, index, seen_space(self.large), ON_SURFACE, self.unit)
 
     def backward(self, poses: Floats, points: SamplePoints, level: int) -> Contacts:
         """Points of the larger surface against the smaller, with lengths in `unit`s."""
         index, unit = self.small.index(level), self.unit / self.scale
-        found = contacts(inverted(poses), points, index, seen_space(self.small), ON_SURFACE * unit)
-        return found.in_units_of(unit)
+        return contacts(inverted(poses), points, index, seen_space(self.small), ON_SURFACE, unit)

@@ -1,9 +1,10 @@
 """Whether two poses of a surface are the same, and motions that change a pose."""
 
+import math
 from itertools import compress
 
 import numpy as np
-from scipy.linalg import expm
+from scipy.spatial.distance import cdist
 from scipy.spatial.transform import Rotation
 
 from geoscale._types import Floats, Integers
@@ -23,6 +24,8 @@ _DIFFERING, _EQUAL = 0.06, 0.03
 _APART, _DETAIL = 0.005, 3.5
 #: This is tried on so many points in turn, with so much slack for chance.
 _TRIALS = (40, 0.15), (500, 0.0)
+#: Enough for double precision, where no entry of a matrix is over 1/32.
+_SERIES_TERMS = 9
 
 
 def displacement(surface: Features, first: Floats, second: Floats) -> Floats:
@@ -38,11 +41,31 @@ def displacement(surface: Features, first: Floats, second: Floats) -> Floats:
 
 def distinct(surface: Features, poses: Floats, apart: float, most: int | None = None) -> Integers:
     """The first poses that differ from all earlier ones by a `displacement` of `apart`."""
+    if len(poses) < 2:
+        return np.arange(len(poses))[:most]
+    places, limits = _placed_landmarks(surface, poses, apart)
     left, chosen = np.arange(len(poses)), list[int]()
     while len(left) and len(chosen) != most:
         chosen.append(left[0])
-        left = left[displacement(surface, poses[left[0]], poses[left]) > apart]
+        gaps = places[left] - places[left[0]]
+        left = left[np.vecdot(gaps, gaps) > limits[left[0]]]
     return np.array(chosen, int)
+
+
+def without_repeats(surface: Features, poses: Floats, apart: float) -> Floats:
+    """The poses that no earlier one is within `apart` of, found all at once."""
+    if len(poses) < 2:
+        return poses
+    places, limits = _placed_landmarks(surface, poses, apart)
+    return poses[~np.tril(cdist(places, places, "sqeuclidean") < limits, -1).any(axis=1)]
+
+
+def _placed_landmarks(surface: Features, poses: Floats, apart: float) -> tuple[Floats, Floats]:
+    """A row of coordinates for each pose, and the squared distance of rows that is `apart`."""
+    landmarks = surface.sample_points(_LEVEL, _LANDMARKS).points
+    places = (poses[:, :3, :3] @ landmarks.T + poses[:, :3, 3:]).reshape(len(poses), -1)
+    scales = np.square(poses[:, :3, 0]).sum(axis=1)
+    return places, _LANDMARKS * (apart * surface.space.size) ** 2 * scales
 
 
 def coincide(model: Whole, first: Floats, second: Floats, tolerance: float = np.inf) -> bool:
@@ -101,9 +124,20 @@ def screw(motions: Floats, pivot: Floats, lever: float) -> Floats:
     if motions.shape[1] > 6:
         generators[:, :3, :3] += np.eye(3) * motions[:, 6, None, None] / lever
     generators[:, :3, 3] = motions[:, 3:6] / lever
-    transforms = expm(generators)
+    transforms = _exponentials(generators)
     transforms[:, :3, 3] = lever * transforms[:, :3, 3] + pivot - transforms[:, :3, :3] @ pivot
     return transforms
+
+
+def _exponentials(matrices: Floats) -> Floats:
+    """exp(M) as the 2ᵏ-th power of a series for exp(M / 2ᵏ). SciPy's takes them one by one."""
+    halvings = max(math.frexp(np.abs(matrices).max(initial=0.0))[1] + 5, 0)
+    small, result = matrices / 2.0**halvings, np.eye(4)
+    for order in range(_SERIES_TERMS, 0, -1):
+        result = np.eye(4) + small @ result / order
+    for _ in range(halvings):
+        result = result @ result
+    return result
 
 
 def motion_between(start: Floats, end: Floats, pivot: Floats, lever: float) -> Floats:

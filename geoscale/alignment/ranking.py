@@ -50,6 +50,8 @@ class Ranking:
 
     def with_poses(self, pairing: Pairing, poses: Floats) -> "Ranking":
         """The ranking after fitting and verifying further poses, which are nearly fitted."""
+        if not len(poses):
+            return self
         poses = self._unknown(pairing, fit_closely(pairing, self._unknown(pairing, poses)))
         measured = parallel_map(lambda pose: measure(pairing, pose), poses)
         joined = [*self.hypotheses, *(Hypothesis.of(each) for each in measured if each)]

@@ -32,6 +32,8 @@ _STILL_NEAR, _SLID_POINTS = 0.3, 80
 _KEYPOINTS, _LEVEL, _PLACES = 12, 3, 8
 #: A match is a repeat if its squared score is this share of the median of the best matches'.
 _ALIKE = 0.1
+#: Planes suggest rivals if they hold this share of the overlap. Descriptors find those of the rest.
+_PLANAR = 0.15
 #: Turns are tried about this many dominant directions.
 _AXES = 2
 #: A pose is a symmetry if it keeps this share of the overlap that could be seen, and this share of
@@ -45,7 +47,8 @@ def with_rivals(ranking: Ranking) -> Ranking:
     """The ranking with the poses that the best one's overlap suggests."""
     best = ranking.best.evidence
     pairing = best.pairing
-    planes = from_planes(pairing, rotations=12, most=40)
+    is_planar = best.planar_share > _PLANAR
+    planes = from_planes(pairing, rotations=12, most=40) if is_planar else np.empty((0, 4, 4))
     poses = _unranked(
         ranking, best, np.concatenate([_slides_and_turns(best), _repeats(best), planes])
     )
@@ -53,10 +56,10 @@ def with_rivals(ranking: Ranking) -> Ranking:
         # The best pose sets the rough score against which the others are hopeless.
         fitted = shortlist(pairing, np.concatenate([best.pose[None], poses]), _RIVALS + 1)
         ranking = ranking.with_poses(pairing, _unranked(ranking, best, fitted))
-    turned = _turns_about_planes(best)
-    # ICP mends a turn that is a few degrees off, but lets one drift that only flat faces hold.
-    turned = _unranked(ranking, best, np.concatenate([fit(pairing, turned, ROUGH), turned]))
-    ranking = ranking.with_poses(pairing, turned[explains_as_much(best, turned)])
+    if is_planar and len(turned := _turns_about_planes(best)):
+        # ICP mends a turn that is a few degrees off, but lets one drift that only flat faces hold.
+        turned = _unranked(ranking, best, np.concatenate([fit(pairing, turned, ROUGH), turned]))
+        ranking = ranking.with_poses(pairing, turned[explains_as_much(best, turned)])
     known = 1
     for _ in range(_CLOSURES):
         fitting = [each.evidence for each in ranking.hypotheses if each.log_odds > _PLAUSIBLE]

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import eigh
 
-from geoscale._compiled import kernel
+from geoscale._compiled import as_index, kernel
+from geoscale._lanes import LANES, lanes, put_lanes
 from geoscale._types import Floats, Integers
 from geoscale.surface.samples import Samples
-from geoscale.surface.vectors import ZERO, add_times, put, row, times
 
 #: Means over an overlap are taken on no more cells than this.
 _AVERAGED = 2000
@@ -16,11 +16,14 @@ _AVERAGED = 2000
 _FINER, _COARSER = 1, 4
 #: Stiffness is measured on the normals after the first of these; the second is their smooth part.
 _STEADY, _SMOOTH = 3, 12
+_KEPT = (0, _FINER, _STEADY, _COARSER, _SMOOTH)
 #: The stiffness that a featureless surface seems to have: from sampling, and from its own noise
 #: when it is matched with a copy of itself.
 _SLACK, _SLACK_PER_ROUGHNESS = 2e-4, 0.03
 #: A cell blocks a motion if it would rise from its partner at this share of the motion's speed.
 _BLOCKING = 0.35
+#: Lists of neighbours are padded to this length, so that nearly all loops over them are as long.
+_LISTED = 8
 
 
 class Shape(NamedTuple):
@@ -46,92 +49,103 @@ def shape_of(
 ) -> Shape:
     """Of some cells, given their placed `points` and both surfaces' `normals` (n, 6) there."""
     step = 1 + len(members) // _AVERAGED
-    blurred = _blurred(cells, members, normals, _SMOOTH)[:, ::step]
+    raw, finer, steady, coarser, smooth = _blurred(cells, members, normals, step)
     points, weights = points[::step], weights[::step] / (weights[::step].sum() + 1e-300)
     pivot = weights @ points
-    arms = points - pivot
-    spread = (arms.T * weights) @ arms
+    arms = np.subtract(points.T, pivot[:, None], order="C")
+    spread = (arms * weights) @ arms.T
     lever = float(np.sqrt(spread.trace())) + 1e-300
     arms /= lever
-    freedoms = 6 + grows
-    stiffness, motions = _stiffness(arms, blurred, weights, freedoms)
-    ours, theirs = (_terms(arms, side)[:, :freedoms] for side in np.hsplit(blurred[1], 2))
-    rises = (ours @ motions.T, theirs @ motions.T)
-    blocked = (np.minimum(*np.abs(rises)) > _BLOCKING) & (rises[0] * rises[1] > 0)
+    # Scanners lean normals towards themselves; that smooth part of the difference is no noise.
+    difference = steady[0] - steady[1] - (smooth[0] - smooth[1])
+    terms = _terms(arms, np.array([(steady[0] + steady[1]) / 2, difference / 2, *finer]))
+    terms = terms[:, : 6 + grows]
+    stiffness, motions = _stiffness(arms, terms[0], terms[1], weights)
+    ours, theirs = motions @ terms[2], motions @ terms[3]
+    blocked = (np.minimum(np.abs(ours), np.abs(theirs)) > _BLOCKING) & (ours * theirs > 0)
     return Shape(
         pivot,
         lever,
         np.linalg.eigh(spread)[1].T,
         motions,
         stiffness,
-        weights @ blocked,
-        _correlation(blurred[_FINER] - blurred[_COARSER], weights),
-        float(np.square(blurred[0] - blurred[1]).sum(axis=1).dot(weights)) / 2,
+        blocked @ weights,
+        _correlation(finer - coarser, weights),
+        float((np.square(raw - finer) @ weights).sum()) / 2,
     )
 
 
 def _terms(arms: Floats, normals: Floats) -> Floats:
-    """(n, 7): the speed along each normal for a unit of each turn, shift and growth."""
-    return np.column_stack([np.cross(arms, normals), normals, np.einsum("ni,ni->n", arms, normals)])
+    """(k, 7, n): the speed along normals (k, 3, n) for a unit of each turn, shift and growth."""
+    (a, b, c), (x, y, z) = arms, normals.swapaxes(0, 1)
+    rows = b * z - c * y, c * x - a * z, a * y - b * x, x, y, z, a * x + b * y + c * z
+    return np.array(rows).swapaxes(0, 1)
 
 
 def _stiffness(
-    arms: Floats, blurred: Floats, weights: Floats, freedoms: int
+    arms: Floats, signal: Floats, noise: Floats, weights: Floats
 ) -> tuple[Floats, Floats]:
     """Solve K m = λ M m, for K = Σ (velocity · normal)² less its noise, and M = Σ |velocity|²."""
-    ours, theirs = np.hsplit(blurred[_STEADY], 2)
-    # Scanners lean normals towards themselves; that smooth part of the difference is no noise.
-    difference = ours - theirs - (blurred[-1, :, :3] - blurred[-1, :, 3:])
-    terms = (_terms(arms, half)[:, :freedoms] for half in ((ours + theirs) / 2, difference / 2))
-    signal, noise = ((term.T * weights) @ term for term in terms)
-    mass = np.eye(freedoms) * (1 + 1e-9)
-    mass[:3, :3] -= (arms.T * weights) @ arms
-    values, vectors = eigh(signal - noise, mass)
+    mass = np.eye(len(signal)) * (1 + 1e-9)
+    mass[:3, :3] -= (arms * weights) @ arms.T
+    values, vectors = eigh((signal * weights) @ signal.T - (noise * weights) @ noise.T, mass)
     return values, vectors.T
 
 
 def _correlation(band: Floats, weights: Floats) -> float:
-    shared = np.einsum("n,ni,ni", weights, band[:, :3], band[:, 3:])
-    return float(2 * shared / (np.einsum("n,ni,ni", weights, band, band) + 1e-12))
+    shared = ((band[0] * band[1]) @ weights).sum()
+    return float(2 * shared / ((np.square(band) @ weights).sum() + 1e-12))
 
 
-@kernel
-def _blurred(samples: Samples, members: Integers, normals: Floats, rounds: int) -> Floats:
-    """Both surfaces' normals (n, 6) after 0, 1, 2… rounds of averaging within the overlap alone.
+def _blurred(samples: Samples, members: Integers, normals: Floats, step: int) -> Floats:
+    """(kept rounds, 2, 3, n / step): both surfaces' normals, averaged within the overlap alone.
 
     Averaged over the whole of each surface they would differ wherever either has a border.
     """
-    slots, blurred = np.full(len(samples.areas), -1), np.empty((rounds + 1, len(members), 6))
+    count = len(members)
+    slots = np.full(len(samples.areas), -1, np.int32)
+    slots[members] = np.arange(count, dtype=np.int32)
+    # The last row stays zero, and stands in for a neighbour that a member lacks.
+    values = np.zeros((2, count + 1, LANES))
+    values[0, :-1, :6] = normals
+    offsets = np.zeros(count + 1, np.int32)
+    others = np.full(_LISTED * count + len(samples.neighbours) + 1, count, np.int32)
+    _list_neighbours(samples, members, slots, offsets, others)
+    areas = np.append(samples.areas[members], 0.0)
+    kept = np.empty((len(_KEPT), 6, -(-count // step)))
+    for place, (done, wanted) in enumerate(zip((0, *_KEPT), _KEPT, strict=False)):
+        _blur(offsets, others, areas, values, done, wanted)
+        kept[place] = values[wanted % 2, :-1:step, :6].T
+    return kept.reshape(len(_KEPT), 2, 3, -1)
+
+
+@kernel
+def _list_neighbours(
+    samples: Samples, members: Integers, slots: Integers, offsets: Integers, others: Integers
+) -> None:
+    """Each member and its neighbours in the overlap, in at least `_LISTED` places."""
     for slot in range(len(members)):
-        slots[members[slot]] = slot
-    # Each member's neighbours in the overlap, and itself.
-    offsets, total = np.zeros(len(members) + 1, np.int64), 0
-    others = np.empty(len(members) + len(samples.neighbours), np.uint32)
-    for slot, here in enumerate(members):
-        others[total], total = slot, total + 1
-        for link in range(samples.offsets[here], samples.offsets[here + 1]):
-            if slots[samples.neighbours[link]] >= 0:
-                others[total], total = slots[samples.neighbours[link]], total + 1
-        offsets[slot + 1] = total
-    areas = samples.areas[members]
-    for slot in range(len(members)):
-        for channel in range(6):
-            blurred[0, slot, channel] = normals[slot, channel]
-    for done in range(rounds):
-        before, after = blurred[done], blurred[done + 1]
-        ours, theirs, our_means, their_means = (
-            before[:, :3],
-            before[:, 3:],
-            after[:, :3],
-            after[:, 3:],
-        )
-        for slot in range(len(members)):
-            area, our_sum, their_sum = 0.0, ZERO, ZERO
-            for link in range(offsets[slot], offsets[slot + 1]):
-                other = others[link]
+        here, total = as_index(members[slot]), offsets[slot] + 1
+        others[as_index(offsets[slot])] = slot
+        for link in range(as_index(samples.offsets[here]), as_index(samples.offsets[here + 1])):
+            other = slots[as_index(samples.neighbours[link])]
+            others[as_index(total)] = other
+            total += other >= 0
+        others[as_index(total)] = len(members)
+        offsets[slot + 1] = max(total, offsets[slot] + _LISTED)
+
+
+@kernel
+def _blur(
+    offsets: Integers, others: Integers, areas: Floats, values: Floats, start: int, stop: int
+) -> None:
+    """Rounds of averaging by area, from one half of `values` to the other."""
+    for done in range(start, stop):
+        before, after = values[done % 2], values[1 - done % 2]
+        for slot in range(len(offsets) - 1):
+            total, area = lanes(before, slot) * areas[slot], areas[slot]
+            for link in range(as_index(offsets[slot] + 1), as_index(offsets[slot + 1])):
+                other = as_index(others[link])
+                total += lanes(before, other) * areas[other]
                 area += areas[other]
-                our_sum = add_times(our_sum, row(ours, other), areas[other])
-                their_sum = add_times(their_sum, row(theirs, other), areas[other])
-            put(our_means, slot, times(our_sum, 1.0 / area))
-            put(their_means, slot, times(their_sum, 1.0 / area))
-    return blurred
+            put_lanes(after, slot, total * (1.0 / area))

@@ -28,7 +28,7 @@ Part = TypeVar("Part")
 #: The viewpoint is sought on the cells of this level, about 2,000, if there are this many.
 _VIEWPOINT_LEVEL, _FEWEST_CELLS = 7, 100
 #: Dominant directions come from this many cells of this level, and there are at most so many.
-_DIRECTION_POINTS, _DIRECTION_LEVEL, _MOST_DIRECTIONS = 1000, 8, 6
+_DIRECTION_POINTS, _DIRECTION_LEVEL, _MOST_DIRECTIONS = 1000, 7, 6
 #: A plane is this many times the noise thick on either side, and at least this share of a cell.
 _PER_NOISE, _PER_CELL = 3.0, 0.1
 #: The least share of the area that counts as a plane, and the most planes.
@@ -103,7 +103,7 @@ class Features:
         """The descriptors around every cell of a level."""
 
         def make() -> Spectra:
-            smoothed = self.space.level(level)
+            smoothed = self.space.smoothed(level)
             cells = np.arange(len(smoothed.seeds))
             return spectra_of(sample_grids(smoothed, cells, RADIUS * smoothed.sigma))
 
@@ -115,8 +115,9 @@ class Features:
 
     def original_index(self, level: int) -> SurfaceIndex:
         """The index of the samples themselves, entered through the cells of a level."""
-        space, voxels = self.space, self.index(level).voxels
-        return SurfaceIndex(space.original.samples, space.spacing, voxels, space.cells(level).seeds)
+        space, seeds = self.space, self.space.cells(level).seeds
+        samples = space.original.samples
+        return self.index(level)._replace(samples=samples, spacing=space.spacing, entries=seeds)
 
     def sample_points(self, level: int, count: int) -> SamplePoints:
         """Cells of a level that are spread evenly by area."""

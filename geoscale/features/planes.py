@@ -1,15 +1,16 @@
 """The large planes of a surface, and the directions that its normals crowd around."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from geoscale._compiled import kernel
-from geoscale._types import Booleans, Floats, Integers
+from geoscale._compiled import as_index, kernel
+from geoscale._types import Booleans, Floats, Integers, Vector
 from geoscale.surface.nearest import even_points
 from geoscale.surface.samples import Samples
 from geoscale.surface.transforms import normalised
-from geoscale.surface.vectors import dot, row
+from geoscale.surface.vectors import ZERO, add, add_times, dot, put, row, sub
 
 #: The cosine within which a part of a plane faces its way: 25° for the cells that it is fitted to,
 #: and 45° for noisier samples and those along its creases.
@@ -44,11 +45,13 @@ def find_planes(cells: Samples, thickness: float, least_share: float, most: int)
     points, normals = cells.points - cells.points[0], cells.normals
     seeds, voters = (even_points(cells, count).indices for count in (_SEEDS, _VOTERS))
     offsets = np.einsum("ij,ij->i", points[seeds], normals[seeds])
-    heights = normals[seeds] @ points[voters].T - offsets[:, None]
-    votes = (np.abs(heights) < thickness) & (normals[seeds] @ normals[voters].T > _FLAT)
+    heights = normals[seeds] @ points[voters].T
+    heights -= offsets[:, None]
+    votes = np.abs(heights, out=heights) < thickness
+    votes &= np.matmul(normals[seeds], normals[voters].T, out=heights) > _FLAT
     planes, labels = list[Plane](), np.full(len(points), -1)
     while len(planes) < most:
-        counts = np.count_nonzero(votes, axis=1)
+        counts = np.bitwise_count(np.packbits(votes, axis=1)).sum(axis=1)
         if counts.max() < least_share * _VOTERS:
             break
         seed = seeds[counts.argmax()]
@@ -61,16 +64,46 @@ def find_planes(cells: Samples, thickness: float, least_share: float, most: int)
 
 def refitted(plane: Plane, points: Floats, normals: Floats, free: Booleans) -> Plane:
     """The least-squares plane of the free points that a rough one holds."""
+    points, normals = np.ascontiguousarray(points, float), np.ascontiguousarray(normals, float)
+    sums = np.empty((4, 3))
     for _ in range(_REFITS):
-        held = points[plane.holds(points, normals, _FLAT) & free]
-        if len(held) < 3:
+        rough = tuple(plane.point.tolist()), tuple(plane.normal.tolist()), float(plane.thickness)
+        count = _sum_held(*rough, points, normals, free, sums)
+        if count < 3:
             break
-        arms = held - (centre := held.mean(axis=0))
-        normal = np.linalg.eigh(arms.T @ arms)[1][:, 0]
+        centre = plane.point + sums[3] / count
+        normal = np.linalg.eigh(sums[:3] - sums[3, :, None] * (sums[3] / count))[1][:, 0]
         if abs(normal @ plane.normal) < _FLAT:  # the cells lie along a line
             break
         plane = Plane(centre, normal * np.sign(normal @ plane.normal), plane.thickness)
     return plane
+
+
+@kernel
+def _sum_held(
+    point: Vector,
+    normal: Vector,
+    thickness: float,
+    points: Floats,
+    normals: Floats,
+    free: Booleans,
+    sums: Floats,
+) -> int:
+    """Count the free points that a plane holds, and fill Σ a aᵀ and Σ a for their arms a."""
+    count, x, y, z, total = 0, ZERO, ZERO, ZERO, ZERO
+    for each in range(len(points)):
+        arm = sub(row(points, as_index(each)), point)
+        is_near = abs(dot(arm, normal)) < thickness
+        if free[each] & is_near & (dot(row(normals, each), normal) > _FLAT):
+            count, total = count + 1, add(total, arm)
+            x, y, z = (
+                add_times(x, arm, arm[0]),
+                add_times(y, arm, arm[1]),
+                add_times(z, arm, arm[2]),
+            )
+    for place, vector in enumerate((x, y, z, total)):
+        put(sums, place, vector)
+    return count
 
 
 def normal_density(normals: Floats, among: Floats) -> Floats:
@@ -99,18 +132,20 @@ def _densities(normals: Floats, among: Floats, shares: Floats) -> None:
 
 def dominant_directions(normals: Floats, most: int) -> Floats:
     """(k, 3) the directions that evenly spread normals crowd around, the commonest first."""
-    modes = normals[:: max(1, len(normals) // 60)]
+    normals = normals.astype(np.float32)
+    modes, columns = normals[:: max(1, len(normals) // 60)], normals.T.copy()
     for sharpness in (_SHARPNESS, _SHARPNESS, 3 * _SHARPNESS, 3 * _SHARPNESS, 3 * _SHARPNESS):
-        modes = normalised(np.exp(sharpness * (modes @ normals.T - 1)) @ normals)
-    cosines = modes @ normals.T
-    shares = np.mean(cosines > np.cos(np.radians(10)), axis=1)
+        # Weights are kept above e⁻⁴⁰, since arithmetic on far smaller ones is slow.
+        powers = np.maximum((sharpness * modes) @ columns - sharpness, -40)
+        modes = normalised(np.exp(powers, out=powers) @ normals)
+    cosines, modes = modes @ columns, normalised(modes.astype(float))
+    within = [np.count_nonzero(cosines > math.cos(math.radians(a)), axis=1) for a in (10, 15, 30)]
     # The ring from 15° to 30° has 6.6 times the solid angle of the cap.
-    around = np.mean(
-        (cosines > np.cos(np.radians(30))) & (cosines < np.cos(np.radians(15))), axis=1
-    )
-    chosen = list[Floats]()
-    for index in np.argsort(-shares, kind="stable"):
-        prominent = shares[index] > max(_LEAST_SHARE, _PROMINENCE * around[index] / 6.6)
-        if prominent and all(modes[index] @ other < _FLAT for other in chosen):
-            chosen.append(modes[index])
-    return np.array(chosen[:most]).reshape(-1, 3)
+    shares, around = within[0] / len(normals), (within[2] - within[1]) / len(normals)
+    prominent = shares > np.maximum(_LEAST_SHARE, _PROMINENCE * around / 6.6)
+    order = np.argsort(-shares, kind="stable")
+    left, chosen = modes[order[prominent[order]]], list[Floats]()
+    while len(left) and len(chosen) < most:
+        chosen.append(left[0])
+        left = left[left @ left[0] < _FLAT]
+    return np.array(chosen).reshape(-1, 3)

@@ -45,6 +45,7 @@ class Patch(NamedTuple):
     places: Complexes  #: where each member lies in the centre's plane
     axes: Complexes  #: each member's real axis, carried into that plane
     slots: Integers  #: (n,) each sample's place among the members while walking; otherwise −1
+    placed: Integers  #: the links of one member that lead to members before it
 
 
 @inner
@@ -93,11 +94,15 @@ def connect(samples: Samples) -> Connection:
 
 @kernel
 def new_patch(connection: Connection) -> Patch:
+    slots = np.empty(len(connection.tangents), np.int32)
+    for sample in range(len(slots)):
+        slots[sample] = -1
     return Patch(
-        np.empty(_CAPACITY, np.int32),
+        np.empty(_CAPACITY + 1, np.int32),
         np.empty(_CAPACITY, np.complex128),
         np.empty(_CAPACITY, np.complex128),
-        np.full(len(connection.tangents), -1, np.int32),
+        slots,
+        np.empty(_CAPACITY + 1, np.int32),
     )
 
 
@@ -108,34 +113,40 @@ def unroll(connection: Connection, centre: int, radius: float, patch: Patch) -> 
     The walk is breadth-first, and a sample's place is the mean of what its placed neighbours say.
     """
     offsets, neighbours, _, steps, turns = connection
-    members, places, axes, slots = patch
+    members, places, axes, slots, placed = patch
     members[0], places[0], axes[0], slots[centre] = centre, 0.0, 1.0, 0
     head, count, slack = 0, 1, (0.1 * radius) ** 4 + 1e-150
     while head < count:
         here = as_index(members[head])
         links = range(as_index(offsets[here]), as_index(offsets[here + 1]))
         if head > 0:
-            place, axis, votes = 0j, 0j, 0.0
+            # Lists are filled by writing every entry and counting only some, because a branch
+            # that cannot be predicted costs more.
+            place, axis, votes, known = 0j, 0j, 0.0, 0
             for link in links:
-                slot = slots[as_index(neighbours[link])]
-                if 0 <= slot < head:
-                    step = axes[slot] * steps[link]
-                    there = places[slot] + step
-                    sideways = (step * there.conjugate()).imag
-                    # A step across the radius errs by its area of sweep, so those count less.
-                    vote = 1.0 / (sideways * sideways + slack)
-                    place += vote * there
-                    axis += vote * axes[slot] * turns[link]
-                    votes += vote
+                placed[as_index(known)] = link
+                known += np.uint32(slots[as_index(neighbours[link])]) < head
+            for each in range(known):
+                link = as_index(placed[each])
+                slot = as_index(slots[as_index(neighbours[link])])
+                step = axes[slot] * steps[link]
+                there = places[slot] + step
+                sideways = (step * there.conjugate()).imag
+                # A step across the radius errs by its area of sweep, so those count less.
+                vote = 1.0 / (sideways * sideways + slack)
+                place += vote * there
+                axis += vote * axes[slot] * turns[link]
+                votes += vote
             places[head] = place * (1.0 / votes)
             axis *= 1.0 / votes
             axes[head] = axis * (1.0 / np.sqrt(squared(axis) + 1e-30))
         if squared(places[head]) < radius * radius:
             for link in links:
                 other = as_index(neighbours[link])
-                if slots[other] < 0 and count < _CAPACITY:
-                    members[count], slots[other] = other, count
-                    count += 1
+                is_new = (slots[other] < 0) & (count < _CAPACITY)
+                members[as_index(count)] = other
+                slots[other] += is_new * (count + 1)
+                count += is_new
         head += 1
     for slot in range(count):
         slots[as_index(members[slot])] = -1

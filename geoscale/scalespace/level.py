@@ -33,11 +33,16 @@ class Level(NamedTuple):
     normals: Floats  #: (n, 3), smoothed
     gradients: Floats  #: (n, 2, 3): σ times the normal's derivatives along the two tangent axes
     lopsidedness: Floats  #: (n,) how far the window's centroid is off, in σ; 0.8 on a border
+    #: These two are empty in a level that is only smoothed, which is all that descriptors need.
     responses: Floats  #: (n,) √(lesser eigenvalue) of the windowed Gram matrix of the gradients
     fastest: Floats  #: (n,) √(greater eigenvalue)
 
 
 def build_level(cells: Cells, sigma: float) -> Level:
+    return with_responses(smoothed_level(cells, sigma))
+
+
+def smoothed_level(cells: Cells, sigma: float) -> Level:
     count = len(cells.seeds)
     level = Level(
         sigma,
@@ -47,10 +52,16 @@ def build_level(cells: Cells, sigma: float) -> Level:
         normals=np.empty((count, 3)),
         gradients=np.empty((count, 2, 3)),
         lopsidedness=np.empty(count),
-        responses=np.empty(count),
-        fastest=np.empty(count),
+        responses=np.empty(0),
+        fastest=np.empty(0),
     )
     spread(_smooth, count, level, grain=_GRAIN)
+    return level
+
+
+def with_responses(smoothed: Level) -> Level:
+    count = len(smoothed.seeds)
+    level = smoothed._replace(responses=np.empty(count), fastest=np.empty(count))
     spread(_respond, count, level, *_gram_matrices(level.gradients), grain=_GRAIN)
     return level
 

@@ -84,7 +84,7 @@ def _clarity(level: Level, patch: Patch, count: int) -> float:
 def _stands_alone(level: Level, patch: Patch, count: int, flooded: Integers) -> bool:
     """Flood the patch from its centre, over the cells that are nearly as high."""
     _, _, _, offsets, neighbours = level.samples
-    members, places, _, slots = patch
+    members, places, _, slots, _ = patch
     peak, alone = level.responses[members[0]], True
     for slot in range(1, count):
         slots[members[slot]] = slot if level.responses[members[slot]] > _DIP * peak else -1

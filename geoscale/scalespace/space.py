@@ -10,7 +10,7 @@ from geoscale._types import Floats, Integers
 from geoscale.errors import InputError
 from geoscale.io.conversion import SurfaceLike, as_surface
 from geoscale.scalespace.interpolation import smoothed_normals
-from geoscale.scalespace.level import Level, build_level
+from geoscale.scalespace.level import Level, smoothed_level, with_responses
 from geoscale.surface.mesh import faceting
 from geoscale.surface.samples import Cells, Samples, measure_noise, thin
 from geoscale.surface.surface import Surface
@@ -122,10 +122,17 @@ class ScaleSpace:
         cells = self.owners(from_coarsest)[surface.nearest_samples]
         return smoothed_normals(self.level(from_coarsest), surface.points, cells, surface.normals)
 
-    def level(self, level: int) -> Level:
+    def smoothed(self, level: int) -> Level:
+        """A level, perhaps without its responses."""
         if level not in self._levels:
-            self._levels[level] = build_level(self.cells(level), self.sigma(level))
+            self._levels[level] = smoothed_level(self.cells(level), self.sigma(level))
         return self._levels[level]
+
+    def level(self, level: int) -> Level:
+        found = self.smoothed(level)
+        if not len(found.responses):
+            self._levels[level] = found = with_responses(found)
+        return found
 
     def __repr__(self) -> str:
         finest, coarsest = self.sigmas[[0, -1]]

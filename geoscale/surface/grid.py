@@ -39,7 +39,8 @@ def sample_grid(points: Floats, grid: Integers) -> Samples:
     `grid` is (rows, cols): an index into `points`, or −1. The normals all lie on one side of the
     surface, though which is left open. The last column joins the first where the two meet.
     """
-    around = _adjacent(grid, len(points))
+    around = np.full((len(points), 4), -1, np.int32)
+    _fill_adjacent(grid, around)
     shortest, weights = np.empty(len(points)), _direction_weights(points, around)
     spread(_shortest_links, len(points), points, around, weights, shortest, grain=_GRAIN)
     spread(_cut_jumps, len(points), points, around, weights, shortest, grain=_GRAIN)
@@ -56,11 +57,10 @@ def smooth_normals(samples: Samples) -> Floats:
 
 
 @kernel
-def _adjacent(grid: Integers, count: int) -> Integers:
+def _fill_adjacent(grid: Integers, around: Integers) -> None:
     """The points left of, right of, above and below each point; −1 for none."""
     rows, cols = grid.shape
     may_wrap = cols > 2 * _JUMP
-    around = np.full((count, 4), -1, np.int32)
     for r in range(rows):
         for c in range(cols):
             here = grid[r, c]
@@ -70,7 +70,6 @@ def _adjacent(grid: Integers, count: int) -> Integers:
                 around[here, 0], around[grid[r, c - 1], 1] = grid[r, c - 1], here
             if r > 0 and grid[r - 1, c] >= 0:
                 around[here, 2], around[grid[r - 1, c], 3] = grid[r - 1, c], here
-    return around
 
 
 def _direction_weights(points: Floats, around: Integers) -> Floats:

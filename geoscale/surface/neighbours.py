@@ -6,7 +6,7 @@ a new point is sorted in by minima and maxima alone, and ties are broken in the 
 any frame.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -237,7 +237,8 @@ def _squared_gap(packet: Floats, lane: int, low: Vector, high: Vector) -> float:
 @inner
 def _key(squared: float, number: int) -> int:
     """Positive floats sort as their bits do. Rounding to the nearest keeps a lattice's ties."""
-    return (np.float64(squared).view(np.int64) + 2**31) & ~_LOW_HALF | number
+    bits: Any = np.float64(squared).view(np.int64)
+    return (bits + 2**31) & ~_LOW_HALF | number
 
 
 @inner

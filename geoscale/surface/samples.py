@@ -3,7 +3,7 @@
 Grids, meshes and clouds all become `Samples`; nothing above this layer tells them apart.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -57,7 +57,7 @@ def thin(fine: Cells, spacing: float) -> Cells:
     # The last entry of `linked_to` is for strays, whose owner is −1.
     first, linked_to = np.full((2, count + 1), -1, np.int32)
     offsets, links = np.zeros(count + 1, np.int64), np.empty(len(samples.neighbours) + 1, np.int32)
-    cells = Samples(*np.zeros((2, count, 3)), np.zeros(count), offsets, links)
+    cells = Samples(np.zeros((count, 3)), np.zeros((count, 3)), np.zeros(count), offsets, links)
     middles = np.zeros(count, np.int32)
     _average(samples, owners, cells, middles, np.full(count, np.inf))
     _link_cells(samples, owners, cells, first, queue, linked_to)
@@ -188,18 +188,24 @@ def _link_cells(
 @inner
 def walk_towards(samples: Samples, start: int, point: Vector) -> int:
     """The sample at which a walk along links stops getting nearer to a point."""
+    here, nearer = -1, step_towards(samples, start, point)
+    while nearer != here:
+        here, nearer = nearer, step_towards(samples, nearer, point)
+    return here
+
+
+@inner
+def step_towards(samples: Samples, start: Any, point: Vector) -> Any:
+    """Of a sample and its neighbours, the nearest to a point."""
     points, _, _, offsets, neighbours = samples
-    best = as_index(start)
-    least = squared_distance(row(points, best), point)
-    while True:
-        here = best
-        for link in range(as_index(offsets[here]), as_index(offsets[here + 1])):
-            other = as_index(neighbours[link])
-            distance = squared_distance(row(points, other), point)
-            best = other if distance < least else best
-            least = min(least, distance)
-        if best == here:
-            return np.int64(best)  # type: ignore[return-value]
+    best = here = as_index(start)
+    least = squared_distance(row(points, here), point)
+    for link in range(as_index(offsets[here]), as_index(offsets[here + 1])):
+        other = as_index(neighbours[link])
+        distance = squared_distance(row(points, other), point)
+        best = other if distance < least else best
+        least = min(least, distance)
+    return np.int64(best)
 
 
 def measure_noise(samples: Samples) -> float:

@@ -1,5 +1,7 @@
 """Rigid and similarity transforms as 4×4 matrices."""
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -40,7 +42,8 @@ def orthonormalised(transform: Floats, pivot: Floats, scale: float) -> Floats:
 
 
 def scale_of(transform: Floats) -> float:
-    return float(np.cbrt(np.linalg.det(transform[:3, :3])))
+    (a, b, c), (d, e, f), (g, h, i) = transform[:3, :3].tolist()
+    return math.cbrt(a * (e * i - f * h) - b * (d * i - f * g) + c * (d * h - e * g))
 
 
 def from_parts(linear: ArrayLike, translation: ArrayLike) -> Floats:
@@ -60,7 +63,10 @@ def inverted(transform: Floats) -> Floats:
 
 def apply(transform: Floats, points: Floats) -> Floats:
     """Move points of shape (..., 3)."""
-    return points @ transform[:3, :3].T + transform[:3, 3]
+    moved = points @ transform[:3, :3].T
+    for axis in range(3):  # NumPy is slow to broadcast along so short a row
+        moved[..., axis] += transform[axis, 3]
+    return moved
 
 
 def normalised(vectors: Floats) -> Floats:

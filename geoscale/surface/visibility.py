@@ -4,6 +4,8 @@ The cells are drawn into a depth buffer by Lambert's equal-area projection, whic
 panorama. The loops are in 32-bit floats and integers, so that they vectorise.
 """
 
+from typing import Any
+
 import numpy as np
 
 from geoscale._compiled import as_index, inner, kernel, spread
@@ -46,7 +48,7 @@ def _look(start: int, stop: int, eyes: Floats, columns: Floats, looks: Floats) -
         eye = row(eyes, index)
         forward, facing, width = _mean_view(columns, eye)
         _project(columns, eye, forward, image)
-        _to_pixels(image[0], image[1], _PIXEL * width * _STEPS)
+        _to_pixels(image[0], image[1], _PIXEL * width * float(_STEPS))
         for place in range(len(pixels)):
             pixels[place] = _EMPTY
         for cell in range(count):
@@ -88,10 +90,10 @@ def _is_beyond(columns: Floats, front: int, cell: int, eye: Vector) -> bool:
 
 
 @inner
-def _mean_view(columns: Floats, eye: Vector) -> tuple[Vector, float, float]:
+def _mean_view(columns: Floats, eye: Vector) -> tuple[Vector, Any, Any]:
     """The sum of the directions to the cells, their mean cosine, and their mean angular width."""
     count, facing, width = columns.shape[1], np.float32(0.0), np.float32(0.0)
-    forward = facing, facing, facing
+    forward: Any = facing, facing, facing
     for cell in range(count):
         ray = sub(_point(columns, cell), eye)
         shrink = _ONE / (np.sqrt(dot(ray, ray)) + _TINY)

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.linalg import expm
 
 import geoscale as gs
 from geoscale.alignment.icp import HEIGHT, icp, moments
@@ -65,6 +66,16 @@ def test_the_moments_of_a_lifted_plane_are_tukeys_weight_times_its_height(plane)
     )
     assert total == pytest.approx(300 * (1 - 0.5**2) ** 2)
     np.testing.assert_allclose(sums[3:6, HEIGHT], (0, 0, -total), atol=1e-9)
+
+
+@pytest.mark.parametrize("size", [0.0, 1e-9, 1.0, 40.0])
+def test_a_screw_is_the_exponential_of_its_motion(size):
+    motion = size * np.array([0.3, -0.5, 0.8, 1.0, 0.2, -0.7, 0.01])
+    generator = np.zeros((4, 4))
+    generator[:3] = np.c_[np.cross(np.eye(3), motion[:3]) + motion[6] * np.eye(3), motion[3:6]]
+    np.testing.assert_allclose(
+        screw(motion[None], np.zeros(3), 1.0)[0], expm(generator), atol=1e-11
+    )
 
 
 def test_a_shift_displaces_a_surface_by_its_length_in_any_units(stone):

@@ -3,10 +3,12 @@ import pytest
 from scipy.spatial import KDTree
 
 import geoscale as gs
+from geoscale._lanes import LANES
 from geoscale._tables import sphere_points
 from geoscale.alignment.contacts import contacts
 from geoscale.alignment.free_space import NO_FREE_SPACE
-from geoscale.surface.nearest import SamplePoints, even_points, nearest_samples
+from geoscale.surface.nearest import BATCH, SamplePoints, even_points, nearest_samples
+from geoscale.surface.samples import links_from
 from geoscale.surface.transforms import normalised
 from tests.shapes import relief
 
@@ -25,6 +27,34 @@ def test_the_nearest_sample_is_the_one_that_brute_force_finds(boulder):
     found = index.samples.points[nearest_samples(index, queries, normals)]
     least = KDTree(index.samples.points).query(queries)[0]
     assert np.mean(np.linalg.norm(found - queries, axis=1) <= least * 1.0001) > 0.99
+
+
+@pytest.mark.parametrize(("unit", "shift"), [(1.0, 0.0), (1e-20, 0.0), (1e15, 0.0), (1.0, 5e6)])
+@pytest.mark.parametrize("is_fine", [False, True])
+def test_no_neighbour_of_the_sample_found_is_nearer(unit, shift, is_fine):
+    random = np.random.default_rng(0)
+    scan = gs.describe(normalised(random.normal(size=(6000, 3))) * unit + shift)
+    index = scan.original_index(7) if is_fine else scan.index(9)
+    assert np.diff(index.samples.offsets).max() >= LANES
+    points, normals, _ = even_points(index.samples, 3 * BATCH + 1)
+    queries = points + index.spacing * random.uniform(-0.8, 0.8, points.shape)
+    found = nearest_samples(index, queries, normals)
+    assert found.min() >= 0
+    starts, ends = links_from(index.samples, found)
+    queries = queries.repeat(np.diff(index.samples.offsets)[found], axis=0)
+    own, others = (
+        np.linalg.norm(index.samples.points[i] - queries, axis=1) for i in (starts, ends)
+    )
+    assert (own <= others * (1 + 1e-5)).all()
+
+
+def test_a_walk_ends_where_neighbours_are_equally_near():
+    index = gs.describe(relief(lambda x, y: 0 * x, 40)).index(9)
+    starts, ends = links_from(index.samples, np.arange(len(index.entries)))
+    halfway = (index.samples.points[starts] + index.samples.points[ends]) / 2
+    found = nearest_samples(index, halfway, index.samples.normals[starts])
+    gaps = np.linalg.norm(index.samples.points[found] - halfway, axis=1)
+    np.testing.assert_allclose(gaps, KDTree(index.samples.points).query(halfway)[0], rtol=1e-5)
 
 
 @pytest.mark.parametrize("height", [-0.04, 0.0, 0.03])

@@ -62,7 +62,7 @@ def match_cells(pairing: Pairing, level: int, cells: Integers, places: int) -> M
     """The best places on the smaller surface for the descriptors of some cells of the larger."""
 
     def keypoints() -> Spectra:
-        smoothed = pairing.large.space.level(pairing.large_level(level))
+        smoothed = pairing.large.space.smoothed(pairing.large_level(level))
         radius = RADIUS * pairing.sigma(level)
         return spectra_of(sample_grids(smoothed, np.unique(cells[cells >= 0]), radius))
 

@@ -7,12 +7,12 @@ other normals vote on. For each rotation, points that then face the same way vot
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from geoscale._compiled import inner, kernel, spread
-from geoscale._types import Floats, Integers
+from geoscale._compiled import as_index, inner, kernel, spread
+from geoscale._types import Floats, Integers, Vector
 from geoscale.alignment.pairing import Pairing
 from geoscale.surface.nearest import SamplePoints
 from geoscale.surface.transforms import normalised
-from geoscale.surface.vectors import ZERO, add_times, put, rotate, row, squared_distance, times
+from geoscale.surface.vectors import ZERO, add_times, put, rotate, row, squared_distance
 
 #: The voters are this many cells of this level. The larger surface has no more than the last.
 _POINTS, _LEVEL, _MOST_POINTS = 500, 7, 4000
@@ -26,6 +26,8 @@ _SAME_ROTATION = 1 + 2 * np.cos(np.radians(12))
 _ALIKE = 0.94
 #: The width of a bin of translations, as a share of the size, and the most bins along an axis.
 _BIN, _MOST_BINS = 1 / 22, 72
+#: The bin, in a corner that no vote reaches, that takes those that fall outside.
+_OUTSIDE = 0
 
 
 def from_planes(pairing: Pairing, *, rotations: int, most: int) -> Floats:
@@ -102,7 +104,10 @@ def with_translations(pairing: Pairing, rotations: Floats) -> Floats:
         np.zeros((len(rotations), _SHIFTS_KEPT, 3)),
         np.zeros((len(rotations), _SHIFTS_KEPT)),
     )
-    arguments = our_arms / width, ours.normals, their_arms / width, (axes @ theirs.normals.T).copy()
+    columns = np.vstack([their_arms.T / width, axes @ theirs.normals.T]).astype(
+        np.float32, order="C"
+    )
+    arguments = our_arms / width, ours.normals, columns
     spread(_vote, len(rotations), axes @ rotations, *arguments, shifts, votes, grain=2)
     poses = np.tile(np.eye(4), (len(rotations), _SHIFTS_KEPT, 1, 1))
     poses[..., :3, :3] = scale * rotations[:, None]
@@ -119,70 +124,88 @@ def _vote(
     rotations: Floats,
     points: Floats,
     normals: Floats,
-    their_points: Floats,
-    their_normals: Floats,
+    theirs: Floats,
     shifts: Floats,
     votes: Floats,
 ) -> None:
-    """Lengths are in bins, and `their_normals` is (3, m). Votes beyond the bins are dropped."""
-    bins, cosines = (
-        np.zeros((_MOST_BINS, _MOST_BINS, _MOST_BINS), np.float32),
-        np.empty(len(their_points)),
-    )
-    used, middle = np.empty((len(points) * 400, 3), np.int16), _MOST_BINS / 2
+    """Lengths are in bins. `theirs` is (6, m): the other surface's points and normals.
+
+    Lists are filled by writing every entry and counting only some, because a branch that cannot be
+    predicted costs more.
+    """
+    bins, used = np.zeros(_MOST_BINS**3, np.float32), np.empty(_MOST_BINS**3, np.int32)
+    ballots = np.empty(theirs.shape[1], np.int32)
     for number in range(start, stop):
-        count = 0
+        count, bins[_OUTSIDE] = 0, 1.0
         for ours in range(len(points)):
-            x, y, z = rotate(rotations[number], row(points, ours))
-            a, b, c = rotate(rotations[number], row(normals, ours))
-            for theirs in range(len(cosines)):
-                cosines[theirs] = (
-                    a * their_normals[0, theirs]
-                    + b * their_normals[1, theirs]
-                    + c * their_normals[2, theirs]
-                )
-            alike = np.flatnonzero(cosines > _ALIKE)
-            weight = 1.0 / np.sqrt(len(alike) + 0.02 * len(cosines))
-            for voter in alike:
-                u, v, w = add_times(row(their_points, int(voter)), (x, y, z), -1.0)
-                if max(abs(u), abs(v), abs(w)) < middle - 1 and count < len(used):
-                    i, j, k = int(u + middle), int(v + middle), int(w + middle)
-                    if bins[i, j, k] == 0:
-                        used[count, 0], used[count, 1], used[count, 2] = i, j, k
-                        count += 1
-                    bins[i, j, k] += weight
+            point = rotate(rotations[number], row(points, ours))
+            _fill_ballots(point, rotate(rotations[number], row(normals, ours)), theirs, ballots)
+            alike = 0
+            for voter in range(len(ballots)):
+                ballot = ballots[voter]
+                ballots[as_index(alike)] = ballot
+                alike += ballot >= 0
+            weight = np.float32(1.0 / np.sqrt(alike + 0.02 * len(ballots)))
+            for voter in range(alike):
+                used[as_index(count)] = place = as_index(ballots[voter])
+                count += bins[place] == 0
+                bins[place] += weight
+        bins[_OUTSIDE] = 0.0
         _keep_peaks(bins, used[:count], shifts[number], votes[number])
-        for i, j, k in used[:count]:
-            bins[i, j, k] = 0.0
+        for each in range(count):
+            bins[as_index(used[each])] = 0.0
+
+
+@inner
+def _fill_ballots(point: Vector, normal: Vector, theirs: Floats, ballots: Integers) -> None:
+    """The bin of the shift to each of their points; −1 if that one faces another way."""
+    x, y, z = np.float32(point[0]), np.float32(point[1]), np.float32(point[2])
+    a, b, c = np.float32(normal[0]), np.float32(normal[1]), np.float32(normal[2])
+    middle, side = np.float32(_MOST_BINS / 2), np.float32(_MOST_BINS)
+    for voter in range(len(ballots)):
+        u, v, w = theirs[0, voter] - x, theirs[1, voter] - y, theirs[2, voter] - z
+        place = (np.floor(u + middle) * side + np.floor(v + middle)) * side + np.floor(w + middle)
+        # A little more than the outermost bins is left free, for rounding.
+        is_inside = max(abs(u), abs(v), abs(w)) < np.float32(_MOST_BINS / 2 - 1.001)
+        cosine = a * theirs[3, voter] + b * theirs[4, voter] + c * theirs[5, voter]
+        place = place if is_inside else np.float32(_OUTSIDE)
+        ballots[voter] = np.int32(place if cosine > np.float32(_ALIKE) else np.float32(-1))
 
 
 @kernel
 def _keep_peaks(bins: Floats, used: Integers, shifts: Floats, votes: Floats) -> None:
     """Fill in the highest peaks that are three bins apart."""
-    heights = np.array([bins[i, j, k] for i, j, k in used])
-    if not len(heights):
-        return
-    high = used[heights > 0.3 * heights.max()]
-    places, sums = np.empty((len(high), 3)), np.empty(len(high))
-    for index, (i, j, k) in enumerate(high):
-        sums[index] = _smoothed(bins, i, j, k, places[index : index + 1])
-    for kept in range(len(votes)):
-        best = int(sums.argmax())
-        votes[kept], place = sums[best], row(places, best)
+    highest, count = 0.0, 0
+    for each in range(len(used)):
+        highest = max(highest, bins[as_index(used[each])])
+    # Each row has a peak's place and its sum.
+    peaks = np.empty((len(used), 4))
+    for each in range(len(used)):
+        if bins[as_index(used[each])] > 0.3 * highest:
+            place, peaks[count, 3] = _smoothed(bins, used[each])
+            put(peaks, count, place)
+            count += 1
+    for kept in range(len(votes) if count else 0):
+        best = 0
+        for each in range(count):
+            best = each if peaks[each, 3] > peaks[best, 3] else best
+        votes[kept], place = peaks[best, 3], row(peaks, best)
         put(shifts, kept, place)
-        for index in range(len(sums)):
-            sums[index] *= squared_distance(row(places, index), place) > 9.0
+        for each in range(count):
+            peaks[each, 3] *= squared_distance(row(peaks, as_index(each)), place) > 9.0
 
 
 @inner
-def _smoothed(bins: Floats, i: int, j: int, k: int, place: Floats) -> float:
-    """The weighted sum of the 27 bins around one. `place` (1, 3) gets their centroid."""
+def _smoothed(bins: Floats, centre: int) -> tuple[Vector, float]:
+    """The centroid and the weighted sum of the 27 bins around one."""
     total, moment = 0.0, ZERO
     for a in range(-1, 2):
         for b in range(-1, 2):
             for c in range(-1, 2):
-                weight = bins[i + a, j + b, k + c] / (1 << (abs(a) + abs(b) + abs(c)))
+                place = as_index(centre + (a * _MOST_BINS + b) * _MOST_BINS + c)
+                weight = bins[place] / (1 << (abs(a) + abs(b) + abs(c)))
                 total += weight
-                moment = add_times(moment, (i + a + 0.5, j + b + 0.5, k + c + 0.5), weight)
-    put(place, 0, add_times(times(moment, 1.0 / total), (1.0, 1.0, 1.0), -_MOST_BINS / 2))
-    return total
+                moment = add_times(moment, (float(a), float(b), float(c)), weight)
+    start = 0.5 - _MOST_BINS / 2
+    i, j, k = centre // _MOST_BINS**2, centre // _MOST_BINS % _MOST_BINS, centre % _MOST_BINS
+    return add_times((i + start, j + start, k + start), moment, 1.0 / total), total
