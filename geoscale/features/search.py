@@ -68,9 +68,20 @@ class Matches(NamedTuple):
 
 
 def spectra_of(grids: PolarGrids) -> Spectra:
+    spectra = empty_spectra(grids)
+    fill_spectra(spectra, 0, grids.bins)
+    return spectra
+
+
+def empty_spectra(grids: PolarGrids) -> Spectra:
     blocks = np.zeros((-(-len(grids.bins) // _LANES), len(_TERMS), _PARTS * _LANES), np.float32)
-    spread(_transform, len(blocks), grids.bins, blocks, grain=2)
     return Spectra(grids.points, grids.frames, blocks)
+
+
+def fill_spectra(spectra: Spectra, start: int, bins: Floats) -> None:
+    """Transform some descriptors' bins, from `start` on, which must begin a block."""
+    blocks = spectra.blocks[start // _LANES :]
+    spread(_transform, -(-len(bins) // _LANES), bins, blocks, grain=2)
 
 
 @kernel

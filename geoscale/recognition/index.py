@@ -10,10 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from geoscale._compiled import parallel_map
 from geoscale._tables import joined, rows_of
 from geoscale._types import Floats, Integers
 from geoscale.features.polar import RADIUS, PolarGrids, matched_poses, sample_grids
-from geoscale.features.search import Spectra, search_runs, spectra_of
+from geoscale.features.search import Spectra, empty_spectra, fill_spectra, search_runs
+from geoscale.scalespace.level import smoothed_level
 from geoscale.scalespace.space import LEVELS_PER_OCTAVE, ScaleSpace
 
 #: The σ of one index over that of the next, in levels.
@@ -26,6 +28,10 @@ _DESCRIPTORS_PER_WORD, _MOST_WORDS = 48, 1024
 #: little.
 _CROWDED = 8
 _WORDS_SEARCHED, _PLACES = 6, 3
+#: Descriptors that are worked on at once: whole blocks of spectra, which fit a processor's cache.
+_AT_ONCE = 512
+#: The value of every 16-bit float. Looking one up is several times as fast as converting it.
+_SINGLES = np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float32)
 
 
 class IndexTable(NamedTuple):
@@ -83,40 +89,60 @@ def build_indexes(spaces: list[ScaleSpace]) -> list[IndexTable]:
     """The indexes of some models, coarsest first."""
     unit = float(np.median([space.sigma(_COARSEST + _STEP / 2) for space in spaces]))
     indexes: dict[int, dict[int, PolarGrids]] = {}
-    for model, space in enumerate(spaces):
-        offset = space.level_of(unit)
-        first = int(np.ceil((_COARSEST - offset) / _STEP))
-        for step in range(first, int(np.ceil((_FINEST - offset) / _STEP))):
-            level = round(offset + _STEP * step)
-            if step == first or space.sigma(level) > space.spacing:
-                smoothed, radius = space.level(level), RADIUS * space.sigma(offset + _STEP * step)
-                grids = sample_grids(smoothed, np.arange(len(smoothed.seeds)), radius)
-                halved = grids._replace(bins=grids.bins.astype(np.float16))
-                indexes.setdefault(step, {})[model] = halved
+    for model, by_step in enumerate(parallel_map(lambda space: _described(space, unit), spaces)):
+        while by_step:
+            step, grids = by_step.popitem()
+            indexes.setdefault(step, {})[model] = grids
     return [
-        _table(unit / 2 ** (_STEP * step / LEVELS_PER_OCTAVE), indexes[step])
+        _table(unit / 2 ** (_STEP * step / LEVELS_PER_OCTAVE), indexes.pop(step))
         for step in sorted(indexes)
     ]
 
 
+def _described(space: ScaleSpace, unit: float) -> dict[int, PolarGrids]:
+    """A model's descriptors for each index that it belongs in, by the steps of σ below `unit`."""
+    offset, by_step = space.level_of(unit), {}
+    first = int(np.ceil((_COARSEST - offset) / _STEP))
+    for step in range(first, int(np.ceil((_FINEST - offset) / _STEP))):
+        level = round(offset + _STEP * step)
+        if step == first or space.sigma(level) > space.spacing:
+            # The scale-space would keep the level, which only a model that is seen will need.
+            smoothed = smoothed_level(space.cells(level), space.sigma(level))
+            radius = RADIUS * space.sigma(offset + _STEP * step)
+            grids = sample_grids(smoothed, np.arange(len(smoothed.seeds)), radius)
+            by_step[step] = grids._replace(bins=grids.bins.astype(np.float16))
+    return by_step
+
+
 def _table(sigma: float, by_model: dict[int, PolarGrids]) -> IndexTable:
-    grids = joined(list(by_model.values()))
+    """`by_model` is emptied, so that no descriptor is held more than twice."""
     models = np.repeat(list(by_model), [len(each.points) for each in by_model.values()])
+    grids = joined([by_model.pop(model) for model in list(by_model)])
     count = min(-(-len(models) // _DESCRIPTORS_PER_WORD), _MOST_WORDS)
     shuffled = np.random.default_rng(0).permutation(len(models))
-    grids, models = rows_of(grids, shuffled), models[shuffled]
-    labels = _likest(_spectra(grids), _spectra(rows_of(grids, slice(count))), 1)[:, 0]
-    order = np.argsort(labels, kind="stable")
-    used, starts, sizes = np.unique(labels[order], return_index=True, return_counts=True)
+    candidates = _spectra(rows_of(grids, shuffled[:count]))
+    parts = [rows_of(grids, part) for part in _parts(grids)]
+    labels = np.concatenate([_likest(_spectra(part), candidates, 1)[:, 0] for part in parts])
+    order = np.argsort(labels[shuffled], kind="stable")
+    used, starts, sizes = np.unique(np.sort(labels), return_index=True, return_counts=True)
     stops = starts + np.minimum(sizes, _CROWDED * len(models) // count)
-    words = np.argsort(order)[used]
+    words, rows = np.argsort(order)[used], shuffled[order]
     return IndexTable(
-        sigma, rows_of(grids, order), models[order], words, np.stack([starts, stops], 1)
+        sigma, rows_of(grids, rows), models[rows], words, np.stack([starts, stops], 1)
     )
 
 
+def _parts(grids: PolarGrids) -> list[slice]:
+    return [slice(start, start + _AT_ONCE) for start in range(0, len(grids.points), _AT_ONCE)]
+
+
 def _spectra(grids: PolarGrids) -> Spectra:
-    return spectra_of(grids._replace(bins=grids.bins.astype(np.float32)))
+    """Of descriptors in half precision, which are widened a part at a time."""
+    spectra = empty_spectra(grids)
+    for part in _parts(grids):
+        halves = np.asarray(grids.bins[part], np.float16)
+        fill_spectra(spectra, part.start, _SINGLES.take(halves.view(np.uint16)))
+    return spectra
 
 
 def _likest(keypoints: Spectra, words: Spectra, count: int) -> Integers:

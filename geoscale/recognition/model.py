@@ -1,5 +1,7 @@
 """One object of a library, in the scene's units."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from geoscale._types import Floats
@@ -25,7 +27,7 @@ class Model(Features):
 
     @classmethod
     def of(cls, name: str, surface: Surface, factor: float) -> "Model":
-        space = ScaleSpace(surface)
+        space = ScaleSpace(replace(surface))  # the copy's samples are let go with it
         samples = space.cells(_KEPT_LEVEL).samples
         resized = samples._replace(points=samples.points * factor, areas=samples.areas * factor**2)
         return cls(name, surface, factor, resized)

@@ -28,39 +28,52 @@ def wound_outward(vertices: Floats, faces: Integers) -> Integers:
     Joined faces agree, a closed piece faces outward, and an open piece follows the winding of
     most of its area.
     """
-    vectors = _vector_areas(vertices[faces])
-    if not vectors.any():
+    signs = _outward_signs(vertices, faces)[0]
+    return np.where(signs[:, None] > 0, faces, faces[:, ::-1])
+
+
+def _outward_signs(vertices: Floats, faces: Integers) -> tuple[Floats, Floats]:
+    """−1 for each face that must be turned over, or else 1; and its vector area as it is wound."""
+    corners, welded = vertices.take(faces, axis=0), distinct(vertices)[1].take(faces)
+    as_given = _vector_areas(corners)
+    if not as_given.any():
         raise InputError("the mesh's faces have no area")
-    pairs, agreements = joined_faces(vertices, faces)
-    one_way = csr_array((agreements, tuple(pairs)), shape=(len(faces),) * 2)
-    signs, pieces = agreeing_signs(csr_array(one_way + one_way.T))
-    vectors *= signs[:, None]
-    areas = np.linalg.norm(vectors, axis=1)
+    sides, agreements = _joined_sides(welded)
+    ends = (sides // 3).ravel(), (sides[::-1] // 3).ravel()
+    signs, pieces = agreeing_signs(csr_array((np.tile(agreements, 2), ends), (len(faces),) * 2))
+    vectors = as_given * signs[:, None]
+    areas = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
     as_wound = np.where(np.bincount(pieces, signs * areas) < 0, -1.0, 1.0)
-    agreeing = np.where(signs[:, None] > 0, faces, faces[:, ::-1])
-    closed = _hole_areas(vertices, agreeing, pieces) < _CLOSED * np.bincount(pieces, areas)
-    turns = np.where(
-        closed, enclosing_signs(vertices[faces].mean(axis=1), vectors, pieces), as_wound
-    )
-    return np.where((signs * turns[pieces])[:, None] > 0, faces, faces[:, ::-1])
+    # Sides that two agreeing faces share border no hole.
+    is_loose = np.ones(faces.size, bool)
+    is_loose[sides.compress(agreements * signs.take(sides // 3).prod(axis=0) > 0, axis=1)] = False
+    owners, places = np.divmod(np.flatnonzero(is_loose), 3)
+    loose = np.array([places, (places + 1) % 3])
+    loose = np.where(signs[owners] > 0, loose, loose[::-1]) + 3 * owners
+    holes = _hole_areas(corners.reshape(-1, 3), welded.ravel(), loose, pieces)
+    centres = (corners[:, 0] + corners[:, 1] + corners[:, 2]) / 3
+    closed = holes < _CLOSED * np.bincount(pieces, areas)
+    turns = np.where(closed, enclosing_signs(centres, vectors, pieces), as_wound)
+    return signs * turns[pieces], as_given
 
 
-def _hole_areas(vertices: Floats, faces: Integers, pieces: Integers) -> Floats:
+def _hole_areas(corners: Floats, welded: Integers, sides: Integers, pieces: Integers) -> Floats:
     """For each piece of agreeing faces, the sum of the areas that its border loops span.
 
-    A loop's vector area is ½ Σ a × b over its edges, however finely they divide it.
+    `sides` (2, k) run from corner to corner, and hold all the borders. A loop's vector area is
+    ½ Σ a × b over its edges, however finely they divide it.
     """
-    welded = distinct(vertices)[1][faces] + pieces[:, None].astype(np.int64) * len(vertices)
-    _, first, corners = np.unique(welded.ravel(), return_index=True, return_inverse=True)
-    following = np.roll(corners.reshape(-1, 3), -1, axis=1).ravel()
-    edges = csr_array((np.ones(len(corners)), (corners, following)), shape=(len(first),) * 2)
+    names = welded[sides] + pieces[sides // 3].astype(np.int64) * (welded.max() + 1)
+    _, first, nodes = np.unique(names.ravel(), return_index=True, return_inverse=True)
+    edges = csr_array((np.ones(sides.shape[1]), tuple(nodes.reshape(2, -1))), (len(first),) * 2)
     border = csr_array(edges > edges.T)
     starts, ends = border.nonzero()
     if not len(starts):
         return np.zeros(pieces.max() + 1)
     components = connected_components(border, directed=False)[1]
     _, anchors, loops = np.unique(components[starts], return_index=True, return_inverse=True)
-    points = vertices[faces.ravel()[first]]
+    first = sides.ravel()[first]
+    points = corners[first]
     origins = points[starts[anchors]][loops]
     spans = sums_by(loops, np.cross(points[starts] - origins, points[ends] - origins)) / 2
     owners = pieces[first[starts[anchors]] // 3]
@@ -72,24 +85,29 @@ def _vector_areas(corners: Floats) -> Floats:
 
 
 def _face_vectors(vertices: Floats, faces: Integers) -> Floats:
-    return _vector_areas(vertices[wound_outward(vertices, faces)])
+    signs, as_given = _outward_signs(vertices, faces)
+    return as_given * signs[:, None]
 
 
 def joined_faces(vertices: Floats, faces: Integers) -> tuple[Integers, Floats]:
     """The pairs (2, k) of faces that alone share an edge, and +1 or −1 as their windings agree."""
-    sides = _sides_of_edges(distinct(vertices)[1][faces]).tocsc()
-    sides.eliminate_zeros()
-    sharing = np.diff(sides.indptr)
-    entries = sides.indptr[:-1][sharing == 2] + np.array([[0], [1]])
-    return sides.indices[entries], -sides.data[entries].prod(axis=0)
+    sides, agreements = _joined_sides(distinct(vertices)[1].take(faces))
+    return sides // 3, agreements
 
 
-def _sides_of_edges(faces: Integers) -> csr_array:
-    """(faces, edges): +1 or −1 by the direction in which a face runs along an edge."""
+def _joined_sides(faces: Integers) -> tuple[Integers, Floats]:
+    """As `joined_faces`, but for sides, of which face f has 3 f, 3 f + 1 and 3 f + 2."""
     starts, ends = faces.ravel().astype(np.int64), np.roll(faces, -1, axis=1).ravel()
     keys = np.minimum(starts, ends) * (faces.max() + 1) + np.maximum(starts, ends)
-    edges = np.unique(keys, return_inverse=True)[1]
-    return csr_array((np.sign(ends - starts) * 1.0, (np.arange(len(edges)) // 3, edges)))
+    # A face with a repeated vertex joins nothing.
+    is_flat = (starts == ends).reshape(-1, 3)
+    sides = np.flatnonzero(~(is_flat[:, 0] | is_flat[:, 1] | is_flat[:, 2]).repeat(3))
+    sides = sides[np.argsort(keys[sides])]
+    firsts = np.flatnonzero(np.diff(keys[sides], prepend=-1, append=-1))
+    firsts = firsts[:-1][np.diff(firsts) == 2]
+    one, other = sides[firsts], sides[firsts + 1]
+    pairs = np.array([np.minimum(one, other), np.maximum(one, other)])
+    return pairs, np.where(starts[one] == starts[other], -1.0, 1.0)
 
 
 def faceting(vertices: Floats, faces: Integers) -> tuple[float, float]:
@@ -123,8 +141,8 @@ def vertex_normals(vertices: Floats, faces: Integers) -> Floats:
 def sample_mesh(vertices: Floats, faces: Integers) -> Samples:
     """Spread samples evenly over the faces, each with its face's normal."""
     vectors = _face_vectors(vertices, faces)
-    points, owners = _spread(vertices[faces])
-    samples = sample_cloud(tree_of(points), normalised(vectors[owners]))
+    points, owners = _spread(vertices.take(faces, axis=0))
+    samples = sample_cloud(tree_of(points), normalised(vectors.take(owners, axis=0)))
     area = np.linalg.norm(vectors, axis=1).sum() / len(points)
     return without_opposed_links(samples._replace(areas=np.full(len(points), area)))
 
@@ -151,7 +169,7 @@ def _spread(corners: Floats) -> tuple[Floats, Integers]:
     halves = np.searchsorted(ends, places)
     along = np.sqrt(np.clip(1 - (ends[halves] - places) / areas[halves], 0, 1))[:, None]
     across = ((np.arange(count) + 0.5) * GOLDEN % 1)[:, None]
-    tips, feet, apexes = tips[halves], feet[halves], apexes[halves]
+    tips, feet, apexes = (each.take(halves, axis=0) for each in (tips, feet, apexes))
     return tips + along * (feet - tips + across * (apexes - feet)), halves // 2
 
 
@@ -159,7 +177,8 @@ def _right_triangles(corners: Floats) -> tuple[Floats, Floats, Floats]:
     """Cut each triangle along its shortest altitude; give each half's tip, right angle and apex."""
     opposite = np.roll(corners, 1, axis=1) - np.roll(corners, -1, axis=1)
     widest = np.einsum("ijk,ijk->ij", opposite, opposite).argmax(axis=1)
-    apex, left, right = (corners[np.arange(len(corners)), (widest + k) % 3] for k in range(3))
+    firsts, listed = 3 * np.arange(len(corners)), corners.reshape(-1, 3)
+    apex, left, right = (listed.take(firsts + (widest + k) % 3, axis=0) for k in range(3))
     base = normalised(right - left)
     foot = left + base * np.einsum("ij,ij->i", apex - left, base)[:, None]
     tips = np.stack([left, right], axis=1).reshape(-1, 3)
