@@ -37,25 +37,21 @@ def at_end(callback: Callable[[BaseException | None], None]) -> None:
 
 
 @contextmanager
-def running() -> Iterator[None]:
-    """Run a subcommand: say when kernels are compiled, and end bad input with one line."""
+def running(*, registers: bool = False) -> Iterator[None]:
+    """Run a subcommand: say when kernels are compiled, and end bad input with one line.
+
+    For one that `registers`, the first run compiles on two cores.
+    """
     from numba.core import event
 
-    class FirstRun(event.Listener):
-        announced = False
+    from geoscale.cli.compiling import FirstRun
 
-        def on_start(self, _: event.Event) -> None:
-            if not self.announced:
-                self.announced = True
-                progress("compiling kernels, which only the first run does")
-
-        def on_end(self, _: event.Event) -> None:
-            pass
-
+    first_run = FirstRun(progress, registers=registers)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
-        with event.install_listener("numba:compile", FirstRun()), ExitStack() as ending:
+        with event.install_listener("numba:compile", first_run), ExitStack() as ending:
+            ending.callback(first_run.stop)
             _ending.set(ending)
             yield
     except (InputError, MissingExtraError, MemoryError, OSError) as error:

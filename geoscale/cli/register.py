@@ -54,7 +54,7 @@ def register(
     """Find the pose that lays one scan on another."""
     from geoscale.cli.files import Folder, Inputs, read_pose, with_sensors
 
-    with running():
+    with running(registers=True):
         if distances and output is None:
             raise gs.InputError("--distances needs -o, the folder to write them to")
         inputs = Inputs([source, target], camera, depth_scale, masks, color)
