@@ -80,34 +80,23 @@ def compare(
     """The 294 pairs, with each peer's best count over its voxel sizes."""
     from benchmarks.peers import VOXELS, kiss_pose, open3d_pose
 
-    rows, peer_rows, everything, slowness = [], [], [], []
+    rows, peer_rows, everything = [], [], []
     for group in TOLERANCES:
         pairs = [pair for pair in related_pairs(data) if pair.source.group == group]
         outcomes = measure(ours, pairs)
         everything += outcomes
-        rows.append([group, *counts(outcomes), seconds(outcomes)])
+        rows.append([group, *counts(outcomes)])
         peer_rows.append([group])
-        refused = [outcome for outcome in outcomes if outcome.grade == "refused"][:10]
-        theirs = measure(
-            partial(open3d_pose, voxel=VOXELS[group][0]), [each.pair for each in refused]
-        )
-        medians = [np.median([each.seconds for each in part]) for part in (refused, theirs)]
-        slowness.append(f"{group} {medians[0] / medians[1]:.1f}")
         overlapping = [pair for pair in pairs if pair.overlap >= 0.1]
         for peer in (open3d_pose, kiss_pose):
             runs = [
                 measure(partial(peer, voxel=size), overlapping) for size in VOXELS[group][:voxels]
             ]
             best = [max(right(run, band) for run in runs) for band in list(_BANDS)[:2]]
-            peer_rows[-1] += ["{} and {}".format(*best), seconds(runs[0])]
-    rows.append(["all", *counts(everything), ""])
-    print_table(["geoscale", *_BANDS, "Near", "Wrong", "Seconds"], rows)
-    print_table(
-        ["Right at ≥ 30 % and 10–30 %", "Open3D", "Seconds", "KISS-Matcher", "Seconds"], peer_rows
-    )
-    print("A refusal, over Open3D's time on the same pairs (medians):", *slowness)
-    refusals = [outcome.seconds for outcome in everything if outcome.grade == "refused"]
-    print(f"A refusal takes {np.median(refusals):.2f} s (median).")
+            peer_rows[-1].append("{} and {}".format(*best))
+    rows.append(["all", *counts(everything)])
+    print_table(["geoscale", *_BANDS, "Near", "Wrong"], rows)
+    print_table(["Right at ≥ 30 % and 10–30 %", "Open3D", "KISS-Matcher"], peer_rows)
 
 
 @app.command()

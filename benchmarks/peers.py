@@ -15,6 +15,7 @@ VOXELS = {
     "primesense": (0.005, 0.003, 0.008),
     "kitchen": (0.05, 0.03, 0.08),
 }
+FIELD_VOXELS = {"rooms": 0.05, "rooms-low": 0.05, "vehicle": 0.3, "terrestrial": 0.3}
 _KISS_VOXEL = 0.3
 _pipelines = o3d.pipelines.registration
 
@@ -65,12 +66,17 @@ def kiss_pose(source: gs.Surface, target: gs.Surface, voxel: float) -> Floats:
     found = matcher.estimate(*clouds)
     translation = np.ravel(found.translation) / factor + eyes[1] - found.rotation @ eyes[0]
     pose = from_parts(found.rotation, translation)
-    return _icp(thinned(source, voxel), thinned(target, voxel), pose, voxel)
+    # Point-to-plane ICP needs only the target's normals.
+    return _icp(_downsampled(source, voxel), thinned(target, voxel), pose, voxel)
+
+
+def _downsampled(surface: gs.Surface, voxel: float) -> o3d.geometry.PointCloud:
+    cloud = o3d.geometry.PointCloud(o3d.utility.Vector3dVector(surface.points))
+    return cloud.voxel_down_sample(voxel)
 
 
 def thinned(surface: gs.Surface, voxel: float) -> o3d.geometry.PointCloud:
-    cloud = o3d.geometry.PointCloud(o3d.utility.Vector3dVector(surface.points))
-    cloud = cloud.voxel_down_sample(voxel)
+    cloud = _downsampled(surface, voxel)
     cloud.estimate_normals(o3d.geometry.KDTreeSearchParamHybrid(2 * voxel, 30))
     cloud.orient_normals_towards_camera_location(_eye(surface))
     return cloud

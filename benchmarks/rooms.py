@@ -21,7 +21,7 @@ from geoscale.alignment.proposals.descriptors import from_corners, from_even_key
 from geoscale.alignment.proposals.planes import from_planes
 from geoscale.alignment.search import ROUNDS
 
-_VOXELS = {"rooms": 0.05, "rooms-low": 0.05, "vehicle": 0.3, "terrestrial": 0.3}
+_KINDS = "rooms", "rooms-low", "vehicle", "terrestrial"
 _CONFIDENCES = 0.2, 0.5, 0.8, 0.95
 _HEADER = (
     "Pairs",
@@ -108,7 +108,7 @@ def field(
         p for i, p in enumerate(pairs) if i % every == 0 or p.kind in ("vehicle", "terrestrial")
     ]
     outcomes, rows = _mapped(_registered_with_kept_target, pairs, workers), []
-    for kind in [*_VOXELS, "unrelated"]:
+    for kind in [*_KINDS, "unrelated"]:
         own = [each for pair, each in zip(pairs, outcomes, strict=True) if pair.kind == kind]
         rows.append([kind, *_counts(own), f"{calibration_error(own):.3f}"])
     print_table(["Set", *_HEADER, "Calibration error"], rows)
@@ -131,10 +131,10 @@ def peers(
     data: Path, each: int = typer.Option(40, help="Pairs of each set, at even steps.")
 ) -> None:
     """Beside Open3D and KISS-Matcher, which get the sensor's position and a voxel size."""
-    from benchmarks.peers import kiss_pose, open3d_pose
+    from benchmarks.peers import FIELD_VOXELS, kiss_pose, open3d_pose
 
     rows = []
-    for kind, voxel in _VOXELS.items():
+    for kind, voxel in FIELD_VOXELS.items():
         pairs = [pair for pair in field_pairs(data) if pair.kind == kind]
         pairs = [pairs[i] for i in np.unique(np.linspace(0, len(pairs) - 1, each).astype(int))]
         _registered(pairs[0])

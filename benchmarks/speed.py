@@ -8,7 +8,6 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import ExitStack
-from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
 from tempfile import TemporaryDirectory
@@ -16,14 +15,13 @@ from unittest.mock import patch
 
 import numpy as np
 import typer
-from scipy.spatial.transform import Rotation
 
 import geoscale as gs
 from benchmarks.pairs import measure, ours
 from benchmarks.scans import TOLERANCES, Pair, related_pairs
+from benchmarks.scenes import library_models
 from benchmarks.tables import print_table
-from geoscale._types import Floats
-from geoscale.surface.transforms import apply, from_parts, inverted
+from geoscale.surface.transforms import apply, inverted
 
 _STAGES = {
     "Normals and links": "geoscale.registration.pair.paired",
@@ -68,58 +66,6 @@ def stages(data: Path) -> None:
             measure(ours, _pairs(data, group))
         columns.append([f"{np.median(times[name]):.1f}" for name in _STAGES])
     print_table(["Milliseconds", *TOLERANCES], list(zip(_STAGES, *columns, strict=True)))
-
-
-@app.command()
-def icp(data: Path) -> None:
-    """From 5° and a fiftieth of the size off, beside small_gicp at several voxel sizes."""
-    import small_gicp
-
-    def gicp(source: gs.Surface, target: gs.Surface, start: Floats, voxel: float) -> Floats:
-        options = {"downsampling_resolution": voxel, "num_threads": os.cpu_count()}
-        found = small_gicp.align(
-            target.points,
-            source.points,
-            start,
-            max_correspondence_distance=max(voxel, 0.004),
-            **options,
-        )
-        return found.T_target_source
-
-    methods = {"geoscale": lambda *arguments: gs.refine(*arguments).transform}
-    methods |= {
-        f"small_gicp, {1000 * voxel:g} mm": partial(gicp, voxel=voxel)
-        for voxel in (0.004, 0.003, 0.002, 0.001)
-    }
-    pairs, rows = _pairs(data, "bunny") + _pairs(data, "dragon")[::2], []
-    for name, method in methods.items():
-        random, results = np.random.default_rng(0), []
-        for pair in pairs:
-            (source, target), (axis, way) = (
-                pair.read(),
-                Rotation.random(None, random).as_matrix()[:2],
-            )
-            turn, centre = (
-                Rotation.from_rotvec(np.radians(5) * axis).as_matrix(),
-                target.points.mean(axis=0),
-            )
-            start = (
-                from_parts(turn, centre - turn @ centre + 0.003 * way)
-                @ pair.truths[0]
-                @ inverted(pair.motion)
-            )
-            began, pose = time.perf_counter(), method(source, target, start)
-            results.append([time.perf_counter() - began, pair.error(pose)])
-        seconds, errors = 1000 * np.array(results).T
-        rows.append(
-            [
-                name,
-                f"{np.median(seconds):.1f}",
-                f"{np.median(errors):.3f}",
-                f"{np.quantile(errors, 0.9):.3f}",
-            ]
-        )
-    print_table(["ICP", "Milliseconds", "Median error, mm", "90 %"], rows)
 
 
 @app.command(hidden=True)
@@ -176,20 +122,50 @@ def sizes() -> None:
 
 
 @app.command()
+def library(data: Path, models: int = 20) -> None:
+    """What each model adds. The models are those of the rendered clutter, in several sizes."""
+    meshes = list(library_models(data).values())
+    gs.Library({"first": meshes[0].transformed(np.eye(4))})
+    resized = {
+        str(k): meshes[k % len(meshes)].transformed(np.diag([1 + k / models] * 3 + [1]))
+        for k in range(models)
+    }
+    start, processor = time.perf_counter(), time.process_time()
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    gs.Library(resized)
+    costs = [time.perf_counter() - start, time.process_time() - processor]
+    grown = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) * 1024 / 1e6
+    row = [*(f"{each / models:.2f}" for each in costs), f"{grown / models:.0f}"]
+    print_table(["Seconds for a model", "CPU seconds", "Peak memory, MB"], [row])
+
+
+@app.command()
 def startup(data: Path) -> None:
     """Whole processes."""
     scans = [data / f"range/stanford_bunny/bun{angle}.ply" for angle in ("000", "045")]
     with TemporaryDirectory() as folder:
-        run = partial(_child, NUMBA_CACHE_DIR=folder)
-        register = "-m", "geoscale", "register", *scans, "-o", Path(folder) / "out"
-        rows = [["`geoscale register`, the first time", f"{run(*register)[1]:.1f}"]]
+        register = "-m", "geoscale", "register", *scans
+        rows = []
         for name, arguments in {
-            "`geoscale register`, with its picture": register,
+            "`geoscale register`": register,
+            "The same with `-o`, which writes files and pictures": (
+                *register,
+                "-o",
+                folder + "/out",
+            ),
+        }.items():
+            with TemporaryDirectory() as kernels:
+                first, *later = (_child(*arguments, NUMBA_CACHE_DIR=kernels)[1] for _ in range(4))
+            second = np.median(later)
+            rows.append([name, f"{second:.2f}", f"{first:.1f}", f"{first / second:.1f}"])
+        for name, arguments in {
             "`geoscale --help`": ("-m", "geoscale", "--help"),
             "`import geoscale`": ("-c", "import geoscale"),
         }.items():
-            rows.append([name, f"{np.median([run(*arguments)[1] for _ in range(3)]):.2f}"])
-    print_table(["Process", "Seconds"], rows)
+            rows.append(
+                [name, f"{np.median([_child(*arguments)[1] for _ in range(3)]):.2f}", "", ""]
+            )
+    print_table(["Process", "Seconds", "The first time", "Ratio"], rows)
 
 
 if __name__ == "__main__":
