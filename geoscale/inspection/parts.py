@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 
 from geoscale._types import Floats, Integers, Progress
 from geoscale.errors import InputError
-from geoscale.inspection.choosing import judged
+from geoscale.inspection.choosing import chosen
 from geoscale.inspection.missing import missing_material
 from geoscale.inspection.nominal import Nominal
 from geoscale.inspection.placing import placements
@@ -81,14 +81,10 @@ def inspect(
     nominal = Nominal.of(features)
     refusal = Inspection("", float(tolerance), surface, features)
     points, owners = _measured_points(surface)
-    doubts = []
-    for placement in placements(thinned, nominal, factor, initial, progress):
-        progress("measuring")
-        if found := judged(points, placement, nominal, tolerance, fixture):
-            break
-        doubts += [placement.doubt or "too few of its points lie on it"] * (not placement.is_given)
-    else:
-        return replace(refusal, reason=f"the scan cannot be aligned with the model: {doubts[0]}")
+    poses = placements(thinned, nominal, factor, initial, progress)
+    found = chosen(points, poses, nominal, tolerance, fixture)
+    if isinstance(found, str):
+        return replace(refusal, reason=f"the scan cannot be aligned with the model: {found}")
     regions = found.regions or missing_material(surface, found, nominal, tolerance)
     if not regions and not found.noise.suffices:
         reason = f"the scan's noise, {found.noise.sigma:.2g}, is too great for this tolerance"

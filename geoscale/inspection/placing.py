@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from itertools import permutations
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from geoscale._types import Floats, Progress
 from geoscale.alignment.models.whole import Whole
+from geoscale.alignment.ranking import Ranking
 from geoscale.features.described import Features
 from geoscale.inspection.nominal import Nominal
 from geoscale.io.crs import stated_factor
@@ -35,8 +36,8 @@ _SLACK = 0.02
 
 class Placement(NamedTuple):
     poses: Floats  #: (k, 4, 4) model from scan: the best, then its rivals
+    standing: Literal["trusted", "ambiguous", "doubted", "given"]
     doubt: str | None = None  #: why the verifier does not trust the best
-    is_given: bool = False
 
 
 def placements(
@@ -55,14 +56,21 @@ def placements(
             poses = [found.transform for found in candidates_of(ranked_near(pairing, given))]
             # The given pose stays a rival, since a fixture may drag the wide reach of ICP away.
             for pose in (*poses, given):
-                yield Placement(np.array([pose, given]), is_given=True)
+                yield Placement(np.array([pose, given]), "given")
     for rounds, count in _SEARCHES:
         for each in factors[:count]:
             progress("aligning" + f" with the factor {each:.8g}" * (each != 1))
             ranking = ranked_anywhere(paired(scan, model.features, each, False), rounds=rounds)
-            poses = [found.transform for found in candidates_of(ranking)]
-            doubt = None if ranking.is_trusted else why_refused(ranking)
-            yield Placement(np.reshape(poses, (-1, 4, 4)), doubt)
+            progress("measuring")
+            yield _placement(ranking)
+
+
+def _placement(ranking: Ranking) -> Placement:
+    poses = np.reshape([found.transform for found in candidates_of(ranking)], (-1, 4, 4))
+    if ranking.is_trusted:
+        return Placement(poses, "trusted")
+    is_ambiguous = len(poses) and ranking.is_ambiguous
+    return Placement(poses, "ambiguous" if is_ambiguous else "doubted", why_refused(ranking))
 
 
 def _likely_factors(scan: Features, model: Nominal, initial: ArrayLike | None) -> list[float]:
