@@ -16,7 +16,7 @@ import typer
 from scipy.spatial.transform import Rotation
 
 import geoscale as gs
-from benchmarks.part_scans import diagonal, tless_models, virtual_scan
+from benchmarks.part_scans import diagonal, printed, printed_models, tless_models, virtual_scan
 from benchmarks.peers import open3d_pose
 from benchmarks.shapes import box
 from benchmarks.tables import print_table
@@ -170,6 +170,26 @@ def verdicts(
             )
     rows = [[kind, *np.sum(outcomes, axis=0)] for kind, outcomes in tally.items()]
     print_table(["Scan", "Parts", "Right", "Refused", "Passed wrongly"], rows)
+
+
+@app.command()
+def real(data: Path, share: float = 0.05) -> None:
+    """A depth camera's scans of sound printed parts, at a `share` of each one's diagonal."""
+    in_millimetres, rows = np.diag([1000, 1000, 1000, 1.0]), []
+    models = {
+        name: gs.describe(model.transformed(in_millimetres))
+        for name, model in printed_models(data).items()
+    }
+    for kind in ("clean", "cluttered"):
+        outcomes = []
+        for each in printed(data, kind):
+            tolerance = 1000 * share * diagonal(each.model)
+            report = gs.inspect(each.read(), models[each.part], tolerance=tolerance)
+            error = each.error(inverted(report.transform) @ in_millimetres) if report else np.nan
+            outcomes.append([True, not report, error <= 1, error > 2, report.passed])
+            print(each.name, f"{error:.2f}", report, flush=True)
+        rows.append([kind, *np.sum(outcomes, axis=0)])
+    print_table(["Scans", "Count", "Refused", "Pose right", "Pose wrong", "Passed"], rows)
 
 
 def _by_open3d(points: Floats, model: gs.Surface) -> Floats:

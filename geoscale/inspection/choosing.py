@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from geoscale._types import Floats
-from geoscale.alignment.models.self_poses import near_symmetries
 from geoscale.inspection.best_fit import best_fit, fitting_points, shifted_onto, some
 from geoscale.inspection.judgement import Judgement, judge
 from geoscale.inspection.nominal import Nominal
@@ -91,7 +90,7 @@ def _mended(
     for _ in range(_ROUNDS):
         if not (start := best).regions:
             break
-        others = np.concatenate([rivals, near_symmetries(start.model.whole) @ start.pose])
+        others = np.concatenate([rivals, start.model.near_misses @ start.pose])
         for pose in _mending_poses(start, others, points[start.failing], fitting, tolerance):
             if (other := under(pose)) and len(other.failing) < _MENDED * len(best.failing):
                 best = other
@@ -110,8 +109,7 @@ def _mending_poses(
 ) -> list[Floats]:
     """The fitted poses, among rivals (k, 4, 4) and the pose itself, that mend most failing points.
 
-    That pose is first shifted to suit those points. They may be all that holds it along some way,
-    or the rim of a thin wall whose front has been laid on the model's back.
+    That pose is first shifted to suit those points, which may be all that holds it along some way.
     """
     pose, model, failing = found.pose, found.model, some(failing, _SCREENED)
 
@@ -126,9 +124,7 @@ def _mending_poses(
     unmended = shares_off(rivals, failing, limit)
     rivals, unmended = rivals[unmended < _MENDED], unmended[unmended < _MENDED]
     costs = unmended + shares_off(rivals, fitting[:_SCREENED], limit)
-    shifted = shifted_onto(failing, pose, model)
-    # A rim's points may not reach across the whole wall, so the shift is also doubled.
-    starts = [*rivals[np.argsort(costs, kind="stable")[:_MOST]], shifted, 2 * shifted - pose]
+    starts = [*rivals[np.argsort(costs, kind="stable")[:_MOST]], shifted_onto(failing, pose, model)]
     points = np.vstack([fitting, failing])
     fitted = np.array([best_fit(points, start, model, _NARROW * tolerance) for start in starts])
     return list(fitted[shares_off(fitted, failing, tolerance) < _MENDED])

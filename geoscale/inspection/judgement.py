@@ -17,8 +17,6 @@ from geoscale.surface.triangles import Feet
 
 #: Noise is measured on the points within this share of the model's width. A verdict needs so many.
 _NEAR, _FEWEST = 0.02, 30
-#: A region has at least this many points. Fewer are strays that happen to lie together.
-_SMALLEST = 3
 #: A place on the model was seen if one of this many nearest points is on its side, and is within
 #: this share of the scan's `Noise.reach`.
 _WITNESSES, _SEEN = 4, 0.6
@@ -92,7 +90,7 @@ def judge(
         is_body = bool(peak > 0) and may_be_fixture(own, model)
         touching = tolerance + 2 * noise.reach
         is_foreign = is_clutter(own, distances[members], tables, model, touching)
-        if is_foreign or (is_body and fixture) or len(members) < _SMALLEST:
+        if is_foreign or (is_body and fixture) or not neighbours.is_patch(members, noise):
             ignored[members] = True
             continue
         centre = np.average(own, axis=0, weights=areas[piece])

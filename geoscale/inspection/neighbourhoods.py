@@ -24,6 +24,8 @@ _PROBES, _AROUND = 10_000, 12
 #: A point is a stray if its neighbours are this many times as far away as those of nine in ten
 #: others, unless they lie on a surface: their spread across it is under this share of that along.
 _SPARSE, _FLAT = 2.5, 0.15
+#: The fewest points of a region.
+_SMALLEST = 3
 #: The most neighbours that are held in memory at once.
 _CHUNK = 2_000_000
 
@@ -82,6 +84,12 @@ class Neighbourhoods:
         variances = np.linalg.eigvalsh(arms.mT @ arms)
         is_stray[is_stray] = variances[:, 0] > _FLAT**2 * variances[:, 1]
         return is_stray
+
+    def is_patch(self, members: Integers, noise: Noise) -> bool:
+        """Whether some points are a piece of surface, and not strays that lie close by chance."""
+        if not _SMALLEST <= len(members) < _AROUND:
+            return len(members) >= _AROUND
+        return middle(self.around(members, _WINDOWS[0])[0][:, -1]) < noise.reach
 
     def deviations(
         self, members: Integers, distances: Floats, noise: Noise, tolerance: float

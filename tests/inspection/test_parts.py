@@ -99,10 +99,10 @@ def test_a_plain_block_from_one_side_has_a_verdict_although_it_has_no_one_pose()
 
 def test_noise_and_strays_do_not_fail_a_part_but_too_much_noise_has_no_verdict():
     random, scan = np.random.default_rng(0), scanned(*PART, noise=0.08)
-    scan[::100] = random.uniform(-30, 30, scan[::100].shape)
+    scan[::10] = random.uniform(-30, 30, scan[::10].shape)
     report = inspected(scan)
     assert report.passed
-    assert report.ignored[::100].mean() > 0.9
+    assert report.ignored[::10].mean() > 0.9
     refused = inspected(scan, tolerance=0.01)
     assert (bool(refused), refused.passed) == (False, False)
     with pytest.raises(gs.RefusedError, match="noise"):
