@@ -23,6 +23,8 @@ from geoscale.synthetic import merged
 
 #: In metres: a scanner's noise, and the distance beyond which the simple method marks a point.
 _NOISE, _APART = 0.003, 0.05
+#: Merged scans keep one point in each cube of this width.
+_SPACING = 0.04
 #: A scanner's rays, down and round; and the pieces in a room, of which so many go and so many come.
 _RAYS, _PIECES, _CHANGED = (240, 600), 12, 2
 #: The radius of a ball that is put in a real scan, as a share of the range there.
@@ -57,12 +59,13 @@ class Station:
     owners: Integers  #: the mesh that each is on
     pose: Floats  #: room from scanner
     scene: open3d.t.geometry.RaycastingScene
+    eyes: Floats  #: (k, 3) in the room's frame; several if scans were merged
 
     def reaches(self, points: Floats) -> Booleans:
         """Which points, in the room's frame, have nothing between them and the scanner."""
-        arms = points - self.pose[:3, 3]
-        rays = np.hstack([points - arms, arms]).astype(np.float32)
-        return self.scene.cast_rays(rays, 1)["t_hit"].numpy() > 1
+        arms = points - self.eyes[:, None]
+        rays = np.dstack([points - arms, arms]).astype(np.float32)
+        return (self.scene.cast_rays(rays, 1)["t_hit"].numpy() > 1).any(axis=0)
 
 
 def _station(meshes: list[gs.Surface], place: Floats, random: Generator) -> Station:
@@ -78,10 +81,22 @@ def _station(meshes: list[gs.Surface], place: Floats, random: Generator) -> Stat
     hits = scene.cast_rays(turned.astype(np.float32), 1)
     ranges = hits["t_hit"].numpy() + random.normal(0, _NOISE, len(rays))
     hit = np.isfinite(ranges)
-    return Station(rays[hit] * ranges[hit, None], hits["geometry_ids"].numpy()[hit], pose, scene)
+    owners = hits["geometry_ids"].numpy()[hit]
+    return Station(rays[hit] * ranges[hit, None], owners, pose, scene, place[None])
 
 
-def simulated(seed: int) -> tuple[Station, Station]:
+def _stations(meshes: list[gs.Surface], places: Floats, random: Generator) -> Station:
+    """Merged in the first one's frame, and then thinned as a survey would be."""
+    first, *others = each = [_station(meshes, place, random) for place in places]
+    if not others:
+        return first
+    points = np.vstack([apply(inverted(first.pose) @ one.pose, one.points) for one in each])
+    kept = np.unique(np.floor(points / _SPACING).astype(int), axis=0, return_index=True)[1]
+    owners = np.concatenate([one.owners for one in each])
+    return Station(points[kept], owners[kept], first.pose, first.scene, places)
+
+
+def simulated(seed: int, stations: int = 1) -> tuple[Station, Station]:
     """The first `_CHANGED` meshes of each station are those that the other lacks."""
     random = np.random.default_rng(seed)
     sides = random.uniform((6.5, 5.5, 2.5), (8.5, 7, 3.2))
@@ -94,20 +109,23 @@ def simulated(seed: int) -> tuple[Station, Station]:
         for spot in spots[:_PIECES]
     ]
     kept = [box(sides, sides / 2), *pieces[2 * _CHANGED :]]
-    places = np.column_stack([spots[_PIECES : _PIECES + 2], random.uniform(1.3, 1.7, 2)])
-    before = _station(pieces[:_CHANGED] + kept, places[0], random)
-    return before, _station(pieces[_CHANGED : 2 * _CHANGED] + kept, places[1], random)
+    places = np.column_stack([spots[_PIECES:], random.uniform(1.3, 1.7, len(spots) - _PIECES)])
+    before = _stations(pieces[:_CHANGED] + kept, places[::2][:stations], random)
+    later = pieces[_CHANGED : 2 * _CHANGED] + kept
+    return before, _stations(later, places[1::2][:stations], random)
 
 
 @app.command()
-def rooms(count: int = 10, first: int = 0, bare: bool = False, aligned: bool = False) -> None:
-    """Two stations in each room. With --bare the scans are arrays, without their sensors."""
+def rooms(
+    count: int = 10, first: int = 0, bare: bool = False, aligned: bool = False, stations: int = 1
+) -> None:
+    """Two scans of each room. With --bare they have no sensors, and nor do merged --stations."""
     counts, refused = {"geoscale": np.zeros((2, 3)), f"Over {_APART} m apart": np.zeros((2, 3))}, 0
     for seed in range(first, first + count):
-        before, after = simulated(seed)
+        before, after = simulated(seed, stations)
         truth = inverted(after.pose) @ before.pose
         scans = [
-            gs.Surface.from_points(each.points, sensor=None if bare else (0, 0, 0))
+            gs.Surface.from_points(each.points, sensor=None if bare or stations > 1 else (0, 0, 0))
             for each in (before, after)
         ]
         start = time.process_time()

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import geoscale as gs
+from geoscale.features.described import Features
 from geoscale.surface.transforms import apply, from_parts
 from tests.shapes import boxes, motion, panorama
 
@@ -59,7 +60,7 @@ def test_bare_clouds_in_map_coordinates(scans):
 
 def test_a_further_station_sees_what_the_first_could_not(scans):
     changes = gs.compare([scans[0], station((5, 2.5, 1.5), GONE)], scans[1], aligned=True)
-    assert not changes.added[~on(NEW, scans[1])].mean() > 0.001
+    assert changes.added[~on(NEW, scans[1])].mean() < 0.001
     assert changes.unseen_after[on(HIDDEN, scans[1])].mean() < 0.6
 
 
@@ -71,3 +72,23 @@ def test_scans_that_are_wrongly_said_to_be_aligned_are_refused(scans):
     changes = gs.compare(apply(motion(0, 20), scans[0].points), scans[1], aligned=True)
     with pytest.raises(gs.RefusedError, match="not aligned"):
         _ = changes.added
+
+
+def test_a_scan_against_the_design_of_its_room(scans):
+    changes = gs.compare(boxes(*ROOM, HIDDEN, GONE), scans[1], aligned=True)
+    assert changes.added[on(NEW, scans[1])].mean() > 0.9
+    assert sorted(each.kind for each in changes.regions) == ["added", "removed"]
+
+
+def test_without_any_viewpoint_a_thing_is_known_by_the_floor_that_it_covers():
+    def yard(corners):
+        ground = boxes([(0, 0, -1), (6, 5, 0)], corners, HIDDEN)
+        points = np.random.default_rng(0).permutation(ground.samples.points)[:30_000]
+        low, high = np.array([corners, HIDDEN]).swapaxes(0, 1)[..., None, :2]
+        is_under = ((points[:, :2] > low) & (points[:, :2] < high)).all(axis=2).any(axis=0)
+        points = points[(points[:, 2] > 0) | ((points[:, 2] == 0) & ~is_under)]
+        # Features that are made this way have no inferred viewpoint.
+        return Features(gs.scale_space(points))
+
+    before, after = yard(GONE), yard(NEW)
+    assert_marked(gs.compare(before, after, aligned=True), before.surface, after.surface)

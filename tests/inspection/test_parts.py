@@ -86,7 +86,7 @@ def test_a_pose_that_has_a_small_mark_at_the_wrong_end_is_turned(perfect):
 def test_a_thin_wall_is_not_laid_on_its_other_face():
     sheet = [(-20, -12, 0), (20, 12, 0.6)], [(19.4, -11, 0.5), (20, 11, 15)]
     behind = np.eye(4)
-    behind[0, 3] = -0.6
+    behind[[0, 2], 3] = -0.6
     assert inspected(
         scanned(*sheet, eyes=EYES[:1], pixels=200), boxes(*sheet), initial=behind
     ).passed

@@ -12,6 +12,7 @@ from geoscale.registration.steps import described
 from geoscale.scalespace.space import ScaleSpace
 from geoscale.surface.discs import Discs
 from geoscale.surface.merging import in_world, merged
+from geoscale.surface.mesh import joined_faces
 from geoscale.surface.samples import Samples
 
 
@@ -41,6 +42,14 @@ class Epoch:
     @lazy
     def discs(self) -> Discs:
         return Discs.of(*self.samples[:3])
+
+    @lazy
+    def is_whole(self) -> bool:
+        """Whether it is a closed mesh, such as a design, which leaves nothing unseen."""
+        mesh = self.features.surface
+        if mesh.faces is None or mesh.sensor is not None:
+            return False
+        return 2 * len(joined_faces(mesh.points, mesh.faces)[1]) == mesh.faces.size
 
     @lazy
     def views(self) -> list[list[View]]:

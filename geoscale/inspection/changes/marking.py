@@ -28,7 +28,7 @@ _AROUND, _BRIDGED = 16, 4.0
 _MOSTLY = 3.0
 #: A change takes in all the unseen surface that hangs on it, if together they have less than this
 #: many times its area. Otherwise it spreads by this share of its own width.
-_WHOLE, _SPREAD = 5.0, 0.5
+_WHOLE, _SPREAD = 8.0, 0.5
 #: Without free space, a point covers a plane if it is within 25° (this cosine) of straight over it.
 _OVER = 0.9
 
@@ -81,12 +81,14 @@ def marked(ours: Laid, theirs: Laid, tolerance: float, noise: float, scale: floa
     proved = np.zeros(len(matched), bool)
     for views in ours.other.views:
         proved |= _seen_through(ours, suspects, views, tolerance)
+    is_blind = not ours.other.views and not ours.other.is_whole
+    if is_blind:
+        suspects = suspects[_covering(ours, suspects, theirs, noise / scale)]
     if not ours.other.views:
-        covering = suspects[_covering(ours, suspects, theirs, noise / scale)]
-        for piece in _pieces(ours, covering):
+        for piece in _pieces(ours, suspects):
             proved[piece] = _is_large(ours, piece, tolerance)
     fixed = _on_fixed_planes(ours.own.features, matched, proved)
-    if not ours.other.views:
+    if is_blind:
         proved &= ~fixed
     changed = _spread(ours, proved, matched, fixed)
     return Marks(_pieces(ours, np.flatnonzero(changed)), ~changed & is_far)
