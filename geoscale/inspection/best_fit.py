@@ -1,6 +1,9 @@
 """The last fit of a scan to its model, against the exact distances."""
 
+from typing import TypeVar
+
 import numpy as np
+from numpy.typing import NDArray
 
 from geoscale._tables import middle
 from geoscale._types import Floats
@@ -8,6 +11,8 @@ from geoscale.alignment.icp import icp_step
 from geoscale.alignment.refinement import REACH
 from geoscale.inspection.nominal import Nominal
 from geoscale.surface.transforms import apply
+
+Scalar = TypeVar("Scalar", bound=np.generic)
 
 #: With this many points the pose's error is a twentieth of the noise. They are chosen among so
 #: many, most of which may be on a table.
@@ -22,7 +27,7 @@ _SETTLED = 0.005
 _SHIFTS = 5
 
 
-def some(points: Floats, count: int) -> Floats:
+def some(points: NDArray[Scalar], count: int) -> NDArray[Scalar]:
     """At most `count` rows, the same each time."""
     rows = np.random.default_rng(0).choice(len(points), min(count, len(points)), replace=False)
     return points[rows]

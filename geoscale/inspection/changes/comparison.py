@@ -1,5 +1,7 @@
 """`compare`: register two scans of a place, and mark what each has alone."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -26,8 +28,8 @@ _LEAST_SHARED = 0.1
 
 
 def compare(
-    before: SurfaceLike,
-    after: SurfaceLike,
+    before: SurfaceLike | Sequence[SurfaceLike],
+    after: SurfaceLike | Sequence[SurfaceLike],
     *,
     tolerance: float | None = None,
     factor: float | None = None,
@@ -102,7 +104,7 @@ def compare(
 def _noise_limit(laid: Laid) -> float:
     near = laid.is_parallel & laid.is_over & (laid.gaps < _NEAR * np.linalg.norm(laid.widths))
     gap = np.quantile((laid.gaps / laid.limits(1.0))[near], 0.8) if near.any() else 0.0
-    return float(max(_PER_GAP * gap, _PER_WIDTH * np.median(laid.widths)))
+    return max(_PER_GAP * float(gap), _PER_WIDTH * laid.usual_width)
 
 
 def _side(epoch: Epoch, marks: Marks) -> Side:

@@ -1,5 +1,6 @@
 """A place at one time: all its points, and the space that its stations saw to be empty."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from os import PathLike
 
@@ -22,17 +23,15 @@ class Epoch:
     stations: list[Features]  #: in the same frame
 
     @classmethod
-    def of(cls, thing: SurfaceLike, name: str) -> "Epoch":
+    def of(cls, thing: SurfaceLike | Sequence[SurfaceLike], name: str) -> "Epoch":
         """Several scans are moved by their poses and merged. One stays in its own frame."""
-        if isinstance(thing, Features | ScaleSpace):
-            scans = [thing]
-        else:
-            scans = read_all(thing) if isinstance(thing, str | PathLike) else as_scans(thing)  # type: ignore[assignment]
+        scans = read_all(thing) if isinstance(thing, str | PathLike) else as_scans(thing)
         if len(scans) == 1:
-            (features,) = described({name: scans[0]})
+            one = thing if isinstance(thing, Features | ScaleSpace) else scans[0]
+            (features,) = described({name: one})
             return cls(features, [features])
-        stations = {f"{name}, scan {i}": in_world(each) for i, each in enumerate(scans, 1)}  # type: ignore[arg-type]
-        whole, *each = described({name: merged(scans), **stations})  # type: ignore[arg-type]
+        stations = {f"{name}, scan {i}": in_world(each) for i, each in enumerate(scans, 1)}
+        whole, *each = described({name: merged(scans), **stations})
         return cls(whole, each)
 
     @property

@@ -24,7 +24,9 @@ _FEWEST = 10
 _AGREEING = 0.9
 #: A sample is linked to so many others, within this many of its own widths.
 _AROUND, _BRIDGED = 16, 4.0
-#: A large plane is changed if this many times as many of its samples are gone as are still there.
+#: A plane is a floor or a wall if this share of it is in both scans, or if it is this share of one.
+_SHARED, _WALL = 0.1, 0.05
+#: Even so it is changed if this many times as many of its samples are gone as are still there.
 _MOSTLY = 3.0
 #: A change takes in all the unseen surface that hangs on it, if together they have less than this
 #: many times its area. Otherwise it spreads by this share of its own width.
@@ -145,11 +147,13 @@ def _pieces(laid: Laid, members: Integers) -> list[Integers]:
 
 def _on_fixed_planes(scan: Features, matched: Booleans, gone: Booleans) -> Booleans:
     """The samples of floors and walls, which a change does not spread over."""
-    points, normals, *_ = scan.space.original.samples
+    points, normals, areas, *_ = scan.space.original.samples
     fixed = np.zeros(len(points), bool)
     for plane in scan.planes(min(FINE_LEVEL, scan.space.finest)).planes:
         held = plane.holds(points, normals)
-        if np.count_nonzero(gone & held) <= _MOSTLY * np.count_nonzero(matched & held):
+        is_shared = matched[held].sum() > _SHARED * held.sum()
+        is_wall = is_shared or areas[held].sum() > _WALL * areas.sum()
+        if is_wall and gone[held].sum() <= _MOSTLY * matched[held].sum():
             thickness = max(plane.thickness, 3 * scan.space.noise)
             fixed |= plane._replace(thickness=thickness).holds(points, normals, -1.0)
     return fixed

@@ -27,6 +27,7 @@ class View(NamedTuple):
 
     def resolves(self, points: Floats) -> bool:
         """Whether a thing looks wide enough in both directions that some ray must have hit it."""
+        image: Floats
         if self.eye.orthographic:
             image = points @ self.space.rays.axes[:2].T
         else:
