@@ -29,6 +29,17 @@ def unproject(depths: Floats, rows: Floats, cols: Floats, camera: Floats) -> Flo
     return np.stack([x * depths, y * depths, depths], axis=-1)
 
 
+def centred_camera(focal: float, shape: tuple[int, ...]) -> Floats:
+    """The intrinsics of square pixels about the middle of a picture of (rows, cols)."""
+    return np.array([[focal, 0, (shape[1] - 1) / 2], [0, focal, (shape[0] - 1) / 2], [0, 0, 1]])
+
+
+def pixel_rays(camera: Floats, shape: tuple[int, ...]) -> Floats:
+    """(rows, cols, 3) the point at z = 1 behind each pixel."""
+    rows, cols = np.indices(shape[:2], float)
+    return unproject(np.ones(rows.shape), rows, cols, camera)
+
+
 def undistorted(points: Floats, coefficients: Floats) -> Floats:
     """Points that were unprojected through a lens with k1, k2, p1, p2 and k3, on their true rays.
 

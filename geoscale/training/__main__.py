@@ -31,13 +31,16 @@ def prior(merl: Path, probes: Path, output: Path = PRIOR) -> None:
 
 
 @app.command()
-def normals(nyu: Path, output: Path = HEAD) -> None:
-    """The head of the normal predictor, from the training frames of NYU Depth V2."""
+def normals(nyu: Path, output: Path = HEAD, bfloat16: bool = False) -> None:
+    """The head of the normal predictor, from the training frames of NYU Depth V2.
+
+    --bfloat16 runs the backbone in that type, which is faster on a processor that has it.
+    """
     from geoscale.training.head import make_examples, train_head
 
     logging.basicConfig(format="%(message)s")
     logging.getLogger("geoscale").setLevel(logging.INFO)
-    train_head(make_examples(nyu), output)
+    train_head(make_examples(nyu, bfloat16=bfloat16), output)
 
 
 if __name__ == "__main__":

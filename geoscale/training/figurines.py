@@ -1,12 +1,13 @@
 """Pictures of made-up objects: smooth unions of rounded boxes and ellipsoids, painted and lit."""
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.interpolate import interpn
 from scipy.ndimage import maximum_filter, minimum_filter, zoom
 from scipy.spatial.transform import Rotation
 
 from geoscale._compiled import inner, kernel
-from geoscale._types import Floats, Vector
+from geoscale._types import Booleans, Floats, Vector
 from geoscale.io.photos import displayed, white_of
 from geoscale.normals.framing import OBJECT_SIDE, OBJECT_SPAN, object_frame
 from geoscale.reflectance.dsbrdf import DSBRDF
@@ -28,25 +29,52 @@ _BALL = 36
 
 def figurine(seed: int) -> Labelled:
     random = np.random.default_rng(seed)
-    parts, lamps = (
-        _parts(random),
-        normalised(random.normal((0, -0.15, -0.9), random.choice([0.35, 0.7]), (2, 3))),
-    )
-    left, top, right, _ = object_frame(
-        _trace(parts, (-2.0, -2.0), 4 / 48, 48, tuple(lamps[0]))[0] < np.inf
-    ).box
-    pixel = (right - left) / 12 / OBJECT_SIDE * random.uniform(OBJECT_SPAN + 0.05, 1.05)
-    depth, normals, lit = _trace(
-        parts, (left / 12 - 2, top / 12 - 2), pixel, OBJECT_SIDE, tuple(lamps[0])
-    )
-    mask, image = depth < np.inf, np.zeros(normals.shape)
-    normals[mask] = facing(normals[mask])
-    image[mask] = _shaded(normals[mask], lamps, lit[mask], random) * _paint(random)[mask]
-    image *= random.normal(1, 0.015, image.shape)
+    parts = _parts(random)
+    lamps = normalised(random.normal((0, -0.15, -0.9), random.choice([0.35, 0.7]), (2, 3)))
+    span = random.uniform(OBJECT_SPAN + 0.05, 1.05)
+    depth, normals, lit, pixel = _framed(parts, OBJECT_SIDE, span, lamps[0])
+    mask = depth < np.inf
+    normals[mask] = facing(normals[mask] + _modelling(random)[mask])
     far = np.where(mask, depth, 9.0)
     jumps = maximum_filter(far, _BAND) - minimum_filter(far, _BAND) > 5 * _BAND * pixel
-    photo = displayed(image, white_of(image) * np.exp(random.normal(0.1, 0.2)))
+    photo = photographed(normals, mask, lamps, lit, random)
     return Labelled(photo, normals, edges_of(normals, jumps, _BAND))
+
+
+def figure_heights(side: int, random: np.random.Generator) -> Floats:
+    """(side, side) how far a figurine rises above its furthest point in view; zero beside it."""
+    depth = _framed(_parts(random), side, 1.0, np.array([0.0, 0.0, -1.0]))[0]
+    return np.maximum(depth[depth < np.inf].max() - depth, 0)
+
+
+def photographed(
+    normals: Floats, mask: Booleans, lamps: Floats, lit: Floats, random: np.random.Generator
+) -> NDArray[np.uint8]:
+    """In some material and paint. `lit` has the shares of the first lamp and the ambient light."""
+    image = np.zeros(normals.shape)
+    image[mask] = _shaded(normals[mask], lamps, lit[mask], random) * _paint(len(mask), random)[mask]
+    image *= random.normal(1, 0.015, image.shape)
+    return displayed(image, white_of(image) * np.exp(random.normal(0.1, 0.2)))
+
+
+def _framed(
+    parts: Floats, side: int, span: float, lamp: Floats
+) -> tuple[Floats, Floats, Floats, float]:
+    """What `_trace` gives in a picture that is `span` of the object's frame; and a pixel's size."""
+    left, top, right, _ = object_frame(
+        _trace(parts, (-2.0, -2.0), 4 / 48, 48, tuple(lamp))[0] < np.inf
+    ).box
+    pixel = (right - left) / 12 / side * span
+    return *_trace(parts, (left / 12 - 2, top / 12 - 2), pixel, side, tuple(lamp)), pixel
+
+
+def _modelling(random: np.random.Generator) -> Floats:
+    """What the dents and folds of a modelled surface add to its normals; often nothing."""
+    cells = random.integers(5, 24)
+    field = zoom(random.normal(size=(cells, cells)), OBJECT_SIDE / cells)
+    down, across = np.gradient(np.hypot(field, 0.2) if random.random() < 0.5 else field)
+    slope = random.choice([0, 0, 0.12, 0.3]) / np.hypot(down, across).mean()
+    return slope * np.dstack([across, down, np.zeros(field.shape)])
 
 
 def _parts(random: np.random.Generator) -> Floats:
@@ -109,12 +137,12 @@ def _shaded(normals: Floats, lamps: Floats, lit: Floats, random: np.random.Gener
     return total + total.mean(axis=0) * 10 ** random.uniform(-2, -0.3) * lit[:, 1:]
 
 
-def _paint(random: np.random.Generator) -> Floats:
+def _paint(side: int, random: np.random.Generator) -> Floats:
     """Plain, or with blotches, mottling and thin lines."""
-    paint = np.ones((OBJECT_SIDE, OBJECT_SIDE, 3))
-    for kind in np.flatnonzero(random.random(3) < 0.25):
+    paint = np.ones((side, side, 3))
+    for kind in np.flatnonzero(random.random(3) < 0.3):
         cells = random.integers(4, 30 if kind == 1 else 10)
-        field = zoom(random.normal(size=(cells, cells)), OBJECT_SIDE / cells)[..., None]
+        field = zoom(random.normal(size=(cells, cells)), side / cells)[..., None]
         pattern = (field > 0.7, field / 4, np.abs(field) < 0.06)[kind]
         paint *= np.exp(pattern * (random.normal(-0.5, 0.4) + random.normal(0, 0.25, 3)))
     return paint

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator
+from itertools import count, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,21 +11,24 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from geoscale._compiled import parallel_map
 from geoscale.io.storage import replacing
 from geoscale.normals.framing import room_frame
 from geoscale.normals.learned import load_backbone
 from geoscale.normals.network import Head, resized, tokens_of
 from geoscale.training.figurines import figurine
+from geoscale.training.lenses import through_long_lens, through_wide_lens
+from geoscale.training.reliefs import relief
 from geoscale.training.rooms import Labelled, rooms
 
 _log = logging.getLogger(__name__)
 
-_FIGURINES = 700
+_FIGURINES, _PLAQUES, _RELIEFS, _WIDE_LENSES = 520, 300, 170, 80
+#: One frame in so many is also seen through a long lens.
+_LONG_LENS_STEP = 5
 #: Rooms are learned on fewer tokens than they are predicted on, which halves the time.
 _TOKENS = 690
-#: The last frames and objects only show how training goes.
-_WATCHED = 30
+#: The last pictures of each kind, one in so many, only show how training goes.
+_WATCHED = 26
 _EPOCHS, _BATCH = 9, 4
 _FUSION_STEPS, _FUSION_BATCH, _CROP = 900, 8, 56
 
@@ -46,16 +50,29 @@ def examples_of(pictures: Iterable[Labelled], *, are_rooms: bool) -> Iterator[Ex
         yield Example(*(part[0].half() for part in parts))
 
 
-def make_examples(nyu: Path) -> list[list[Example]]:
-    """Those of rooms, and those of objects."""
-    objects = list(examples_of(parallel_map(figurine, range(_FIGURINES)), are_rooms=False))
-    return [list(examples_of(rooms(nyu, "train"), are_rooms=True)), objects]
+def pictures_by_kind(nyu: Path) -> dict[str, Iterable[Labelled]]:
+    """What the head learns from. The pictures of one kind have one size."""
+    some_rooms = islice(rooms(nyu, "train"), 0, None, _LONG_LENS_STEP)
+    return {
+        "rooms": rooms(nyu, "train"),
+        "long lenses": map(through_long_lens, some_rooms, count()),
+        "wide lenses": map(through_wide_lens, range(_WIDE_LENSES)),
+        "objects": map(figurine, range(_FIGURINES)),
+        "plaques": (relief(seed, fills_picture=False) for seed in range(_PLAQUES)),
+        "reliefs": (relief(seed, fills_picture=True) for seed in range(_RELIEFS)),
+    }
 
 
-def train_head(kinds: list[list[Example]], output: Path) -> None:
+def make_examples(nyu: Path, *, bfloat16: bool = False) -> dict[str, list[Example]]:
+    kinds = pictures_by_kind(nyu).items()
+    with torch.autocast("cpu", torch.bfloat16, enabled=bfloat16):
+        return {name: list(examples_of(each, are_rooms=name == "rooms")) for name, each in kinds}
+
+
+def train_head(kinds: dict[str, list[Example]], output: Path) -> None:
     torch.manual_seed(0)
     head, random = Head().to(memory_format=torch.channels_last), np.random.default_rng(0)  # type: ignore[call-overload]
-    taught = [kind[:-_WATCHED] for kind in kinds]
+    taught = [kind[: _taught(kind)] for kind in kinds.values()]
     batches = [
         [kind[i] for i in chosen]
         for _ in range(_EPOCHS)
@@ -73,16 +90,14 @@ def train_head(kinds: list[list[Example]], output: Path) -> None:
     _optimise(head.layout, layout_loss, len(batches), 2.5e-3)
     _watch(lambda tokens, _: head.layout(tokens), kinds)
     with torch.no_grad():
-        layouts = [[head.layout(each.tokens[None].float()) for each in kind] for kind in taught]
+        examples = [each for kind in taught for each in kind]
+        layouts = [head.layout(each.tokens[None].float()) for each in examples]
 
     def fusion_loss(step: int) -> Tensor:
         crops = []
-        for number in range(_FUSION_BATCH):
-            index = random.integers(len(taught[number % 2]))
-            _, image, truth = taught[number % 2][index]
-            whole = torch.cat(
-                [image, truth, resized(layouts[number % 2][index], image.shape[1:])[0]]
-            )
+        for index in random.integers(len(examples), size=_FUSION_BATCH):
+            _, image, truth = examples[index]
+            whole = torch.cat([image, truth, resized(layouts[index], image.shape[1:])[0]])
             top, left = (random.integers(side - _CROP) for side in image.shape[1:])
             crops.append(whole[:, top : top + _CROP, left : left + _CROP])
         batch = torch.stack(crops).contiguous(memory_format=torch.channels_last)
@@ -97,6 +112,10 @@ def train_head(kinds: list[list[Example]], output: Path) -> None:
         np.savez_compressed(
             stream, **{name: each.half().numpy() for name, each in head.state_dict().items()}
         )
+
+
+def _taught(kind: list[Example]) -> int:
+    return len(kind) - max(len(kind) // _WATCHED, 1)
 
 
 def _stacked(batch: list[Example]) -> list[Tensor]:
@@ -149,9 +168,9 @@ def _optimise(
             _log.info("step %d of %d: loss %.3f", step, steps, loss.item())
 
 
-def _watch(predict: Callable[[Tensor, Tensor], Tensor], kinds: list[list[Example]]) -> None:
-    for name, kind in zip(("rooms", "objects"), kinds, strict=True):
-        tokens, images, truth = _stacked(kind[-_WATCHED:])
+def _watch(predict: Callable[[Tensor, Tensor], Tensor], kinds: dict[str, list[Example]]) -> None:
+    for name, kind in kinds.items():
+        tokens, images, truth = _stacked(kind[_taught(kind) :])
         with torch.no_grad():
             angles, known = _angles(resized(predict(tokens, images), truth.shape[2:]), truth)
         degrees = angles[known].rad2deg()

@@ -15,6 +15,7 @@ from geoscale.io.photos import read_photo
 from geoscale.surface.transforms import normalised
 
 _FOCAL, _CENTRE = (518.858, 519.470), (324.582, 252.736)
+CAMERA = np.array([[_FOCAL[0], 0, _CENTRE[0]], [0, _FOCAL[1], _CENTRE[1]], [0, 0, 1]])
 #: The part of a frame that the depth camera saw.
 CROP = np.s_[45:471, 41:601]
 _WINDOW = 21
