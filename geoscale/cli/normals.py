@@ -42,14 +42,17 @@ def normals(
     """Predict the surface normals in a photograph. They are saved in OpenGL's axes."""
     from geoscale.cli.files import Folder
     from geoscale.cli.pictures import integrated, predict_normals
+    from geoscale.io.intrinsics import read_intrinsics
+    from geoscale.normals.photograph import Photograph
 
     with running():
         if surface and output is None:
             raise gs.InputError("--surface needs -o, the folder to write it to")
         photo, inputs = gs.read_photo(path), filter(None, (path, mask, camera, moge))
         folder = None if output is None else Folder(output, _RESULTS, inputs)
+        matrix = None if camera is None else read_intrinsics(camera, path).matrix
         found = predict_normals(photo, mask, backbone, moge)
-        found = gs.normals.snapped(found) if manhattan else found
+        found = gs.normals.snapped(found, camera=matrix) if manhattan else found
         sure = None if found.confidence is None else float(found.confidence[found.mask].mean())
         summary = [
             f"{found.mask.sum():,} normals"
@@ -61,11 +64,8 @@ def normals(
             _write(folder, photo, found)
             summary.append(folder.finish())
         facts = {"shape": found.mask.shape, "convention": "opengl", "confidence": sure}
-        report(
-            summary,
-            facts | {"manhattan_frame": gs.normals.manhattan_frame(found).tolist()},
-            as_json,
-        )
+        axes = Photograph(None, found, matrix).axes
+        report(summary, facts | {"manhattan_frame": axes.rows.tolist() if axes else None}, as_json)
 
 
 def _write(folder: "Folder", photo: Any, found: "gs.NormalMap") -> None:

@@ -4,15 +4,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 import geoscale as gs
 from geoscale.cli.console import progress
 from geoscale.cli.files import Folder, Inputs
-from geoscale.io.images import read_image, read_mask, write_image
+from geoscale.io.images import read_mask, write_image
 from geoscale.io.intrinsics import Intrinsics, read_intrinsics
 from geoscale.io.photos import displayed
 from geoscale.io.storage import naming, suffix_of
+from geoscale.normals.prediction import is_photograph
 from geoscale.surface.conventions import signs_of
 
 
@@ -108,7 +107,7 @@ def read_surface(
     path, mask = inputs.paths[0], inputs.mask(0)
     if convention is not None:
         return integrated(gs.read_normal_map(path, convention, mask=mask), path, inputs.camera)
-    if _is_photograph(path):
+    if is_photograph(path):
         return integrated(predict_normals(path, mask, backbone), path, inputs.camera)
     scan = inputs.read_one(0)
     if photo is None:
@@ -118,20 +117,3 @@ def read_surface(
     return replace(
         scan, given_normals=predict_normals(image, None, backbone).normals[scan.grid >= 0]
     )
-
-
-def _is_photograph(path: Path) -> bool:
-    """A JPEG, or a PNG or TIFF in colour. One whose colours are unit vectors is a normal map."""
-    if suffix_of(path) not in (".jpg", ".jpeg", ".png", ".tif", ".tiff"):
-        return False
-    with naming(path):
-        image = read_image(path, "colors")
-        if image.ndim != 3 or image.shape[2] < 3 or image.dtype.kind != "u":
-            return False
-        colors = image[::4, ::4, :3].reshape(-1, 3) / np.iinfo(image.dtype).max
-        lit = 2 * colors[colors.any(axis=1)] - 1
-        if len(lit) and np.mean(np.abs(np.linalg.norm(lit, axis=1) - 1) < 0.02) > 0.8:
-            raise gs.InputError(
-                "it looks like a normal map; name its axes, as in --convention opengl"
-            )
-    return image.dtype == np.uint8 or bool(np.ptp(colors, axis=1).any())

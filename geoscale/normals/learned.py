@@ -14,14 +14,12 @@ from geoscale._types import AnyPath, Booleans
 from geoscale.errors import InputError
 from geoscale.io.storage import blamed_on_format, naming, read_bytes
 from geoscale.normals.framing import is_object, object_frame, room_frame
-from geoscale.normals.prediction import Prediction
+from geoscale.normals.prediction import HALF_SURE, Prediction
 
 BACKBONE, HEAD = "facebook/dinov2-small", Path(__file__).parent / "data/head.npz"
 #: The revision that the head was trained on, and `weights_checksum` of its model.safetensors.
 REVISION = "ed25f3a31f01632728cabb09d1542f84ab7b0056"
 _CHECKSUM = "c323e901ac246eccfbbb9e63feb2c7b88b1ba8c9d6f8f4d9d19e800a94015ccd"
-#: The expected error, in radians, at which confidence is a half.
-_HALF_SURE = np.radians(15)
 
 
 class Learned:
@@ -39,7 +37,7 @@ class Learned:
     def __init__(self, backbone: AnyPath | None = None, head: AnyPath = HEAD) -> None:
         self._backbone, self._head = (
             load_backbone(None if backbone is None else Path(backbone)),
-            _load_head(Path(head)),
+            load_head(Path(head)),
         )
 
     def __call__(self, photo: NDArray[np.uint8], mask: Booleans | None, /) -> Prediction:
@@ -58,8 +56,8 @@ class Learned:
             plain, mirrored = self._head(tokens_of(self._backbone, images), images).numpy()
         mirrored = mirrored[..., ::-1] * np.array([-1, 1, 1, 1, 1, 1, 1], np.float32)[:, None, None]
         planes = frame.pasted((plain + mirrored) / 2, photo.shape)
-        confidence = 1 / (1 + (np.exp(planes[..., 3]) / _HALF_SURE) ** 2)
-        return Prediction(planes[..., :3], mask, confidence, expit(planes[..., 4:]))
+        confidence = 1 / (1 + (np.exp(planes[..., 3]) / HALF_SURE) ** 2)
+        return Prediction(planes[..., :3], mask, confidence, expit(planes[..., 4:]), photo)
 
 
 @cache
@@ -100,7 +98,7 @@ def weights_checksum(path: Path) -> str:
 
 
 @cache
-def _load_head(path: Path) -> Any:
+def load_head(path: Path) -> Any:
     import torch
 
     from geoscale.normals.network import Head

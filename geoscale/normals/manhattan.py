@@ -1,65 +1,70 @@
-"""The three directions at right angles that most surfaces of a room face."""
+"""A normal map's Manhattan frame, and snapping to it."""
 
 import copy
 
 import numpy as np
-from scipy.spatial.transform import Rotation
+from numpy.typing import ArrayLike
 
 from geoscale._types import Floats
+from geoscale.errors import RefusedError
+from geoscale.normals.axes import NO_AXES
+from geoscale.normals.photograph import Photograph
 from geoscale.surface.normal_map import NormalMap
 
-#: Normals within about these angles of an axis draw it towards them, from the first round on.
-_WIDTHS = np.radians(np.geomspace(25, 7, 12))
-_STARTS, _NORMALS = 12, 3000
+#: Without a photograph to parse, normals within this angle of an axis are set onto it.
+_NEAR = np.radians(15)
 
 
-def manhattan_frame(normal_map: NormalMap) -> Floats:
-    """(3, 3) a rotation whose rows are the axes, the one nearest to the camera's own.
+def manhattan_frame(normal_map: NormalMap, *, camera: ArrayLike | None = None) -> Floats:
+    """(3, 3) a rotation whose rows are a room's axes, the one nearest to the camera's own.
+
+    It raises `RefusedError` if there are none. `scene.upright` gives a false result instead.
 
     Examples
     --------
-    >>> import numpy as np
     >>> import geoscale as gs
-    >>> walls = np.repeat([[[0.6, 0, -0.8], [-0.8, 0, -0.6]]], 20, axis=0)
-    >>> axes = gs.normals.manhattan_frame(gs.NormalMap(walls, "opencv"))
-    >>> np.abs(axes[0]).round(2).tolist()
-    [0.8, 0.0, 0.6]
+    >>> scan = gs.synthetic.furnished_room(2).scan(shape=(120, 160))
+    >>> manhattan_frame(gs.NormalMap.from_surface(scan)).shape
+    (3, 3)
     """
-    chosen = np.random.default_rng(0).choice(np.flatnonzero(normal_map.mask), _NORMALS)
-    normals = normal_map.normals.reshape(-1, 3)[chosen]
-    weights = 1.0 if normal_map.confidence is None else normal_map.confidence.flat[chosen]
-    frames = Rotation.random(_STARTS, 0).as_matrix()
-    for width in _WIDTHS:
-        cosines = frames @ normals.T
-        pulls = np.sign(cosines) * np.exp((np.abs(cosines) - 1) / width**2) * weights
-        left, _, right = np.linalg.svd(pulls @ normals + 1e-9 * frames)
-        frames = left @ right
-    best = frames[np.abs(pulls).sum(axis=(1, 2)).argmax()]
-    alike = Rotation.create_group("O").as_matrix() @ (best * np.linalg.det(best))
-    return alike[np.trace(alike, axis1=1, axis2=2).argmax()]
+    if not (axes := Photograph(None, normal_map, camera).axes):
+        raise RefusedError(f"there is no Manhattan frame: {NO_AXES}")
+    return axes.rows
 
 
-def snapped(normal_map: NormalMap, within: float = np.radians(15)) -> NormalMap:
-    """The normal map, with the normals near an axis of its Manhattan frame set onto it.
+def snapped(
+    normal_map: NormalMap, within: float | None = None, *, camera: ArrayLike | None = None
+) -> NormalMap:
+    """The normal map, with the planes that face a room's axes set onto them.
+
+    A `Prediction` keeps its photograph, and is parsed as by `scene.parse`. Any other map is snapped
+    pixel by pixel. One that shows no flat surface stays as it is.
 
     Parameters
     ----------
     normal_map : NormalMap
-    within : float
-        How near, in radians.
+    within : float, optional
+        No normal is turned by more, in radians. Pixel by pixel, it is 15° by default.
+    camera : (3, 3), optional
+        The photograph's intrinsics. By default they are estimated.
 
     Examples
     --------
-    >>> import numpy as np
-    >>> import geoscale as gs
-    >>> noisy = np.random.default_rng(0).normal([0, 0, -1], 0.02, (20, 20, 3))
-    >>> normals = gs.normals.snapped(gs.NormalMap(noisy, "opencv")).normals
-    >>> np.allclose(normals, normals[0, 0])
+    >>> ball = NormalMap.sphere(32)
+    >>> np.array_equal(snapped(ball).normals, ball.normals)
     True
     """
-    frame, result = manhattan_frame(normal_map), copy.copy(normal_map)
-    axes = np.vstack([frame, -frame])
-    cosines = normal_map.normals @ axes.T
-    near = cosines.max(axis=2, keepdims=True) > np.cos(within)
-    result.normals = np.where(near, axes[cosines.argmax(axis=2)], normal_map.normals)
+    photograph, result = Photograph(None, normal_map, camera), copy.copy(normal_map)
+    rows, faced = axes = photograph.axes
+    if not faced.any():
+        return result
+    if photograph.photo is None or not axes:
+        known = rows if axes else rows[faced]
+        ends = np.vstack([known, -known])
+        normals = ends[(normal_map.normals @ ends.T).argmax(axis=2)]
+        within = _NEAR if within is None else within
+    else:
+        normals = photograph.origami.normals
+    is_near = np.vecdot(normals, normal_map.normals) > np.cos(np.pi if within is None else within)
+    result.normals = np.where((is_near & normal_map.mask)[..., None], normals, normal_map.normals)
     return result

@@ -2,19 +2,22 @@
 
 from os import PathLike
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from geoscale._types import AnyPath, Booleans, Floats
 from geoscale.errors import InputError
-from geoscale.io.images import read_mask
+from geoscale.io.images import read_image, read_mask
 from geoscale.io.photos import as_rgb, displayed, linear, read_photo, white_of
+from geoscale.io.storage import naming, suffix_of
 from geoscale.surface.checks import as_floats
 from geoscale.surface.normal_map import NormalMap
 
 _LEAST_SIDE = 16
+#: The expected error, in radians, at which confidence is a half.
+HALF_SURE = np.radians(15)
 
 
 class Predictor(Protocol):
@@ -31,13 +34,21 @@ class Prediction(NormalMap):
     ----------
     edges : (rows, cols, 3)
         The probability that a pixel lies on a convex, a concave and an occluding edge.
+    photo : (rows, cols, 3) uint8 or None
+        The photograph that they were predicted from, as sRGB.
     """
 
     def __init__(
-        self, normals: Floats, mask: Booleans | None, confidence: Floats, edges: Floats
+        self,
+        normals: Floats,
+        mask: Booleans | None,
+        confidence: Floats,
+        edges: Floats,
+        photo: NDArray[np.uint8] | None = None,
     ) -> None:
         super().__init__(normals, "opencv", mask, confidence)
         self.edges = edges * self.mask[..., None]
+        self.photo = photo
 
 
 def predict(
@@ -68,23 +79,52 @@ def predict(
     >>> gs.normals.predict("data_samples/reflectance/photo.png").normals.shape
     (160, 160, 3)
     """
-    image = read_photo(photo) if isinstance(photo, str | PathLike) else as_rgb(photo)
+    image = as_photo(photo)
     if min(shape := image.shape[:2]) < _LEAST_SIDE:
         raise InputError(f"a photograph needs {_LEAST_SIDE} pixels each way, and this has {shape}")
     given = read_mask(Path(mask)) if isinstance(mask, str | PathLike) else mask
     inside = None if given is None else as_floats(given, "mask", shape) != 0
     if inside is not None and not inside.any():
         raise InputError("the mask is empty")
-    if image.dtype != np.uint8:
-        values = linear(image).values
-        image = displayed(values, white_of(values if inside is None else values[inside]))
     if predictor is None:
         from geoscale.normals.learned import Learned
 
         predictor = Learned()
-    found = predictor(np.ascontiguousarray(image), inside)
+    found = predictor(exposed(image, inside), inside)
     if not isinstance(found, NormalMap) or found.mask.shape != shape:
         raise InputError(f"a predictor must return a NormalMap of {shape[0]} × {shape[1]} pixels")
     if inside is not None and (found.mask & ~inside).any():
         return NormalMap(found.normals, "opencv", inside, found.confidence)
     return found
+
+
+def expected_errors(confidence: Floats) -> Floats:
+    """In radians, for the built-in predictor's confidence."""
+    return HALF_SURE * np.sqrt(1 / confidence - 1)
+
+
+def as_photo(photo: ArrayLike | AnyPath) -> NDArray[Any]:
+    return read_photo(photo) if isinstance(photo, str | PathLike) else as_rgb(photo)
+
+
+def exposed(image: NDArray[Any], inside: Booleans | None = None) -> NDArray[np.uint8]:
+    """As sRGB. Linear values are exposed for the pixels that are `inside`."""
+    if image.dtype == np.uint8:
+        return np.ascontiguousarray(image)
+    values = linear(image).values
+    return displayed(values, white_of(values if inside is None else values[inside]))
+
+
+def is_photograph(path: Path) -> bool:
+    """A JPEG, or a PNG or TIFF in colour. One whose colours are unit vectors is a normal map."""
+    if suffix_of(path) not in (".jpg", ".jpeg", ".png", ".tif", ".tiff"):
+        return False
+    with naming(path):
+        image = read_image(path, "colors")
+        if image.ndim != 3 or image.shape[2] < 3 or image.dtype.kind != "u":
+            return False
+        colors = image[::4, ::4, :3].reshape(-1, 3) / np.iinfo(image.dtype).max
+        lit = 2 * colors[colors.any(axis=1)] - 1
+        if len(lit) and np.mean(np.abs(np.linalg.norm(lit, axis=1) - 1) < 0.02) > 0.8:
+            raise InputError("it looks like a normal map; name its axes, as in --convention opengl")
+    return image.dtype == np.uint8 or bool(np.ptp(colors, axis=1).any())

@@ -31,16 +31,19 @@ def prior(merl: Path, probes: Path, output: Path = PRIOR) -> None:
 
 
 @app.command()
-def normals(nyu: Path, output: Path = HEAD, bfloat16: bool = False) -> None:
+def normals(
+    nyu: Path, output: Path = HEAD, start: Path | None = None, bfloat16: bool = False
+) -> None:
     """The head of the normal predictor, from the training frames of NYU Depth V2.
 
-    --bfloat16 runs the backbone in that type, which is faster on a processor that has it.
+    --start continues from another head.
+    --bfloat16 computes in that type, which is faster on a processor that has it.
     """
     from geoscale.training.head import make_examples, train_head
 
     logging.basicConfig(format="%(message)s")
     logging.getLogger("geoscale").setLevel(logging.INFO)
-    train_head(make_examples(nyu, bfloat16=bfloat16), output)
+    train_head(make_examples(nyu, bfloat16=bfloat16), output, start=start, bfloat16=bfloat16)
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from torch.nn import functional
 
 from geoscale.io.storage import replacing
 from geoscale.normals.framing import room_frame
-from geoscale.normals.learned import load_backbone
+from geoscale.normals.learned import load_backbone, load_head
 from geoscale.normals.network import Head, resized, tokens_of
 from geoscale.training.figurines import figurine
 from geoscale.training.lenses import through_long_lens, through_wide_lens
@@ -22,15 +22,17 @@ from geoscale.training.rooms import Labelled, rooms
 
 _log = logging.getLogger(__name__)
 
-_FIGURINES, _PLAQUES, _RELIEFS, _WIDE_LENSES = 520, 300, 170, 80
+_FIGURINES, _PLAQUES, _RELIEFS, _WIDE_LENSES = 380, 230, 140, 50
+#: The head that the shipped one started from saw the figurines before this one.
+_FIRST_FIGURINE = 700
 #: One frame in so many is also seen through a long lens.
-_LONG_LENS_STEP = 5
+_LONG_LENS_STEP = 8
 #: Rooms are learned on fewer tokens than they are predicted on, which halves the time.
 _TOKENS = 690
 #: The last pictures of each kind, one in so many, only show how training goes.
 _WATCHED = 26
-_EPOCHS, _BATCH = 9, 4
-_FUSION_STEPS, _FUSION_BATCH, _CROP = 900, 8, 56
+_EPOCHS, _BATCH = 10, 4
+_FUSION_STEPS, _FUSION_BATCH, _CROP = 1200, 8, 56
 
 
 class Example(NamedTuple):
@@ -57,7 +59,7 @@ def pictures_by_kind(nyu: Path) -> dict[str, Iterable[Labelled]]:
         "rooms": rooms(nyu, "train"),
         "long lenses": map(through_long_lens, some_rooms, count()),
         "wide lenses": map(through_wide_lens, range(_WIDE_LENSES)),
-        "objects": map(figurine, range(_FIGURINES)),
+        "objects": map(figurine, range(_FIRST_FIGURINE, _FIRST_FIGURINE + _FIGURINES)),
         "plaques": (relief(seed, fills_picture=False) for seed in range(_PLAQUES)),
         "reliefs": (relief(seed, fills_picture=True) for seed in range(_RELIEFS)),
     }
@@ -69,13 +71,24 @@ def make_examples(nyu: Path, *, bfloat16: bool = False) -> dict[str, list[Exampl
         return {name: list(examples_of(each, are_rooms=name == "rooms")) for name, each in kinds}
 
 
-def train_head(kinds: dict[str, list[Example]], output: Path) -> None:
+def train_head(
+    kinds: dict[str, list[Example]],
+    output: Path,
+    *,
+    start: Path | None = None,
+    bfloat16: bool = False,
+) -> None:
+    """From random weights; or from the head in `start`, for half as long and at half the rates."""
     torch.manual_seed(0)
     head, random = Head().to(memory_format=torch.channels_last), np.random.default_rng(0)  # type: ignore[call-overload]
+    if start is not None:
+        head.load_state_dict(load_head(start).state_dict())
+    share = 1.0 if start is None else 0.5
+    reduced = torch.autocast("cpu", torch.bfloat16, enabled=bfloat16)
     taught = [kind[: _taught(kind)] for kind in kinds.values()]
     batches = [
         [kind[i] for i in chosen]
-        for _ in range(_EPOCHS)
+        for _ in range(round(share * _EPOCHS))
         for kind in taught
         for chosen in np.array_split(random.permutation(len(kind)), len(kind) // _BATCH)
     ]
@@ -83,11 +96,12 @@ def train_head(kinds: dict[str, list[Example]], output: Path) -> None:
     def layout_loss(step: int) -> Tensor:
         tokens, _, truth = _stacked(batches[order[step]])
         kept = torch.rand(len(tokens), tokens.shape[1], 1, 1) > 0.15
-        found = head.layout(tokens * (kept / 0.85))
+        with reduced:
+            found = head.layout(tokens * (kept / 0.85)).float()
         return _loss(found[:, :7], functional.adaptive_avg_pool2d(truth, found.shape[2:]))
 
     order = random.permutation(len(batches))
-    _optimise(head.layout, layout_loss, len(batches), 2.5e-3)
+    _optimise(head.layout, layout_loss, len(batches), share * 2.5e-3)
     _watch(lambda tokens, _: head.layout(tokens), kinds)
     with torch.no_grad():
         examples = [each for kind in taught for each in kind]
@@ -103,7 +117,7 @@ def train_head(kinds: dict[str, list[Example]], output: Path) -> None:
         batch = torch.stack(crops).contiguous(memory_format=torch.channels_last)
         return _loss(head.fusion(batch[:, :3], batch[:, 9:]), batch[:, 3:9])
 
-    _optimise(head.fusion, fusion_loss, _FUSION_STEPS, 4e-3)
+    _optimise(head.fusion, fusion_loss, round(share * _FUSION_STEPS), share * 4e-3)
     _watch(
         lambda tokens, image: head.fusion(image, resized(head.layout(tokens), image.shape[2:])),
         kinds,

@@ -92,12 +92,11 @@ def test_training_lowers_the_loss_and_writes_a_head_that_loads(tmp_path, extra, 
     extra("transformers")
     from geoscale.training import head
 
-    for name, value in {"_EPOCHS": 15, "_FUSION_STEPS": 14, "_WATCHED": 1, "_BATCH": 1}.items():
+    for name, value in {"_EPOCHS": 15, "_FUSION_STEPS": 14, "_BATCH": 1}.items():
         monkeypatch.setattr(head, name, value)
     picture = figurine(2)
-    head.train_head(
-        [2 * list(head.examples_of([picture], are_rooms=False))] * 2, tmp_path / "head.npz"
-    )
+    examples = 2 * list(head.examples_of([picture], are_rooms=False))
+    head.train_head({"some": examples, "others": examples}, tmp_path / "head.npz")
     true = gs.NormalMap(picture.normals, "opencv")
     found = gs.normals.predict(
         picture.photo, true.mask, predictor=gs.normals.Learned(head=tmp_path / "head.npz")
