@@ -37,6 +37,7 @@ nav:
       - tutorials/9_public_data.md
       - tutorials/10_photometric.md
       - tutorials/11_inspect.md
+      - tutorials/12_room.md
   - Methods:
       - features.md
       - registration.md
@@ -51,6 +52,8 @@ nav:
       - decomposition.md
       - photometric.md
       - normals.md
+      - rooms.md
+      - attributes.md
   - Reference:
       - command.md
       - api.md

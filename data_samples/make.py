@@ -10,6 +10,7 @@ import geoscale as gs
 from geoscale import reflectance as rf
 from geoscale.io.images import write_image
 from geoscale.io.photos import displayed
+from geoscale.reflectance.meshes.rays import Camera, Tracer
 
 SAMPLES = Path(__file__).parent
 VIEW = gs.synthetic.look_at((3, 0.5, 1))
@@ -50,6 +51,28 @@ def write_depth_frames() -> None:
         Image.fromarray(displayed(photo)).save(folder / f"{number}.jpg", quality=90)
 
 
+def write_room() -> None:
+    """A depth camera's frame of a room in millimetres, and its photograph under one lamp."""
+    (folder := SAMPLES / "room").mkdir(exist_ok=True)
+    room, shape = gs.synthetic.furnished_room(21), (240, 320)
+    scan, camera = room.scan(21, shape=shape), Camera(room.view(21), room.camera(shape), shape)
+    (fx, _, cx), (_, fy, cy), _ = camera.matrix.tolist()
+    (folder / "camera.json").write_text(json.dumps({"fx": fx, "fy": fy, "cx": cx, "cy": cy}) + "\n")
+    depth = np.where(scan.grid >= 0, scan.points[scan.grid, 2], 0)
+    write_image(folder / "depth.png", np.round(1000 * depth).astype(np.uint16))
+    tracer, meshes = Tracer(room.mesh()), [room.shell(), *(each.mesh for each in room.pieces)]
+    hits, photo = tracer.look(camera), np.zeros((*shape, 3))
+    owners = np.searchsorted(np.cumsum([len(each.faces) for each in meshes]), hits.faces, "right")
+    paints = np.random.default_rng(0).uniform(0.15, 0.6, (len(meshes), 3))
+    paints[0] = 0.65, 0.62, 0.56
+    ways = np.array([0.8, 2.4, 2.3]) - hits.points
+    lengths = np.linalg.norm(ways, axis=1, keepdims=True)
+    is_lit = tracer.distances(hits.points, hits.normals, (ways / lengths)[:, None]) > lengths
+    lamp = 5 * is_lit * np.vecdot(ways, hits.normals).clip(0)[:, None] / lengths**3
+    photo[hits.mask] = paints[owners] * (0.25 + lamp)
+    Image.fromarray(displayed(photo, 1.0)).save(folder / "photo.jpg", quality=90)
+
+
 def write_photometric() -> None:
     """A stone under eight lamps, and their directions with y up and z towards the camera."""
     (folder := SAMPLES / "photometric").mkdir(exist_ok=True)
@@ -85,5 +108,6 @@ def write_reflectance() -> None:
 if __name__ == "__main__":
     write_scans()
     write_depth_frames()
+    write_room()
     write_photometric()
     write_reflectance()

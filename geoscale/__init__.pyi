@@ -1,6 +1,7 @@
 from . import normals as normals
 from . import plot as plot
 from . import reflectance as reflectance
+from . import scene as scene
 from . import synthetic as synthetic
 from .alignment.models.symmetry import Symmetry as Symmetry
 from .alignment.models.symmetry import symmetry as symmetry
@@ -60,6 +61,8 @@ from .scalespace.edges import Edges as Edges
 from .scalespace.edges import find_edges as find_edges
 from .scalespace.space import ScaleSpace as ScaleSpace
 from .scalespace.space import scale_space as scale_space
+from .scene.shape.attributes import Attributes as Attributes
+from .scene.shape.attributes import attributes as attributes
 from .surface.normal_map import NormalMap as NormalMap
 from .surface.sensor import Sensor as Sensor
 from .surface.surface import Surface as Surface

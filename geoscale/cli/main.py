@@ -21,6 +21,7 @@ from geoscale.cli.photometric import photometric
 from geoscale.cli.recognize import recognize
 from geoscale.cli.register import register
 from geoscale.cli.render import render
+from geoscale.cli.scene import scene
 
 app = typer.Typer(
     help="Range scans and reflectance, with nothing to tune.",
@@ -44,6 +45,7 @@ for command in (
     decompose,
     photometric,
     normals,
+    scene,
 ):
     app.command()(command)
 

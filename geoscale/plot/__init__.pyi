@@ -12,3 +12,5 @@ from .normals import draw_normals as draw_normals
 from .pair import draw_registration as draw_registration
 from .recognition import draw_recognition as draw_recognition
 from .scans import draw_scans as draw_scans
+from .scene import draw_layout as draw_layout
+from .scene import draw_parse as draw_parse

@@ -11,7 +11,8 @@ from geoscale.assembly.groups import Group
 from geoscale.io.conversion import SurfaceLike
 from geoscale.plot.figures import panels
 from geoscale.plot.shading import Canvas, Splats, cells_within
-from geoscale.plot.upright import Placed, upright
+from geoscale.plot.upright import upright
+from geoscale.scene.vertical import Placed
 
 #: More points than this to a group would not show.
 _MOST_POINTS = 1_500_000

@@ -12,9 +12,10 @@ from geoscale.plot.assembly import scan_color
 from geoscale.plot.figures import PLAIN_COLOR, panels
 from geoscale.plot.scans import title_of
 from geoscale.plot.shading import Canvas, Splats
-from geoscale.plot.upright import Placed, upright
+from geoscale.plot.upright import upright
 from geoscale.recognition.library import Library
 from geoscale.recognition.result import Recognition
+from geoscale.scene.vertical import Placed
 from geoscale.surface.transforms import inverted, normalised
 
 

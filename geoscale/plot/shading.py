@@ -10,8 +10,9 @@ from numpy.typing import ArrayLike
 from geoscale._compiled import kernel
 from geoscale._types import Booleans, Floats, Integers
 from geoscale.features.described import Features, Matchable, describe
-from geoscale.plot.upright import Placed, Upright, upright
+from geoscale.plot.upright import Upright, upright
 from geoscale.scalespace.space import CELL
+from geoscale.scene.vertical import Placed
 from geoscale.surface.samples import Cells, Samples
 from geoscale.surface.transforms import apply, normalised, scale_of
 

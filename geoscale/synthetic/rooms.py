@@ -7,20 +7,26 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.path import Path
 from numpy.random import Generator
+from scipy.ndimage import gaussian_filter
 from scipy.spatial.transform import Rotation
 
 from geoscale._types import Floats
+from geoscale.surface.camera import centred_camera
 from geoscale.surface.prisms import prism
 from geoscale.surface.surface import Surface
-from geoscale.surface.transforms import apply, from_parts
+from geoscale.surface.transforms import apply, from_parts, inverted
 from geoscale.synthetic import furniture
 from geoscale.synthetic.objects import merged
-from geoscale.synthetic.scanner import look_at
+from geoscale.synthetic.scanner import look_at, scan
 
 #: How often a place is drawn before a piece, or a camera's free space, is given up.
 _TRIES = 30
 #: The least gap between two pieces, and between a camera and anything, in metres.
 _GAP, _ELBOW_ROOM = 0.03, 0.4
+#: Over the picture's width: the focal length, and the distance over which noise is alike.
+_FOCAL, _SPECKLE = 0.82, 0.002
+#: The noise of inverse depth and its steps, in 1/m. They are a Kinect's: 4 cm and 7 cm at 5 m.
+_NOISE, _STEP = 0.0015, 0.00285
 
 
 class Piece(NamedTuple):
@@ -78,6 +84,24 @@ class Room:
         position = np.append(eye, random.uniform(1.2, 1.7))
         roll = Rotation.from_euler("z", random.normal(0, 0.04)).as_matrix()
         return from_parts(roll, (0, 0, 0)) @ look_at(position, position + forward)
+
+    def camera(self, shape: tuple[int, int] = (480, 640)) -> Floats:
+        """(3, 3) the intrinsics of a depth camera that is 63° wide."""
+        return centred_camera(_FOCAL * shape[1], shape)
+
+    def scan(self, seed: int = 0, *, shape: tuple[int, int] = (480, 640)) -> Surface:
+        """What that camera measures from `view(seed)`. Its `pose` leads to the room's frame.
+
+        The noise is a structured-light camera's: it grows as the square of the depth, is alike in
+        neighbouring pixels, and comes in steps.
+        """
+        view, camera = self.view(seed), self.camera(shape)
+        clean = scan(self.mesh(), view, shape=shape, camera=camera)
+        depth = np.full(shape, np.nan)
+        depth.flat[clean.indices] = clean.points[:, 2]
+        noise = gaussian_filter(np.random.default_rng(seed).normal(size=shape), _SPECKLE * shape[1])
+        steps = np.round((1 / depth + _NOISE * noise / noise.std()) / _STEP)
+        return replace(Surface.from_depth(1 / (_STEP * steps), camera), pose=inverted(view))
 
     def _holds(self, piece: Piece) -> bool:
         outline, footprint = _closed(self.outline), piece.footprint(_GAP)

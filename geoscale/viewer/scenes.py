@@ -15,9 +15,10 @@ from geoscale.plot.assembly import placed_scans, scan_color
 from geoscale.plot.figures import PLAIN_COLOR, SOURCE_COLOR, TARGET_COLOR, deviation_limit
 from geoscale.plot.pair import heights_on_either_side
 from geoscale.plot.scans import title_of
-from geoscale.plot.upright import Placed, Upright, upright
+from geoscale.plot.upright import Upright, upright
 from geoscale.recognition.result import Recognition
 from geoscale.registration.result import Registration
+from geoscale.scene.vertical import Placed
 from geoscale.surface.surface import Surface
 from geoscale.surface.transforms import apply, inverted
 from geoscale.viewer.parts import MOST_POINTS, Part, Scene, mesh_part, point_colors, scan_part

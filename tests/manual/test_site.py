@@ -5,7 +5,7 @@ import pytest
 import geoscale as gs
 from docs.gallery import DOCS, SCRIPTS
 
-PACKAGES = gs, gs.normals, gs.plot, gs.reflectance, gs.synthetic
+PACKAGES = gs, gs.normals, gs.plot, gs.reflectance, gs.scene, gs.synthetic
 
 
 def test_every_page_is_in_the_navigation():

@@ -16,6 +16,8 @@ from geoscale.surface.transforms import apply, as_similarity, normalised
 _CREASE = np.cos(np.radians(40))
 #: A shadow ray starts this share of the mesh's diagonal above the surface.
 _LIFT = 1e-3
+#: Embree gives a ray that meets nothing a length beyond this.
+_FAR = 1e30
 
 
 class Camera(NamedTuple):
@@ -41,7 +43,7 @@ class Camera(NamedTuple):
         x, y, z = np.moveaxis(apply(self.camera_from_mesh, points) @ self.matrix.T, -1, 0)
         return np.where(z[..., None] > 0, np.stack([y, x], -1) / (z[..., None] + 1e-300), -1e9)
 
-    def window(self, top: int, left: int, shape: tuple[int, int], step: int) -> "Camera":
+    def window(self, top: int, left: int, shape: tuple[int, int], step: float) -> "Camera":
         """The camera of a part of the picture, in which step × step pixels are one."""
         shift = (np.array([left, top]) + (step - 1) / 2) / step
         zoom = np.array([[1 / step, 0, -shift[0]], [0, 1 / step, -shift[1]], [0, 0, 1]])
@@ -103,8 +105,16 @@ class Tracer:
 
     def is_open(self, points: Floats, normals: Floats, directions: Floats) -> Booleans:
         """(n, k) whether directions (n, k, 3) lead from points (n, 3) past the mesh."""
+        return self._cast(points, normals, directions, "OCCLUDED") < 0
+
+    def distances(self, points: Floats, normals: Floats, directions: Floats) -> Floats:
+        """(n, k) how far those rays run before they meet the mesh; ∞ if they do not."""
+        runs = self._cast(points, normals, directions, "DISTANCE").astype(float)
+        return np.where(runs < _FAR, runs * self.diagonal, np.inf)
+
+    def _cast(self, points: Floats, normals: Floats, directions: Floats, query: str) -> Floats:
         origins = self._local(points + _LIFT * self.diagonal * normals).repeat(
             directions.shape[1], 0
         )
         rays = np.ascontiguousarray(directions, np.float32).reshape(-1, 3)
-        return (self._scene.run(origins, rays, query="OCCLUDED") < 0).reshape(directions.shape[:2])
+        return self._scene.run(origins, rays, query=query).reshape(directions.shape[:2])

@@ -23,13 +23,15 @@ def unshadowed_share(
     tracer: Tracer, hits: Hits, brdf: BRDF, light: Environment, light_from_mesh: Floats, rays: int
 ) -> Floats:
     """(n, 3) from so many rays a pixel: half drawn from the light, and half from the material."""
-    light = light.resized(_ROWS) if light.shape[0] > _ROWS else light
+    light = for_sampling(light)
     material, random = Tabulated(table_of(brdf)), np.random.default_rng(0)
     sums = np.zeros((len(hits.points), 2, 3))
     for start in range(0, len(sums), _BATCH // rays):
         batch = slice(start, start + _BATCH // rays)
         normals, views = (each[batch] @ light_from_mesh.T for each in (hits.normals, hits.views))
-        directions, densities = _directions(normals, views, material, light, rays // 2, random)
+        directions, densities = sampled_directions(
+            normals, views, material, light, rays // 2, random
+        )
         values = reflected(normals[:, None], material, directions, views[:, None])
         values *= light.radiance(directions) / (densities[..., None] + 1e-300)
         lit = tracer.is_open(hits.points[batch], hits.normals[batch], directions @ light_from_mesh)
@@ -40,7 +42,11 @@ def unshadowed_share(
     return smooth[:, :3] / smooth[:, 3:]
 
 
-def _directions(
+def for_sampling(light: Environment) -> Environment:
+    return light.resized(_ROWS) if light.shape[0] > _ROWS else light
+
+
+def sampled_directions(
     normals: Floats,
     views: Floats,
     material: BRDF,

@@ -1,0 +1,107 @@
+"""The pictures of a room's layout and boxes, and of a photograph's parse."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
+from skimage.segmentation import find_boundaries
+
+from geoscale._types import Floats, Integers
+from geoscale.normals.prediction import as_photo, exposed
+from geoscale.plot.figures import panels, show
+from geoscale.reflectance.meshes.rays import Camera
+from geoscale.scene.facets import Parse
+from geoscale.scene.furniture import Box
+from geoscale.scene.inputs import whole_surface
+from geoscale.scene.pinhole import camera_of
+from geoscale.scene.room import Layout
+from geoscale.surface.surface import Surface
+from geoscale.surface.transforms import apply
+
+#: The corners of a box that share an edge, and those round its bottom.
+_EDGES = [(a, a | bit) for a in range(8) for bit in (1, 2, 4) if not a & bit]
+_BOTTOM = [0, 2, 6, 4, 0]
+_TEXTURES, _PLAN_POINTS = 4, 6000
+
+
+def draw_layout(room: Layout, boxes: Sequence[Box] = (), photo: Any = None) -> Figure:
+    """The floor plan; and for one camera's frame, the empty room and the boxes over its picture.
+
+    Examples
+    --------
+    >>> import geoscale as gs
+    >>> room = gs.scene.layout(gs.synthetic.furnished_room(2).scan(shape=(120, 160)))
+    >>> len(draw_layout(room, gs.scene.boxes(room)).axes)
+    3
+    """
+    plan, labels, survey = room.plan, room.labels, room.shell.survey
+    figure, axes = panels(1, 1 if labels is None else 3, "", 7 if labels is None else 4.6)
+    plan.draw(axes[-1])
+    axes[-1].set_title("from above", fontsize=10)
+    points = survey.cells.points[np.abs(survey.cells.normals[:, 2]) < 0.5]
+    points = apply(room.transform @ np.linalg.inv(survey.upright_from_scene), points)
+    axes[-1].plot(*points[:: 1 + len(points) // _PLAN_POINTS, :2].T, ".", color="0.55", ms=0.8)
+    for number, box in enumerate(boxes):
+        axes[-1].plot(*apply(room.transform, box.corners)[_BOTTOM, :2].T, color=_color(number))
+    scan = whole_surface(survey.scans[0])
+    if labels is not None and (camera := camera_of(scan)) is not None:
+        picture = _picture(scan) if photo is None else exposed(as_photo(photo)) / 255
+        show(axes[0], _tinted(picture, labels), "floor, ceiling and walls, seen or hidden")
+        show(axes[1], picture, "boxes")
+        _draw_boxes(axes[1], boxes, camera)
+    return figure
+
+
+def draw_parse(photo: Any, found: Parse) -> Figure:
+    """A photograph's planes, and the textures of the largest seen square on.
+
+    Examples
+    --------
+    >>> import geoscale as gs
+    >>> normals = gs.NormalMap.from_surface(gs.synthetic.furnished_room(2).scan(shape=(120, 160)))
+    >>> len(draw_parse(normals.colors(), gs.scene.parse(normals.colors(), normals=normals)).axes)
+    6
+    """
+    figure, axes = panels(2, 1 + _TEXTURES // 2, "")
+    picture, outlines = exposed(as_photo(photo)) / 255, find_boundaries(found.labels)[..., None]
+    show(axes[0], _tinted(picture, found.labels), "planes")
+    show(axes[3], found.normals.colors() * ~outlines, "normals (red: right, green: up)")
+    for number, panel in enumerate(axes[1:3] + axes[4:]):
+        panel.set_axis_off()
+        for plane in found.planes[number : number + 1]:
+            show(panel, plane.texture, f"plane {number}, {plane.kind}")
+            panel.title.set_color(_color(number))
+    return figure
+
+
+def _color(numbers: Any) -> Any:
+    return colormaps["tab10"](numbers % 10)
+
+
+def _picture(scan: Surface) -> Floats:
+    """A range image's colours, or else its shading."""
+    assert scan.grid is not None
+    if scan.colors is None:
+        values = (0.55 + 0.4 * scan.normals @ (0.4, -0.6, -0.7)).clip(0, 1)[:, None].repeat(3, 1)
+    else:
+        values = scan.colors / np.iinfo(scan.colors.dtype).max
+    return values[scan.grid] * (scan.grid >= 0)[..., None]
+
+
+def _tinted(picture: NDArray[Any], labels: Integers) -> Floats:
+    tinted = np.where((labels >= 0)[..., None], (picture + _color(labels)[..., :3]) / 2, picture)
+    return np.where(find_boundaries(labels)[..., None], 1.0, tinted)
+
+
+def _draw_boxes(axes: Axes, boxes: Sequence[Box], camera: Camera) -> None:
+    axes.autoscale(False)
+    for number, box in enumerate(boxes):
+        starts, ends = box.corners[np.transpose(_EDGES)]
+        # In steps, since an edge may pass behind the camera.
+        places = camera.project(np.linspace(starts, ends, 12).reshape(-1, 3)).reshape(12, -1, 2)
+        places[np.abs(places) > 1e6] = np.nan
+        axes.plot(places[..., 1], places[..., 0], color=_color(number), linewidth=1.3)

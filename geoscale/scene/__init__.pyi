@@ -1,0 +1,16 @@
+from .facets import Facet as Facet
+from .facets import Parse as Parse
+from .facets import parse as parse
+from .frame import Frame as Frame
+from .frame import upright as upright
+from .furniture import Box as Box
+from .furniture import Boxes as Boxes
+from .furniture import boxes as boxes
+from .geocentric import HHA as HHA
+from .geocentric import hha as hha
+from .insertion import Insertion as Insertion
+from .insertion import insert as insert
+from .plan import Plan as Plan
+from .plan import Wall as Wall
+from .room import Layout as Layout
+from .room import layout as layout

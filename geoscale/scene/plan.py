@@ -1,0 +1,163 @@
+"""A floor plan, and its files."""
+
+from dataclasses import dataclass
+from io import StringIO
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from geoscale._types import AnyPath, Floats
+from geoscale.errors import InputError
+from geoscale.io.storage import replacing, suffix_of
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+#: Over the plan's longer side: the height of its text, and how far that stands from its wall.
+_TEXT, _OFFSET = 0.025, 0.05
+#: The DXF layers, and their colours' numbers.
+_LAYERS = {"WALLS": 7, "INFERRED": 8, "OPEN": 9, "DIMENSIONS": 5}
+
+
+class Wall(NamedTuple):
+    """A straight wall, from above. The room is on its left.
+
+    Attributes
+    ----------
+    start, end : (2,)
+    is_seen : bool
+        False if it is inferred, as the far side of a corner is.
+    is_whole : bool
+        False if it runs out of the scan, and may be longer.
+    """
+
+    start: Floats
+    end: Floats
+    is_seen: bool
+    is_whole: bool
+
+    @property
+    def length(self) -> float:
+        return float(np.linalg.norm(self.end - self.start))
+
+    @property
+    def normal(self) -> Floats:
+        """(2,) into the room."""
+        x, y = (self.end - self.start) / self.length
+        return np.array([-y, x])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Plan:
+    """A room from above, in the scan's units.
+
+    Attributes
+    ----------
+    outlines : list of (k, 2)
+        The corners: anticlockwise round a room, and clockwise round a pillar.
+    walls : list of Wall
+        The sides of the outlines that are walls. The others only bound what was seen.
+    height : float or None
+        From the floor to the ceiling, if both were seen.
+    """
+
+    outlines: list[Floats]
+    walls: list[Wall]
+    height: float | None
+
+    @property
+    def is_closed(self) -> bool:
+        """Whether walls were found all round."""
+        return len(self.walls) == sum(map(len, self.outlines))
+
+    @property
+    def area(self) -> float:
+        """Within the outlines. It is the room's only if the plan is closed."""
+        return sum(signed_area(each) for each in self.outlines)
+
+    def save(self, path: AnyPath) -> None:
+        """Write `.svg` or `.dxf`, with each wall's length."""
+        writers = {".svg": self._svg, ".dxf": self._dxf}
+        if (suffix := suffix_of(Path(path))) not in writers:
+            raise InputError(f"{path}: a plan is saved as .svg or .dxf")
+        text = writers[suffix]()
+        with replacing(path) as stream:
+            stream.write(text.encode())
+
+    def draw(self, axes: "Axes") -> None:
+        """On matplotlib's axes. Inferred walls are grey, and open sides are dotted."""
+        for outline in self.outlines:
+            color = "#f3efe6" if signed_area(outline) > 0 else "white"
+            axes.fill(*outline.T, facecolor=color, edgecolor="0.6", linestyle=":")
+        for wall in self.walls:
+            ends, color = np.array([wall.start, wall.end]), "black" if wall.is_seen else "0.6"
+            axes.plot(*ends.T, color=color, linewidth=3, solid_capstyle="projecting")
+            if wall.length > 2 * _OFFSET * self._size:
+                x, y = ends.mean(axis=0) - _OFFSET * self._size * wall.normal / 1.5
+                slant = (np.degrees(np.arctan2(*wall.normal[::-1])) + 1) % 180 - 91
+                axes.text(x, y, self.label(wall), rotation=slant, ha="center", va="center")
+        axes.margins(2 * _OFFSET)
+        axes.set_aspect("equal")
+        axes.set_axis_off()
+
+    @property
+    def _size(self) -> float:
+        return float(np.ptp(np.vstack(self.outlines), axis=0).max())
+
+    @property
+    def _decimals(self) -> int:
+        """For a room, centimetres in metres, and whole numbers in smaller units."""
+        return max(2 - int(np.floor(np.log10(np.median([each.length for each in self.walls])))), 0)
+
+    def label(self, wall: Wall) -> str:
+        """Its length, after ≥ if it may be longer."""
+        return f"{'' if wall.is_whole else '≥ '}{wall.length:.{self._decimals}f}"
+
+    def _svg(self) -> str:
+        from matplotlib import rc_context
+        from matplotlib.figure import Figure
+
+        figure, stream = Figure(figsize=(7, 7)), StringIO()
+        self.draw(figure.add_subplot())
+        with rc_context({"svg.fonttype": "none", "svg.hashsalt": "plan"}):
+            figure.savefig(stream, format="svg", bbox_inches="tight", metadata={"Date": None})
+        return stream.getvalue()
+
+    def _dxf(self) -> str:
+        from ezdxf.filemanagement import new
+
+        document, stream, text = new(units=0), StringIO(), _TEXT * self._size
+        for name, color in _LAYERS.items():
+            document.layers.add(name, color=color)
+        space, solid = document.modelspace(), {(*wall.start, *wall.end) for wall in self.walls}
+        style = {"dimtxt": text, "dimtsz": text / 2, "dimexo": text / 2, "dimexe": text / 2}
+        style |= {"dimgap": text / 4, "dimlfac": 1, "dimdec": self._decimals, "dimdsep": ord(".")}
+        for wall in self.walls:
+            layer = "WALLS" if wall.is_seen else "INFERRED"
+            space.add_line(wall.start, wall.end, dxfattribs={"layer": layer})
+            space.add_aligned_dim(
+                wall.start,
+                wall.end,
+                -_OFFSET * self._size,
+                text="<>" if wall.is_whole else "≥ <>",
+                dimstyle="Standard",
+                override=style,
+                dxfattribs={"layer": "DIMENSIONS"},
+            ).render()
+        for outline in self.outlines:
+            for start, end in zip(outline, np.roll(outline, -1, axis=0), strict=True):
+                if (*start, *end) not in solid:
+                    space.add_line(start, end, dxfattribs={"layer": "OPEN"})
+        document.write(stream)
+        return stream.getvalue()
+
+    def __repr__(self) -> str:
+        lengths = ", ".join(map(self.label, self.walls))
+        return f"<Plan: {'closed' if self.is_closed else 'open'}, with walls of {lengths}>"
+
+
+def signed_area(outline: Floats) -> float:
+    """Positive if the corners (k, 2) run anticlockwise."""
+    (x, y), (next_x, next_y) = outline.T, np.roll(outline, -1, axis=0).T
+    return float(x @ next_y - y @ next_x) / 2

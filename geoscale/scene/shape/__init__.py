@@ -1,0 +1,1 @@
+"""The twelve shape attributes of a model."""

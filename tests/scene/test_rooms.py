@@ -1,0 +1,123 @@
+import json
+from xml.etree import ElementTree
+
+import ezdxf
+import numpy as np
+import pytest
+
+import geoscale as gs
+from benchmarks import scene as benchmark
+from geoscale.io.images import write_image
+from geoscale.surface.transforms import apply, inverted
+from tests.cli.test_commands import assert_picture, run
+from tests.rooms import station
+
+
+def test_up_and_the_walls_in_a_frame(room, found):
+    frame = found.frame
+    assert frame.up @ room.view[:3, 2] > np.cos(np.radians(0.3))
+    assert np.allclose(np.abs(frame.walls @ room.view[:3, :2]).max(axis=1), 1, atol=1e-4)
+
+
+def test_hha_matches_closed_forms(room):
+    scan = room.scan()
+    values, seen = gs.scene.hha(scan), scan.grid >= 0
+    heights = apply(inverted(room.view), scan.points)[:, 2]
+    assert np.allclose(values.disparity[seen], 1 / scan.points[:, 2])
+    assert np.allclose(values.height[seen], heights, atol=0.01)
+    assert np.median(values.angle[seen][heights < 1e-6]) < 0.01
+    on_walls = (heights > 1.4) & (heights < 2.4)
+    assert np.median(np.abs(values.angle[seen][on_walls] - np.pi / 2)) < 0.01
+
+
+def test_the_hidden_floor_and_walls_have_their_true_depth(room, found):
+    empty = room.scan(parts=1)
+    errors = np.abs(found.depth.flat[empty.indices] / empty.points[:, 2] - 1)
+    is_hidden = found.hidden.flat[empty.indices]
+    assert is_hidden.sum() > 1500
+    assert np.mean(errors[is_hidden] < 0.01) > 0.99
+
+
+def test_boxes_and_what_rests_on_what(room, found):
+    boxes = gs.scene.boxes(found)
+    centres = apply(inverted(room.view), np.array([each.transform[:3, 3] for each in boxes]))
+    assert np.allclose(centres, room.bounds[1:].mean(axis=1), atol=0.06)
+    assert [each.rests_on for each in boxes] == [None, None, 1]
+
+
+def test_a_station_in_millimetres_gives_a_closed_plan_and_its_files(tmp_path):
+    found = gs.scene.layout(station().transformed(np.diag([1000, 1000, 1000, 1])))
+    plan = found.plan
+    assert plan.is_closed
+    assert np.allclose(sorted(each.length for each in plan.walls), [4e3, 4e3, 5e3, 5e3], atol=10)
+    assert abs(found.mesh().volume) == pytest.approx(52e9, rel=0.01)
+    plan.save(tmp_path / "plan.svg")
+    texts = ElementTree.parse(tmp_path / "plan.svg").findall(".//{*}text")
+    assert sorted(round(float(each.text), -2) for each in texts) == [4e3, 4e3, 5e3, 5e3]
+    plan.save(tmp_path / "plan.dxf")
+    sizes = [
+        each.get_measurement() for each in ezdxf.readfile(tmp_path / "plan.dxf").query("DIMENSION")
+    ]
+    assert np.allclose(sorted(sizes), [4e3, 4e3, 5e3, 5e3], atol=10)
+
+
+def test_an_l_shaped_room_from_a_noisy_frame():
+    room = gs.synthetic.furnished_room(21)
+    depth, _, owners = benchmark.rendered(room, 21)
+    errors = np.abs(gs.scene.layout(room.scan(21)).depth / depth - 1)
+    assert np.mean(errors[owners >= 0] < 0.03) > 0.97
+
+
+def test_a_real_frame(data):
+    name, up = next(iter(benchmark.true_ups(data, "train").items()))
+    assert gs.scene.upright(benchmark.nyu_scan(data, name)).up @ up > np.cos(np.radians(3))
+
+
+def test_what_is_no_room_is_refused(views):
+    ball, grey = gs.NormalMap.sphere(64), np.full((64, 64, 3), 128, np.uint8)
+    room = gs.scene.layout(views[0])
+    results = gs.scene.upright(ball), gs.scene.upright(views[0]), gs.scene.parse(grey, normals=ball)
+    for result in (*results, room, gs.scene.boxes(room), gs.scene.hha(room)):
+        assert not result
+        assert result.reason
+    with pytest.raises(gs.RefusedError):
+        room.mesh()
+    with pytest.raises(gs.RefusedError):
+        gs.normals.manhattan_frame(ball)
+
+
+def test_the_parse_removes_noise_and_shows_squares_as_squares(room):
+    scan = room.scan(parts=1)
+    true, points = gs.NormalMap.from_surface(scan), apply(inverted(room.view), scan.points)
+    squares = np.floor(points / 0.5 + 0.3).sum(axis=1) % 2
+    photo = (60 + 140 * squares).astype(np.uint8)[scan.grid]
+    noise = np.random.default_rng(0).normal(0, 0.1, true.normals.shape)
+    noisy = gs.NormalMap(true.normals + noise, "opencv", true.mask)
+    found = gs.scene.parse(photo, camera=room.camera, normals=noisy)
+    assert gs.normals.errors(found.normals, true).median < 1
+    floor = next(each for each in found.planes if each.kind == "upward")
+    is_light, is_seen = floor.texture[..., 0] > 130, floor.texture[..., 3] == 255
+    across = np.diff(is_light, axis=1)[is_seen[:, 1:] & is_seen[:, :-1]].mean()
+    down = np.diff(is_light, axis=0)[is_seen[1:] & is_seen[:-1]].mean()
+    assert across == pytest.approx(down, rel=0.2)
+
+
+def test_the_command_draws_a_plan_and_inserts_an_object(room, tmp_path, extra):
+    extra("embreex")
+    scan = room.scan()
+    depth = np.where(scan.grid >= 0, 1000 * scan.points[scan.grid, 2], 0)
+    write_image(tmp_path / "depth.png", depth.round().astype(np.uint16))
+    write_image(tmp_path / "photo.png", np.full((*depth.shape, 3), 120, np.uint8))
+    gs.write(tmp_path / "stone.ply", gs.synthetic.boulder())
+    frame = tmp_path / "depth.png", "--camera", "110,110,79.5,59.5", "-o", tmp_path / "out"
+    assert "--color" in run("scene", *frame, "--insert", "stone.ply", "--at", 1, 1).stderr
+    stone = "--insert", tmp_path / "stone.ply", "--at", 105, 90, "--height", 0.4
+    done = run("scene", *frame, "--color", tmp_path / "photo.png", *stone, "--lamp", "0,-1,-1")
+    assert done.exit_code == 0, done.output
+    assert "on box 1" in done.stdout
+    facts = json.loads((tmp_path / "out/scene.json").read_text())
+    assert facts["plan"]["height"] == pytest.approx(2.6, abs=0.02)
+    assert_picture(tmp_path / "out/layout.png")
+    inserted = gs.read_photo(tmp_path / "out/inserted.png")
+    assert (inserted[:60] == 120).mean() > 0.9
+    assert (inserted[90:110, 80:100] != 120).mean() > 0.5
