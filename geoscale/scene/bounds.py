@@ -14,6 +14,8 @@ from geoscale.scene.survey import Survey
 _FACING, _TRUE = 0.7, np.cos(np.radians(6))
 #: A point is behind a plane by more than this many margins.
 _BEHIND = 1.5
+#: Over the scene's height: how deep doors and windows are set into a wall.
+RECESS = 0.05
 #: At most this share of a scan lies beyond its floor or ceiling, as reflections do.
 _STRAY = 0.01
 #: The least area of a floor, a ceiling or a wall, over the square of the scene's height.
@@ -95,7 +97,8 @@ def seen_through(line: Line, survey: Survey) -> tuple[Floats, Floats, Floats]:
     """Where rays cross a plane from its front: the places along it, the z, and the areas."""
     cells = survey.cells
     before, after = line.heights(cells.eyes), line.heights(cells.points)
-    crosses = (before > 0) & (after < -_BEHIND * survey.margins([*line.normal, 0]))
+    limits = np.maximum(_BEHIND * survey.margins([*line.normal, 0]), RECESS * survey.span)
+    crosses = (before > 0) & (after < -limits)
     shares = before[crosses] / (before - after)[crosses]
     points = cells.eyes[crosses] + shares[:, None] * (cells.points - cells.eyes)[crosses]
     return points[:, :2] @ line.along, points[:, 2], cells.weights[crosses]
@@ -198,7 +201,11 @@ def _trust_in_low(
     """A face whose top is out of view may be a wardrobe's if narrow, or just before another."""
     depth = _FURNITURE * storey.scale
     gaps = [line.offset - each.offset for each, _ in faces if each.normal @ line.normal > _TRUE]
-    return _DOUBTFUL if length < depth or any(0 < gap < depth for gap in gaps) else 1.0
+    return (
+        _DOUBTFUL
+        if length < depth or any(RECESS * storey.scale < gap < depth for gap in gaps)
+        else 1.0
+    )
 
 
 def _median(values: Floats, weights: Floats) -> float:

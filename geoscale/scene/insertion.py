@@ -178,7 +178,7 @@ class _Compositor:
         planes = [*np.moveaxis(_smoothed(coarse, ~is_sharp, 1.0), 2, 0), is_sharp * 1.0]
         *colors, sharp = (map_coordinates(p, places, order=1, mode="nearest") for p in planes)
         wanted = (sharp > 0) & frame.is_seen
-        fine = _smoothed(self._ratios(wanted), wanted, 0.6)
+        fine = _smoothed(self._ratios(wanted), wanted, 0.45)
         return np.where(wanted[..., None], fine, np.dstack(colors))
 
     def object(self, image: Floats) -> tuple[Floats, Floats]:

@@ -18,10 +18,13 @@ from geoscale.scene.transport import Illumination, Sites, Transport
 from geoscale.surface.transforms import normalised
 
 #: Pixels are taken so many of the mesh's steps apart, and compared with those so many further on.
-_STRIDE, _OFFSETS = 2, ((0, 1), (1, 0), (0, 3), (3, 0))
+_STRIDE, _OFFSETS = 2, ((0, 1), (1, 0), (0, 4), (4, 0))
 #: In logarithms: the difference in colour of two pixels that may have one paint, and the misfit of
 #: a step in brightness that is put down to the model.
-_HUE, _MISFIT = 0.15, 0.12
+_HUE, _MISFIT = 0.25, 0.12
+#: What a step counts for that a lamp predicts and the picture lacks. A shadow that is a little out
+#: of place would otherwise cost twice as much as none, and the lamp would end up at the camera.
+_FALSE_STEP = 0.3
 #: The lamp is sought in so many directions, and at these distances over the frame's median depth.
 _DIRECTIONS, _DISTANCES = 120, (0.6, 30.0)
 #: Then so many places near the best are tried in each round, at these shares of its distance.
@@ -121,7 +124,7 @@ class _Fit:
         blurred = gaussian_filter(frame.radiance, frame.step / 3, axes=(0, 1))
         logs = np.log(blurred[pixels] / unit + 0.02)
         places = tuple(each // (frame.step * _STRIDE) for each in pixels)
-        numbers = np.full([each.max() + 4 for each in places], -1)
+        numbers = np.full([each.max() + 1 + np.max(_OFFSETS) for each in places], -1)
         numbers[places] = np.arange(len(logs))
         second = np.concatenate([numbers[places[0] + r, places[1] + c] for r, c in _OFFSETS])
         first = np.tile(numbers[places], len(_OFFSETS))[second >= 0]
@@ -134,7 +137,9 @@ class _Fit:
         """For some irradiances (..., n). A step that is far off is paint, and costs 1 at most."""
         logs = np.log(irradiance, dtype=np.float32)
         squares = np.square(logs[..., self.pairs[0]] - logs[..., self.pairs[1]] - self.steps)
-        return (squares / (squares + _MISFIT**2)).sum(axis=-1)
+        return (squares / (squares + _MISFIT**2)) @ np.where(
+            np.abs(self.steps) < _MISFIT, _FALSE_STEP, 1
+        )
 
     def best(self, arms: Floats) -> tuple[float, float, Floats]:
         """The misfit, strength and place of the best of some lamps (k, 3) about the centre."""

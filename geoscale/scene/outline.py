@@ -14,7 +14,7 @@ from scipy.optimize import Bounds, LinearConstraint, milp
 from scipy.sparse import coo_array
 
 from geoscale._types import Floats, Integers
-from geoscale.scene.bounds import Line, Storey, seen_through
+from geoscale.scene.bounds import RECESS, Line, Storey, seen_through
 from geoscale.scene.survey import Survey
 
 #: Over the square of the room's height: the cost of a corner. Over its height: that of a length of
@@ -136,7 +136,10 @@ def _best_regions(
     turns = len(regions) + len(edges) + np.arange(len(corners))
 
     cells = survey.cells
-    nudges = 2 * survey.thickness * cells.growths[:, None] * cells.normals
+    nudges = (
+        np.maximum(2 * survey.thickness * cells.growths, RECESS * survey.span)[:, None]
+        * cells.normals
+    )
     seen = _regions(lines, np.vstack([cells.points + nudges, survey.sensors]))
     weights = np.append(cells.weights, np.full(len(survey.sensors), storey.scale**2))
     known = np.isin(seen, regions)

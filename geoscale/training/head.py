@@ -31,8 +31,8 @@ _LONG_LENS_STEP = 8
 _TOKENS = 690
 #: The last pictures of each kind, one in so many, only show how training goes.
 _WATCHED = 26
-_EPOCHS, _BATCH = 10, 4
-_FUSION_STEPS, _FUSION_BATCH, _CROP = 1200, 8, 56
+_EPOCHS, _BATCH = 8, 4
+_FUSION_STEPS, _FUSION_BATCH, _CROP = 900, 8, 56
 
 
 class Example(NamedTuple):
