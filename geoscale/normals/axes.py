@@ -76,6 +76,9 @@ def axes_of_photograph(
 ) -> tuple[Axes, Floats]:
     """The axes, and the intrinsics: those given, or else the ones that suit the edges best."""
     normals, shape = even_normals(normal_map), normal_map.mask.shape
+    if not len(segments):
+        usual = centred_camera(_USUAL_FOCAL * max(shape), shape)
+        return axes_of_normals(normals), usual if camera is None else camera
     turns = np.random.default_rng(0).normal(0, _SCATTER, (_EDGE_STARTS, 3))
     turns[0] = 0
     starts = axes_of_normals(normals).rows @ Rotation.from_rotvec(turns).as_matrix()
