@@ -102,7 +102,7 @@ def box_results(room: Room, seed: int, owners: Integers, boxes: "gs.scene.Boxes"
 
 @app.command()
 def rooms(first: int = 1000, count: int = 60) -> None:
-    """Layouts and boxes, in one noisy frame of each rendered room. A refusal counts as all wrong."""
+    """Layouts and boxes, in a noisy frame of each rendered room. A refusal counts as all wrong."""
     hidden, pieces, times = {"Convex": [], "L-shaped": []}, [], []
     for seed, room, scan in furnished(first, count):
         depth, height, owners = rendered(room, seed)

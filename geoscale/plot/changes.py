@@ -9,7 +9,8 @@ from geoscale.inspection.changes.result import Changes, Side, summary_of
 from geoscale.plot.figures import SOURCE_COLOR, panels
 from geoscale.plot.inspection import MOST_NUMBERED, label
 from geoscale.plot.shading import Canvas, Splats
-from geoscale.plot.upright import Placed, upright
+from geoscale.plot.upright import upright
+from geoscale.scene.vertical import Placed
 
 #: For a sample that is the same in both scans, unseen by the other, removed and added.
 KIND_COLORS = np.array([(0.9, 0.9, 0.9), (0.8, 0.62, 0.85), SOURCE_COLOR, (0.1, 0.5, 0.95)])

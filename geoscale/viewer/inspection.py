@@ -22,7 +22,8 @@ from geoscale.plot.inspection import (
 )
 from geoscale.plot.scans import title_of
 from geoscale.plot.shading import Splats, cells_within
-from geoscale.plot.upright import Placed, upright
+from geoscale.plot.upright import upright
+from geoscale.scene.vertical import Placed
 from geoscale.surface.transforms import apply
 from geoscale.viewer.page import page, view_of
 from geoscale.viewer.parts import MOST_POINTS, Color, Part, Scene, scan_part
