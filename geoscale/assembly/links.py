@@ -3,15 +3,18 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from geoscale._types import Floats
 from geoscale.alignment.pairing import Pairing
 from geoscale.alignment.ranking import Hypothesis
+from geoscale.assembly.layout import shows_object
 from geoscale.features.described import Features
 from geoscale.registration.reasons import why_refused
 from geoscale.registration.steps import checked_pose, ranked_anywhere, ranked_near
 
 #: Featureless parts of anything fit each other over less than this share.
-_SOLID_OVERLAP = 0.25
+SOLID_OVERLAP = 0.25
 #: A pose with lower log-odds than this is hardly ever right, and is not kept.
 _CONCEIVABLE = -3.0
 #: The most rivals that a link keeps.
@@ -95,6 +98,12 @@ def is_vouched(link: Link) -> bool:
     return link.settled_by in ("initial", "order")
 
 
+def is_of_object(features: list[Features], link: Link) -> bool:
+    """Whether the two scans bulge under the link's best pose."""
+    poses = {link.source: poses_of(link)[0].transform, link.target: np.eye(4)}
+    return shows_object(features, poses)
+
+
 def try_link(job: Job, source: Features, target: Features) -> Link:
     pairing = Pairing(source, target, is_guess=job.scale)
     if job.initial is None:
@@ -104,7 +113,7 @@ def try_link(job: Job, source: Features, target: Features) -> Link:
         # The user's poses settle what the shape leaves open, so a fit need only be sound.
         ranking = ranked_near(pairing, checked_pose(job.initial, "initial", pairing))
         is_accepted = ranking.is_trusted or any(
-            each.evidence.overlap > _SOLID_OVERLAP and not each.is_contradicted
+            each.evidence.overlap > SOLID_OVERLAP and not each.is_contradicted
             for each in ranking.hypotheses
         )
     if not ranking.hypotheses:

@@ -14,7 +14,7 @@ from geoscale._types import Floats
 from geoscale.alignment.poses import SAME, displacement
 from geoscale.alignment.verifier import support
 from geoscale.assembly.layout import Poses, shows_object
-from geoscale.assembly.links import Link, Rival, poses_of
+from geoscale.assembly.links import Link, Rival, is_of_object, poses_of
 from geoscale.assembly.trials import Conflicts, Trials, total
 from geoscale.surface.transforms import inverted
 
@@ -39,7 +39,7 @@ def settled_by_order(trials: Trials, links: list[Link]) -> dict[Link, Link]:
     settled: dict[Link, Link] = {}
     judged: set[int] = set()
     for scan, link in sorted(chain.items()):
-        if link.transform is not None or scan in judged:
+        if scan in judged or _needs_no_order(trials, link):
             continue
         runs = _runs_through(trials, chain, scan)
         judged.update(*runs)
@@ -52,6 +52,11 @@ def settled_by_order(trials: Trials, links: list[Link]) -> dict[Link, Link]:
             own = replace(own, support=pose.support, reason=None, rivals=tuple(others))
             settled[chain[first]] = replace(own, settled_by="order")
     return settled
+
+
+def _needs_no_order(trials: Trials, link: Link) -> bool:
+    """A pair may trust the wrong side of an object, since that can fit better than the right."""
+    return link.transform is not None and not is_of_object(trials.features, link)
 
 
 def _length(trials: Trials, scan: int, step: Floats, other: Floats | None = None) -> float:
@@ -100,6 +105,8 @@ def _followed(
 
 def _next_step(trials: Trials, link: Link, step: Floats) -> Rival | None:
     """The same step again if the pair bears it, or else the pair's one pose that is like it."""
+    if _needs_no_order(trials, link):
+        return next(iter(_alike(trials, link.source, step, replace(link, rivals=()))), None)
     trial = trials.trial(link.source, link.target, step)
     if trial and support(trial.hypothesis.log_odds) > _LEAST_SUPPORT:
         found = trial.evidence

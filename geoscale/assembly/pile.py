@@ -122,6 +122,7 @@ def _link(selection: PairSelection, rough: Poses) -> None:
         selection.link_leftovers(effort)
         selection.link_loops()
         selection.graph.reconsider()
+    selection.graph.leave_out_undecided()
 
 
 def _rough_poses(

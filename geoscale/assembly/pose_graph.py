@@ -10,9 +10,10 @@ from scipy.sparse import coo_array
 from geoscale._types import Integers
 from geoscale.alignment.verifier import TRUSTED_LOG_ODDS
 from geoscale.assembly.arrangement import Arrangement
-from geoscale.assembly.layout import Poses, shows_object
-from geoscale.assembly.links import Link, is_vouched, poses_of
+from geoscale.assembly.layout import Poses
+from geoscale.assembly.links import Link, is_of_object, is_vouched, poses_of
 from geoscale.assembly.relaxation import neighbours_of
+from geoscale.assembly.symmetry import undecided_scans
 from geoscale.assembly.trials import Trials
 from geoscale.assembly.verdicts import AMBIGUOUS, UNSURE, Standard
 from geoscale.features.described import Features
@@ -101,6 +102,19 @@ class PoseGraph:
                 self._barred |= {link, *lost}
                 self.arrangement = self._arranged(self._first)
 
+    def leave_out_undecided(self) -> None:
+        """Bar the scans that fit two sides of an object, unless an order or a pose vouches."""
+        vouched = _scans_of([link for link in self.arrangement.used.values() if is_vouched(link)])
+        log_odds = self.arrangement.standard.log_odds
+        while undecided := {
+            scan
+            for group in self.groups
+            if not vouched.issuperset(group)
+            for scan in undecided_scans(self.trials, group, self.tried, log_odds) - vouched
+        }:
+            self._barred |= {link for link in self.tried if undecided & _scans_of([link])}
+            self.arrangement = self._arranged(self._first)
+
     def _arranged(self, first: list[Link]) -> Arrangement:
         arrangement = Arrangement(self.trials, self.arrangement.standard)
         arrangement.take_in([link for link in first if link not in self._barred])
@@ -148,19 +162,19 @@ class PoseGraph:
         failures = {(link.source, link.target) for link in self.tried if link.transform is None}
         return TRUSTED_LOG_ODDS + math.log(max(len(failures) / _FAILURES, 1))
 
-    def _is_of_object(self, link: Link) -> bool:
-        poses = {link.source: poses_of(link)[0].transform, link.target: np.eye(4)}
-        return shows_object(self.features, poses)
-
     def _is_contested(self, link: Link) -> bool:
         """Whether it shows an object, and the two scans conflict under its every likely pose."""
         likely = [pose for pose in poses_of(link) if pose.support >= 1]
         trials = (self.trials.trial(link.source, link.target, pose.transform) for pose in likely)
-        return self._is_of_object(link) and all(each and each.conflicts.are_real for each in trials)
+        return is_of_object(self.features, link) and all(
+            each and each.conflicts.are_real for each in trials
+        )
 
     def _is_rigid(self) -> bool:
         """Whether most scans of objects fit some other without conflict. A person's do not."""
-        links = [link for link in self.tried if link.support >= 1 and self._is_of_object(link)]
+        links = [
+            link for link in self.tried if link.support >= 1 and is_of_object(self.features, link)
+        ]
         clean = [link for link in links if not self._is_contested(link)]
         return 2 * len(_scans_of(clean)) >= len(_scans_of(links))
 

@@ -32,6 +32,8 @@ _LEAST_SHARED = 0.08
 _REPEATED = 0.6
 #: Groups clash if more area than this share of their contact lies where a sensor saw nothing.
 _MOST_VIOLATING = 0.12
+#: A placement is refuted if the witnesses contradict it on this share of their overlap.
+_MOSTLY = 0.5
 #: Conflicts are sought on cells that are this many times the pair's median gap wide, or wider, so
 #: that a sensor's distortion is not taken for a difference.
 _CELL_PER_GAP = 6.0
@@ -104,13 +106,13 @@ class Testimony(NamedTuple):
     clashes: bool  #: whether scans lie where the sensors of others saw empty space
 
     @property
-    def contradicted(self) -> float:
-        """The share of the witnesses' overlap under which the scans conflict or slip away."""
+    def is_contradicted(self) -> bool:
+        """Whether the scans conflict or slip away on most of the overlap of several witnesses."""
         overlaps = np.array([each.trial.evidence.overlap for each in self.witnesses])
         against = [
             each.trial.hypothesis.is_contradicted or not each.agrees for each in self.witnesses
         ]
-        return float(overlaps @ against / overlaps.sum()) if len(overlaps) else 0.0
+        return len(overlaps) > 1 and bool(overlaps @ against > _MOSTLY * overlaps.sum())
 
     @property
     def conflicts(self) -> Conflicts:

@@ -10,8 +10,6 @@ from geoscale.assembly.links import Link, Rival, is_vouched, poses_of
 from geoscale.assembly.trials import Testimony, Trials
 from geoscale.surface.transforms import inverted
 
-#: A placement is refuted if the witnesses contradict it on this share of their overlap.
-_MOSTLY = 0.5
 #: A placement with this many times less support than another is no rival, unless they were tied.
 _OUTCLASSED = 30.0
 #: The rivals of a pair's best pose were sought if it has this support.
@@ -131,7 +129,7 @@ def _objection(
         return CLASH
     if option.link.settled_by == "initial":
         return None
-    if testimony.contradicted > _MOSTLY and len(testimony.witnesses) > 1:
+    if testimony.is_contradicted:
         return CONTRADICTED
     if standard.is_rigid and _is_of_object(trials, option, theirs):
         return DIFFERENT if testimony.conflicts.are_real else None

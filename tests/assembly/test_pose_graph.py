@@ -6,8 +6,9 @@ from scipy.spatial.transform import Rotation
 
 import geoscale as gs
 from benchmarks.sites import terrain
-from benchmarks.turntables import box
+from benchmarks.turntables import box, wrong_scans
 from geoscale.assembly.links import Rival
+from geoscale.assembly.order import settled_by_order
 from geoscale.assembly.pose_graph import PoseGraph
 from geoscale.assembly.relaxation import loops_of, relaxed, residual
 from geoscale.surface.transforms import from_parts, inverted
@@ -90,3 +91,20 @@ def test_a_stone_and_its_twin_with_a_stud_stay_apart(boulder):
         for scan in gs.synthetic.turntable(mesh, angles, shape=(110, 110))
     ]
     assert [list(group.poses) for group in gs.assemble(scans).groups] == [[0, 1, 2], [3, 4, 5]]
+
+
+def test_a_steady_turn_overrules_one_pair_that_trusts_another_pose(boulder):
+    scans = gs.synthetic.turntable(boulder, range(0, 210, 30), shape=(80, 80))
+    links = [link(scans, i, i + 1) for i in range(6)]
+    links[3] = replace(links[3], transform=truth(scans[3], scans[0]))
+    settled = settled_by_order(PoseGraph(list(map(gs.describe, scans))).trials, links)[links[3]]
+    assert settled.settled_by == "order"
+    assert gap(scans[3], settled.transform, truth(scans[3], scans[4])) < 1e-3
+
+
+def test_a_shuffled_view_that_fits_both_sides_of_a_part_is_not_put_on_the_wrong_one(data):
+    part = gs.read(data / "range/tless/obj_000006.ply")
+    scans = gs.synthetic.turntable(part, (115, 250, 160, 340, 25, 205, 70, 295))
+    groups = gs.assemble(scans).groups
+    assert groups
+    assert not any(wrong_scans(part, scans, group) for group in groups)

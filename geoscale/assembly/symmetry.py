@@ -1,0 +1,64 @@
+"""The scans of a nearly symmetric object that show nothing of what tells its sides apart.
+
+Such a scan fits the wrong side as well as its own, and its pairs may have met only the wrong one.
+"""
+
+from geoscale._types import Floats
+from geoscale.assembly.layout import Poses, shared_areas, shows_object
+from geoscale.assembly.links import SOLID_OVERLAP, Link, poses_of
+from geoscale.assembly.trials import Testimony, Trials
+from geoscale.surface.transforms import inverted
+
+#: The most near symmetries of a group that are tried.
+_MOST_TRIED = 4
+
+
+def undecided_scans(trials: Trials, group: Poses, links: list[Link], log_odds: float) -> set[int]:
+    """Those that fit the rest with these odds under a motion that other scans rule out.
+
+    A motion that no scan rules out is a symmetry of all that was seen, so either pose is right.
+    """
+    if len(group) < 3 or not shows_object(trials.features, group):
+        return set()
+    undecided: set[int] = set()
+    for motion in _near_symmetries(trials, group, links):
+        moved = {scan: _moved(trials, group, scan, motion) for scan in group}
+        if any(each.clashes or each.conflicts.are_real for each in moved.values()):
+            undecided |= {scan for scan, each in moved.items() if _fits(each, log_odds)}
+    return undecided
+
+
+def _near_symmetries(trials: Trials, group: Poses, links: list[Link]) -> list[Floats]:
+    """In the group's frame, from the poses that its pairs found good and that it does not use."""
+    rivals = [
+        (pose.support, group[link.target] @ pose.transform @ inverted(group[link.source]))
+        for link in links
+        if link.source in group and link.target in group
+        for pose in poses_of(link)
+        if pose.support >= 1 and pose.overlap > SOLID_OVERLAP
+    ]
+    scan, pose = next(iter(group.items()))
+    places, motions = [pose], list[Floats]()
+    for _, motion in sorted(rivals, key=lambda each: -each[0]):
+        for each in (motion, inverted(motion)):
+            if not any(trials.agree(scan, each @ pose, place) for place in places):
+                places.append(each @ pose)
+                motions.append(each)
+    return motions[:_MOST_TRIED]
+
+
+def _moved(trials: Trials, group: Poses, scan: int, motion: Floats) -> Testimony:
+    """What the others say of one scan that is moved."""
+    ours = {scan: motion @ group[scan]}
+    others = {index: pose for index, pose in group.items() if index != scan}
+    partner = list(others)[shared_areas(trials.features, ours, others).touching.argmax()]
+    return trials.testimony(ours, others, (scan, partner))
+
+
+def _fits(testimony: Testimony, log_odds: float) -> bool:
+    return (
+        testimony.log_odds >= log_odds
+        and not testimony.is_contradicted
+        and not testimony.conflicts.are_real
+        and any(e.agrees and e.trial.evidence.overlap > SOLID_OVERLAP for e in testimony.witnesses)
+    )
