@@ -129,7 +129,7 @@ def _smaller_side(pairing: Pairing, pose: Floats) -> _Side:
     # Where the samples are sparser than the cells, a cell does not count for all its area.
     areas = np.minimum(cells.areas * (pairing.scale / pairing.unit) ** 2, 2.0)
     found = pairing.forward(pose, all_points(cells), level)
-    return _Side(found, areas, pairing.small.planes(level).labels < 0)
+    return _Side(found, areas, pairing.planes[0].labels < 0)
 
 
 def _larger_side(pairing: Pairing, pose: Floats) -> _Side:
@@ -138,7 +138,7 @@ def _larger_side(pairing: Pairing, pose: Floats) -> _Side:
     if pairing.model is not None and pairing.scan is large:
         points = rows_of(points, points_around(pairing.model, large, points, pose))
     areas = np.full(len(points.indices), (large.space.size / pairing.unit) ** 2 / count)
-    labels = large.planes(pairing.large_level(level)).labels[points.indices]
+    labels = pairing.planes[1].labels[points.indices]
     return _Side(pairing.backward(pose, points, level), areas, labels < 0)
 
 
@@ -146,9 +146,7 @@ def _shared_area(
     pairing: Pairing, inliers: Floats, ours: Integers, theirs: Integers, normals: Floats
 ) -> dict[str, float]:
     """The inliers: all of them, weighted by the rarity of their normals, and without planes."""
-    level = pairing.fine_level
-    our_labels = pairing.small.planes(level).labels[ours]
-    their_labels = pairing.large.planes(pairing.large_level(level)).labels[theirs]
+    our_labels, their_labels = pairing.planes[0].labels[ours], pairing.planes[1].labels[theirs]
     few, fewer = (slice(None, None, 1 + len(inliers) // count) for count in (600, 150))
     rarities = (normal_density(normals[few], normals[fewer]) + 0.01) ** -0.5
     rarity = np.average(rarities, weights=inliers[few] + 1e-9)

@@ -1,14 +1,16 @@
 """Two surfaces about to be matched, and the resolution at which they can be compared."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from geoscale._compiled import lazy, parallel_map
+from geoscale._compiled import Result, lazy, parallel_map
 from geoscale._types import Floats
 from geoscale.alignment.contacts import Contacts, contacts
 from geoscale.alignment.free_space import seen_space
 from geoscale.alignment.models.whole import Whole
 from geoscale.features.described import Features
+from geoscale.features.planes import Planes
 from geoscale.features.texture import Field
 from geoscale.scalespace.space import CELL
 from geoscale.surface.nearest import SamplePoints
@@ -178,15 +180,21 @@ class Pairing:
     def fine_level(self) -> int:
         """The level at which poses are fitted and judged."""
         level = min(self.wanted_level, self.resolved_level)
-
-        def prepare(features: Features, own_level: int) -> None:
-            _ = features.index(own_level), features.noise(own_level), seen_space(features)
-
-        own_levels = (self.small, level), (self.large, self.large_level(level))
-        parallel_map(lambda pair: prepare(*pair), own_levels)
+        self._on_both(level, lambda scan, own: (scan.noise(own), seen_space(scan)))
         while level > 0 and self.spacing(level) < _CELLS_PER_NOISE * self.noise(level):
             level -= 1
+        self._on_both(level, Features.index)
         return level
+
+    @lazy
+    def planes(self) -> list[Planes]:
+        """Those of the smaller surface and those of the larger, at the `fine_level`."""
+        return self._on_both(self.fine_level, Features.planes)
+
+    def _on_both(self, level: int, work: Callable[[Features, int], Result]) -> list[Result]:
+        """Work on the two surfaces at once, each at its own number for a level."""
+        own_levels = (self.small, level), (self.large, self.large_level(level))
+        return parallel_map(lambda pair: work(*pair), own_levels)
 
     def large_count(self, count: int) -> int:
         """The points on the larger surface that are as dense as `count` on the smaller."""

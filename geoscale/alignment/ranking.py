@@ -53,6 +53,7 @@ class Ranking:
         if not len(poses):
             return self
         poses = self._unknown(pairing, fit_closely(pairing, self._unknown(pairing, poses)))
+        _ = len(poses) and pairing.planes  # worked out before the threads share them
         measured = parallel_map(lambda pose: measure(pairing, pose), poses)
         joined = [*self.hypotheses, *(Hypothesis.of(each) for each in measured if each)]
         if not joined:

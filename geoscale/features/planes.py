@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg.lapack import dsyev
 
 from geoscale._compiled import as_index, kernel
 from geoscale._types import Booleans, Floats, Integers, Vector
@@ -44,22 +45,46 @@ def find_planes(cells: Samples, thickness: float, least_share: float, most: int)
     """Take the plane that holds the most area, set its cells aside, and so on."""
     points, normals = cells.points - cells.points[0], cells.normals
     seeds, voters = (even_points(cells, count).indices for count in (_SEEDS, _VOTERS))
-    offsets = np.einsum("ij,ij->i", points[seeds], normals[seeds])
-    heights = normals[seeds] @ points[voters].T
-    heights -= offsets[:, None]
-    votes = np.abs(heights, out=heights) < thickness
-    votes &= np.matmul(normals[seeds], normals[voters].T, out=heights) > _FLAT
-    planes, labels = list[Plane](), np.full(len(points), -1)
+    columns = np.ascontiguousarray(np.vstack([points.T, normals.T]), float)
+    votes = _held(points[seeds], normals[seeds], thickness, _FLAT, columns.take(voters, axis=1))
+    # Votes are counted eight to a byte.
+    votes, planes = np.packbits(votes, axis=1), list[Plane]()
+    labels, free = np.full(len(points), -1), np.ones(len(points), bool)
     while len(planes) < most:
-        counts = np.bitwise_count(np.packbits(votes, axis=1)).sum(axis=1)
-        if counts.max() < least_share * _VOTERS:
+        counts = np.bitwise_count(votes).sum(axis=1)
+        best = counts.argmax()
+        if counts[best] < least_share * _VOTERS:
             break
-        seed = seeds[counts.argmax()]
-        plane = refitted(Plane(points[seed], normals[seed], thickness), points, normals, labels < 0)
-        labels[plane.holds(points, normals) & (labels < 0)] = len(planes)
+        rough = Plane(points[seeds[best]], normals[seeds[best]], thickness)
+        plane = refitted(rough, points, normals, free)
+        taken = _held(plane.point[None], plane.normal[None], thickness, _FACING, columns)[0] & free
+        labels[taken] = len(planes)
+        free ^= taken
         planes.append(plane._replace(point=plane.point + cells.points[0]))
-        votes &= (labels[voters] < 0) & ~votes[counts.argmax()]
+        votes &= np.packbits(free[voters]) & ~votes[best]
     return Planes(planes, labels)
+
+
+def _held(
+    points: Floats, normals: Floats, thickness: float, facing: float, columns: Floats
+) -> Booleans:
+    """(k, n): `Plane.holds` for k planes, and the columns (6, n) of cells' points and normals."""
+    held = np.empty((len(points), columns.shape[1]), bool)
+    planes = np.column_stack([normals, np.vecdot(points, normals)])
+    _fill_held(np.ascontiguousarray(planes), float(thickness), facing, columns, held)
+    return held
+
+
+@kernel
+def _fill_held(
+    planes: Floats, thickness: float, facing: float, columns: Floats, held: Booleans
+) -> None:
+    for plane in range(len(planes)):
+        normal, offset = row(planes, plane), planes[plane, 3]
+        for each in range(columns.shape[1]):
+            height = dot(normal, (columns[0, each], columns[1, each], columns[2, each])) - offset
+            cosine = dot(normal, (columns[3, each], columns[4, each], columns[5, each]))
+            held[plane, each] = (abs(height) < thickness) & (cosine > facing)
 
 
 def refitted(plane: Plane, points: Floats, normals: Floats, free: Booleans) -> Plane:
@@ -72,10 +97,11 @@ def refitted(plane: Plane, points: Floats, normals: Floats, free: Booleans) -> P
         if count < 3:
             break
         centre = plane.point + sums[3] / count
-        normal = np.linalg.eigh(sums[:3] - sums[3, :, None] * (sums[3] / count))[1][:, 0]
-        if abs(normal @ plane.normal) < _FLAT:  # the cells lie along a line
+        normal = dsyev(sums[:3] - sums[3, :, None] * (sums[3] / count))[1][:, 0]
+        cosine = float(normal @ plane.normal)
+        if abs(cosine) < _FLAT:  # the cells lie along a line
             break
-        plane = Plane(centre, normal * np.sign(normal @ plane.normal), plane.thickness)
+        plane = Plane(centre, normal if cosine > 0 else -normal, plane.thickness)
     return plane
 
 
