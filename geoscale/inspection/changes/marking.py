@@ -30,7 +30,7 @@ _SHARED, _WALL = 0.1, 0.05
 _MOSTLY = 3.0
 #: A change takes in all the unseen surface that hangs on it, if together they have less than this
 #: many times its area. Otherwise it spreads by this share of its own width.
-_WHOLE, _SPREAD = 8.0, 0.5
+_WHOLE, _SPREAD = 12.0, 0.5
 #: Without free space, a point covers a plane if it is within 25° (this cosine) of straight over it.
 _OVER = 0.9
 
