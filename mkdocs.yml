@@ -38,9 +38,11 @@ nav:
       - tutorials/10_photometric.md
       - tutorials/11_inspect.md
       - tutorials/12_room.md
+      - tutorials/13_bin.md
   - Methods:
       - features.md
       - registration.md
+      - parts.md
       - verifier.md
       - assembly.md
       - recognition.md

@@ -34,7 +34,7 @@ class Photometry(NamedTuple):
     points: SamplePoints
     values: Floats
     gradients: Floats
-    index: SurfaceIndex
+    their_index: SurfaceIndex
     their_values: Floats
     their_gradients: Floats
     height: float  #: that weighs as much as a difference of one contrast

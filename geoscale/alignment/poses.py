@@ -95,7 +95,8 @@ def are_equal(pairing: Pairing, first: Floats, second: Floats) -> bool:
         return False
     # A small patch of a large model is misplaced by less than the model itself would be.
     tolerance = SAME * pairing.size * pairing.model.width / pairing.model_width
-    return coincide(pairing.model, *pairing.scan_from_model(np.array([first, second])), tolerance)
+    first, second = pairing.scan_from_model(np.array([first, second]))
+    return coincide(pairing.model, first, second, tolerance)
 
 
 def different(pairing: Pairing, poses: Floats, most: int | None = None) -> Integers:

@@ -229,7 +229,7 @@ def _rivals(best: Evidence) -> Floats:
     patches, level = compare_patches(pairing, best.pose), pairing.fine_level
     cells = pairing.large.space.cells(pairing.large_level(level)).samples
     slides = np.kron(_SLIDES[:, None] * pairing.unit, shape.motions[:3])
-    poses = [screw(slides, shape.pivot, shape.lever) @ best.pose]
+    poses: list[Floats] = [screw(slides, shape.pivot, shape.lever) @ best.pose]
     conflicting = (patches.agreement < _CONFLICTING) & (patches.textured > 0.5)
     for chosen in (patches.matches.max(axis=1) > 0.5, conflicting):
         under = patches.under[chosen[patches.ours]]

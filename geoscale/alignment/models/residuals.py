@@ -49,9 +49,9 @@ class Residuals(NamedTuple):
     def off(self) -> Booleans:
         return self.distances > 2 * self.tolerance
 
-    def outweighs(self, gained: Floats, lost: Floats) -> Booleans:
+    def outweighs(self, gained: Floats | float, lost: Floats | float) -> Booleans:
         """Whether a pose that explains so many points more, and so many fewer, is the right one."""
-        return gained > _MARGIN * lost + self.least
+        return np.greater(gained, _MARGIN * lost + self.least)
 
 
 def residuals_of(pairing: Pairing, pose: Floats, others: Sequence[Evidence] = ()) -> Residuals:

@@ -134,7 +134,7 @@ def _compared(ours: _Image, theirs: _Image, rays: Floats, background: Booleans) 
     both, gaps = covered & measured, np.full(covered.shape, np.nan)
     gaps[both] = (theirs.depths[both] - ours.depths[both]) * np.maximum(facing[both], _STEEP)
     filled = (np.abs(gaps) < _AGREES) & ~background
-    total = max(np.count_nonzero(covered), 1)
+    total = max(int(covered.sum()), 1)
     # Depth cameras misplace edges, so the scan is behind only if it is so all around a pixel.
     nearest = minimum_filter(np.where(measured, theirs.depths, np.inf), 3)
     inner = minimum_filter(covered, 3)

@@ -70,9 +70,9 @@ def voted_poses(pairing: Pairing, searched: Booleans, references: int) -> Floats
     if not searched.any():
         return np.empty((0, 4, 4))
     cells = restricted(pairing.scan.space.cells(voting_level(pairing)), searched)
-    voters = _spread_out(cells, table.spacing * scale)
+    sparse = _spread_out(cells, table.spacing * scale)
     # Sorted along one axis, the points near one lie in a run.
-    voters = _oriented(rows_of(voters, np.argsort(voters.points[:, 0], kind="stable")))
+    voters = _oriented(rows_of(sparse, np.argsort(sparse.points[:, 0], kind="stable")))
     chosen = np.unique(np.linspace(0, len(voters.points) - 1, references).astype(int))
     places, votes = np.zeros((len(chosen), _PLACES), int), np.zeros((len(chosen), _PLACES))
     spread(_vote, len(chosen), chosen, voters, table, table.step * scale, places, votes, grain=20)

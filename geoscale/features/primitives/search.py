@@ -96,7 +96,7 @@ class Search:
         voters = np.flatnonzero(self.free)
         stride = 1 + len(voters) // _VOTERS
         voters, order = voters[::stride], count()
-        queue = []
+        queue = list[tuple[int, int, Shape, Integers, Patch | None]]()
         for shape in shapes:
             votes = voters[self._holds(shape, voters, self.thickness)]
             queue.append((-stride * len(votes), next(order), shape, votes, None))
