@@ -2,7 +2,7 @@
 
     python -m benchmarks.fit_verifier DATA EXAMPLES
 
-The examples take most of an hour to collect, and are kept in the file EXAMPLES. Delete it after a
+The examples take over an hour to collect, and are kept in the file EXAMPLES. Delete it after a
 change to the measurements.
 """
 
@@ -35,7 +35,7 @@ SIGNS = (
 _CONFLICTS = ["misfit", "loose", "hovering", "violations", "roughness", "whole", "alone", "pierced"]
 _CONTRADICTED = 0.02
 #: So many networks, each of so many hidden units, are fitted from different starts and averaged.
-_NETWORKS, _UNITS, _ITERATIONS = 4, 10, 250
+_NETWORKS, _UNITS, _ITERATIONS = 4, 12, 400
 #: The penalties on the squares of the input weights, the output weights and the offsets.
 _DECAYS = 3.0, 0.2, 0.03
 #: A pair's loss is that of choosing among its hypotheses. Each also counts this much on its own.
@@ -49,9 +49,15 @@ _WEIGHTS = (
     dict.fromkeys(["unrelated", "other rooms", "look-alikes"], 0.07)
     | dict.fromkeys(["mirrored field", "mirrored range images", "mirrored bare range images"], 0.15)
     | {"corridors": 0.2, "tunnels": 0.2, "gridded range images": 2.0, "real scenes": 6.0}
+    | {"printed parts": 3.0, "printed scenes": 6.0}
 )
 #: What is left of its weight for a pair of range images that share too little to have an answer.
 _DISJOINT = 0.1
+#: The same for a part that is not the model's: these are three in eight, and far fewer in use.
+_OTHER_PART = 0.15
+#: Beside the right pose of a whole model, a wrong one counts so much. Most are refuted on the
+#: points where the two differ, which are too few to show in the measurements.
+_UNREFUTED = 0.05
 
 
 class Rows(NamedTuple):
@@ -83,6 +89,8 @@ def rows_of(examples: list[dict]) -> Rows:
         weight = _WEIGHTS.get(example["kind"], 1.0)
         if weight >= 1 and "range images" in example["kind"] and min([9, *example["errors"]]) > 1:
             weight *= _DISJOINT
+        if example["kind"].startswith("parts") and min([9, *example["errors"]]) > 3:
+            weight *= _OTHER_PART
         for measurements, error in zip(example["measurements"], example["errors"], strict=True):
             if not 1 < error <= 3:
                 rows.append(([measurements[name] for name in SIGNS], error <= 1, number, weight))
@@ -98,13 +106,16 @@ class _Loss:
             rows.examples, return_index=True, return_inverse=True
         )
         self.right, self.has_answer = rows.right, np.logical_or.reduceat(rows.right, self.starts)
+        is_whole = rows.values[:, list(SIGNS).index("whole")] > 0
+        is_rival = is_whole & ~in_scene & ~rows.right & self.has_answer[self.groups]
+        self.kept = np.where(is_rival, _UNREFUTED, 1)
         self.of_pairs = (rows.weights * ~in_scene)[self.starts]
         self.of_each = rows.weights * np.where(
             in_scene, np.where(rows.right, 1, _WRONG_IN_SCENE), alone
         )
 
     def __call__(self, log_odds: Floats) -> tuple[float, Floats]:
-        odds, groups = np.exp(log_odds), self.groups
+        odds, groups = self.kept * np.exp(log_odds), self.groups
         everything = 1 + np.add.reduceat(odds, self.starts)
         answers = np.add.reduceat(odds * self.right, self.starts) + ~self.has_answer
         loss = self.of_pairs @ np.log(everything / answers)
