@@ -5,12 +5,14 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
+from trimesh.creation import box, cylinder
 
 import geoscale as gs
 from geoscale import reflectance as rf
 from geoscale.io.images import write_image
 from geoscale.io.photos import displayed
 from geoscale.reflectance.meshes.rays import Camera, Tracer
+from geoscale.surface.transforms import apply
 
 SAMPLES = Path(__file__).parent
 VIEW = gs.synthetic.look_at((3, 0.5, 1))
@@ -73,6 +75,24 @@ def write_room() -> None:
     Image.fromarray(displayed(photo, 1.0)).save(folder / "photo.jpg", quality=90)
 
 
+def write_part() -> None:
+    """A bracket in millimetres, and two merged scans of it in metres, with 0.02 mm of noise."""
+    (folder := SAMPLES / "part").mkdir(exist_ok=True)
+    plate, wall = box(bounds=[(0, 0, 0), (60, 40, 6)]), box(bounds=[(0, 0.5, 6), (8, 30, 28)])
+    boss = cylinder(7, segment=[(44, 26, 6), (44, 26, 16)], sections=96)
+    gs.write(folder / "bracket.stl", model := gs.synthetic.merged([plate, wall, boss]))
+    clouds = []
+    for eye in (-70, 110, 90), (30, -110, 100), (150, 80, 90):
+        view = gs.synthetic.look_at(eye, (30, 20, 10))
+        scan = gs.synthetic.scan(model, view, shape=(150, 150), noise=0.02)
+        clouds.append(scan.transformed(np.linalg.inv(view)).points)
+    good, dented = np.vstack(clouds), np.vstack(clouds)
+    for centre, height in ((24, 14, 6), -0.5), ((50, 8, 6), 0.3):
+        dented[:, 2] += height * np.exp(-np.square(good - centre).sum(axis=1) / 8)
+    for name, points in {"good": good, "dented": dented}.items():
+        gs.write(folder / f"{name}.ply", apply(view, points) / 1000, single=True)
+
+
 def write_photometric() -> None:
     """A stone under eight lamps, and their directions with y up and z towards the camera."""
     (folder := SAMPLES / "photometric").mkdir(exist_ok=True)
@@ -109,5 +129,6 @@ if __name__ == "__main__":
     write_scans()
     write_depth_frames()
     write_room()
+    write_part()
     write_photometric()
     write_reflectance()
