@@ -8,11 +8,8 @@ from numpy.typing import ArrayLike
 from geoscale._types import Floats
 from geoscale.errors import RefusedError
 from geoscale.normals.axes import NO_AXES
-from geoscale.normals.photograph import Photograph
+from geoscale.normals.photograph import NEAR, Photograph
 from geoscale.surface.normal_map import NormalMap
-
-#: Without a photograph to parse, normals within this angle of an axis are set onto it.
-_NEAR = np.radians(15)
 
 
 def manhattan_frame(normal_map: NormalMap, *, camera: ArrayLike | None = None) -> Floats:
@@ -33,7 +30,7 @@ def manhattan_frame(normal_map: NormalMap, *, camera: ArrayLike | None = None) -
 
 
 def snapped(
-    normal_map: NormalMap, within: float | None = None, *, camera: ArrayLike | None = None
+    normal_map: NormalMap, within: float = NEAR, *, camera: ArrayLike | None = None
 ) -> NormalMap:
     """The normal map, with the planes that face a room's axes set onto them.
 
@@ -43,8 +40,8 @@ def snapped(
     Parameters
     ----------
     normal_map : NormalMap
-    within : float, optional
-        No normal is turned by more, in radians. Pixel by pixel, it is 15° by default.
+    within : float
+        No normal is turned by more, in radians.
     camera : (3, 3), optional
         The photograph's intrinsics. By default they are estimated.
 
@@ -56,15 +53,10 @@ def snapped(
     """
     photograph, result = Photograph(None, normal_map, camera), copy.copy(normal_map)
     rows, faced = axes = photograph.axes
-    if not faced.any():
-        return result
-    if photograph.photo is None or not axes:
-        known = rows if axes else rows[faced]
-        ends = np.vstack([known, -known])
-        normals = ends[(normal_map.normals @ ends.T).argmax(axis=2)]
-        within = _NEAR if within is None else within
-    else:
-        normals = photograph.origami.normals
-    is_near = np.vecdot(normals, normal_map.normals) > np.cos(np.pi if within is None else within)
-    result.normals = np.where((is_near & normal_map.mask)[..., None], normals, normal_map.normals)
+    if axes and photograph.photo is not None:
+        return photograph.folded(within)
+    for axis in rows if axes else rows[faced]:
+        for end in (axis, -axis):
+            is_near = normal_map.normals @ end > max(np.cos(within), 0.5**0.5)
+            result.normals = np.where(is_near[..., None], end, result.normals)
     return result

@@ -15,6 +15,10 @@ from geoscale.normals.prediction import as_photo, exposed, predict
 from geoscale.normals.segments import find_segments
 from geoscale.surface.camera import as_camera
 from geoscale.surface.normal_map import NormalMap
+from geoscale.surface.transforms import normalised
+
+#: Normals within this angle of an axis may be set onto it.
+NEAR = np.radians(15)
 
 
 class Photograph:
@@ -56,10 +60,15 @@ class Photograph:
     def origami(self) -> Origami:
         return fold(self.normals, self.axes.rows, self.camera, self.segments)
 
-    @lazy
-    def folded(self) -> NormalMap:
-        """The normals, with those of its planes set onto the axes if it has any."""
-        result = copy.copy(self.normals)
+    def folded(self, within: float = NEAR) -> NormalMap:
+        """The normals, with those of its planes set onto the axes if it has any.
+
+        One that is over half of `within` from its plane's axis is only drawn towards it, and one
+        beyond `within` stays: it shows a detail, or a plane that is not quite square.
+        """
+        result, own = copy.copy(self.normals), self.normals.normals
         if self.axes:
-            result.normals = self.origami.normals
+            angles = np.arccos(np.vecdot(own, self.origami.normals).clip(-1, 1))
+            shares = np.interp(angles, (within / 2, within), (1, 0))[..., None]
+            result.normals = normalised(own + shares * (self.origami.normals - own))
         return result

@@ -124,7 +124,7 @@ def survey_of(scene: SceneLike, camera: ArrayLike | None) -> Survey:
 
 def _integrated(photograph: Photograph) -> Surface:
     """The range image that its parse shows. Few of its pixels are needed to find the depths."""
-    normals, shape = photograph.folded, photograph.folded.mask.shape
+    normals, shape = photograph.folded(np.pi), photograph.normals.mask.shape
     step = -(-max(shape) // _INTEGRATED)
     fewer = NormalMap(normals.normals[::step, ::step], "opencv")
     small = fewer.to_surface(photograph.camera / [[step], [step], [1]])

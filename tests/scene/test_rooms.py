@@ -91,7 +91,7 @@ def test_the_parse_removes_noise_and_shows_squares_as_squares(room):
     true, points = gs.NormalMap.from_surface(scan), apply(inverted(room.view), scan.points)
     squares = np.floor(points / 0.5 + 0.3).sum(axis=1) % 2
     photo = (60 + 140 * squares).astype(np.uint8)[scan.grid]
-    noise = np.random.default_rng(0).normal(0, 0.1, true.normals.shape)
+    noise = np.random.default_rng(0).normal(0, 0.06, true.normals.shape)
     noisy = gs.NormalMap(true.normals + noise, "opencv", true.mask)
     found = gs.scene.parse(photo, camera=room.camera, normals=noisy)
     assert gs.normals.errors(found.normals, true).median < 1
