@@ -32,10 +32,10 @@ def row_of(angles: list) -> list[str]:
 
 
 @app.command()
-def nyu(data: Path) -> None:
+def nyu(data: Path, step: int = 1) -> None:
     """The test frames."""
     plain, parsed, sure, times = [], [], [], []
-    for photo, normals, _ in rooms(data / "normals/nyuv2", "test"):
+    for photo, normals, _ in rooms(data / "normals/nyuv2", "test", step):
         true, start = gs.NormalMap(normals, "opencv"), time.process_time()
         found = gs.normals.predict(photo)
         times.append(time.process_time() - start)

@@ -190,7 +190,10 @@ def _voted(
     is_overlooked[others[heights > tops[others] + survey.spacing]] = True
     is_wall = ~is_overlooked & (tops > -np.inf)
     reaches = tops > (np.inf if storey.ceiling is None else storey.top - _REACHES * storey.scale)
-    trust = np.where(reaches, 1.0, _trust_in_low(line, is_wall.sum() * width, storey, faces))
+    beside = np.abs(crossed - np.median(places)) < np.ptp(places) / 2 + _STRIP * width
+    has_end = through[beside].sum() > _LEAST_AREA * storey.scale**2
+    length = is_wall.sum() * width if has_end else np.inf
+    trust = np.where(reaches, 1.0, _trust_in_low(line, length, storey, faces))
     votes = weights * (trust * is_wall)[strips]
     return line._replace(places=np.append(places, crossed), votes=np.append(votes, -through))
 
@@ -198,7 +201,7 @@ def _voted(
 def _trust_in_low(
     line: Line, length: float, storey: Storey, faces: list[tuple[Line, Booleans]]
 ) -> float:
-    """A face whose top is out of view may be a wardrobe's if narrow, or just before another."""
+    """A face whose top is out of view may be a wardrobe's if it ends soon or hides another."""
     depth = _FURNITURE * storey.scale
     gaps = [line.offset - each.offset for each, _ in faces if each.normal @ line.normal > _TRUE]
     return (

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator
-from itertools import count, islice
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
@@ -54,7 +54,7 @@ def examples_of(pictures: Iterable[Labelled], *, are_rooms: bool) -> Iterator[Ex
 
 def pictures_by_kind(nyu: Path) -> dict[str, Iterable[Labelled]]:
     """What the head learns from. The pictures of one kind have one size."""
-    some_rooms = islice(rooms(nyu, "train"), 0, None, _LONG_LENS_STEP)
+    some_rooms = rooms(nyu, "train", _LONG_LENS_STEP)
     return {
         "rooms": rooms(nyu, "train"),
         "long lenses": map(through_long_lens, some_rooms, count()),

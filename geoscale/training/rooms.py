@@ -30,11 +30,11 @@ class Labelled(NamedTuple):
     edges: Booleans  #: (rows, cols, 3) convex, concave, occluding
 
 
-def rooms(folder: Path, split: str) -> Iterator[Labelled]:
-    """From `split/N.jpg` and 8-bit `split/N.png`, whose steps `depth8_scale.csv` gives."""
+def rooms(folder: Path, split: str, step: int = 1) -> Iterator[Labelled]:
+    """From `split/N.jpg` and 8-bit `split/N.png`, whose levels `depth8_scale.csv` gives."""
     rows = csv.DictReader((folder / "depth8_scale.csv").read_text().splitlines())
     steps = {int(row["index0"]): float(row["metres_per_level"]) for row in rows}
-    for path in sorted((folder / split).glob("*.jpg")):
+    for path in sorted((folder / split).glob("*.jpg"))[::step]:
         depth = (read_image(path.with_suffix(".png")) + np.float32(0.5)) * steps[int(path.stem)]
         fitted, normals = _plane_normals(depth), np.zeros((*depth.shape, 3), np.float32)
         normals[CROP] = fitted[CROP]
