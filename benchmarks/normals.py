@@ -72,7 +72,7 @@ def judged(label: str, pictures: Iterable[tuple[Floats, gs.NormalMap, Booleans |
 
 def relief(data: Path, name: str, slope: float) -> tuple[gs.NormalMap, Booleans]:
     """A Stanford model, flattened onto a plate to some mean slope; and a medal's mask."""
-    mesh = gs.read(next((data / "range/stanford_models").glob(f"{name}*")))
+    mesh = gs.read(data / "range/stanford_models" / name)
     view = np.diag([1.0, -1, -1, 1])
     view[:3, 3] = (0, 0, 30 * np.ptp(mesh.points)) - view[:3, :3] @ mesh.points.mean(axis=0)
     scan = gs.synthetic.scan(mesh, view, shape=(300, 300))
@@ -94,9 +94,11 @@ def objects(data: Path, step: int = 1) -> None:
         rows.append(judged(name, ((image, true, true.mask) for image, _ in images)))
         rows[-1].append(row_of([angles_between(inflated(true.mask), true)])[0])
     paints = "white-paint", "gold-paint", "alum-bronze"
-    for name, paint in zip(("bun", "dragon", "rmadillo"), paints, strict=True):
+    for name, paint in zip(
+        ("bun_zipper_res2.ply", "dragon_vrip_res3.ply.gz", "armadillo.obj"), paints, strict=True
+    ):
         (true, disc), brdf = (
-            relief(data, f"*{name}", np.radians(12)),
+            relief(data, name, np.radians(12)),
             gs.reflectance.material(paint),
         )
         for light in (gs.reflectance.PointLights([-0.5, -0.6, -1]), gs.reflectance.studio()):

@@ -16,10 +16,10 @@ from geoscale.plot.figures import panels, show
 from geoscale.reflectance.meshes.rays import Camera
 from geoscale.scene.facets import Parse
 from geoscale.scene.furniture import Box
-from geoscale.scene.inputs import whole_surface
+from geoscale.scene.inputs import normals_of, whole_surface
 from geoscale.scene.pinhole import camera_of
 from geoscale.scene.room import Layout
-from geoscale.surface.surface import Surface
+from geoscale.scene.vertical import Placed
 from geoscale.surface.transforms import apply
 
 #: The corners of a box that share an edge, and those round its bottom.
@@ -49,7 +49,7 @@ def draw_layout(room: Layout, boxes: Sequence[Box] = (), photo: Any = None) -> F
         axes[-1].plot(*apply(room.transform, box.corners)[_BOTTOM, :2].T, color=_color(number))
     scan = whole_surface(survey.scans[0])
     if labels is not None and (camera := camera_of(scan)) is not None:
-        picture = _picture(scan) if photo is None else exposed(as_photo(photo)) / 255
+        picture = _picture(survey.scans[0]) if photo is None else exposed(as_photo(photo)) / 255
         show(axes[0], _tinted(picture, labels), "floor, ceiling and walls, seen or hidden")
         show(axes[1], picture, "boxes")
         _draw_boxes(axes[1], boxes, camera)
@@ -82,11 +82,14 @@ def _color(numbers: Any) -> Any:
     return colormaps["tab10"](numbers % 10)
 
 
-def _picture(scan: Surface) -> Floats:
+def _picture(placed: Placed) -> Floats:
     """A range image's colours, or else its shading."""
+    scan = whole_surface(placed)
     assert scan.grid is not None
     if scan.colors is None:
-        values = (0.55 + 0.4 * scan.normals @ (0.4, -0.6, -0.7)).clip(0, 1)[:, None].repeat(3, 1)
+        values = (
+            (0.55 + 0.4 * normals_of(placed) @ (0.4, -0.6, -0.7)).clip(0, 1)[:, None].repeat(3, 1)
+        )
     else:
         values = scan.colors / np.iinfo(scan.colors.dtype).max
     return values[scan.grid] * (scan.grid >= 0)[..., None]

@@ -26,6 +26,8 @@ SceneLike: TypeAlias = Any
 #: A scan is thinned to no fewer points than this. At a depth camera's full resolution, the steps
 #: in which far walls are measured would be taken for jumps.
 FEWEST_POINTS = 30_000
+#: If a scan's normals are this far from those of its thinned copy, on average, those are used.
+_NOISY = np.radians(5)
 
 
 def as_photograph(
@@ -75,10 +77,12 @@ def whole_surface(scan: Placed) -> Surface:
 def normals_of(scan: Placed) -> Floats:
     """(n, 3) at all its points, on the side from which the room is seen."""
     surface, samples = whole_surface(scan), scan.features.space.original.samples
-    if surface.sensor is not None:
-        return surface.normals
-    sides = samples.normals[KDTree(samples.points).query(surface.points)[1]]
-    return surface.normals * np.copysign(1, np.vecdot(surface.normals, sides))[:, None]
+    coarse = samples.normals[KDTree(samples.points).query(surface.points)[1]]
+    cosines = np.vecdot(surface.normals, coarse)
+    if np.arccos(np.abs(cosines).clip(0, 1)).mean() > _NOISY:
+        return coarse
+    signs = np.copysign(1, cosines) if surface.sensor is None else np.ones(len(cosines))
+    return surface.normals * signs[:, None]
 
 
 def _facing_in(features: Features, pose: Floats) -> Placed:
