@@ -14,14 +14,16 @@ from geoscale._types import Floats
 from geoscale.alignment.poses import SAME, displacement
 from geoscale.alignment.verifier import support
 from geoscale.assembly.layout import Poses, shows_object
-from geoscale.assembly.links import Link, Rival, is_of_object, poses_of
-from geoscale.assembly.trials import Conflicts, Trials, total
+from geoscale.assembly.links import SOLID_OVERLAP, Link, Rival, is_of_object, poses_of
+from geoscale.assembly.trials import Conflicts, Trial, Trials, total
 from geoscale.surface.transforms import inverted
 
 #: The fewest steps in a row that are unlikely to be alike by chance.
 _FEWEST_STEPS = 5
 #: Two steps are alike if they differ by less than this share of the shorter one.
 _ALIKE = 1 / 3
+#: A machine's steps differ by less than this share of a scan's size, which is a turn of 2 or 3°.
+_EVEN = 0.02
 #: The least support of a step, since the order adds to it.
 _LEAST_SUPPORT = support(0.0)
 #: The most runs through one pair that are compared, and the most scans of each that are checked.
@@ -88,7 +90,7 @@ def _runs_through(trials: Trials, chain: dict[int, Link], scan: int) -> list[dic
         steps = _followed(trials, chain, scan, seed.transform, 1)
         if steps:
             steps |= _followed(trials, chain, scan - 1, steps[scan].transform, -1)
-        if sum(pose.support >= 1 for pose in steps.values()) >= _FEWEST_STEPS:
+        if _is_firm(trials, steps):
             runs.append(dict(sorted(steps.items())))
     return runs
 
@@ -108,12 +110,33 @@ def _next_step(trials: Trials, link: Link, step: Floats) -> Rival | None:
     if _needs_no_order(trials, link):
         return next(iter(_alike(trials, link.source, step, replace(link, rivals=()))), None)
     trial = trials.trial(link.source, link.target, step)
-    if trial and support(trial.hypothesis.log_odds) > _LEAST_SUPPORT:
+    if trial and _bears(trials, link, trial):
         found = trial.evidence
         if _length(trials, link.source, step, found.transform) < SAME / 2:
             return Rival(found.transform, found.overlap, trial.hypothesis.support)
     alike = _alike(trials, link.source, step, link)
     return alike[0] if len(alike) == 1 and alike[0].support > _LEAST_SUPPORT else None
+
+
+def _bears(trials: Trials, link: Link, trial: Trial) -> bool:
+    """A turntable keeps its pace where a part looks round. A vehicle in a tunnel need not."""
+    hypothesis, found = trial.hypothesis, trial.evidence
+    if not hypothesis.is_free:
+        return hypothesis.support > _LEAST_SUPPORT
+    return (
+        found.overlap > SOLID_OVERLAP
+        and not hypothesis.is_contradicted
+        and shows_object(trials.features, {link.source: found.transform, link.target: np.eye(4)})
+    )
+
+
+def _is_firm(trials: Trials, steps: dict[int, Rival]) -> bool:
+    """Whether enough steps are sure, and so even that they also fix any that are free to move."""
+    sure = [pose.transform for pose in steps.values() if pose.support >= 1]
+    return len(sure) >= _FEWEST_STEPS and (
+        all(pose.support for pose in steps.values())
+        or all(_length(trials, i, pose.transform, sure[0]) < _EVEN for i, pose in steps.items())
+    )
 
 
 def _best(trials: Trials, runs: list[dict[int, Rival]]) -> dict[int, Rival]:
