@@ -14,7 +14,7 @@ from geoscale.recognition.index import Index, IndexTable, build_indexes
 from geoscale.recognition.model import Model
 from geoscale.surface.surface import Surface
 
-#: Each model takes about 20 MB of memory.
+#: Each model takes about 14 MB of memory.
 MOST_MODELS = 2000
 
 
