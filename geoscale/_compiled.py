@@ -23,6 +23,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+#: A kernel calls such a function without its first argument, which numba's own types do not allow.
+_intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic
+
 #: Lets loops vectorise, while NaN and infinity keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
 _OPTIONS: dict[str, Any] = {
@@ -105,7 +108,7 @@ def _lower_as_index(context: Any, builder: Any, signature: Any, arguments: Any) 
     return builder.asm(identity, "", "=r,0", [value], side_effect=False)
 
 
-@intrinsic
+@_intrinsic
 def prefetch(typing: Any, array: Any, row: Any) -> Any:
     """In a kernel: start to fetch a row of an array into the cache. Any number is safe."""
 

@@ -7,6 +7,7 @@ Lanes can be added to, subtracted from and multiplied by other lanes, or by a nu
 """
 
 import operator
+from collections.abc import Callable
 from typing import Any
 
 import numba
@@ -18,6 +19,8 @@ LANES = 8
 #: The first lane counts as the least unless another is less by this many of the last bit, which is
 #: 4 to 8 parts in a million.
 _HEAD_START = 64
+#: A kernel calls such a function without its first argument, which numba's own types do not allow.
+_intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic
 
 
 class _Lanes(numba.types.Type):
@@ -30,7 +33,7 @@ class _Lanes(numba.types.Type):
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: _Lanes) -> None:
         element = manager.lookup(kind.dtype).get_value_type()
-        super().__init__(manager, kind, ir.VectorType(element, LANES))
+        super().__init__(manager, kind, ir.VectorType(element, LANES))  # type: ignore[no-untyped-call]
 
 
 def _is_table(kind: Any) -> bool:
@@ -46,7 +49,7 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return builder.bitcast(first, vector.as_pointer())
 
 
-@intrinsic
+@_intrinsic
 def lanes(typing: Any, table: Any, row: Any) -> Any:
     """A row of a contiguous (n, `LANES`) array of floats."""
 
@@ -56,7 +59,7 @@ def lanes(typing: Any, table: Any, row: Any) -> Any:
     return (_Lanes(table.dtype)(table, row), build) if _is_table(table) else None
 
 
-@intrinsic
+@_intrinsic
 def put_lanes(typing: Any, table: Any, row: Any, values: Any) -> Any:
     """Set a row of such an array."""
 
@@ -67,7 +70,7 @@ def put_lanes(typing: Any, table: Any, row: Any, values: Any) -> Any:
     return (numba.void(table, row, values), build) if fits else None
 
 
-@intrinsic
+@_intrinsic
 def least_lane(typing: Any, values: Any) -> Any:
     """The place of the least of some 32-bit floats that are not negative. Near ties go to lane 0.
 

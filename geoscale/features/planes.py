@@ -46,9 +46,9 @@ def find_planes(cells: Samples, thickness: float, least_share: float, most: int)
     points, normals = cells.points - cells.points[0], cells.normals
     seeds, voters = (even_points(cells, count).indices for count in (_SEEDS, _VOTERS))
     columns = np.ascontiguousarray(np.vstack([points.T, normals.T]), float)
-    votes = _held(points[seeds], normals[seeds], thickness, _FLAT, columns.take(voters, axis=1))
+    held = _held(points[seeds], normals[seeds], thickness, _FLAT, columns.take(voters, axis=1))
     # Votes are counted eight to a byte.
-    votes, planes = np.packbits(votes, axis=1), list[Plane]()
+    votes, planes = np.packbits(held, axis=1), list[Plane]()
     labels, free = np.full(len(points), -1), np.ones(len(points), bool)
     while len(planes) < most:
         counts = np.bitwise_count(votes).sum(axis=1)

@@ -40,7 +40,7 @@ _ROUNDING = 1e-6
 
 def write(
     path: AnyPath,
-    surface: SurfaceLike | list[SurfaceLike] | list[Surface],
+    surface: SurfaceLike | Pieces | list[SurfaceLike] | list[Surface],
     *,
     values: Mapping[str, ArrayLike] | None = None,
     single: bool | None = None,

@@ -125,17 +125,18 @@ def unroll(connection: Connection, centre: int, radius: float, patch: Patch) -> 
             place, axis, votes, known = 0j, 0j, 0.0, 0
             for link in links:
                 placed[as_index(known)] = link
-                known += np.uint32(slots[as_index(neighbours[link])]) < head
+                slot = slots[as_index(neighbours[link])]
+                known += (slot >= 0) & (slot < head)
             for each in range(known):
                 link = as_index(placed[each])
-                slot = as_index(slots[as_index(neighbours[link])])
-                step = axes[slot] * steps[link]
-                there = places[slot] + step
+                earlier = as_index(slots[as_index(neighbours[link])])
+                step = axes[earlier] * steps[link]
+                there = places[earlier] + step
                 sideways = (step * there.conjugate()).imag
                 # A step across the radius errs by its area of sweep, so those count less.
                 vote = 1.0 / (sideways * sideways + slack)
                 place += vote * there
-                axis += vote * axes[slot] * turns[link]
+                axis += vote * axes[earlier] * turns[link]
                 votes += vote
             places[head] = place * (1.0 / votes)
             axis *= 1.0 / votes

@@ -72,11 +72,11 @@ def _hole_areas(corners: Floats, welded: Integers, sides: Integers, pieces: Inte
         return np.zeros(pieces.max() + 1)
     components = connected_components(border, directed=False)[1]
     _, anchors, loops = np.unique(components[starts], return_index=True, return_inverse=True)
-    first = sides.ravel()[first]
-    points = corners[first]
+    named = sides.ravel()[first]
+    points = corners[named]
     origins = points[starts[anchors]][loops]
     spans = sums_by(loops, np.cross(points[starts] - origins, points[ends] - origins)) / 2
-    owners = pieces[first[starts[anchors]] // 3]
+    owners = pieces[named[starts[anchors]] // 3]
     return np.bincount(owners, np.linalg.norm(spans, axis=1), pieces.max() + 1).astype(float)
 
 

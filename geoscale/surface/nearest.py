@@ -189,7 +189,7 @@ def look_up(
 
 
 @inner
-def _fetch_ring(rings: Rings, cell: int) -> None:
+def _fetch_ring(rings: Rings, cell: np.int64) -> None:
     prefetch(rings.centres, cell)
     prefetch(rings.steps, 4 * cell)
     prefetch(rings.steps, 4 * cell + 2)
