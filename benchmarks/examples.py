@@ -231,7 +231,7 @@ def _on_model(model: gs.Surface, scan: gs.Surface, truths: list[Floats]) -> list
     """What a short search finds, with the rivals of its best pose; and where the truth settles."""
     pairing = paired(_described_model(model), scan, None, False)
     ranking = search_poses(pairing, rounds=1)
-    for side, truth in product(pairing.sides()[:1], truths):
+    for side, truth in product(pairing.sides(), truths):
         ranking = ranking.with_poses(side, side.converted(truth)[None])
     fullest = sorted(
         ranking.hypotheses,
@@ -253,6 +253,12 @@ def _cropped_part(seed: int) -> Example:
     model, scan, shown = part_examples.single_part(seed, cropped=seed % 11 > 0)
     found = _on_model(model, scan, [shown.pose] * shown.is_model)
     return _of_parts("parts", model, scan, [shown], found)
+
+
+def _all_round(seed: int) -> Example:
+    model, scan, shown = part_examples.from_all_round(seed)
+    found = _on_model(model, scan, [shown.pose] * shown.is_model)
+    return _of_parts("parts from all round", model, scan, [shown], found)
 
 
 @lru_cache(1)
@@ -379,3 +385,5 @@ def tasks(data: Path) -> Iterator[Task]:
     yield from (partial(_whole_models, _FIRST_SEED + seed) for seed in range(12))
     yield from (lambda task=task: Example(*task()) for task in textured.tasks(data))
     yield from _parts(data)
+    first = part_examples.PER_MODEL * 2 * _FIRST_SEED
+    yield from (partial(_all_round, first + seed) for seed in range(96))

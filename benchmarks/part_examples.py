@@ -116,6 +116,28 @@ def single_part(seed: int, *, cropped: bool) -> tuple[gs.Surface, gs.Surface, Sh
     return parts.model, replace(seen, pose=None), Shown(mesh, view @ resting, is_model)
 
 
+@lru_cache(1)
+def _of_two_bodies(seed: int) -> Family:
+    """CAD files often keep the faces where two bodies meet, which no scan can show."""
+    parts, random = family(seed), np.random.default_rng([_STREAM + 4, seed])
+    place = from_parts(random.uniform(0.4, 0.7) * np.eye(3), random.uniform(-12, 12, 3))
+    body = parts.other.transformed(place)
+    return parts._replace(
+        model=merged([parts.model, body]), look_alike=merged([parts.look_alike, body])
+    )
+
+
+def from_all_round(seed: int) -> tuple[gs.Surface, gs.Surface, Shown]:
+    """A model, and several views of it, of its look-alike or of another part as one bare cloud."""
+    random, number = np.random.default_rng([_STREAM + 3, seed]), seed // PER_MODEL
+    parts = (family if number % 2 else _of_two_bodies)(number)
+    mesh = parts[(0, 0, 1, 0, 0, 2, 0, 1)[seed % PER_MODEL]]
+    is_model = mesh is parts.model or (parts.is_defective and mesh is parts.look_alike)
+    noise = part_scans.diagonal(mesh) * np.exp(random.uniform(np.log(1e-4), np.log(2e-3)))
+    points, pose = part_scans.virtual_scan(mesh, int(random.choice([4, 8, 8])), seed, noise, 130)
+    return parts.model, gs.Surface.from_points(points), Shown(mesh, pose, is_model)
+
+
 def mixed_bin(seed: int) -> tuple[gs.Surface, gs.Surface, list[Shown]]:
     """A model, and a scan of a heap of its copies, look-alikes and other parts."""
     random, parts = np.random.default_rng([_STREAM + 2, seed]), family(seed // 2)

@@ -149,12 +149,15 @@ class Pairing:
         """
         if self.resolved_level < 0:
             return []
-        for features in (self.small, self.large):
-            if not features.sided:
-                if (features is self.small) == self.swapped:
-                    return [self, replace(self, target=features.inside_out)]
-                return [self, replace(self, source=features.inside_out)]
-        return [self]
+        unsure = [each for each in (self.small, self.large) if not each.sided]
+        # A scan of all sides of a part passes for a room, but a solid's outside is no guess.
+        if self.model is not None and not self.of_model and self.scan.surface.sensor is None:
+            unsure = [self.scan]
+        if not unsure:
+            return [self]
+        if (unsure[0] is self.small) == self.swapped:
+            return [self, replace(self, target=unsure[0].inside_out)]
+        return [self, replace(self, source=unsure[0].inside_out)]
 
     def sigma(self, level: int) -> float:
         return self.small.space.sigma(level) * self.scale

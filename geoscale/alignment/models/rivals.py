@@ -39,8 +39,7 @@ def decided_on_models(hypotheses: Iterable[Hypothesis]) -> Ranking:
     if len(serious) > 1:
         beats = refutations([each.evidence for each in serious])
         winner = int(np.argmin(beats.sum(axis=0) + len(serious) * _unlikely(serious)))
-        # A pose that the verifier thinks far less of only takes its share of the probability.
-        close = min(serious[winner].log_odds - 2, TRUSTED_LOG_ODDS)
+        close = _close_to(serious[winner])
         others = [
             replace(each, refuted=bool(lost), tied=not lost and each.log_odds > close)
             for each, lost in zip(serious, beats[winner], strict=True)
@@ -66,8 +65,19 @@ def _slides(evidence: Evidence, motion: Floats) -> bool:
     *slid, far = fit_closely(pairing, poses, _HOLDING)
     if are_equal(pairing, evidence.pose, far):
         return False
-    rivals = [each for pose in slid if (each := measure(pairing, pose))]
+    away = (pose for pose in slid if not are_equal(pairing, evidence.pose, pose))
+    least = _close_to(Hypothesis.of(evidence))
+    rivals = [
+        each
+        for pose in away
+        if (each := measure(pairing, pose)) and Hypothesis.of(each).log_odds > least
+    ]
     return bool(rivals) and not refutations([evidence, *rivals])[0, 1:].all()
+
+
+def _close_to(best: Hypothesis) -> float:
+    """The least log-odds of a rival that must be refuted. A weaker one only takes its share."""
+    return min(best.log_odds - 2, TRUSTED_LOG_ODDS)
 
 
 def _unlikely(hypotheses: list[Hypothesis]) -> Floats:
