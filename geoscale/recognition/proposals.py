@@ -34,7 +34,7 @@ _LEAST_LEVEL = 4
 _VOTING_MODELS = 12
 #: For each area of the scene as large as the model's: the points that vote, the poses that are
 #: tried, and those that are verified. The areas count as so many more, and as at most so many.
-_REFERENCES, _TRIED, _VERIFIED, _MORE_AREAS, _MOST_AREAS = 150, 50, 1.2, 2.5, 14.0
+_REFERENCES, _TRIED, _VERIFIED, _MORE_AREAS, _MOST_AREAS = 150, 50, 1.5, 4.0, 14.0
 #: Of more poses than this, all get a first look, and only the best quarter a second.
 _MANY = 80
 _FIRST_LOOK = _ROUGH._replace(points=200, reaches=_ROUGH.reaches[:3])

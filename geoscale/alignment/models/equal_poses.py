@@ -13,7 +13,6 @@ from geoscale.alignment.models.symmetry import Symmetry, with_exact_symmetries
 from geoscale.alignment.pairing import Pairing
 from geoscale.alignment.poses import coincide, screw
 from geoscale.alignment.refinement import fit_points
-from geoscale.alignment.sliding import FIRM
 from geoscale.surface.transforms import scale_of
 
 #: Poses are first compared on so many points that are off the model, and so many that are on it.
@@ -56,18 +55,15 @@ def best_of_equals(evidence: Evidence) -> Evidence:
     for _ in range(_ROUNDS):
         turned = pairing.scan_from_model(pose) @ symmetries_by_equality(pairing)[0]
         others = np.concatenate([pairing.scan_from_model(turned), _slides(evidence) @ pose])
-        if not len(others):
-            break
         residuals = residuals_of(pairing, pose)
         if np.count_nonzero(_stray(residuals)) < residuals.least / 2:
             break
         gained, lost = _tried(pairing, residuals, pairing.scan_from_model(others))
         order = np.argsort(lost - gained, kind="stable")[:_FITTED]
-        hopeful = others[order[gained[order] > residuals.least / 2 + lost[order] / 2]]
-        fitted = [
-            fit_points(pairing, each, is_free=is_free).pose
-            for each in (hopeful if is_free else fit_closely(pairing, hopeful))
-        ]
+        hopeful = others[order[gained[order] > residuals.least / 2]]
+        # The wide reaches of the close fit may lead back to where it stuck.
+        starts = hopeful if is_free else [*hopeful, *fit_closely(pairing, hopeful)]
+        fitted = [fit_points(pairing, each, is_free=is_free).pose for each in starts]
         if not fitted:
             break
         reach = 2 * residuals.tolerance
@@ -99,9 +95,8 @@ def undecided_symmetry(evidence: Evidence) -> Symmetry:
 
 def _slides(evidence: Evidence) -> Floats:
     pairing, shape = evidence.pairing, evidence.shape
-    weak = shape.motions[:3][shape.stiffness[:3] < FIRM / 4]
-    steps = np.kron(pairing.model_width * np.r_[_SLIDES, -_SLIDES][:, None], weak)
-    return screw(steps, shape.pivot, shape.lever) if len(weak) else np.empty((0, 4, 4))
+    steps = np.kron(pairing.model_width * np.r_[_SLIDES, -_SLIDES][:, None], shape.motions[:3])
+    return screw(steps, shape.pivot, shape.lever)
 
 
 def _stray(residuals: Residuals) -> Booleans:
