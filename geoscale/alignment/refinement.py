@@ -1,6 +1,8 @@
 """ICP from a pose that a user gave, and the last ICP on the measured points themselves."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,10 +14,13 @@ from geoscale.alignment.evidence import Evidence, measure
 from geoscale.alignment.fitting import ROUGH, Schedule, fit, fit_closely, rough_scores
 from geoscale.alignment.free_space import NO_FREE_SPACE
 from geoscale.alignment.icp import DAMPING, icp
+from geoscale.alignment.models.background import Background
+from geoscale.alignment.models.outline import samples_around
 from geoscale.alignment.pairing import FINE_LEVEL, Pairing
 from geoscale.alignment.poses import motion_between, screw
 from geoscale.alignment.texture import photometry
-from geoscale.surface.transforms import apply, normalised
+from geoscale.surface.nearest import SamplePoints, SurfaceIndex
+from geoscale.surface.transforms import apply, inverted, normalised, scale_of
 
 #: Schedules for a given pose are damped, or wide reaches would draw it along any weak motion.
 _NEARBY = Schedule(ROUGH.level, ROUGH.points, ROUGH.reaches.repeat(2), 0.005)
@@ -30,6 +35,8 @@ _HOLDING = 0.05
 #: Points of the smaller surface in the last ICP. More would shrink an error that is already a
 #: fiftieth of the noise, and far below any sensor's distortion.
 _POINTS = 5000
+#: In a scan they are chosen among so many of those around the model.
+_AROUND = 20_000
 #: Tukey's reach for 95 % efficiency is 4.685 σ, and σ is 1.483 times the median height.
 REACH = 4.685 * 1.483
 #: The last ICP has at most this many rounds of two steps. It ends when a round shrinks the reach
@@ -81,33 +88,65 @@ def with_motions_undone(evidence: Evidence, free: int, start: Floats) -> Evidenc
 def fit_points(
     pairing: Pairing, pose: Floats, *, rounds: int = _ROUNDS, is_free: bool = False
 ) -> Fit:
-    """Fit points of the smaller surface to all those of the larger, as tightly as noise allows."""
+    """Fit points of the smaller surface to all those of the larger, as tightly as noise allows.
+
+    A scan is always fitted to a model, whose hidden faces would pull on the scan in front of them.
+    """
+    damping = _HOLDING if is_free else DAMPING
+    widest = pairing.unit if pairing.model is None else 2 * pairing.leeway
+    if pairing.model is not None and pairing.scan is pairing.large:
+        return _scan_on_model(pairing, pose, rounds, damping, widest)
     index = pairing.large.original_index(pairing.large_level(pairing.fine_level))
     sampled = pairing.small.original_points(_POINTS)
-    first = np.unique(sampled.indices, return_index=True)[1]
-    points, reach = rows_of(sampled, first), np.inf
+    points = rows_of(sampled, np.unique(sampled.indices, return_index=True)[1])
     texture = photometry(pairing, pairing.fine_level, _POINTS)
-    widest = pairing.unit if pairing.model is None else 2 * pairing.leeway
+    step = partial(icp, scales=pairing.scales, damping=damping, photometry=texture)
+    return _tightly(pose, points, index, step, rounds, pairing.unit, widest)
+
+
+def _scan_on_model(
+    pairing: Pairing, pose: Floats, rounds: int, damping: float, widest: float
+) -> Fit:
+    assert pairing.model is not None
+    model, scale, back = pairing.model, scale_of(pose), inverted(pose)
+    index = model.features.original_index(pairing.fine_level)
+    samples = pairing.scan.space.original.samples
+    points = samples_around(model, pairing.scan, samples, pose)
+    points = rows_of(points, slice(None, None, 1 + len(points.points) // _AROUND))
+    is_near = np.abs(contacts(back, points, index, NO_FREE_SPACE, np.inf).heights) < widest / scale
+    is_near &= samples.areas[points.indices] > 0
+    kept = np.flatnonzero(is_near & ~Background.of(pairing.scan).holds(points, model.width * scale))
+    if not len(kept):
+        return Fit(pose, np.empty((0, 3)), np.empty((0, 3)), np.empty(0))
+    points = rows_of(points, kept[:: 1 + len(kept) // _POINTS])
+    scales = pairing.scales and (1 / pairing.scales[1], 1 / pairing.scales[0])
+    step = partial(icp, scales=scales, damping=damping)
+    found = _tightly(back, points, index, step, rounds, pairing.unit / scale, widest / scale)
+    pose = inverted(found.pose) if rounds else pose
+    normals = normalised(found.normals @ pose[:3, :3].T)
+    return Fit(pose, apply(pose, found.points), normals, -scale_of(pose) * found.heights)
+
+
+def _tightly(
+    pose: Floats,
+    points: SamplePoints,
+    index: SurfaceIndex,
+    step: Callable[[Floats, SamplePoints, SurfaceIndex, Floats], Floats],
+    rounds: int,
+    unit: float,
+    widest: float,
+) -> Fit:
+    """ICP whose reach follows the median height. Lengths are in the index's units."""
+    reach = np.inf
     for rounds_left in range(rounds, -1, -1):
         found = contacts(pose, points, index, NO_FREE_SPACE, np.inf)
-        gaps = np.abs(found.heights[np.abs(found.heights) < min(widest, max(reach, pairing.unit))])
+        gaps = np.abs(found.heights[np.abs(found.heights) < min(widest, max(reach, unit))])
         if not len(gaps):
             break
-        before, reach = (
-            reach,
-            float(np.clip(REACH * np.median(gaps), 1e-6 * pairing.unit, widest)),
-        )
+        before, reach = reach, float(np.clip(REACH * np.median(gaps), 1e-6 * unit, widest))
         if not rounds_left or reach > _SETTLED * before:
             break
-        pose = icp(
-            pose[None],
-            points,
-            index,
-            np.full(2, reach),
-            pairing.scales,
-            _HOLDING if is_free else DAMPING,
-            texture,
-        )[0]
+        pose = step(pose[None], points, index, np.full(2, reach))[0]
     near = np.flatnonzero(np.abs(found.heights) <= min(reach, widest))
     turned = normalised(points.normals[near] @ pose[:3, :3].T)
     normals = normalised(turned + index.samples.normals[found.nearest[near]])
