@@ -6,7 +6,6 @@ import numpy as np
 
 from geoscale._types import Booleans, Floats
 from geoscale.alignment.evidence import Evidence, measure
-from geoscale.alignment.fitting import fit_closely
 from geoscale.alignment.models.residuals import Residuals, distances_from, residuals_of
 from geoscale.alignment.models.self_poses import near_symmetries
 from geoscale.alignment.models.symmetry import Symmetry, with_exact_symmetries
@@ -19,8 +18,8 @@ from geoscale.surface.transforms import scale_of
 _OFF_POINTS, _ON_POINTS = 250, 400
 #: They are not fitted yet, so a point is then on the model within at least this share of its width.
 _ROUGHLY = 0.003
-#: So many of them are then fitted, and all this is done at most so many times.
-_FITTED, _ROUNDS = 2, 3
+#: So many turned and slid poses are then fitted, and all this is done at most so many times.
+_TURNED, _SLID, _ROUNDS = 3, 2, 3
 #: A weak motion is tried by these shares of the model's width, each way.
 _SLIDES = np.array([0.005, 0.015, 0.03])
 
@@ -53,16 +52,16 @@ def best_of_equals(evidence: Evidence) -> Evidence:
     pairing, is_free = evidence.pairing, len(evidence.shape.free_motions()) > 0
     pose = fit_points(pairing, evidence.pose, is_free=is_free).pose
     for _ in range(_ROUNDS):
-        turned = pairing.scan_from_model(pose) @ symmetries_by_equality(pairing)[0]
-        others = np.concatenate([pairing.scan_from_model(turned), _slides(evidence) @ pose])
         residuals = residuals_of(pairing, pose)
         if np.count_nonzero(_stray(residuals)) < residuals.least / 2:
             break
-        gained, lost = _tried(pairing, residuals, pairing.scan_from_model(others))
-        order = np.argsort(lost - gained, kind="stable")[:_FITTED]
-        hopeful = others[order[gained[order] > residuals.least / 2]]
-        # The wide reaches of the close fit may lead back to where it stuck.
-        starts = hopeful if is_free else [*hopeful, *fit_closely(pairing, hopeful)]
+        # A near symmetry may be off by more than the noise, so that only a fit shows its gain.
+        turned = pairing.scan_from_model(pose) @ symmetries_by_equality(pairing)[0]
+        slid = pairing.scan_from_model(_slides(evidence) @ pose)
+        starts = (
+            *_likeliest(pairing, residuals, turned, _TURNED, -np.inf),
+            *_likeliest(pairing, residuals, slid, _SLID, residuals.least / 2),
+        )
         fitted = [fit_points(pairing, each, is_free=is_free).pose for each in starts]
         if not fitted:
             break
@@ -91,6 +90,17 @@ def undecided_symmetry(evidence: Evidence) -> Symmetry:
         )
         motions = motions[~residuals.outweighs(lost, gained)]
     return with_exact_symmetries(pairing.model, motions)
+
+
+def _likeliest(
+    pairing: Pairing, residuals: Residuals, scan_from_model: Floats, most: int, least_gain: float
+) -> Floats:
+    """Of some poses, those that promise most; as large-from-small ones."""
+    if not len(scan_from_model):
+        return scan_from_model
+    gained, lost = _tried(pairing, residuals, scan_from_model)
+    order = np.argsort(lost - gained, kind="stable")[:most]
+    return pairing.scan_from_model(scan_from_model[order[gained[order] > least_gain]])
 
 
 def _slides(evidence: Evidence) -> Floats:
