@@ -120,7 +120,8 @@ class Arrangement:
     def _place(self, poses: Poses) -> None:
         first = min(poses)
         frame = inverted(poses[first])
-        group = {index: frame @ poses[index] for index in sorted(poses)} | {first: np.eye(4)}
+        group: Poses = {index: frame @ poses[index] for index in sorted(poses)}
+        group[first] = np.eye(4)
         for index in group:
             self.group_of[index] = group
 

@@ -72,7 +72,7 @@ class _Reference(NamedTuple):
     """A frame with which others are compared."""
 
     scan: Features
-    index: SurfaceIndex
+    nearest: SurfaceIndex
     free_space: FreeSpace
     colors: Floats | None
 
@@ -202,7 +202,7 @@ def _motion(
     others = [each for each in references if each.scan is not scan]
     stays, moved = np.zeros((2, len(others), len(spacings)), bool)
     for row, other in enumerate(others):
-        found = contacts(np.eye(4), points, other.index, other.free_space, 0.0)
+        found = contacts(np.eye(4), points, other.nearest, other.free_space, 0.0)
         stays[row] = found.distances < tolerance * spacings
         is_missing = unseen(other.free_space, points.points, points.normals)
         ahead = np.maximum(found.clearances, np.nan_to_num(found.heights, posinf=0.0))

@@ -1,5 +1,6 @@
 """The scans of a pile, made ready for matching: thinned, described and without their backdrop."""
 
+from collections.abc import Mapping
 from concurrent.futures import Executor
 from dataclasses import replace
 from os import PathLike
@@ -41,7 +42,7 @@ def prepared(
     subjects = {index: given[index].selected(~mask) for index, mask in backdrop.items()}
     if subjects:
         progress(f"setting aside the backdrop of {len(subjects)} scans")
-        features |= _described({**subjects}, executor)
+        features |= _described(subjects, executor)
     everything = [subjects.get(index, scan) for index, scan in enumerate(given)]
     return Prepared(given, everything, list(features.values()), backdrop)
 
@@ -56,11 +57,14 @@ def _loaded(index: int, scan: Matchable) -> Surface | ScaleSpace | Features:
         raise InputError(f"scan {index}: {error}") from error
 
 
-def _described(scans: dict[int, Matchable], executor: Executor | None) -> dict[int, Features]:
+def _described(
+    scans: Mapping[int, Surface | ScaleSpace | Features], executor: Executor | None
+) -> dict[int, Features]:
     bare = {i: _thinned(scan) for i, scan in scans.items() if not isinstance(scan, Features)}
     with workers(list(bare.values()), executor if is_dask_client(executor) else None) as run:
         found = run.each(_describe, [Task(f"scan {i}", [scan]) for i, scan in bare.items()])
-    return scans | dict(zip(bare, found, strict=True))
+    new = dict(zip(bare, found, strict=True))
+    return {i: scan if isinstance(scan, Features) else new[i] for i, scan in scans.items()}
 
 
 def _thinned(scan: Surface | ScaleSpace) -> Surface | ScaleSpace:

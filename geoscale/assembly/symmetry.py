@@ -49,7 +49,7 @@ def _near_symmetries(trials: Trials, group: Poses, links: list[Link]) -> list[Fl
 
 def _moved(trials: Trials, group: Poses, scan: int, motion: Floats) -> Testimony:
     """What the others say of one scan that is moved."""
-    ours = {scan: motion @ group[scan]}
+    ours: Poses = {scan: motion @ group[scan]}
     others = {index: pose for index, pose in group.items() if index != scan}
     partner = list(others)[shared_areas(trials.features, ours, others).touching.argmax()]
     return trials.testimony(ours, others, (scan, partner))

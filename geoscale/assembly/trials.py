@@ -148,7 +148,7 @@ class Trials:
         if pairing.sides():
             rough = fit(pairing, pairing.converted(transform)[None], ROUGH)
             evidence = measure(pairing, fit_closely(pairing, rough)[0])
-        kept.append((transform, evidence and Trial(Hypothesis.of(evidence))))
+        kept.append((transform, None if evidence is None else Trial(Hypothesis.of(evidence))))
         return kept[-1][1]
 
     def testimony(self, ours: Poses, theirs: Poses, ends: tuple[int, int]) -> Testimony:
