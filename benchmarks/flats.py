@@ -1,6 +1,7 @@
 """Placing a scan in the floor plan of a rendered flat."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import typer
@@ -37,14 +38,12 @@ def flat(seeds: list[int]) -> list[tuple[Room, Floats]]:
     ]
 
 
-def surveyed(rooms: list[tuple[Room, Floats]]) -> "gs.scene.Layout":
-    """From two stations in each room."""
-    scans = [(station(room, seed), place) for room, place in rooms for seed in (1, 2)]
+def surveyed(rooms: list[tuple[Room, Floats]], stations: int = 2) -> "gs.scene.Layout":
+    scans = [(station(room, 1 + k), place) for room, place in rooms for k in range(stations)]
     return gs.scene.layout([replace(scan, pose=place @ scan.pose) for scan, place in scans])
 
 
-def outcome(scan: gs.Surface, place: Floats, plan: "gs.Features") -> str:
-    result = gs.register(replace(scan, pose=None), plan)
+def judged(result: Any, scan: gs.Surface, place: Floats) -> str:
     if not result:
         return "refused"
     gaps = apply(result.transform, scan.points) - apply(place @ scan.pose, scan.points)
@@ -52,18 +51,25 @@ def outcome(scan: gs.Surface, place: Floats, plan: "gs.Features") -> str:
     return f"{100 * error:.1f} cm off" if error < 0.1 else "WRONG"
 
 
-def main(first: int = 1001, flats: int = 1) -> None:
+def placed(scan: gs.Surface, place: Floats, plan: "gs.scene.Layout") -> str:
+    return judged(gs.scene.place(replace(scan, pose=None), plan), scan, place)
+
+
+def main(first: int = 1001, flats: int = 2, register: bool = False) -> None:
+    """New stations and frames, against the plan of other stations."""
     rows = []
     for seed in range(first, first + 6 * flats, 6):
         rooms = flat([seed, seed + 2, seed + 4, seed + 4, seed + 1])
-        plan = gs.describe(surveyed(rooms).mesh())
-        kinds = {"L-shaped": 0, "Another L": 1, "One of two that are alike": 2, "A rectangle": 4}
+        plan = surveyed(rooms)
+        kinds = {"L-shaped": 0, "Another L": 1, "One of two that are alike": 2, "Convex": 4}
         for name, number in kinds.items():
             room, place = rooms[number]
-            rows.append(
-                [name, *(outcome(each, place, plan) for each in (station(room, 3), room.scan(3)))]
-            )
-    print_table(["Room", "A station", "One depth frame"], rows)
+            scans = station(room, 3), room.scan(3, shape=(240, 320))
+            rows.append([name, *(placed(each, place, plan) for each in scans)])
+            if register:
+                result = gs.register(replace(scans[0], pose=None), plan.mesh())
+                rows[-1].append(judged(result, scans[0], place))
+    print_table(["Room", "A station", "One depth frame", *["By register"] * register], rows)
 
 
 if __name__ == "__main__":

@@ -158,8 +158,8 @@ def _squared_up(survey: Survey, faces: list[tuple[Line, Booleans]]) -> list[tupl
 
     def nearest_axis(axes: Floats, number: int, slack: float) -> int | None:
         cosines = np.abs(axes @ faces[number][0].normal)
-        allowed = max(survey.thickness / spreads[number], slack)
-        return int(cosines.argmax()) if cosines.min() < allowed and cosines.max() > _TRUE else None
+        is_near = cosines.min() < slack or cosines.min() * spreads[number] < survey.thickness
+        return int(cosines.argmax()) if is_near and cosines.max() > _TRUE else None
 
     # The survey's axes come from normals, and the points of the walls fix them better.
     total = np.diag([0.0, 1e-9 * survey.span**4])

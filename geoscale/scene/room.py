@@ -79,12 +79,12 @@ class Shell(NamedTuple):
         runs = []
         with np.errstate(divide="ignore", invalid="ignore"):
             for level, facing in zip(self.storey[:2], (1, -1), strict=True):
-                run = ((np.nan if level is None else level) - eye[2]) / rays[..., 2]
+                run = ((np.nan if level is None else level) - eye[..., 2]) / rays[..., 2]
                 runs.append(np.where((run > 0) & (facing * rays[..., 2] < 0), run, np.inf))
             for (start, end, line, _), (from_afar, to_afar) in self.walls:
                 slopes = rays[..., :2] @ line.normal
                 run = -line.heights(eye) / slopes
-                places = eye[:2] @ line.along + run * (rays[..., :2] @ line.along)
+                places = eye[..., :2] @ line.along + run * (rays[..., :2] @ line.along)
                 within = from_afar | (places >= start @ line.along)
                 within &= to_afar | (places <= end @ line.along)
                 runs.append(np.where((run > 0) & (slopes < 0) & within, run, np.inf))

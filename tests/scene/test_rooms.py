@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import geoscale as gs
+from benchmarks import flats
 from benchmarks import scene as benchmark
 from geoscale.io.images import write_image
 from geoscale.surface.transforms import apply, inverted
@@ -121,3 +122,12 @@ def test_the_command_draws_a_plan_and_inserts_an_object(room, tmp_path, extra):
     inserted = gs.read_photo(tmp_path / "out/inserted.png")
     assert (inserted[:60] == 120).mean() > 0.9
     assert (inserted[90:110, 80:100] != 120).mean() > 0.5
+
+
+def test_a_station_is_placed_in_its_room_unless_another_is_alike(extra):
+    extra("embreex")
+    rooms = flats.flat([1, 3, 3])
+    plan = flats.surveyed(rooms, stations=1)
+    outcomes = [flats.placed(flats.station(room, 1), place, plan) for room, place in rooms[:2]]
+    assert outcomes[0].endswith("cm off")
+    assert outcomes[1] == "refused"
