@@ -235,7 +235,14 @@ class _Compositor:
         sites = self.transport.sites(np.nonzero(wanted))
         for batch in self.transport.rays(sites, None, count):
             before, after = self._with_object(*batch, self.frame.radiance)
-            parts.append((np.add(*after) + 1e-300) / (before + 1e-300))
+            added, shown = (
+                np.add(*after) - before,
+                self.frame.radiance_at(batch[0].points, self.frame.radiance),
+            )
+            # No surface gives back more than all the light that is added.
+            parts.append(
+                1 + added / (np.where(added > 0, np.maximum(before, shown), before) + 1e-300)
+            )
         ratios[wanted] = np.vstack(parts)
         return ratios
 
