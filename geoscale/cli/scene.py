@@ -61,7 +61,7 @@ def scene(
     with running():
         wanted = Wanted(mesh, at, height, pose, material, light_file, lamps)
         wanted.check(output)
-        inputs = Inputs([path], camera, depth_scale, None, color and str(color))
+        inputs = Inputs([path], camera, depth_scale, None, None if color is None else str(color))
         if (is_photo := is_photograph(path)) and mesh is not None:
             raise gs.InputError("--insert needs a depth image, with its photograph as --color")
         scans = [] if is_photo else inputs.read(0)

@@ -45,7 +45,7 @@ class Origami(NamedTuple):
 
 class _Borders(NamedTuple):
     cells: Integers  #: (2, m)
-    lengths: Floats  #: in pixels
+    lengths: Integers  #: in pixels
     axes: Integers  #: the one whose vanishing point each runs to
     edges: Floats  #: (m, 3) how likely it is to be convex, concave and occluding
 

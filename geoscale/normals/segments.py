@@ -41,7 +41,7 @@ def find_segments(photo: NDArray[np.uint8]) -> Floats:
     ends = np.vstack([_fitted(places, each, votes == k) for k, each in enumerate(groupings)])
     shares = (ends + 0.5) / image.size
     is_border = (shares < _BORDER).all(axis=1) | (shares > 1 - _BORDER).all(axis=1)
-    return shares[~is_border.any(axis=1)] * photo.shape[1::-1] - 0.5
+    return shares[~np.any(is_border, axis=1)] * photo.shape[1::-1] - 0.5
 
 
 def _edge_pixels(grey: Floats) -> tuple[tuple[Integers, ...], Floats, Floats]:

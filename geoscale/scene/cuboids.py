@@ -49,7 +49,8 @@ class Cuboid(NamedTuple):
     def covers(self, points: Floats, margin: float = 0.0) -> Booleans:
         """Whether points lie over or under it."""
         places = points @ self.axes[:2].T
-        return ((places > self.low[:2] - margin) & (places < self.high[:2] + margin)).all(axis=1)
+        is_within = (places > self.low[:2] - margin) & (places < self.high[:2] + margin)
+        return is_within[:, 0] & is_within[:, 1]
 
     def lattice(self) -> Floats:
         """(n, 3) points that fill it evenly."""

@@ -137,7 +137,7 @@ def parse_of(photograph: Photograph) -> Parse:
         rows, cols = np.nonzero(pieces == piece)
         labels[rows, cols], normal = len(planes), origami.normals[rows[0], cols[0]]
         kind = ("upright", "upward", "downward")[round(normal @ frame.up)]
-        rays = unproject(np.ones(len(rows)), rows, cols, photograph.camera)
+        rays = unproject(np.ones(len(rows)), rows * 1.0, cols * 1.0, photograph.camera)
         to_rays, shape = _square_on(rays, normal, frame)
         homography = photograph.camera @ to_rays
         planes.append(Facet(normal, kind, homography, shape, photograph.photo, labels, len(planes)))

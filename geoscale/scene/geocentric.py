@@ -43,7 +43,7 @@ class HHA:
         tops = [
             np.quantile(np.nan_to_num(each), 0.99) or 1 for each in (self.disparity, self.height)
         ]
-        shares = np.nan_to_num(np.asarray(self) / (*tops, np.pi)).clip(0, 1)
+        shares = np.nan_to_num(np.asarray(self) / np.array([*tops, np.pi])).clip(0, 1)
         return np.round(255 * shares).astype(np.uint8)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Floats:

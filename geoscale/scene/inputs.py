@@ -70,7 +70,7 @@ def as_placed(scene: SceneLike, camera: ArrayLike | None) -> list[Placed]:
 
 def whole_surface(scan: Placed) -> Surface:
     """The scan as it was given, with all its points."""
-    whole = scan.features.whole or scan.features
+    whole: Any = scan.features.whole or scan.features
     return whole if isinstance(whole, Surface) else whole.surface
 
 

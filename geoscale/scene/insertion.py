@@ -191,7 +191,9 @@ class _Compositor:
         high = np.array(shape) if (self.tracer.mesh.points[:, 2] <= 0).any() else high
         (rows, cols), window = high - low, np.s_[low[0] : high[0], low[1] : high[1]]
         split = 2 if rows * cols < _SMALL else 1
-        hits = self.tracer.look(frame.camera.window(*low, (split * rows, split * cols), 1 / split))
+        hits = self.tracer.look(
+            frame.camera.window(low[0], low[1], (split * rows, split * cols), 1 / split)
+        )
         limits = (frame.depth + frame.thickness)[window].repeat(split, 0).repeat(split, 1)
         is_shown = ~(hits.points[:, 2] > limits[hits.mask])
         if is_shown.any():

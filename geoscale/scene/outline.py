@@ -115,7 +115,9 @@ def _arrangement(lines: list[Line]) -> tuple[Floats, Integers, list[_Edge]]:
             np.bincount(steps, v, len(own) + 1) for v in (line.votes, line.votes.clip(0))
         )
         fronts = _regions(lines, (corners[own[:-1]] + corners[own[1:]]) / 2) | 1 << number
-        for k, (ends, front) in enumerate(zip(pairwise(own), fronts.tolist(), strict=True), 1):
+        for k, (ends, front) in enumerate(
+            zip(pairwise(own.tolist()), fronts.tolist(), strict=True), 1
+        ):
             edges.append(_Edge(number, ends, front, front ^ 1 << number, votes[k], supports[k]))
     return corners, around[within], edges
 

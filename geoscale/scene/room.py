@@ -182,7 +182,9 @@ class Layout:
             )
             corners.append(quad[[[0, 1, 3], [0, 3, 2]]])
         for level, order in ((storey.floor, [0, 1, 2]), (storey.ceiling, [2, 1, 0])):
-            for rings in _rooms(self.plan.outlines) if level is not None else []:
+            if level is None:
+                continue
+            for rings in _rooms(self.plan.outlines):
                 flat = np.vstack(rings)[cap_triangles(rings)[:, order]]
                 corners.append(np.dstack([flat, np.full(flat.shape[:2], level - storey.bottom)]))
         vertices, faces = np.unique(np.vstack(corners).reshape(-1, 3), return_inverse=True, axis=0)

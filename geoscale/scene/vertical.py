@@ -197,7 +197,8 @@ def _fitted_up(axes: Axes, guess: Floats, sight: Floats, normals: Floats) -> Flo
     """Minimise Σ (n · up)² over the normals that are about level, less that over the upright."""
     if not axes.faced.any():
         return guess
-    up, hold = upward_axis(axes.rows, guess, sight), np.zeros((3, 3))
+    up = upward_axis(axes.rows, guess, sight)
+    hold: Floats = np.zeros((3, 3))
     if not axes and abs((only := axes.rows[axes.faced][0]) @ up) < _FACING:
         up = level(guess, only)
         hold = _HOLD * len(normals) * np.outer(up, up)

@@ -30,7 +30,7 @@ def relief(seed: int, *, fills_picture: bool) -> Labelled:
     else:
         is_cut_out = chosen[0] == 0 and random.random() < 0.4
         mask = layers[0] > 0.01 * layers[0].max() if is_cut_out else _plate(side, random)
-    heights = sum(random.uniform(0.4, 1) * each / _slopes(each).mean() for each in layers)
+    heights = np.sum([random.uniform(0.4, 1) * each / _slopes(each).mean() for each in layers], 0)
     heights = _scaled(heights, mask, np.exp(random.uniform(*np.log(_SLOPES))))
     lean = random.normal(0, 0.2, 2) * (random.random() < 0.25)
     heights += np.indices(mask.shape).T.dot(lean).T
