@@ -27,6 +27,8 @@ _PER_EYE_HEIGHT = 1.7
 _REACHES, _FURNITURE = 0.08, 0.36
 #: What a face counts for that may be the side of such furniture.
 _DOUBTFUL = 0.1
+#: A face casts that doubt on one in front of it if it has this share of its area.
+_RIVAL = 0.6
 #: A wall is judged in upright strips this many cells wide.
 _STRIP = 2.5
 _MOST_WALLS, _SEARCHES = 28, 3
@@ -193,17 +195,17 @@ def _voted(
     beside = np.abs(crossed - np.median(places)) < np.ptp(places) / 2 + _STRIP * width
     has_end = through[beside].sum() > _LEAST_AREA * storey.scale**2
     length = is_wall.sum() * width if has_end else np.inf
-    trust = np.where(reaches, 1.0, _trust_in_low(line, length, storey, faces))
+    area = _RIVAL * survey.cells.areas[held].sum()
+    rivals = [each for each, own in faces if survey.cells.areas[own].sum() > area]
+    trust = np.where(reaches, 1.0, _trust_in_low(line, length, storey, rivals))
     votes = weights * (trust * is_wall)[strips]
     return line._replace(places=np.append(places, crossed), votes=np.append(votes, -through))
 
 
-def _trust_in_low(
-    line: Line, length: float, storey: Storey, faces: list[tuple[Line, Booleans]]
-) -> float:
+def _trust_in_low(line: Line, length: float, storey: Storey, rivals: list[Line]) -> float:
     """A face whose top is out of view may be a wardrobe's if it ends soon or hides another."""
     depth = _FURNITURE * storey.scale
-    gaps = [line.offset - each.offset for each, _ in faces if each.normal @ line.normal > _TRUE]
+    gaps = [line.offset - each.offset for each in rivals if each.normal @ line.normal > _TRUE]
     return (
         _DOUBTFUL
         if length < depth or any(RECESS * storey.scale < gap < depth for gap in gaps)
