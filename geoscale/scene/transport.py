@@ -20,6 +20,8 @@ from geoscale.reflectance.rendering import reflected
 from geoscale.scene.surroundings import Ground, Surroundings
 
 _BATCH = 250_000
+#: In the mesh's steps: how far in front of an inner corner it may pass.
+_BRIDGED = 2.0
 
 
 class Sites(NamedTuple):
@@ -54,7 +56,10 @@ class Transport:
     def sites(self, pixels: tuple[Integers, ...]) -> Sites:
         """Those of some rows and columns of the frame."""
         points, normals = self.frame.points[pixels], self.frame.normals[pixels]
-        return Sites(points, normals, normals, self.frame.thickness[pixels][:, None] * normals)
+        # The mesh cuts across inner corners, and the way to the camera leads out from under it.
+        nearer = _BRIDGED * self.frame.step / abs(self.frame.camera.matrix[0, 0]) * points
+        lifts = self.frame.thickness[pixels][:, None] * normals - nearer
+        return Sites(points, normals, normals, lifts)
 
     def rays(self, sites: Sites, brdf: BRDF | None, count: int) -> Iterator[tuple[Sites, Rays]]:
         """In batches. Without a material, the sites are matte and white."""
