@@ -178,8 +178,9 @@ def verdict_of(report: Inspection) -> str:
 
 def figures_of(report: Inspection) -> list[tuple[str, str]]:
     points, mean, rms, lowest, highest, within = report.statistics
+    ignored = int(np.count_nonzero(report.ignored))
     return [
-        ("Points", f"{points:,}; {np.count_nonzero(report.ignored):,} more are not the part's"),
+        ("Points", f"{points:,}" + f"; {ignored:,} more are not the part's" * (ignored > 0)),
         ("Within tolerance", f"{np.floor(1e4 * within) / 100:.2f}% of them"),
         ("Distances", f"mean {mean:+.3g}, RMS {rms:.3g}, from {lowest:+.3g} to {highest:+.3g}"),
         ("Noise", f"{report.noise:.2g}; defects under {report.resolution:.2g} wide may be missed"),

@@ -22,6 +22,14 @@ def kinds_of(side: Side, change: int) -> Integers:
     return np.where(side.changed, change, np.where(side.unseen, UNSEEN, SAME))
 
 
+def two_sided(splats: Splats, kinds: Integers) -> tuple[Splats, Integers]:
+    """With a back for each changed one, since the backs of a room's surfaces are not drawn."""
+    changed = kinds >= REMOVED
+    backs = splats._replace(normals=-splats.normals)
+    backs = Splats(*(values[changed] for values in backs))
+    return joined([splats, backs]), np.r_[kinds, kinds[changed]]
+
+
 def draw_changes(changes: Changes) -> Figure:
     """Both scans in the later one's frame, at a slant and from above.
 
@@ -44,8 +52,9 @@ def draw_changes(changes: Changes) -> Figure:
     for column, (side, change, title) in enumerate(sides):
         # The other scan's splats have no size, and give both pictures one frame.
         other = both[1 - column]
-        splats = joined([both[column], other._replace(radii=0 * other.radii)])
-        colors = KIND_COLORS[np.r_[kinds_of(side, change), np.full(len(other.radii), SAME)]]
+        own, kinds = two_sided(both[column], kinds_of(side, change))
+        splats = joined([own, other._replace(radii=0 * other.radii)])
+        colors = KIND_COLORS[np.r_[kinds, np.full(len(other.radii), SAME)]]
         title += f" in {'blue' if column else 'orange'}, unseen in violet"
         Canvas.facing(splats, stance).paint(axes[column], colors, title)
         plan = Canvas.facing(splats, stance, stance.downward)

@@ -10,7 +10,7 @@ from geoscale._types import Booleans
 from geoscale.inspection.best_fit import some
 from geoscale.inspection.changes.result import Changes
 from geoscale.inspection.result import Inspection, figures_of, regions_table, verdict_of
-from geoscale.plot.changes import ADDED, KIND_COLORS, REMOVED, SAME, UNSEEN, kinds_of
+from geoscale.plot.changes import ADDED, KIND_COLORS, REMOVED, SAME, UNSEEN, kinds_of, two_sided
 from geoscale.plot.figures import PLAIN_COLOR, SOURCE_COLOR, TARGET_COLOR, png_of
 from geoscale.plot.inspection import (
     TOLERANCE_COLORS,
@@ -44,7 +44,7 @@ def inspection_report(report: Inspection) -> tuple[str, bytes]:
         shown = Shown.of(report)
         png = png_of(draw_shown(report, shown))
         body += [view_of(_inspection_scene(report, shown)), table((), figures_of(report))]
-        body += [regions_table(report)] * bool(report.regions)
+        body += [Markup("<h2>Out of tolerance</h2>"), regions_table(report)] * bool(report.regions)
     else:
         png = png_of(draw_inspection(report))
     source = f"data:image/png;base64,{base64.b64encode(png).decode()}"
@@ -64,7 +64,7 @@ def _inspection_scene(report: Inspection, shown: Shown) -> Scene:
         points = some(report._scan.points[report.ignored], MOST_POINTS // 8)
         ignored = Part("Not the part's", PLAIN_COLOR, apply(report.transform, points), None)
         parts.append(replace(ignored, visible=False))
-    legend = f"distance; the tolerance is ±{report.tolerance:g}"
+    legend = f"tolerance ±{report.tolerance:g}"
     ramp = TOLERANCE_COLORS(np.linspace(0, 1, _RAMP_COLORS))[:, :3]
     return Scene(parts, upright([model]), "deviations", TOLERANCES * report.tolerance, legend, ramp)
 
@@ -79,7 +79,8 @@ def changes_scene(changes: Changes) -> Scene:
     )
     for side, scan, own in zip((found.after, found.before), placed, names, strict=True):
         cells = cells_within(side.scan, MOST_POINTS // 2)
-        splats, kinds = Splats.of(cells.samples, scan.pose), kinds_of(side, max(own))[cells.seeds]
+        kinds = kinds_of(side, max(own))[cells.seeds]
+        splats, kinds = two_sided(Splats.of(cells.samples, scan.pose), kinds)
         for kind, name in own.items():
             if (kinds == kind).any():
                 part = _part(name, tuple(KIND_COLORS[kind].tolist()), splats, kinds == kind)

@@ -53,4 +53,4 @@ class Epoch:
     @lazy
     def views(self) -> list[list[View]]:
         """Those of each station whose place is known or could be inferred."""
-        return list(filter(None, map(views_of, self.stations)))
+        return [views for each in self.stations for views in views_of(each)]

@@ -15,6 +15,8 @@ from geoscale.surface.sensor import Sensor
 _DOUBT, _NEAREST, _OTHER_EYES = 0.5, 0.01, 12
 #: A pixel of free space is two rays wide. A thing that is thinner than one may lie between them.
 _RAY = 0.5
+#: A pixel of a coarser view holds this many points on average.
+_COARSER = 16
 
 
 class View(NamedTuple):
@@ -37,13 +39,18 @@ class View(NamedTuple):
         return bool(width > _RAY * self.space.pixel)
 
 
-def views_of(station: Features) -> list[View]:
-    """From its sensor; or else from the inferred viewpoint, and then from others around that."""
-    samples = station.space.original.samples
+def views_of(station: Features) -> list[list[View]]:
+    """Each list can prove a change, if its views agree.
+
+    An inferred viewpoint is followed by others around it. A cloud may have been thinned, which
+    leaves holes among fine pixels near its sensor, so it has a coarser view too.
+    """
+    samples, sensor = station.space.original.samples, station.surface.sensor
+    if sensor is not None:
+        counts = [np.inf] + [len(samples.points) / _COARSER] * (station.surface.kind == "cloud")
+        return [[View(sensor, free_space_of(samples, sensor, count))] for count in counts]
     if (eye := station.viewpoint or station.inside_out.viewpoint) is None:
         return []
-    eyes = [eye]
-    if station.surface.sensor is None:
-        doubt = _DOUBT * np.quantile(np.linalg.norm(samples.points - eye.vector, axis=1), _NEAREST)
-        eyes += map(Sensor.at, eye.vector + doubt * sphere_points(_OTHER_EYES))
-    return [View(each, free_space_of(samples, each, np.inf)) for each in eyes]
+    doubt = _DOUBT * np.quantile(np.linalg.norm(samples.points - eye.vector, axis=1), _NEAREST)
+    eyes = [eye, *map(Sensor.at, eye.vector + doubt * sphere_points(_OTHER_EYES))]
+    return [[View(each, free_space_of(samples, each, np.inf)) for each in eyes]]
