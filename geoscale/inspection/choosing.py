@@ -29,6 +29,8 @@ _LEAST_COVERED = 0.15
 _SCREENED = 100
 #: A pose is worth a verdict if it leaves less than this share of the failing points out.
 _MENDED = 0.6
+#: It must not put more than this further share of all the points out.
+_SLACK = 0.02
 #: The most rivals that are fitted, and the most times that a better pose meets its own.
 _MOST, _ROUNDS = 4, 3
 
@@ -127,4 +129,7 @@ def _mending_poses(
     starts = [*rivals[np.argsort(costs, kind="stable")[:_MOST]], shifted_onto(failing, pose, model)]
     points = np.vstack([fitting, failing])
     fitted = np.array([best_fit(points, start, model, _NARROW * tolerance) for start in starts])
-    return list(fitted[shares_off(fitted, failing, tolerance) < _MENDED])
+    shares = shares_off(np.array([*fitted, pose]), fitting, tolerance)
+    is_kept = shares[:-1] < shares[-1] + _SLACK
+    is_kept &= shares_off(fitted, failing, tolerance) < _MENDED
+    return list(fitted[is_kept][np.argsort(shares[:-1][is_kept], kind="stable")])
