@@ -261,6 +261,18 @@ def _all_round(seed: int) -> Example:
     return _of_parts("parts from all round", model, scan, [shown], found)
 
 
+def _close_up(seed: int) -> Example:
+    model, scan, shown = part_examples.close_up(seed)
+    if seed % 5 == 0:
+        ranking = search_poses(paired(_described_model(model), scan, None, True), rounds=1)
+        found = [each.evidence for each in ranking.hypotheses]
+    else:
+        found = _on_model(model, scan, [shown.pose] * shown.is_model)
+    errors = [_misplacement(model, shown.pose, each.transform) for each in found]
+    errors = errors if shown.is_model else [np.inf] * len(found)
+    return Example("close-ups", ["close-ups"], [each.measurements for each in found], errors)
+
+
 @lru_cache(1)
 def _part_library(model: gs.Surface) -> gs.Library:
     return gs.Library({"part": model})
@@ -269,6 +281,14 @@ def _part_library(model: gs.Surface) -> gs.Library:
 def _part_on_table(seed: int) -> Example:
     model, scan, shown = part_examples.single_part(seed, cropped=False)
     return _of_parts("parts on tables", model, scan, [shown], _in_scene(scan, _part_library(model)))
+
+
+def _stone_alone(seed: int) -> Example:
+    model, scan, shown = part_examples.stone_alone(seed)
+    found = _in_scene(scan, _part_library(model))
+    errors = [_misplacement(model, shown.pose, each.transform) for each in found]
+    errors = errors if shown.is_model else [np.inf] * len(found)
+    return Example("stones", ["stones"], [each.measurements for each in found], errors)
 
 
 def _bin(seed: int) -> Example:
@@ -386,4 +406,5 @@ def tasks(data: Path) -> Iterator[Task]:
     yield from (lambda task=task: Example(*task()) for task in textured.tasks(data))
     yield from _parts(data)
     first = part_examples.PER_MODEL * 2 * _FIRST_SEED
-    yield from (partial(_all_round, first + seed) for seed in range(96))
+    for example in (_all_round, _close_up, _stone_alone):
+        yield from (partial(example, first + seed) for seed in range(96))

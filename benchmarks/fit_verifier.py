@@ -44,17 +44,18 @@ _ALONE = 0.015
 _WRONG_IN_SCENE = 0.18
 #: The weight of each kind of example, if not 1. Over a third of the pairs have no right pose, which
 #: is far more than users bring, so they count for less. So do tunnels and corridors, which sliding
-#: refuses. The few real depth cameras count for more.
+#: refuses. The few real depth cameras count for more, and so do look-alikes in sharp scans.
 _WEIGHTS = (
     dict.fromkeys(["unrelated", "other rooms", "look-alikes"], 0.07)
     | dict.fromkeys(["mirrored field", "mirrored range images", "mirrored bare range images"], 0.15)
     | {"corridors": 0.2, "tunnels": 0.2, "gridded range images": 2.0, "real scenes": 6.0}
-    | {"printed parts": 3.0, "printed scenes": 6.0}
+    | {"printed parts": 8.0, "printed scenes": 8.0, "stones": 4.0}
 )
 #: What is left of its weight for a pair of range images that share too little to have an answer.
 _DISJOINT = 0.1
-#: The same for a part that is not the model's: these are three in eight, and far fewer in use.
+#: The same for registering a part with another's model: three in eight here, and rare in use.
 _OTHER_PART = 0.15
+_ON_MODELS = "parts", "parts from all round", "close-ups"
 #: Beside the right pose of a whole model, a wrong one counts so much. Most are refuted on the
 #: points where the two differ, which are too few to show in the measurements.
 _UNREFUTED = 0.05
@@ -89,7 +90,7 @@ def rows_of(examples: list[dict]) -> Rows:
         weight = _WEIGHTS.get(example["kind"], 1.0)
         if weight >= 1 and "range images" in example["kind"] and min([9, *example["errors"]]) > 1:
             weight *= _DISJOINT
-        if example["kind"].startswith("parts") and min([9, *example["errors"]]) > 3:
+        if example["kind"] in _ON_MODELS and min([9, *example["errors"]]) > 3:
             weight *= _OTHER_PART
         for measurements, error in zip(example["measurements"], example["errors"], strict=True):
             if not 1 < error <= 3:

@@ -13,7 +13,7 @@ from benchmarks import machined, part_scans
 from benchmarks.sensors import eye_at
 from benchmarks.shapes import box, stone, warped
 from geoscale._types import Floats
-from geoscale.surface.transforms import apply, from_parts, inverted
+from geoscale.surface.transforms import apply, from_parts, inverted, normalised
 from geoscale.synthetic import look_at, merged, scan
 
 #: The first random stream after those of the cluttered tables.
@@ -136,6 +136,41 @@ def from_all_round(seed: int) -> tuple[gs.Surface, gs.Surface, Shown]:
     noise = part_scans.diagonal(mesh) * np.exp(random.uniform(np.log(1e-4), np.log(2e-3)))
     points, pose = part_scans.virtual_scan(mesh, int(random.choice([4, 8, 8])), seed, noise, 130)
     return parts.model, gs.Surface.from_points(points), Shown(mesh, pose, is_model)
+
+
+@lru_cache(1)
+def _stones(seed: int) -> Family:
+    return family(6 * seed + 5)
+
+
+def close_up(seed: int) -> tuple[gs.Surface, gs.Surface, Shown]:
+    """A model, and a scan of a patch of it, of its look-alike or of another."""
+    random, number = np.random.default_rng([_STREAM + 5, seed]), seed // PER_MODEL
+    parts = _stones(number) if number % 4 else family(number)
+    mesh = parts[(0, 0, 1, 0, 0, 2, 0, 1)[seed % PER_MODEL]]
+    is_model = mesh is parts.model or (parts.is_defective and mesh is parts.look_alike)
+    width, pixels = part_scans.diagonal(mesh), int(np.exp(random.uniform(3.5, 5.3)))
+    view = look_at(2 * width * normalised(random.normal(size=3)), random.normal(0, width / 30, 3))
+    focal = 2 * pixels / random.uniform(0.2, 0.55)
+    camera = np.array([[focal, 0, pixels / 2], [0, focal, pixels / 2], [0, 0, 1]])
+    noise = width * np.exp(random.uniform(np.log(5e-5), np.log(1.5e-3)))
+    seen = scan(mesh, view, shape=(pixels, pixels), camera=camera, noise=noise, seed=seed)
+    seen = gs.Surface.from_points(seen.points) if random.random() < 0.3 else seen
+    return parts.model, replace(seen, pose=None), Shown(mesh, view, is_model)
+
+
+def stone_alone(seed: int) -> tuple[gs.Surface, gs.Surface, Shown]:
+    """A free-form model, and a sharp scan of it or of a copy that is warped or of another size."""
+    random, model = np.random.default_rng([_STREAM + 6, seed]), _stones(seed // PER_MODEL).model
+    mesh = model if seed % 8 < 3 else warped(model, random)
+    if seed % 8 == 7:
+        size = 1 + random.choice([-1, 1]) * random.uniform(0.08, 0.2)
+        mesh = gs.Surface.from_mesh(size * model.points, model.faces)
+    width, pixels = part_scans.diagonal(mesh), int(random.uniform(90, 200))
+    view = look_at(3 * width * normalised(random.normal(size=3)))
+    noise = width * np.exp(random.uniform(np.log(1e-4), np.log(2e-3)))
+    seen = scan(mesh, view, shape=(pixels, pixels), noise=noise, seed=seed)
+    return model, replace(seen, pose=None), Shown(mesh, view, mesh is model)
 
 
 def mixed_bin(seed: int) -> tuple[gs.Surface, gs.Surface, list[Shown]]:

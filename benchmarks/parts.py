@@ -19,6 +19,13 @@ Result = TypeVar("Result")
 app = typer.Typer(add_completion=False)
 
 
+@app.callback()
+def main(context: typer.Context, held_out: bool = False) -> None:
+    """With --held-out, poses are judged by a verifier that never saw the printed parts' camera."""
+    if held_out:
+        context.with_resource(left_out("printed"))
+
+
 class Tally:
     """Prints each case that is not right as it comes, and then the counts."""
 
@@ -46,7 +53,6 @@ def _printed_outcome(error: float) -> str:
 
 
 @app.command()
-@left_out("printed")
 def printed(data: Path) -> None:
     """The 28 cropped scans against their own models."""
     tally = Tally()
@@ -58,7 +64,6 @@ def printed(data: Path) -> None:
 
 
 @app.command()
-@left_out("printed")
 def other_parts(data: Path, every: int = 1) -> None:
     """Each cropped scan against the four models that it is not a scan of."""
     tally, models = Tally(), part_scans.printed_models(data)
@@ -71,7 +76,6 @@ def other_parts(data: Path, every: int = 1) -> None:
 
 
 @app.command()
-@left_out("printed")
 def cluttered(data: Path) -> None:
     """The 10 uncropped scans, with all five models in the library."""
     tally, library = Tally(), gs.Library(part_scans.printed_models(data))

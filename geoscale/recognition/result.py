@@ -1,11 +1,12 @@
 """The answer to which known objects are in a scene."""
 
+import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from geoscale._html import card, table
 from geoscale._types import Floats, Integers
-from geoscale.alignment.models.symmetry import Symmetry
+from geoscale.alignment.models.symmetry import Symmetry, no_symmetry
 from geoscale.surface.surface import Surface
 
 
@@ -47,9 +48,9 @@ class Detection:
     rmse: float
     points: Floats
     indices: Integers
-    hidden: float
-    confidence: float
-    symmetry: Symmetry
+    hidden: float = math.nan
+    confidence: float = math.nan
+    symmetry: Symmetry = field(default_factory=no_symmetry)
 
     def __repr__(self) -> str:
         return f"<Detection of {self.name}: score {self.score:.3g}, {self.visible:.0%} visible>"

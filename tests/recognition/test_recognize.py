@@ -139,7 +139,7 @@ def test_the_real_laser_scene_holds_its_two_models_only(data):
     assert scene.grade([(d.name, d.transform) for d in found], models) == ([True, True], 0)
 
 
-def test_a_whole_kinect_frame_gives_three_of_its_objects_and_nothing_false(data):
+def test_a_whole_kinect_frame_gives_half_of_its_objects_and_nothing_false(data):
     models, (scene,) = (
         scenes.bop_models(data / "range/bop_lmo"),
         scenes.bop_scenes(data / "range/bop_lmo"),
@@ -147,5 +147,5 @@ def test_a_whole_kinect_frame_gives_three_of_its_objects_and_nothing_false(data)
     hits, false = scene.grade(
         [(d.name, d.transform) for d in gs.recognize(scene.read(), models)], models
     )
-    assert sum(hits) >= 3
+    assert sum(hits) >= 4
     assert not false

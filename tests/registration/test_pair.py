@@ -193,21 +193,18 @@ def rotor():
     return gs.synthetic.turntable(part, [10])[0], part
 
 
-def test_a_symmetric_part_is_ambiguous_and_its_candidates_are_its_poses(rotor):
-    refused = gs.register(*rotor)
-    assert "different poses fit" in refused.reason
-    turns = [
-        Rotation.from_matrix((each.transform @ np.linalg.inv(rotor[0].pose))[:3, :3])
-        for each in refused.candidates[:2]
-    ]
-    fifths = np.array([turn.as_rotvec(degrees=True)[2] / 72 for turn in turns])
-    np.testing.assert_allclose(fifths, fifths.round(), atol=0.01)
-    assert fifths[0].round() != fifths[1].round()
+def test_a_symmetric_part_is_aligned_and_its_equal_poses_are_given(rotor):
+    found = gs.register(*rotor)
+    poses = found.symmetry.transforms @ found.transform @ np.linalg.inv(rotor[0].pose)
+    fifths = Rotation.from_matrix(poses[:, :3, :3]).as_rotvec(degrees=True)[:, 2] / 72
+    np.testing.assert_allclose(np.sort(fifths), [-2, -1, 0, 1, 2], atol=0.01)
 
 
-def test_a_box_is_ambiguous():
+def test_a_box_is_aligned_as_a_model_and_ambiguous_as_a_cloud():
     box = gs.Surface.from_trimesh(trimesh.creation.box((1, 1.5, 0.7)))
-    assert "ambiguous" in gs.register(box.transformed(motion(1)), box).reason
+    moved = box.transformed(motion(1))
+    assert len(gs.register(moved, box).symmetry.transforms) == 4
+    assert "ambiguous" in gs.register(moved.samples.points[::3], box.samples.points[1::3]).reason
 
 
 def test_an_initial_pose_chooses_among_a_symmetric_parts_poses(rotor):

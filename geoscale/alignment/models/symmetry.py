@@ -21,7 +21,8 @@ _TOLERANCE, _PER_NOISE = 0.002, 6.0
 _POINTS, _STRAYS = (200, 12_000), 0.0003
 #: Turns by these angles, in radians, are the symmetries of no n-fold axis.
 _ODD_ANGLES = 1.0, 2.4, 0.13
-#: Axes, and rotations, that are within this many radians (0.6°) are the same.
+#: Axes, and rotations, that are within this many radians (0.6°) are the same, whatever the
+#: tolerance.
 _SAME_ANGLE = 0.01
 #: A near symmetry that is within this many radians (3°) of an exact one is that one.
 _NEAR_ANGLE = 0.05
@@ -157,6 +158,11 @@ class _Test(NamedTuple):
     model: Whole
     tolerance: float
 
+    @property
+    def angle(self) -> float:
+        """Rotations that differ by less cannot be told apart."""
+        return max(_SAME_ANGLE, self.tolerance / self.model.radius)
+
     def passes(self, linear: Floats) -> bool:
         """Whether a rotation or a reflection about the centre leaves the model as it is."""
         pose = about(self.model.centre, linear[None])[0]
@@ -173,27 +179,28 @@ def _generated(test: _Test, motions: Floats) -> Symmetry:
     centre = test.model.centre
     group: Floats = np.eye(3)[None]
     for linear in motions[:, :3, :3]:
-        if _is_among(linear, group) or not test.passes(linear):
+        if _is_among(linear, group, test.angle) or not test.passes(linear):
             continue
         axis = _rotation_vector(linear)
-        if np.linalg.norm(axis) > _SAME_ANGLE and _is_continuous(test, normalised(axis)):
+        if np.linalg.norm(axis) > test.angle and _is_continuous(test, normalised(axis)):
             return _of_revolution(test, normalised(axis))
-        group = _closed(test.model, group, linear)
+        group = _closed(test, group, linear)
     signs, traces = np.linalg.det(group), np.trace(group, axis1=1, axis2=2)
-    mirrors = [
-        _rotation_vector(each) for each in group[(signs < 0) & (traces > 1 - _SAME_ANGLE**2)]
-    ]
+    mirrors = [_rotation_vector(each) for each in group[(signs < 0) & (traces > 1 - test.angle**2)]]
     rotations = group[signs > 0]
     return Symmetry(
-        centre, about(centre, rotations), _axes_of(rotations), _signed(np.reshape(mirrors, (-1, 3)))
+        centre,
+        about(centre, rotations),
+        _axes_of(rotations, test.angle),
+        _signed(np.reshape(mirrors, (-1, 3))),
     )
 
 
-def _axes_of(rotations: Floats) -> tuple[Axis, ...]:
+def _axes_of(rotations: Floats, angle: float) -> tuple[Axis, ...]:
     """An n-fold axis is that of n − 1 of a group's rotations (k, 3, 3), whose first is none."""
     left, axes = _signed(Rotation.from_matrix(rotations).as_rotvec()[1:]), []
     while len(left):
-        is_same = np.abs(left @ left[0]) > np.cos(2 * _SAME_ANGLE)
+        is_same = np.abs(left @ left[0]) > np.cos(2 * angle)
         axes.append(Axis(left[0], int(np.count_nonzero(is_same)) + 1))
         left = left[~is_same]
     return tuple(sorted(axes, key=lambda each: -each.order))
@@ -210,18 +217,18 @@ def _signed(directions: Floats) -> Floats:
     return normalised(directions * np.sign(largest)) + 0.0
 
 
-def _is_among(linear: Floats, group: Floats, angle: float = _SAME_ANGLE) -> bool:
+def _is_among(linear: Floats, group: Floats, angle: float) -> bool:
     return bool(np.einsum("ij,nij->n", linear, group).max() > 3 - angle**2)
 
 
-def _closed(model: Whole, group: Floats, new: Floats) -> Floats:
+def _closed(test: _Test, group: Floats, new: Floats) -> Floats:
     """The least group that holds a group and one more member: a union of its cosets."""
     generators, members, waiting = np.concatenate([group[1:], new[None]]), group, [new]
     while waiting and len(members) < _MOST:
-        if not _is_among(linear := waiting.pop(0), members):
+        if not _is_among(linear := waiting.pop(0), members, test.angle):
             # Each product is fitted again, or its errors would add up.
-            linear = fitted_closely(model, about(model.centre, linear[None]))[0, :3, :3]
-        if not _is_among(linear, members):
+            linear = fitted_closely(test.model, about(test.model.centre, linear[None]))[0, :3, :3]
+        if not _is_among(linear, members, test.angle):
             members = np.concatenate([members, group @ linear])
             waiting += list(linear @ generators)
     return members
