@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from geoscale._tables import joined
+from geoscale._tables import joined, rows_of
 from geoscale._types import Integers
 from geoscale.inspection.changes.result import Changes, Side, summary_of
 from geoscale.plot.figures import SOURCE_COLOR, panels
@@ -26,7 +26,7 @@ def two_sided(splats: Splats, kinds: Integers) -> tuple[Splats, Integers]:
     """With a back for each changed one, since the backs of a room's surfaces are not drawn."""
     changed = kinds >= REMOVED
     backs = splats._replace(normals=-splats.normals)
-    backs = Splats(*(values[changed] for values in backs))
+    backs = rows_of(backs, changed)
     return joined([splats, backs]), np.r_[kinds, kinds[changed]]
 
 

@@ -93,7 +93,7 @@ class Search:
 
     def _take(self, shapes: list[Shape]) -> list[Patch]:
         """Take patches, largest first. A count is renewed only when it comes to the top."""
-        voters = np.flatnonzero(self.free)
+        voters: Integers = np.flatnonzero(self.free)
         stride = 1 + len(voters) // _VOTERS
         voters, order = voters[::stride], count()
         queue = list[tuple[int, int, Shape, Integers, Patch | None]]()
