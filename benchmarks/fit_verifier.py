@@ -35,7 +35,7 @@ SIGNS = (
 _CONFLICTS = ["misfit", "loose", "hovering", "violations", "roughness", "whole", "alone", "pierced"]
 _CONTRADICTED = 0.02
 #: So many networks, each of so many hidden units, are fitted from different starts and averaged.
-_NETWORKS, _UNITS, _ITERATIONS = 4, 12, 400
+_NETWORKS, _UNITS, _ITERATIONS = 8, 12, 400
 #: The penalties on the squares of the input weights, the output weights and the offsets.
 _DECAYS = 3.0, 0.2, 0.03
 #: A pair's loss is that of choosing among its hypotheses. Each also counts this much on its own.
@@ -49,7 +49,7 @@ _WEIGHTS = (
     dict.fromkeys(["unrelated", "other rooms", "look-alikes"], 0.07)
     | dict.fromkeys(["mirrored field", "mirrored range images", "mirrored bare range images"], 0.15)
     | {"corridors": 0.2, "tunnels": 0.2, "gridded range images": 2.0, "real scenes": 6.0}
-    | {"printed parts": 8.0, "printed scenes": 8.0, "stones": 4.0}
+    | {"printed parts": 8.0, "printed scenes": 8.0, "stones": 4.0, "plain shapes": 4.0}
 )
 #: What is left of its weight for a pair of range images that share too little to have an answer.
 _DISJOINT = 0.1

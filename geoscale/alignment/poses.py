@@ -19,9 +19,9 @@ SAME = 0.08
 _LEVEL, _LANDMARKS = 3, 16
 #: Two poses of a model coincide if no more than this share of it is further apart than this share
 #: of its width...
-_DIFFERING, _EQUAL = 0.06, 0.03
+_DIFFERING, _EQUAL = 0.06, 0.04
 #: ...and no more than this share is so many times as far apart, as the handle of a mug would be.
-_APART, _DETAIL = 0.005, 3.5
+_APART, _DETAIL = 0.005, 2.6
 #: This is tried on so many points in turn, with so much slack for chance.
 _TRIALS = (40, 0.15), (500, 0.0)
 #: Enough for double precision, where no entry of a matrix is over 1/32.

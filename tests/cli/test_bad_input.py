@@ -20,6 +20,7 @@ CALLS = {
     "recognize": (FIRST, PHOTO, ("--models", SECOND)),
     "inspect": (FIRST, PHOTO, (SECOND, "--tolerance", "0.001")),
     "compare": (FIRST, PHOTO, (SECOND,)),
+    "scene": (FIRST, PAINT.with_name("studio.hdr"), ()),
     "fit-brdf": (PAINT, FIRST, ()),
     "render": (PAINT, FIRST, ()),
     "decompose": (PHOTO, FIRST, SHAPE),

@@ -149,3 +149,9 @@ def test_a_whole_kinect_frame_gives_half_of_its_objects_and_nothing_false(data):
     )
     assert sum(hits) >= 4
     assert not false
+
+
+def test_a_scene_may_go_on_past_the_borders_of_a_model_that_is_one_scan():
+    first, second = gs.synthetic.turntable(boulder(), degrees=(0, 55))
+    (found,) = gs.recognize(second, {"boulder": first})
+    assert np.allclose(found.transform, np.linalg.inv(second.pose) @ first.pose, atol=0.01)

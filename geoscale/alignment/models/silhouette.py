@@ -76,14 +76,14 @@ def silhouette_of(model: Whole, scan: Features, scan_from_model: Floats) -> Silh
     camera = _camera(-scan.viewpoint.towards(centre[None])[0], centre, distance, width)
     half = radius * distance / np.sqrt(distance**2 - radius**2) / _PIXEL
     size, focal = 2 * (int(half) + _OUTSIDE + 3), distance / _PIXEL
-    model_cells = model.space.cells(level_with(model.features, _SPACING * model.width)).samples
+    own_level = level_with(model.features, _SPACING * model.width)
     level = level_with(scan, _SPACING * width)
-    ours = _drawn(model_cells, camera @ scan_from_model, focal, size)
+    ours = _drawn(model.space.cells(own_level).samples, camera @ scan_from_model, focal, size)
     theirs = _drawn(scan.space.cells(level).samples, camera, focal, size)
     steps = (np.arange(size) + 0.5 - size / 2) / focal
     rays = np.dstack([*np.meshgrid(steps, steps), np.ones((size, size))])
     background = Background.of(scan).cells(level, width)[theirs.cells] & (theirs.cells >= 0)
-    return _compared(ours, theirs, rays, background)
+    return _compared(ours, theirs, rays, background, model.borders(own_level)[ours.cells])
 
 
 def _camera(forward: Floats, centre: Floats, distance: float, width: float) -> Floats:
@@ -128,7 +128,9 @@ def _draw(cells: Samples, camera_from_cells: Floats, focal: float, image: _Image
                         image.normals[i, j, axis] = normal[axis]
 
 
-def _compared(ours: _Image, theirs: _Image, rays: Floats, background: Booleans) -> Silhouette:
+def _compared(
+    ours: _Image, theirs: _Image, rays: Floats, background: Booleans, borders: Booleans
+) -> Silhouette:
     covered, measured = ours.cells >= 0, theirs.cells >= 0
     facing = -np.einsum("ijk,ijk->ij", ours.normals, rays)
     both, gaps = covered & measured, np.full(covered.shape, np.nan)
@@ -152,7 +154,7 @@ def _compared(ours: _Image, theirs: _Image, rays: Floats, background: Booleans) 
     apart = np.abs(gaps) > max(_STANDS_OUT * gap, _LEAST_GAP)
     # Something that lies well in front is another object.
     outliers = minimum_filter(apart & (gaps > -_BEHIND), 2) & inner
-    edges, spill = _along_outline(covered, filled, points, theirs, background)
+    edges, spill = _along_outline(covered, borders, filled, points, theirs, background)
     return found._replace(
         outliers=np.count_nonzero(outliers) / total,
         edges=edges,
@@ -164,10 +166,18 @@ def _compared(ours: _Image, theirs: _Image, rays: Floats, background: Booleans) 
 
 
 def _along_outline(
-    covered: Booleans, filled: Booleans, points: Floats, scan: _Image, background: Booleans
+    covered: Booleans,
+    borders: Booleans,
+    filled: Booleans,
+    points: Floats,
+    scan: _Image,
+    background: Booleans,
 ) -> tuple[float, float]:
-    """The shares of the outline at which the scan stops as the model does, and goes on."""
-    size, places = len(covered), np.flatnonzero(covered)
+    """The shares of the outline at which the scan stops as the model does, and goes on.
+
+    The `borders` of a model that is a partial scan are no part of its outline.
+    """
+    size, places = len(covered), np.flatnonzero(covered & ~borders)
     steps = np.array([1, -1, size, -size])
     covered_at = np.pad(covered.ravel(), (0, _OUTSIDE * size))
     is_rim = ~covered_at[places[:, None] + steps] & ~covered_at[places[:, None] + _OUTSIDE * steps]
