@@ -107,14 +107,12 @@ def _refining(pair: Pair) -> list[Call]:
     turn, centre = Rotation.from_rotvec(np.radians(5) * axis), target.points.mean(axis=0)
     nudge = from_parts(turn.as_matrix(), centre - turn.apply(centre) + _START_OFF * way)
     start, surfaces = nudge @ pair.truths[0] @ inverted(pair.motion), _from_arrays(scans)
-    options = {
-        "downsampling_resolution": _GICP_VOXEL,
-        "max_correspondence_distance": _GICP_REACH,
-        "num_threads": thread_count(),
-    }
+    options = {"downsampling_resolution": _GICP_VOXEL, "max_correspondence_distance": _GICP_REACH}
+    gicp = partial(small_gicp.align, target.points, source.points, start, **options)
     return [
         lambda: gs.refine(*surfaces(), start).candidates[0].transform,
-        lambda: small_gicp.align(target.points, source.points, start, **options).T_target_source,
+        lambda: gicp(num_threads=thread_count()).T_target_source,
+        lambda: gicp(num_threads=1).T_target_source,
     ]
 
 
@@ -164,7 +162,9 @@ def main(
     rows = [
         [name, f"{milliseconds:.1f}", f"{median:.3f}", f"{high:.3f}"]
         for name, (milliseconds, median, high) in zip(
-            ("`gs.refine`", "small_gicp, 3 mm voxels"), columns.T, strict=True
+            ("`gs.refine`", "small_gicp, 3 mm voxels", "The same on one thread"),
+            columns.T,
+            strict=True,
         )
     ]
     print_table(["ICP", "Milliseconds", "Median error, mm", "90th percentile"], rows)
