@@ -227,6 +227,13 @@ def _of_parts(
     return Example(kind, [kind], [each.measurements for each in found], errors)
 
 
+def _of_one_thing(kind: str, model: gs.Surface, shown: Shown, found: list[Evidence]) -> Example:
+    """Every pose on another thing is wrong, however well it fits."""
+    error = partial(_misplacement, model, shown.pose) if shown.is_model else _never_right
+    errors = [error(each.transform) for each in found]
+    return Example(kind, [kind], [each.measurements for each in found], errors)
+
+
 def _on_model(model: gs.Surface, scan: gs.Surface, truths: list[Floats]) -> list[Evidence]:
     """What a short search finds, with the rivals of its best pose; and where the truth settles."""
     pairing = paired(_described_model(model), scan, None, False)
@@ -268,9 +275,7 @@ def _close_up(seed: int) -> Example:
         found = [each.evidence for each in ranking.hypotheses]
     else:
         found = _on_model(model, scan, [shown.pose] * shown.is_model)
-    errors = [_misplacement(model, shown.pose, each.transform) for each in found]
-    errors = errors if shown.is_model else [np.inf] * len(found)
-    return Example("close-ups", ["close-ups"], [each.measurements for each in found], errors)
+    return _of_one_thing("close-ups", model, shown, found)
 
 
 @lru_cache(1)
@@ -285,10 +290,7 @@ def _part_on_table(seed: int) -> Example:
 
 def _stone_alone(seed: int) -> Example:
     model, scan, shown = part_examples.stone_alone(seed)
-    found = _in_scene(scan, _part_library(model))
-    errors = [_misplacement(model, shown.pose, each.transform) for each in found]
-    errors = errors if shown.is_model else [np.inf] * len(found)
-    return Example("stones", ["stones"], [each.measurements for each in found], errors)
+    return _of_one_thing("stones", model, shown, _in_scene(scan, _part_library(model)))
 
 
 def _bin(seed: int) -> Example:

@@ -20,6 +20,8 @@ from geoscale.synthetic import look_at, merged, scan
 _STREAM = 16
 #: So many scans in turn share a model.
 PER_MODEL = 8
+#: What each of them shows: the model, its look-alike or another part.
+_MEMBERS = 0, 0, 1, 0, 0, 2, 0, 1
 
 
 class Shown(NamedTuple):
@@ -35,6 +37,15 @@ class Family(NamedTuple):
     look_alike: gs.Surface
     other: gs.Surface
     is_defective: bool = False  #: whether the look-alike only has one more feature
+
+    def member(self, seed: int, *, registered: bool) -> tuple[gs.Surface, bool]:
+        """The mesh that a scan shows, and whether it counts as the model.
+
+        One who registers a part says which it is, and wants a faulty one aligned too.
+        """
+        mesh = (self.model, self.look_alike, self.other)[_MEMBERS[seed % PER_MODEL]]
+        is_faulty = self.is_defective and mesh is self.look_alike
+        return mesh, mesh is self.model or (registered and is_faulty)
 
 
 @lru_cache(1)
@@ -83,9 +94,7 @@ def _spoilt(
 def single_part(seed: int, *, cropped: bool) -> tuple[gs.Surface, gs.Surface, Shown]:
     """A model, and a scan of it, of its look-alike or of another part, on a table."""
     random, parts = np.random.default_rng([_STREAM + 1, seed]), family(seed // PER_MODEL)
-    mesh = parts[(0, 0, 1, 0, 0, 2, 0, 1)[seed % PER_MODEL]]
-    # One who registers a part says which it is, and wants a faulty one aligned too.
-    is_model = mesh is parts.model or (cropped and parts.is_defective and mesh is parts.look_alike)
+    mesh, is_model = parts.member(seed, registered=cropped)
     if cropped and random.random() < 0.3:
         mesh = gs.Surface.from_mesh(mesh.points * random.uniform(0.985, 1.015), mesh.faces)
     width, pixels = part_scans.diagonal(mesh), random.uniform(55, 170)
@@ -131,8 +140,7 @@ def from_all_round(seed: int) -> tuple[gs.Surface, gs.Surface, Shown]:
     """A model, and several views of it, of its look-alike or of another part as one bare cloud."""
     random, number = np.random.default_rng([_STREAM + 3, seed]), seed // PER_MODEL
     parts = (family if number % 2 else _of_two_bodies)(number)
-    mesh = parts[(0, 0, 1, 0, 0, 2, 0, 1)[seed % PER_MODEL]]
-    is_model = mesh is parts.model or (parts.is_defective and mesh is parts.look_alike)
+    mesh, is_model = parts.member(seed, registered=True)
     noise = part_scans.diagonal(mesh) * np.exp(random.uniform(np.log(1e-4), np.log(2e-3)))
     points, pose = part_scans.virtual_scan(mesh, int(random.choice([4, 8, 8])), seed, noise, 130)
     return parts.model, gs.Surface.from_points(points), Shown(mesh, pose, is_model)
@@ -147,8 +155,7 @@ def close_up(seed: int) -> tuple[gs.Surface, gs.Surface, Shown]:
     """A model, and a scan of a patch of it, of its look-alike or of another."""
     random, number = np.random.default_rng([_STREAM + 5, seed]), seed // PER_MODEL
     parts = _stones(number) if number % 4 else family(number)
-    mesh = parts[(0, 0, 1, 0, 0, 2, 0, 1)[seed % PER_MODEL]]
-    is_model = mesh is parts.model or (parts.is_defective and mesh is parts.look_alike)
+    mesh, is_model = parts.member(seed, registered=True)
     width, pixels = part_scans.diagonal(mesh), int(np.exp(random.uniform(3.5, 5.3)))
     view = look_at(2 * width * normalised(random.normal(size=3)), random.normal(0, width / 30, 3))
     focal = 2 * pixels / random.uniform(0.2, 0.55)
