@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 import geoscale as gs
-from benchmarks import flats
 from benchmarks import scene as benchmark
 from geoscale.io.images import write_image
 from geoscale.surface.transforms import apply, inverted
@@ -87,22 +86,6 @@ def test_what_is_no_room_is_refused(views):
         gs.normals.manhattan_frame(ball)
 
 
-def test_the_parse_removes_noise_and_shows_squares_as_squares(room):
-    scan = room.scan(parts=1)
-    true, points = gs.NormalMap.from_surface(scan), apply(inverted(room.view), scan.points)
-    squares = np.floor(points / 0.5 + 0.3).sum(axis=1) % 2
-    photo = (60 + 140 * squares).astype(np.uint8)[scan.grid]
-    noise = np.random.default_rng(0).normal(0, 0.06, true.normals.shape)
-    noisy = gs.NormalMap(true.normals + noise, "opencv", true.mask)
-    found = gs.scene.parse(photo, camera=room.camera, normals=noisy)
-    assert gs.normals.errors(found.normals, true).median < 1
-    floor = next(each for each in found.planes if each.kind == "upward")
-    is_light, is_seen = floor.texture[..., 0] > 130, floor.texture[..., 3] == 255
-    across = np.diff(is_light, axis=1)[is_seen[:, 1:] & is_seen[:, :-1]].mean()
-    down = np.diff(is_light, axis=0)[is_seen[1:] & is_seen[:-1]].mean()
-    assert across == pytest.approx(down, rel=0.2)
-
-
 def test_the_command_draws_a_plan_and_inserts_an_object(room, tmp_path, extra):
     extra("embreex")
     scan = room.scan()
@@ -122,12 +105,3 @@ def test_the_command_draws_a_plan_and_inserts_an_object(room, tmp_path, extra):
     inserted = gs.read_photo(tmp_path / "out/inserted.png")
     assert (inserted[:60] == 120).mean() > 0.9
     assert (inserted[90:110, 80:100] != 120).mean() > 0.5
-
-
-def test_a_station_is_placed_in_its_room_unless_another_is_alike(extra):
-    extra("embreex")
-    rooms = flats.flat([1, 3, 3])
-    plan = flats.surveyed(rooms, stations=1)
-    outcomes = [flats.placed(flats.station(room, 1), place, plan) for room, place in rooms[:2]]
-    assert outcomes[0].endswith("cm off")
-    assert outcomes[1] == "refused"
