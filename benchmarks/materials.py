@@ -16,7 +16,7 @@ from scipy.optimize import least_squares
 import geoscale as gs
 from benchmarks.tables import print_table
 from geoscale import reflectance as rf
-from geoscale._compiled import parallel_map
+from geoscale._threads import parallel_map
 from geoscale._types import Floats
 from geoscale.plot.figures import panels, save
 from geoscale.reflectance.angles import half_angles

@@ -23,7 +23,7 @@ from benchmarks.field import FieldPair, field_pairs, read_points
 from benchmarks.peers import FIELD_VOXELS, VOXELS, kiss_pose, open3d_pose
 from benchmarks.scans import Pair, related_pairs
 from benchmarks.tables import print_table
-from geoscale._compiled import thread_count
+from geoscale._threads import thread_count
 from geoscale._types import Floats
 from geoscale.surface.transforms import from_parts, inverted
 

@@ -1,14 +1,8 @@
-"""Compiling kernels, and spreading them over the cores.
+"""Compiling kernels."""
 
-Kernels release the GIL and run on a thread pool, because numba's own `parallel=True` aborts under
-fork or when called from two threads.
-"""
-
-import os
 import re
 import zlib
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 from functools import cache, partial, wraps
 from pathlib import Path
 from typing import Any, Generic, TypeVar, cast
@@ -17,10 +11,9 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, overload, type_callable
+from numba.extending import intrinsic, lower_builtin, type_callable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 #: A kernel calls such a function without its first argument, which numba's own types do not allow.
@@ -81,8 +74,23 @@ def inner(function: Function) -> Function:
     def called(*arguments: Any) -> Any:
         return compiled()(*arguments)
 
-    options: Any = _OPTIONS | {"_nrt": False, "forceinline": True}
-    overload(called, jit_options=options, strict=False)(lambda *arguments: function)
+    # numba's `overload` would compile it once for kernels and again for other such functions.
+    options: Any = _OPTIONS | {"_nrt": False, "forceinline": True, "no_cpython_wrapper": True}
+    part = cache(lambda: numba.njit(**options)(function))
+
+    def typer(context: Any) -> Any:
+        @wraps(function)
+        def signature(*kinds: Any) -> Any:
+            plain = tuple(map(numba.types.unliteral, kinds))
+            return numba.typeof(part()).get_call_type(context, plain, {})
+
+        return signature
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return context.get_function(numba.typeof(part()), signature)(builder, arguments)
+
+    type_callable(called)(typer)
+    lower_builtin(called, numba.types.VarArg(numba.types.Any))(lower)
     return cast(Function, called)
 
 
@@ -123,49 +131,6 @@ def prefetch(typing: Any, array: Any, row: Any) -> Any:
         builder.call(function, [address, for_reading, into_every_cache, of_data])
 
     return numba.void(array, row), build
-
-
-def thread_count() -> int:
-    """The cores that this process may use, unless `NUMBA_NUM_THREADS` says otherwise."""
-    return int(numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
-
-
-@cache
-def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(thread_count() - 1, thread_name_prefix="geoscale")
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_pool.cache_clear)
-
-
-def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """Apply `function` to the items on all cores, and return the results in order.
-
-    The caller works through whatever no other thread has started, so calls may nest.
-    """
-    items = list(items)
-    if thread_count() == 1 or len(items) < 2:
-        return [function(item) for item in items]
-    futures = [_pool().submit(function, item) for item in items[:-1]]
-    own = {len(futures): function(items[-1])}
-    for index in reversed(range(len(futures))):
-        if futures[index].cancel():
-            own[index] = function(items[index])
-    return [own[index] if index in own else futures[index].result() for index in range(len(items))]
-
-
-def spread(function: Callable[..., None], count: int, *arguments: Any, grain: int) -> None:
-    """Run `function(start, stop, *arguments)` over pieces of `range(count)` on all cores.
-
-    Each index must be worked out on its own, so that the pieces do not affect the result. `grain`
-    is the fewest indices worth handing to another thread.
-    """
-    pieces = min(count // grain, 2 * thread_count())
-    if pieces < 2 or thread_count() == 1:
-        return function(0, count, *arguments)
-    bounds = [count * piece // pieces for piece in range(pieces + 1)]
-    parallel_map(lambda piece: function(*bounds[piece : piece + 2], *arguments), range(pieces))
 
 
 class lazy(Generic[Result]):

@@ -1,18 +1,24 @@
 """Processes, threads and installations as users have them."""
 
+import gc
 import multiprocessing
 import os
 import subprocess
 import sys
+import threading
+import time
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numba
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import geoscale as gs
 from data_samples.make import SAMPLES
+from geoscale._threads import parallel_map, serial_blas, together
 
 SCANS = [str(SAMPLES / f"boulder_{angle}.ply") for angle in ("000", "060")]
 PACKAGE = Path(gs.__file__).parent
@@ -38,6 +44,73 @@ def python(code, cwd=None, **variables):
     )
     assert done.returncode == 0, done.stderr
     return done
+
+
+def test_nested_work_comes_back_in_order():
+    def table(row):
+        return parallel_map(lambda col: time.sleep(0.0001 * col) or (row, col), range(5))
+
+    assert parallel_map(table, range(30)) == [[(i, k) for k in range(5)] for i in range(30)]
+
+
+def test_a_waiting_caller_helps_with_the_work_that_its_task_hands_out():
+    started, both = threading.Event(), threading.Barrier(2, timeout=20)
+
+    def hand_out():
+        started.set()
+        return parallel_map(lambda _: both.wait(), range(2))
+
+    assert sorted(together(lambda: started.wait(20), hand_out)[1]) == [0, 1]
+
+
+def test_the_first_failure_is_raised_after_all_work_has_stopped():
+    running = []
+
+    def fail(number):
+        running.append(number)
+        time.sleep(0.02 * (number != 1))
+        running.remove(number)
+        raise ValueError(number)
+
+    with pytest.raises(ValueError, match="0"):
+        parallel_map(fail, range(50))
+    assert not running
+
+
+def test_blas_gets_its_threads_back_after_the_last_of_two_overlapping_calls():
+    def counts():
+        return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
+
+    pose()
+    with threadpool_limits(2, "blas"):
+        first, second = serial_blas(), serial_blas()
+        first.__enter__()
+        second.__enter__()
+        first.__exit__(None, None, None)
+        assert counts() == {1}
+        second.__exit__(None, None, None)
+        assert counts() == {2}
+
+
+def test_registering_scans_frees_them_at_once():
+    """Fresh memory can double the time of a call, and a cycle would keep the old from reuse."""
+    scans = [gs.read(path) for path in SCANS]
+    kept = [weakref.ref(each) for each in scans]
+    gs.register(*SCANS)
+    gc.disable()
+    try:
+        assert gs.register(*scans)
+        del scans
+        time.sleep(0.1)  # until the other thread has let go of its last task
+        assert [each() for each in kept] == [None, None]
+    finally:
+        gc.enable()
+
+
+def test_one_thread_and_two_give_the_same_bits(monkeypatch):
+    on_two = pose()
+    monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", 1)
+    assert np.array_equal(pose(), on_two)
 
 
 def test_two_threads_at_once_get_the_same_pose():

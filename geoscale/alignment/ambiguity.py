@@ -5,7 +5,7 @@ from itertools import compress, permutations
 
 import numpy as np
 
-from geoscale._compiled import parallel_map
+from geoscale._threads import parallel_map
 from geoscale._types import Booleans
 from geoscale.alignment.changes import FINEST_LEVEL, compare
 from geoscale.alignment.ranking import Hypothesis, Ranking

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geoscale._compiled import parallel_map
+from geoscale._threads import parallel_map
 from geoscale._types import Booleans, Floats
 from geoscale.alignment.contacts import Contacts
 from geoscale.alignment.evidence import violates_free_space

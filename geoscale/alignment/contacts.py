@@ -1,21 +1,25 @@
 """How points lie against a surface and its free space, under one pose or under many."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from geoscale._compiled import as_index, kernel, spread
+from geoscale._compiled import kernel
+from geoscale._lanes import LANES, any_lane, lanes, put_from, where
+from geoscale._threads import spread
 from geoscale._types import Floats, Integers
 from geoscale.alignment.free_space import FreeSpace, clearance
 from geoscale.surface.nearest import (
+    BATCH,
     GRAIN,
     SamplePoints,
     SurfaceIndex,
-    height_over,
-    nearest_under,
-    placed,
+    contact_in,
+    look_up,
+    new_batch,
+    packed,
 )
-from geoscale.surface.vectors import dot, norm, row, squared_distance
 
 
 class Contacts(NamedTuple):
@@ -29,15 +33,6 @@ class Contacts(NamedTuple):
     #: point is on the surface.
     clearances: Floats
 
-    def in_units_of(self, unit: float) -> "Contacts":
-        if unit == 1:
-            return self
-        return self._replace(
-            distances=self.distances / unit,
-            heights=self.heights / unit,
-            clearances=self.clearances / unit,
-        )
-
 
 def contacts(
     poses: Floats,
@@ -49,10 +44,15 @@ def contacts(
 ) -> Contacts:
     """Lengths are in `unit`s. A point is on the surface if its height is less than `on`."""
     stacked = np.ascontiguousarray(poses.reshape(-1, 4, 4))
-    nearest = nearest_under(index, stacked, points)
-    found = Contacts(nearest, *np.empty((4, *nearest.shape), np.float32))
-    arguments = stacked, points, index, free_space, float(on), 1.0 / unit, found
-    spread(_touch, len(stacked), *arguments, grain=1 + GRAIN // max(nearest.shape[1], 1))
+    shape = len(stacked), len(points.points)
+    found = Contacts(np.empty(shape, np.int32), *np.empty((4, *shape), np.float32))
+    arguments = stacked, packed(points), index, free_space, float(on), 1.0 / unit, found
+    spread(
+        _touch,
+        shape[0] * -(-shape[1] // BATCH),
+        *arguments,
+        grain=GRAIN // min(BATCH, shape[1] + 1),
+    )
     return found if poses.ndim > 2 else Contacts(*(values[0] for values in found))
 
 
@@ -68,29 +68,25 @@ def _touch(
     per_unit: float,
     found: Contacts,
 ) -> None:
-    """Each loop is over the points that need it, as a branch for each could not be predicted."""
-    chosen = np.empty(len(points.points), np.int32)
-    for number in range(start, stop):
-        pose, count = poses[number], 0
-        shrink = 1.0 / norm(row(pose, 0))
-        for each in range(len(chosen)):
-            found.distances[number, each] = found.heights[number, each] = np.inf
-            found.cosines[number, each], found.clearances[number, each] = 0.0, -np.inf
-            chosen[as_index(count)] = each
-            count += found.nearest[number, each] >= 0
-        for place in range(count):
-            which = as_index(chosen[place])
-            sample = as_index(found.nearest[number, which])
-            point, normal = placed(pose, shrink, points, which)
-            distance = np.sqrt(squared_distance(point, row(index.samples.points, sample)))
-            found.distances[number, which] = per_unit * distance
-            found.cosines[number, which] = dot(normal, row(index.samples.normals, sample))
-            found.heights[number, which] = per_unit * height_over(index, sample, point, normal)[0]
-        count = 0
-        for each in range(len(chosen) if free_space.depths.size else 0):
-            chosen[as_index(count)] = each
-            count += not abs(found.heights[number, each]) < on
-        for place in range(count):
-            which = as_index(chosen[place])
-            point, normal = placed(pose, shrink, points, which)
-            found.clearances[number, which] = per_unit * clearance(free_space, point, normal)
+    """The batches of all poses are numbered in one run."""
+    batch, batches = new_batch(), -(-len(points.points) // BATCH)
+    for each in range(start, stop):
+        number, first = each // batches, each % batches * BATCH
+        nearest, distances, cosines = (
+            found.nearest[number],
+            found.distances[number],
+            found.cosines[number],
+        )
+        heights, clearances = found.heights[number], found.clearances[number]
+        for chunk in range(look_up(index, poses[number], points, first, batch)):
+            place, samples = first + chunk * LANES, lanes(batch.samples, chunk)
+            contact = contact_in(index, batch, chunk)
+            gaps = math.sqrt(contact.squared_distances)
+            put_from(nearest, place, samples)
+            put_from(distances, place, where(samples < 0, np.inf, per_unit * gaps))
+            put_from(cosines, place, where(samples < 0, 0.0, contact.cosines))
+            put_from(heights, place, per_unit * contact.heights)
+            is_on = abs(per_unit * contact.heights) < on
+            if any_lane(~is_on):
+                gaps = clearance(free_space, contact.points, contact.normals)
+            put_from(clearances, place, where(is_on, -np.inf, per_unit * gaps))

@@ -4,21 +4,22 @@ docs/verifier.md says what each one means. Most are logarithms, with a small num
 which a difference is only chance.
 """
 
+import operator
 from dataclasses import dataclass
 from math import atanh, exp, log
 from typing import NamedTuple
 
 import numpy as np
 
-from geoscale._compiled import lazy
-from geoscale._tables import joined, quantiles, rows_of
+from geoscale._compiled import kernel, lazy
+from geoscale._tables import quantiles, rows_of
 from geoscale._types import Booleans, Floats, Integers
 from geoscale.alignment.contacts import Contacts
 from geoscale.alignment.models.outline import Outline, outline_of, points_around
 from geoscale.alignment.pairing import IN_FRONT, ON_SURFACE, Pairing
 from geoscale.alignment.shape import Shape, shape_of
 from geoscale.alignment.texture import texture_measurements
-from geoscale.features.planes import normal_density
+from geoscale.features.directions import normal_density
 from geoscale.surface.nearest import all_points
 from geoscale.surface.transforms import apply, scale_of
 
@@ -177,21 +178,32 @@ def _distinctness(shape: Shape, inliers: float, symmetries: int) -> dict[str, fl
 
 def _conflicts(ours: _Side, theirs: _Side) -> dict[str, float]:
     """Areas that disagree, as shares of the area in which the surfaces are near each other."""
-    found, cells = joined([ours.found, theirs.found]), np.concatenate([ours.cells, theirs.cells])
-    gaps, off_planes = np.abs(found.heights), np.concatenate([ours.off_planes, theirs.off_planes])
-    nearby = cells @ (gaps < _NEAR)
-    violations = [side.cells @ violates_free_space(side.found) for side in (ours, theirs)]
-    tight = (gaps < _TIGHT) & (found.cosines > _ALIKE)
-    astray = ~tight & ((found.distances < _BESIDE) | violates_free_space(found))
+    sides = [_areas_of(*each) for each in (ours, theirs)]
+    nearby, loose, hovering, violations, tight, astray = map(operator.add, *sides)
     return {
-        "loose": log(cells @ ((gaps > _TIGHT) & (gaps < ON_SURFACE)) / nearby + 0.003),
-        "hovering": log(cells @ ((gaps >= ON_SURFACE) & (gaps < _HOVERING)) / nearby + 0.002),
-        "violations": log(sum(violations) / nearby + 0.002),
-        "mutual_violations": log(min(violations) / nearby + 0.002),
-        "detail_agreement": log(
-            (cells @ (tight & off_planes) + 3) / (cells @ (astray & off_planes) + 10)
-        ),
+        "loose": log(loose / nearby + 0.003),
+        "hovering": log(hovering / nearby + 0.002),
+        "violations": log(violations / nearby + 0.002),
+        "mutual_violations": log(min(sides[0][3], sides[1][3]) / nearby + 0.002),
+        "detail_agreement": log((tight + 3) / (astray + 10)),
     }
+
+
+@kernel
+def _areas_of(found: Contacts, cells: Floats, off_planes: Booleans) -> tuple[float, ...]:
+    """What is near, loose, hovering and in free space; and off the planes, tight and astray."""
+    nearby = loose = hovering = violations = tight = astray = 0.0
+    for each in range(len(cells)):
+        gap, distance, area = abs(found.heights[each]), found.distances[each], cells[each]
+        violates = (found.clearances[each] > IN_FRONT) & (distance > _CLEAR)
+        is_tight = (gap < _TIGHT) & (found.cosines[each] > _ALIKE)
+        nearby += area * (gap < _NEAR)
+        loose += area * ((gap > _TIGHT) & (gap < ON_SURFACE))
+        hovering += area * ((gap >= ON_SURFACE) & (gap < _HOVERING))
+        violations += area * violates
+        tight += area * (off_planes[each] & is_tight)
+        astray += area * (off_planes[each] & ~is_tight & ((distance < _BESIDE) | violates))
+    return nearby, loose, hovering, violations, tight, astray
 
 
 def _setting(pairing: Pairing) -> dict[str, float]:

@@ -1,11 +1,13 @@
 """The schedules of ICP, and the rough score that chooses which poses are worth a close fit."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from geoscale._compiled import parallel_map
+from geoscale._compiled import kernel
 from geoscale._tables import middle
+from geoscale._threads import parallel_map, together
 from geoscale._types import Floats
 from geoscale.alignment.contacts import Contacts
 from geoscale.alignment.icp import DAMPING, icp
@@ -13,6 +15,7 @@ from geoscale.alignment.pairing import IN_FRONT, ON_SURFACE, Pairing
 from geoscale.alignment.poses import SAME, different, without_repeats
 from geoscale.alignment.texture import photometry
 from geoscale.features.described import Features
+from geoscale.surface.vectors import decay
 
 
 class Schedule(NamedTuple):
@@ -39,8 +42,27 @@ _CLOSE_POINTS, _CLOSE_REACHES = 1500, np.geomspace(2.1, 0.65, 8)
 _PER_MEDIAN, _MODEL_ROUNDS, _SETTLED = 6.0, 4, 0.8
 #: A pose with less than this share of the best one's rough score is no rival to it.
 _HOPELESS = 0.15
+#: Points agree by a Gaussian of their gap, which is this many cells wide.
+_GAP = 0.53
 #: Normals agree by exp(κ (cos − 1)): within 11°, or within 20° where a camera has rounded a model.
 _SHARPNESS, _SHARPNESS_ON_MODELS = 25.0, 8.0
+
+
+def prepare(pairing: Pairing) -> None:
+    """Work out what any fit and its verdict will need, with a thread for each surface."""
+    rough, fine = min(ROUGH.level, pairing.fine_level), pairing.fine_level
+
+    def of_one(scan: Features, own_rough: int, own_fine: int) -> None:
+        scan.index(own_rough)
+        scan.rarity(own_rough)
+        scan.planes(own_fine)
+        if scan is pairing.small:
+            scan.informative_points(own_fine, _CLOSE_POINTS)
+
+    together(
+        partial(of_one, pairing.small, rough, fine),
+        partial(of_one, pairing.large, pairing.large_level(rough), pairing.large_level(fine)),
+    )
 
 
 def fit(pairing: Pairing, poses: Floats, schedule: Schedule) -> Floats:
@@ -101,14 +123,18 @@ def rough_scores(pairing: Pairing, poses: Floats, schedule: Schedule) -> Floats:
     A model is only laid on its scene, since the scene's other parts have nothing to say of it.
     """
     level = min(schedule.level, pairing.fine_level)
-    ours = pairing.small.informative_points(level, schedule.points)
-    scores = agreement(pairing, pairing.forward(poses, ours, level), pairing.large)
-    if pairing.of_model:
-        return scores
-    count = pairing.large_count(schedule.points)
-    theirs = pairing.large.informative_points(pairing.large_level(level), count)
-    back = agreement(pairing, pairing.backward(poses, theirs, level), pairing.small)
-    return scores + back * pairing.area_ratio
+
+    def forward() -> Floats:
+        ours = pairing.small.informative_points(level, schedule.points)
+        return agreement(pairing, pairing.forward(poses, ours, level), pairing.large)
+
+    def backward() -> Floats:
+        count = pairing.large_count(schedule.points)
+        theirs = pairing.large.informative_points(pairing.large_level(level), count)
+        found = pairing.backward(poses, theirs, level)
+        return pairing.area_ratio * agreement(pairing, found, pairing.small)
+
+    return forward() if pairing.of_model else np.add(*together(backward, forward))
 
 
 def agreement(pairing: Pairing, found: Contacts, touched: Features) -> Floats:
@@ -116,13 +142,22 @@ def agreement(pairing: Pairing, found: Contacts, touched: Features) -> Floats:
 
     The free space of an inferred viewpoint counts a third as much.
     """
-    found, is_inferred = (
-        found.in_units_of(pairing.leeway / pairing.unit),
-        touched.surface.sensor is None,
-    )
     sharpness = _SHARPNESS if pairing.model is None else _SHARPNESS_ON_MODELS
-    gaps = np.abs(found.heights)
-    powers = gaps * gaps * (-0.5 / 0.53**2) + sharpness * (found.cosines - 1.0)
-    against = np.float32(0.5) * ((gaps >= ON_SURFACE) & (gaps < np.inf))
-    against += np.float32(1.0 if is_inferred else 3.0) * (found.clearances > IN_FRONT)
-    return (np.exp(powers) - against).sum(axis=1).astype(float) / gaps.shape[1]
+    penalty, scores = 1.0 if touched.surface.sensor is None else 3.0, np.empty(len(found.heights))
+    _fill_agreements(found, pairing.unit / pairing.leeway, sharpness, penalty, scores)
+    return scores
+
+
+@kernel
+def _fill_agreements(
+    found: Contacts, per_leeway: float, sharpness: float, penalty: float, scores: Floats
+) -> None:
+    count = found.heights.shape[1]
+    for number in range(len(scores)):
+        total = 0.0
+        for each in range(count):
+            gap = per_leeway * abs(found.heights[number, each])
+            power = gap * gap * (-0.5 / _GAP**2) + sharpness * (found.cosines[number, each] - 1.0)
+            total += decay(power) - 0.5 * ((gap >= ON_SURFACE) & (gap < np.inf))
+            total -= penalty * (per_leeway * found.clearances[number, each] > IN_FRONT)
+        scores[number] = total / count

@@ -3,18 +3,20 @@
 Directions in which it measured nothing say nothing, since masks and dark materials cause them too.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from geoscale._compiled import as_index, inner, kernel
+from geoscale._lanes import LANES, Lanes, Vectors, gather, put_from, rows_from, where
 from geoscale._tables import middle
-from geoscale._types import Booleans, Floats, Vector
+from geoscale._types import Booleans, Floats, Integers, Vector
 from geoscale.features.described import Features
 from geoscale.surface.samples import Samples
 from geoscale.surface.sensor import Sensor
 from geoscale.surface.transforms import normalised
-from geoscale.surface.vectors import cross, dot, norm, perpendicular, rotate, row, sub
+from geoscale.surface.vectors import dot, norm, rotate, row, sub
 
 #: A surface seen at more than 75° from its normal (this cosine) may well have been missed.
 GRAZING = 0.25
@@ -48,8 +50,8 @@ NO_FREE_SPACE = FreeSpace(
     Rays(True, (0.0, 0.0, 0.0), np.eye(3)),
     (0.0, 0.0),
     1.0,
-    np.empty((0, 0)),
-    np.empty((0, 0), bool),
+    np.full((1, 1), -np.inf),
+    np.zeros((1, 1), bool),
 )
 
 
@@ -69,12 +71,13 @@ def free_space_of(
     stride = max(1, len(samples.points) // _POINTS)
     points, normals, areas = (values[::stride].copy() for values in samples[:3])
     towards = sensor.towards(points)
-    forward = tuple(normalised(1e-9 - towards.mean(axis=0)).tolist())
-    side = perpendicular(forward)
+    x, y, z = forward = normalised(1e-9 - towards.mean(axis=0))
+    side = normalised(np.array([0.0, z, -y] if abs(x) < 0.7 else [-z, 0.0, x]))
     origin = points[0] if sensor.orthographic else sensor.vector
-    axes = np.array([side, cross(forward, side), forward])
+    axes = np.array([side, np.cross(forward, side), forward])
     rays = Rays(sensor.orthographic, tuple(origin.tolist()), axes)
-    u, v, depths = _project_all(rays, points)
+    u, v, depths = projected = np.empty((3, len(points)))
+    _project_all(rays, points, projected)
     seen = areas * np.abs(np.einsum("ij,ij->i", normals, towards))
     seen /= 1.0 if sensor.orthographic else depths**2
     pixel = max(
@@ -84,88 +87,117 @@ def free_space_of(
     )
     corner = float(u.min() - 3.4 * pixel), float(v.min() - 3.4 * pixel)
     shape = int(np.ptp(u) / pixel) + 8, int(np.ptp(v) / pixel) + 8
-    depths, nearest = np.full(shape, -np.inf), np.full(shape, np.inf)
-    space = FreeSpace(rays, corner, float(pixel), depths, np.ones(shape, bool))
-    _draw(space, samples.points, nearest)
+    space = FreeSpace(rays, corner, float(pixel), np.full(shape, -np.inf), np.ones(shape, bool))
+    pixels, depths = np.empty(len(samples.points), np.int32), np.empty(len(samples.points))
+    _draw(space, samples.points, pixels, depths, np.full(space.depths.size, np.inf))
     return space
 
 
 @inner
-def _project(rays: Rays, point: Vector) -> Vector:
+def _project(rays: Rays, points: Vectors) -> Vectors:
     """Two image coordinates, and the distance along the ray."""
-    x, y, z = rotate(rays.axes, sub(point, rays.origin))
+    x, y, z = rotate(rays.axes, sub(points, rays.origin))
     if rays.orthographic:
         return x, y, z
-    depth = norm((x, y, z)) + 1e-150
-    shrink = 1.0 / np.sqrt(0.5 * depth * (1.000001 * depth + z))
-    return x * shrink, y * shrink, depth
+    depths = norm((x, y, z)) + 1e-150
+    shrink = 1.0 / math.sqrt(0.5 * depths * (1.000001 * depths + z))
+    return x * shrink, y * shrink, depths
 
 
 @kernel
-def _project_all(rays: Rays, points: Floats) -> Floats:
-    projected = np.empty((3, len(points)))
-    for index in range(len(points)):
-        projected[0, index], projected[1, index], projected[2, index] = _project(
-            rays, row(points, index)
-        )
-    return projected
+def _project_all(rays: Rays, points: Floats, projected: Floats) -> None:
+    for first in range(0, len(points), LANES):
+        u, v, depths = _project(rays, rows_from(points, first))
+        put_from(projected[0], first, u)
+        put_from(projected[1], first, v)
+        put_from(projected[2], first, depths)
 
 
 @inner
-def _pixel(space: FreeSpace, point: Vector) -> tuple[int, int, float]:
-    """The pixel and depth of a point; the pixel is −1, −1 outside the image."""
-    u, v, depth = _project(space.rays, point)
-    u, v = (u - space.corner[0]) / space.pixel, (v - space.corner[1]) / space.pixel
-    inside = (u >= 0) & (u < space.depths.shape[0]) & (v >= 0) & (v < space.depths.shape[1])
-    return int(u if inside else -1.0), int(v if inside else -1.0), depth
+def _pixels(space: FreeSpace, points: Vectors) -> tuple[Lanes, Lanes]:
+    """The number of each point's pixel, and its depth. Outside the image it is 0, a blank one."""
+    u, v, depths = _project(space.rays, points)
+    rows, cols = space.depths.shape
+    u, v = (u - space.corner[0]) * (1 / space.pixel), (v - space.corner[1]) * (1 / space.pixel)
+    is_inside = (u >= 0) & (u < rows) & (v >= 0) & (v < cols)
+    u, v = where(is_inside, u, 0.0), where(is_inside, v, 0.0)
+    return math.floor(u) * cols + math.floor(v), depths
 
 
 @kernel
-def _draw(space: FreeSpace, points: Floats, nearest: Floats) -> None:
-    rows, cols = space.depths.shape
+def _draw(
+    space: FreeSpace, points: Floats, pixels: Integers, depths: Floats, nearest: Floats
+) -> None:
+    for first in range(0, len(points), LANES):
+        own_pixels, own_depths = _pixels(space, rows_from(points, first))
+        put_from(pixels, first, own_pixels)
+        put_from(depths, first, own_depths)
     for index in range(len(points)):
-        i, j, depth = _pixel(space, row(points, index))
-        if i >= 0:
-            nearest[i, j] = min(nearest[i, j], depth)
+        pixel = as_index(pixels[index])
+        nearest[pixel] = min(nearest[pixel], depths[index])
+    nearest[0] = np.inf
+    rows, cols = space.depths.shape
     for i in range(1, rows - 1):
         for j in range(1, cols - 1):
             least, most = np.inf, -np.inf
             for above in range(i - 1, i + 2):
                 for beside in range(j - 1, j + 2):
-                    depth = nearest[as_index(above), as_index(beside)]
+                    depth = nearest[as_index(above * cols + beside)]
                     least, most = min(least, depth), max(most, depth)
             space.depths[i, j] = least if most < np.inf else -np.inf
             space.blank[i, j] = least == np.inf
 
 
 @inner
-def clearance(space: FreeSpace, point: Vector, normal: Vector) -> float:
-    """How far a piece of surface lies in front of all that was seen around its direction."""
-    i, j, depth = _pixel(space, point)
-    ray = row(space.rays.axes, 2) if space.rays.orthographic else sub(point, space.rays.origin)
-    if not space.depths.size:
-        return -np.inf
-    is_unseen = (i < 0) | (dot(ray, normal) ** 2 < GRAZING**2 * dot(ray, ray))
-    return space.depths[as_index(max(i, 0)), as_index(max(j, 0))] - (np.inf if is_unseen else depth)
+def _facing(rays: Rays, points: Vectors, normals: Vectors) -> Lanes:
+    """The cosine between each normal and the way to the sensor, times its own size."""
+    if rays.orthographic:
+        cosines = -dot(row(rays.axes, 2), normals)
+        return cosines * abs(cosines)
+    towards = sub(rays.origin, points)
+    along = dot(towards, normals)
+    return along * abs(along) / dot(towards, towards)
 
 
-@kernel
+@inner
+def clearance(space: FreeSpace, points: Vectors, normals: Vectors) -> Lanes:
+    """How far pieces of surface lie in front of all that was seen around their directions."""
+    pixels, depths = _pixels(space, points)
+    is_grazing = abs(_facing(space.rays, points, normals)) < GRAZING**2
+    return where(is_grazing, -np.inf, gather(space.depths, pixels) - depths)
+
+
 def clearances(space: FreeSpace, points: Floats, normals: Floats) -> Floats:
     """`clearance` for each of some points: −∞ where the sensor saw nothing."""
-    found = np.empty(len(points))
-    for index in range(len(points)):
-        found[index] = clearance(space, row(points, index), row(normals, index))
+    return _looked_at(space, points, normals)[0]
+
+
+def unseen(space: FreeSpace, points: Floats, normals: Floats) -> Booleans:
+    """Which pieces of surface face the sensor where it measured nothing at all."""
+    _, pixels, facing = _looked_at(space, points, normals)
+    return (facing > (2 * GRAZING) ** 2) & space.blank.take(pixels)
+
+
+def _looked_at(
+    space: FreeSpace, points: Floats, normals: Floats
+) -> tuple[Floats, Integers, Floats]:
+    found = np.empty(len(points)), np.empty(len(points), np.int64), np.empty(len(points))
+    points, normals = np.ascontiguousarray(points, float), np.ascontiguousarray(normals, float)
+    _look_at(space, points, normals, *found)
     return found
 
 
 @kernel
-def unseen(space: FreeSpace, points: Floats, normals: Floats) -> Booleans:
-    """Which pieces of surface face the sensor where it measured nothing at all."""
-    missing = np.zeros(len(points), np.bool_)
-    for index in range(len(points) if space.depths.size else 0):
-        point = row(points, index)
-        ray = row(space.rays.axes, 2) if space.rays.orthographic else sub(point, space.rays.origin)
-        i, j, _ = _pixel(space, point)
-        if -dot(ray, row(normals, index)) > 2 * GRAZING * norm(ray):
-            missing[index] = i < 0 or space.blank[i, j]
-    return missing
+def _look_at(
+    space: FreeSpace,
+    points: Floats,
+    normals: Floats,
+    gaps: Floats,
+    pixels: Integers,
+    facing: Floats,
+) -> None:
+    for first in range(0, len(points), LANES):
+        own, own_normals = rows_from(points, first), rows_from(normals, first)
+        put_from(gaps, first, clearance(space, own, own_normals))
+        put_from(pixels, first, _pixels(space, own)[0])
+        put_from(facing, first, _facing(space.rays, own, own_normals))

@@ -1,27 +1,56 @@
 """Robust point-to-plane ICP, for one pose or for thousands, with a photometric term if asked."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from geoscale._compiled import as_index, inner, kernel, spread
-from geoscale._lanes import LANES, lanes, put_lanes
+from geoscale._compiled import as_index, inner, kernel
+from geoscale._lanes import (
+    LANES,
+    Lanes,
+    Vectors,
+    any_lane,
+    lanes,
+    put_lanes,
+    rows_from,
+    sum_lanes,
+    where,
+)
+from geoscale._threads import spread
 from geoscale._types import Floats, Vector
 from geoscale.surface.nearest import (
     BATCH,
+    GRAIN,
     Batch,
     SamplePoints,
     SurfaceIndex,
-    height_over,
+    contact_in,
     look_up,
     new_batch,
+    packed,
 )
-from geoscale.surface.vectors import add, add_times, cross, dot, move, norm, rotate, row, sub, times
+from geoscale.surface.vectors import (
+    ZERO,
+    add,
+    add_times,
+    cross,
+    dot,
+    move,
+    norm,
+    rotate,
+    row,
+    squared_distance,
+    sub,
+    times,
+)
 
 #: Holds a motion that the shape leaves free, relative to the stiffness of a fixed one.
 DAMPING = 1e-4
 #: The rows of `moments`: three of rotation, three of translation, then these.
 GROWTH, HEIGHT = 6, 7
+#: The distinct products of two of those rows.
+_PRODUCTS = 36
 #: A pose that keeps less weight than this many points have is left where it is.
 _FEWEST_POINTS = 3.0
 #: A difference of texture counts half at this many contrasts.
@@ -56,29 +85,32 @@ def icp(
     If the least and the greatest of `scales` are given, a pose's scale changes between them.
     With `photometry`, a step also minimises Cauchy's loss of the differences of texture.
     """
-    fitted, centre = poses.copy(), points.points.mean(axis=0)
-    radius = float(np.sqrt(np.square(points.points - centre).sum(axis=1).mean())) or 1.0
-    arguments = points, index, reaches, scales or (0.0, 0.0), damping, tuple(centre), radius
-    spread(_iterate, len(poses), fitted, *arguments, photometry, grain=1)
+    fitted = poses.copy()
+    arguments = packed(points), index, reaches, scales or (0.0, 0.0), damping, photometry
+    grain = 1 + GRAIN // (len(points.points) * len(reaches) + 1)
+    spread(_iterate, len(poses), fitted, *arguments, grain=grain)
     return fitted
 
 
-@kernel
 def icp_step(
     points: Floats, heights: Floats, ups: Floats, reach: float, pivot: Vector, lever: float
 ) -> Floats:
-    """The rigid motion (4, 4) of one step, for points whose exact heights are known.
+    """The rigid motion (4, 4) of one step, for points whose exact heights are known."""
+    padded = np.append(heights, np.full(LANES, np.inf))
+    points, ups = (np.ascontiguousarray(each, float) for each in (points, ups))
+    return _exact_step(points, padded, ups, reach, pivot, lever)
 
-    Exact normals give a free motion no false gradient, so it needs less damping than usual.
-    """
-    motion, system, terms = np.eye(4), np.zeros((8, 8)), np.empty((len(points), LANES))
-    total, count = 0.0, 0
-    for which in range(len(points)):
-        if abs(heights[which]) < reach:
-            arm = times(sub(row(points, which), pivot), 1.0 / lever)
-            total += _put_terms(terms, count, arm, row(ups, which), heights[which], reach)
-            count += 1
-    _add_products(terms, count, system)
+
+@kernel
+def _exact_step(
+    points: Floats, heights: Floats, ups: Floats, reach: float, pivot: Vector, lever: float
+) -> Floats:
+    """Exact normals give a free motion no false gradient, so it needs less damping than usual."""
+    motion, system, products = np.eye(4), np.empty((8, 8)), np.zeros((_PRODUCTS + 1, LANES))
+    for first in range(0, len(points), LANES):
+        arms = times(sub(rows_from(points, first), pivot), 1.0 / lever)
+        _add_products(products, arms, rows_from(ups, first), lanes(heights, first // LANES), reach)
+    total = _sum_products(products, system)
     if total >= _FEWEST_POINTS:
         _solve(system, GROWTH, DAMPING / 10 * total)
         step = system[:, HEIGHT]
@@ -97,16 +129,16 @@ def _iterate(
     reaches: Floats,
     scales: tuple[float, float],
     damping: float,
-    centre: Vector,
-    radius: float,
     photometry: Photometry | None,
 ) -> None:
-    system, batch, terms = np.empty((8, 8)), new_batch(), np.empty((BATCH, LANES))
-    for pose in poses[start:stop]:
+    system, batch, products = np.empty((8, 8)), new_batch(), np.empty((_PRODUCTS + 1, LANES))
+    centre, radius = _extent(points.points)
+    for number in range(start, stop):
+        pose = poses[number]
         for reach in reaches:
             scale = norm(row(pose, 0))
             pivot, lever = move(pose, centre), scale * radius
-            total = _moments(pose, points, index, reach, pivot, lever, system, batch, terms)
+            total = _moments(pose, points, index, reach, pivot, lever, system, batch, products)
             if total < _FEWEST_POINTS:
                 break
             if photometry is not None:
@@ -117,6 +149,18 @@ def _iterate(
                 growth = min(max(1.0 + step[GROWTH] / lever, scales[0] / scale), scales[1] / scale)
             turn = times((step[0], step[1], step[2]), 1.0 / lever)
             update(pose, turn, (step[3], step[4], step[5]), growth, pivot)
+
+
+@inner
+def _extent(points: Floats) -> tuple[Vector, float]:
+    """The centroid of some points, and their RMS distance from it; 1 if they have none."""
+    total, squares = ZERO, 0.0
+    for each in range(len(points)):
+        total = add(total, row(points, as_index(each)))
+    centre = times(total, 1.0 / len(points))
+    for each in range(len(points)):
+        squares += squared_distance(row(points, as_index(each)), centre)
+    return centre, math.sqrt(squares / len(points)) if squares > 0 else 1.0
 
 
 @kernel
@@ -133,8 +177,8 @@ def moments(
 
     The arms a run from the pivot, in levers, and w is Tukey's weight.
     """
-    batch, terms = new_batch(), np.empty((BATCH, LANES))
-    return _moments(pose, points, index, reach, pivot, lever, sums, batch, terms)
+    batch, products = new_batch(), np.empty((_PRODUCTS + 1, LANES))
+    return _moments(pose, points, index, reach, pivot, lever, sums, batch, products)
 
 
 @inner
@@ -147,53 +191,47 @@ def _moments(
     lever: float,
     sums: Floats,
     batch: Batch,
-    terms: Floats,
+    products: Floats,
 ) -> float:
-    total = 0.0
-    for i in range(8):
-        for k in range(8):
-            sums[i, k] = 0.0
+    for place in range(_PRODUCTS + 1):
+        for lane in range(LANES):
+            products[place, lane] = 0.0
     for first in range(0, len(points.points), BATCH):
-        count = 0
-        for place in range(look_up(index, pose, points, first, batch)):
-            query = as_index(batch.found[place])
-            point, normal = row(batch.points, query), row(batch.normals, query)
-            height, up = height_over(index, as_index(batch.samples[query]), point, normal)
-            arm = times(sub(point, pivot), 1.0 / lever)
-            total += _put_terms(terms, as_index(count), arm, up, height, reach)
-            count += abs(height) < reach
-        _add_products(terms, count, sums)
-    return total
+        for chunk in range(look_up(index, pose, points, first, batch)):
+            if any_lane(lanes(batch.samples, chunk) >= 0):
+                contact = contact_in(index, batch, chunk)
+                arms = times(sub(contact.points, pivot), 1.0 / lever)
+                _add_products(products, arms, contact.ups, contact.heights, reach)
+    return _sum_products(products, sums)
 
 
 @inner
-def _put_terms(
-    terms: Floats, place: int, arm: Vector, up: Vector, height: float, reach: float
-) -> float:
-    """Put √w t in a row, and return w, which is 0 beyond the reach."""
-    root = max(1.0 - (height / reach) ** 2, 0.0)
-    up = times(up, root)
-    terms[place, 0], terms[place, 1], terms[place, 2] = cross(arm, up)
-    terms[place, 3], terms[place, 4], terms[place, 5] = up
-    terms[place, GROWTH], terms[place, HEIGHT] = dot(arm, up), -root * height
-    return root * root
+def _add_products(
+    products: Floats, arms: Vectors, ups: Vectors, heights: Lanes, reach: float
+) -> None:
+    """Add the lower triangle of w t tᵀ, and then w, which is 0 beyond the reach."""
+    is_near = abs(heights) < reach
+    heights = where(is_near, heights, 0.0)
+    shares = heights * (1.0 / reach)
+    roots = where(is_near, 1.0 - shares * shares, 0.0)
+    ups = times(ups, roots)
+    terms, place = cross(arms, ups) + ups + (dot(arms, ups), -roots * heights), 0
+    for i in range(8):
+        for k in range(i + 1):
+            put_lanes(products, place, lanes(products, place) + terms[i] * terms[k])
+            place += 1
+    put_lanes(products, _PRODUCTS, lanes(products, _PRODUCTS) + roots * roots)
 
 
 @inner
-def _add_products(terms: Floats, count: int, sums: Floats) -> None:
-    """Add Σ t tᵀ over the first rows t of `terms`. Four rows of the sum stay in registers."""
-    for i in range(0, LANES, 4):
-        a, b, c, d = lanes(sums, i), lanes(sums, i + 1), lanes(sums, i + 2), lanes(sums, i + 3)
-        for place in range(count):
-            each = lanes(terms, place)
-            a += each * terms[place, i]
-            b += each * terms[place, i + 1]
-            c += each * terms[place, i + 2]
-            d += each * terms[place, i + 3]
-        put_lanes(sums, i, a)
-        put_lanes(sums, i + 1, b)
-        put_lanes(sums, i + 2, c)
-        put_lanes(sums, i + 3, d)
+def _sum_products(products: Floats, sums: Floats) -> float:
+    """Fill Σ w t tᵀ from all lanes, and return Σ w."""
+    place = 0
+    for i in range(8):
+        for k in range(i + 1):
+            sums[i, k] = sums[k, i] = sum_lanes(lanes(products, place))
+            place += 1
+    return sum_lanes(lanes(products, _PRODUCTS))
 
 
 @kernel
@@ -206,17 +244,14 @@ def add_photometric_moments(
     The sum of the squared heights stays as it is.
     """
     points, values, gradients, index, their_values, their_gradients, weight_of_contrast = photometry
-    shrink, batch = 1.0 / norm(row(pose, 0)), new_batch()
+    shrink, batch, heights = 1.0 / norm(row(pose, 0)), new_batch(), np.empty(BATCH)
     for which, ours in enumerate(points.indices):
         query = which % BATCH
-        if query == 0:
-            look_up(index, pose, points, which, batch)
-        theirs = batch.samples[query]
-        if theirs < 0:
+        for chunk in range(0 if query else look_up(index, pose, points, which, batch)):
+            put_lanes(heights, chunk, contact_in(index, batch, chunk).heights)
+        if not abs(heights[query]) < max(reach, index.spacing):
             continue
-        point, normal = row(batch.points, query), row(batch.normals, query)
-        if not abs(height_over(index, theirs, point, normal)[0]) < max(reach, index.spacing):
-            continue
+        point, theirs = move(pose, row(points.points, which)), batch.samples[query]
         arm = times(sub(point, pivot), 1.0 / lever)
         offset = sub(point, row(index.samples.points, theirs))
         for channel in range(values.shape[1]):
@@ -236,12 +271,10 @@ def _solve(system: Floats, freedoms: int, damping: float) -> None:
     for i in range(freedoms):
         system[i, i] += damping
     for i in range(freedoms):
-        for k in range(HEIGHT, i - 1, -1):
-            system[i, k] /= system[i, i]
+        leading = lanes(system, i) * (1.0 / system[i, i])
         for other in range(freedoms):
-            if other != i:
-                for k in range(HEIGHT, i - 1, -1):
-                    system[other, k] -= system[other, i] * system[i, k]
+            put_lanes(system, other, lanes(system, other) - leading * system[other, i])
+        put_lanes(system, i, leading)
 
 
 @inner

@@ -4,7 +4,8 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from geoscale._compiled import Result, lazy, parallel_map
+from geoscale._compiled import Result, lazy
+from geoscale._threads import parallel_map
 from geoscale._types import Floats
 from geoscale.alignment.contacts import Contacts, contacts
 from geoscale.alignment.free_space import seen_space
@@ -69,9 +70,9 @@ class Pairing:
             return None
         if self.of_model:
             return Whole.of(self.source)
-        return next(
-            (each for each in map(Whole.of, (self.target, self.source)) if each.is_solid), None
-        )
+        # A scan gets no `Whole`, which would refer back to it and so keep its memory from reuse.
+        meshes = (each for each in (self.target, self.source) if each.surface.faces is not None)
+        return next((each for each in map(Whole.of, meshes) if each.is_solid), None)
 
     @lazy
     def _is_model_small(self) -> bool:
@@ -183,10 +184,9 @@ class Pairing:
     def fine_level(self) -> int:
         """The level at which poses are fitted and judged."""
         level = min(self.wanted_level, self.resolved_level)
-        self._on_both(level, lambda scan, own: (scan.noise(own), seen_space(scan)))
+        self._on_both(level, lambda scan, own: (scan.noise(own), seen_space(scan), scan.index(own)))
         while level > 0 and self.spacing(level) < _CELLS_PER_NOISE * self.noise(level):
             level -= 1
-        self._on_both(level, Features.index)
         return level
 
     @lazy

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
-from geoscale._compiled import lazy, parallel_map
+from geoscale._compiled import lazy
+from geoscale._threads import parallel_map
 from geoscale._types import Floats
 from geoscale.alignment import verifier
 from geoscale.alignment.evidence import Evidence, measure

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geoscale._tables import rows_of
+from geoscale._tables import middle, rows_of
 from geoscale._types import Floats
 from geoscale.alignment.contacts import contacts
 from geoscale.alignment.evidence import Evidence, measure
@@ -98,7 +98,7 @@ def fit_points(
         return _scan_on_model(pairing, pose, rounds, damping, widest)
     index = pairing.large.original_index(pairing.large_level(pairing.fine_level))
     sampled = pairing.small.original_points(_POINTS)
-    points = rows_of(sampled, np.unique(sampled.indices, return_index=True)[1])
+    points = rows_of(sampled, np.flatnonzero(np.diff(sampled.indices, prepend=-1)))
     texture = photometry(pairing, pairing.fine_level, _POINTS)
     step = partial(icp, scales=pairing.scales, damping=damping, photometry=texture)
     return _tightly(pose, points, index, step, rounds, pairing.unit, widest)
@@ -143,11 +143,11 @@ def _tightly(
         gaps = np.abs(found.heights[np.abs(found.heights) < min(widest, max(reach, unit))])
         if not len(gaps):
             break
-        before, reach = reach, float(np.clip(REACH * np.median(gaps), 1e-6 * unit, widest))
+        before, reach = reach, min(max(REACH * middle(gaps), 1e-6 * unit), widest)
         if not rounds_left or reach > _SETTLED * before:
             break
         pose = step(pose[None], points, index, np.full(2, reach))[0]
     near = np.flatnonzero(np.abs(found.heights) <= min(reach, widest))
-    turned = normalised(points.normals[near] @ pose[:3, :3].T)
-    normals = normalised(turned + index.samples.normals[found.nearest[near]])
-    return Fit(pose, apply(pose, points.points[near]), normals, found.heights[near].astype(float))
+    points, theirs = rows_of(points, near), index.samples.normals.take(found.nearest[near], axis=0)
+    normals = normalised(points.normals @ (pose[:3, :3].T / scale_of(pose)) + theirs)
+    return Fit(pose, apply(pose, points.points), normals, found.heights[near].astype(float))

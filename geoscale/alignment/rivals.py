@@ -3,10 +3,13 @@
 A search that stops at its first good pose never meets the other poses of a shape that repeats.
 """
 
+from functools import partial
+
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from geoscale._tables import rows_of
+from geoscale._threads import together
 from geoscale._types import Booleans, Floats
 from geoscale.alignment.evidence import Evidence
 from geoscale.alignment.fitting import ROUGH, fit, rough_scores, shortlist
@@ -14,10 +17,10 @@ from geoscale.alignment.free_space import GRAZING
 from geoscale.alignment.pairing import ON_SURFACE
 from geoscale.alignment.poses import SAME, displacement, distinct, screw
 from geoscale.alignment.proposals.descriptors import descriptor_level, match_cells
-from geoscale.alignment.proposals.planes import from_planes, with_translations
+from geoscale.alignment.proposals.planes import dominant_axes, from_planes, with_translations
 from geoscale.alignment.ranking import Ranking
 from geoscale.surface.nearest import nearest_samples
-from geoscale.surface.transforms import apply, inverted, scale_of
+from geoscale.surface.transforms import inverted, scale_of
 
 #: The most rivals that are verified.
 _RIVALS = 10
@@ -48,10 +51,10 @@ def with_rivals(ranking: Ranking) -> Ranking:
     best = ranking.best.evidence
     pairing = best.pairing
     is_planar = best.planar_share > _PLANAR
-    planes = from_planes(pairing, rotations=12, most=40) if is_planar else np.empty((0, 4, 4))
-    poses = _unranked(
-        ranking, best, np.concatenate([_slides_and_turns(best), _repeats(best), planes])
-    )
+    sources = [partial(_slides_and_turns, best), partial(_repeats, best)]
+    if is_planar:
+        sources.append(partial(from_planes, pairing, rotations=12, most=40))
+    poses = _unranked(ranking, best, np.concatenate(together(*sources)))
     if len(poses):
         # The best pose sets the rough score against which the others are hopeless.
         fitted = shortlist(pairing, np.concatenate([best.pose[None], poses]), _RIVALS + 1)
@@ -76,7 +79,7 @@ def _turns_about_planes(best: Evidence) -> Floats:
 
     Opposite views of a symmetric block share only its top, so no other normals vote for that turn.
     """
-    axes = best.pairing.large.directions[:_AXES]
+    axes = dominant_axes(best.pairing)[1][:_AXES]
     if not len(axes):
         return np.empty((0, 4, 4))
     turns = Rotation.from_rotvec(np.kron([[1], [2], [3]], axes) * np.pi / 2).as_matrix()
@@ -95,10 +98,10 @@ def explains_as_much(best: Evidence, poses: Floats) -> Booleans:
     touching = np.abs(found.heights) < ON_SURFACE
     unseen = np.isfinite(found.clearances) & (found.clearances < -ON_SURFACE)
     if (viewpoint := pairing.large.viewpoint) is not None:
-        for own, pose in zip(unseen, poses, strict=True):
-            normals = points.normals @ pose[:3, :3].T / scale_of(pose)
-            towards = viewpoint.towards(apply(pose, points.points))
-            own |= np.einsum("ij,ij->i", normals, towards) < GRAZING
+        turns, shifts = poses[:, :3, :3].mT, poses[:, None, :3, 3]
+        normals = points.normals @ (turns / np.linalg.norm(turns[:, :1], axis=2, keepdims=True))
+        towards = viewpoint.towards(points.points @ turns + shifts)
+        unseen |= np.einsum("...i,...i", normals, towards) < GRAZING
     kept, expected = touching.sum(axis=1), (touching | ~unseen).sum(axis=1)
     return (kept > _KEPT * expected) & (kept > _LEAST_KEPT * len(points.points))
 

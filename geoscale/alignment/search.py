@@ -7,9 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from geoscale._types import Floats, Progress
-from geoscale.alignment.fitting import shortlist
+from geoscale.alignment.fitting import prepare, shortlist
 from geoscale.alignment.pairing import Pairing
-from geoscale.alignment.proposals.descriptors import from_corners, from_even_keypoints
+from geoscale.alignment.proposals.descriptors import (
+    descriptor_level,
+    from_corners,
+    from_even_keypoints,
+)
 from geoscale.alignment.proposals.planes import from_planes
 from geoscale.alignment.proposals.point_pairs import from_point_pairs
 from geoscale.alignment.ranking import Ranking
@@ -25,6 +29,8 @@ class Round(NamedTuple):
     #: At unknown scale, how many levels the surfaces' true sizes may differ by; 9 is a factor of 8.
     #: The later rounds are for small overlaps, which scans of like size have.
     levels_apart: int
+    #: Scans too sparse or noisy for descriptors of this level would only repeat an earlier round.
+    needed_level: int = 0
 
 
 #: A few wide descriptors settle most pairs. Planes and corners come next. Where the overlap is a
@@ -34,8 +40,8 @@ ROUNDS = (
     Round(partial(from_planes, rotations=32, most=160), 6, 2),
     Round(partial(from_corners, bands=((range(4), 3), (range(4, 8), 6)), most=100), 6, 6),
     Round(partial(from_even_keypoints, level=4, keypoints=300, most=600), 8, 2),
-    Round(partial(from_even_keypoints, level=6, keypoints=350, most=700), 8, 2),
-    Round(partial(from_even_keypoints, level=8, keypoints=300, most=700), 8, 0),
+    Round(partial(from_even_keypoints, level=6, keypoints=350, most=700), 8, 2, 6),
+    Round(partial(from_even_keypoints, level=8, keypoints=300, most=700), 8, 0, 8),
 )
 #: A whole model of a known size is first sought by its point pairs.
 MODEL_ROUND = Round(partial(from_point_pairs, references=250, most=200), 6, 0)
@@ -63,6 +69,9 @@ def search_poses(
         progress(f"matching, round {number + 1} of at most {len(planned)}")
         for sides in _pairings(pairing, each_round.levels_apart):
             for side in sides[: 2 if _may_be_inside_out(pairing, number) else 1]:
+                if descriptor_level(side, each_round.needed_level) < each_round.needed_level:
+                    continue
+                prepare(side)
                 poses = np.concatenate([unmoved[number:], each_round.source(side)])
                 ranking = ranking.with_poses(side, shortlist(side, poses, each_round.verified))
                 if ranking.confidence > _DECISIVE:

@@ -1,14 +1,26 @@
 """What the shape of an overlap proves: how firmly it fixes a pose, and its shared relief."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import eigh
+from scipy.linalg.lapack import dsyevd, dsygvd
 
-from geoscale._compiled import as_index, kernel
-from geoscale._lanes import LANES, lanes, put_lanes
-from geoscale._types import Floats, Integers
+from geoscale._compiled import as_index, inner, kernel
+from geoscale._lanes import LANES, aligned, lanes, put_lanes
+from geoscale._types import Floats, Integers, Vector
 from geoscale.surface.samples import Samples
+from geoscale.surface.vectors import (
+    add,
+    add_times,
+    cross,
+    dot,
+    put,
+    row,
+    squared_distance,
+    sub,
+    times,
+)
 
 #: Means over an overlap are taken on no more cells than this.
 _AVERAGED = 2000
@@ -49,74 +61,88 @@ def shape_of(
 ) -> Shape:
     """Of some cells, given their placed `points` and both surfaces' `normals` (n, 6) there."""
     step = 1 + len(members) // _AVERAGED
-    raw, finer, steady, coarser, smooth = _blurred(cells, members, normals, step)
+    kept = _blurred(cells, members, normals, step)
     points, weights = points[::step], weights[::step] / (weights[::step].sum() + 1e-300)
     pivot = weights @ points
-    arms = np.subtract(points.T, pivot[:, None], order="C")
-    spread = (arms * weights) @ arms.T
-    lever = float(np.sqrt(spread.trace())) + 1e-300
-    arms /= lever
-    # Scanners lean normals towards themselves; that smooth part of the difference is no noise.
-    difference = steady[0] - steady[1] - (smooth[0] - smooth[1])
-    terms = _terms(arms, np.array([(steady[0] + steady[1]) / 2, difference / 2, *finer]))
-    terms = terms[:, : 6 + grows]
-    stiffness, motions = _stiffness(arms, terms[0], terms[1], weights)
-    ours, theirs = motions @ terms[2], motions @ terms[3]
-    blocked = (np.minimum(np.abs(ours), np.abs(theirs)) > _BLOCKING) & (ours * theirs > 0)
-    return Shape(
-        pivot,
-        lever,
-        np.linalg.eigh(spread)[1].T,
-        motions,
-        stiffness,
-        blocked @ weights,
-        _correlation(finer - coarser, weights),
-        float((np.square(raw - finer) @ weights).sum()) / 2,
-    )
+    arms, terms, spread = points - pivot, np.empty((4, len(points), 7)), np.zeros((3, 3))
+    lever, relief, roughness = _fill_terms(kept, arms, weights, terms, spread)
+    signal, noise, ours, theirs = terms[..., : 6 + grows]
+    # Solve K m = λ M m, for K = Σ (velocity · normal)² less its noise, and M = Σ |velocity|².
+    mass = np.eye(6 + grows) * (1 + 1e-9)
+    mass[:3, :3] -= spread
+    stiffness, motions, _ = dsygvd(signal.T @ signal - noise.T @ noise, mass)
+    ours, theirs = ours @ motions, theirs @ motions
+    blocked = (np.minimum(ours, theirs) > _BLOCKING) | (np.maximum(ours, theirs) < -_BLOCKING)
+    axes = dsyevd(spread, lower=True)[1].T
+    return Shape(pivot, lever, axes, motions.T, stiffness, weights @ blocked, relief, roughness)
 
 
-def _terms(arms: Floats, normals: Floats) -> Floats:
-    """(k, 7, n): the speed along normals (k, 3, n) for a unit of each turn, shift and growth."""
-    (a, b, c), (x, y, z) = arms, normals.swapaxes(0, 1)
-    rows = b * z - c * y, c * x - a * z, a * y - b * x, x, y, z, a * x + b * y + c * z
-    return np.array(rows).swapaxes(0, 1)
+@kernel
+def _fill_terms(
+    kept: Floats, arms: Floats, weights: Floats, terms: Floats, spread: Floats
+) -> tuple[float, float, float]:
+    """Return the lever, the relief and the roughness, and fill Σ w a aᵀ for the arms a in levers.
+
+    The `terms` are speeds along the mean normal and along its noise, both times √w, and along each
+    surface's own normal.
+    """
+    squares = 0.0
+    for each in range(len(arms)):
+        squares += weights[each] * dot(row(arms, as_index(each)), row(arms, each))
+    lever, shared, energy, roughness = math.sqrt(squares) + 1e-300, 0.0, 1e-12, 0.0
+    for each in range(len(arms)):
+        arm, weight = times(row(arms, as_index(each)), 1.0 / lever), weights[each]
+        for axis in range(3):
+            put(spread, axis, add_times(row(spread, axis), arm, weight * arm[axis]))
+        raw, our_finer, steady, coarser, smooth = _rounds(kept[each], 0)
+        their_raw, their_finer, their_steady, their_coarser, their_smooth = _rounds(kept[each], 1)
+        # Scanners lean normals towards themselves; that smooth part of the difference is no noise.
+        difference = sub(sub(steady, their_steady), sub(smooth, their_smooth))
+        half = 0.5 * math.sqrt(weight)
+        along = (
+            times(add(steady, their_steady), half),
+            times(difference, half),
+            our_finer,
+            their_finer,
+        )
+        for kind in range(4):
+            speeds = cross(arm, along[kind]) + along[kind] + (dot(arm, along[kind]),)
+            for motion in range(7):
+                terms[kind, each, motion] = speeds[motion]
+        ours, theirs = sub(our_finer, coarser), sub(their_finer, their_coarser)
+        shared += weight * dot(ours, theirs)
+        energy += weight * (dot(ours, ours) + dot(theirs, theirs))
+        roughness += weight * (
+            squared_distance(raw, our_finer) + squared_distance(their_raw, their_finer)
+        )
+    return lever, 2 * shared / energy, roughness / 2
 
 
-def _stiffness(
-    arms: Floats, signal: Floats, noise: Floats, weights: Floats
-) -> tuple[Floats, Floats]:
-    """Solve K m = λ M m, for K = Σ (velocity · normal)² less its noise, and M = Σ |velocity|²."""
-    mass = np.eye(len(signal)) * (1 + 1e-9)
-    mass[:3, :3] -= (arms * weights) @ arms.T
-    values, vectors = eigh((signal * weights) @ signal.T - (noise * weights) @ noise.T, mass)
-    return values, vectors.T
-
-
-def _correlation(band: Floats, weights: Floats) -> float:
-    shared = ((band[0] * band[1]) @ weights).sum()
-    return float(2 * shared / ((np.square(band) @ weights).sum() + 1e-12))
+@inner
+def _rounds(kept: Floats, side: int) -> tuple[Vector, Vector, Vector, Vector, Vector]:
+    """One surface's normal at a cell, after each of the `_KEPT` rounds."""
+    own = kept[:, 3 * side :]
+    return row(own, 0), row(own, 1), row(own, 2), row(own, 3), row(own, 4)
 
 
 def _blurred(samples: Samples, members: Integers, normals: Floats, step: int) -> Floats:
-    """(kept rounds, 2, 3, n / step): both surfaces' normals, averaged within the overlap alone.
+    """(n / step, kept rounds, lanes): both surfaces' normals, averaged within the overlap alone.
 
     Averaged over the whole of each surface they would differ wherever either has a border.
     """
     count = len(members)
     slots = np.full(len(samples.areas), -1, np.int32)
     slots[members] = np.arange(count, dtype=np.int32)
-    # The last row stays zero, and stands in for a neighbour that a member lacks.
-    values = np.zeros((2, count + 1, LANES))
-    values[0, :-1, :6] = normals
     offsets = np.zeros(count + 1, np.int32)
     others = np.full(_LISTED * count + len(samples.neighbours) + 1, count, np.int32)
     _list_neighbours(samples, members, slots, offsets, others)
-    areas = np.append(samples.areas[members], 0.0)
-    kept = np.empty((len(_KEPT), 6, -(-count // step)))
-    for place, (done, wanted) in enumerate(zip((0, *_KEPT), _KEPT, strict=False)):
-        _blur(offsets, others, areas, values, done, wanted)
-        kept[place] = values[wanted % 2, :-1:step, :6].T
-    return kept.reshape(len(_KEPT), 2, 3, -1)
+    # The last row stays zero, and stands in for a neighbour that a member lacks.
+    values, areas = aligned((2, count + 1, LANES), float), np.zeros(count + 1)
+    values[0, :, 6:] = values[:, -1] = 0.0
+    values[0, :-1, :6], areas[:-1] = normals, samples.areas.take(members)
+    kept = np.empty((-(-count // step), len(_KEPT), LANES))
+    _blur(offsets, others, areas, values, step, kept)
+    return kept
 
 
 @kernel
@@ -137,15 +163,20 @@ def _list_neighbours(
 
 @kernel
 def _blur(
-    offsets: Integers, others: Integers, areas: Floats, values: Floats, start: int, stop: int
+    offsets: Integers, others: Integers, areas: Floats, values: Floats, step: int, kept: Floats
 ) -> None:
     """Rounds of averaging by area, from one half of `values` to the other."""
-    for done in range(start, stop):
-        before, after = values[done % 2], values[1 - done % 2]
-        for slot in range(len(offsets) - 1):
-            total, area = lanes(before, slot) * areas[slot], areas[slot]
-            for link in range(as_index(offsets[slot] + 1), as_index(offsets[slot + 1])):
-                other = as_index(others[link])
-                total += lanes(before, other) * areas[other]
-                area += areas[other]
-            put_lanes(after, slot, total * (1.0 / area))
+    done = 0
+    for place, wanted in enumerate(_KEPT):
+        while done < wanted:
+            before, after = values[done % 2], values[1 - done % 2]
+            for slot in range(len(offsets) - 1):
+                total, area = lanes(before, slot) * areas[slot], areas[slot]
+                for link in range(as_index(offsets[slot] + 1), as_index(offsets[slot + 1])):
+                    other = as_index(others[link])
+                    total += lanes(before, other) * areas[other]
+                    area += areas[other]
+                put_lanes(after, slot, total * (1.0 / area))
+            done += 1
+        for each in range(len(kept)):
+            put_lanes(kept, each * len(_KEPT) + place, lanes(values[done % 2], each * step))

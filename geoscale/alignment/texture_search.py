@@ -9,7 +9,7 @@ from itertools import chain
 
 import numpy as np
 
-from geoscale._compiled import parallel_map
+from geoscale._threads import parallel_map
 from geoscale._types import Floats
 from geoscale.alignment import verifier
 from geoscale.alignment.evidence import Evidence, measure

@@ -9,8 +9,8 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
-from geoscale._compiled import parallel_map
 from geoscale._tables import joined
+from geoscale._threads import parallel_map
 from geoscale._types import Booleans, Floats, Integers
 from geoscale.alignment.contacts import contacts
 from geoscale.alignment.free_space import NO_FREE_SPACE, FreeSpace, free_space_of, unseen

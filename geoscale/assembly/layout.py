@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from geoscale._compiled import parallel_map
+from geoscale._threads import parallel_map
 from geoscale._types import Floats
 from geoscale.alignment.contacts import contacts
 from geoscale.alignment.free_space import NO_FREE_SPACE, seen_space

@@ -8,8 +8,8 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import shortest_path
 from scipy.spatial.distance import cdist
 
-from geoscale._compiled import parallel_map
 from geoscale._tables import sums_by
+from geoscale._threads import parallel_map
 from geoscale._types import Floats, Progress
 from geoscale.assembly.layout import Poses, is_whole_object, mean_normals, separations, shared_areas
 from geoscale.assembly.links import Job

@@ -6,7 +6,7 @@ from dataclasses import replace
 from os import PathLike
 from typing import NamedTuple
 
-from geoscale._compiled import parallel_map
+from geoscale._threads import parallel_map
 from geoscale._types import Booleans, Progress
 from geoscale.assembly.backdrop import find_backdrops
 from geoscale.assembly.cluster import is_dask_client

@@ -7,7 +7,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-from geoscale._compiled import thread_count
+from geoscale._threads import thread_count
 from geoscale._types import Booleans, Floats, Integers
 from geoscale.assembly.isosurface import zero_surface
 from geoscale.assembly.layout import surround_object

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from geoscale._compiled import parallel_map
 from geoscale._tables import rows_of
+from geoscale._threads import parallel_map
 from geoscale._types import Floats, Integers
 from geoscale.features.described import Features
 from geoscale.features.polar import RADIUS, PolarGrids, sample_grids

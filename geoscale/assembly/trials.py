@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from geoscale._compiled import lazy, parallel_map
+from geoscale._compiled import lazy
+from geoscale._threads import parallel_map
 from geoscale._types import Floats
 from geoscale.alignment.changes import FINEST_LEVEL, compare
 from geoscale.alignment.evidence import Evidence, measure

@@ -5,7 +5,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
-from geoscale._compiled import parallel_map
+from geoscale._threads import parallel_map
 from geoscale.assembly.cluster import call_with_named, is_dask_client, published
 from geoscale.assembly.journal import Journal
 from geoscale.assembly.links import Job, Link, try_link

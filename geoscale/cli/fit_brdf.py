@@ -38,7 +38,7 @@ def fit_brdf(
     as_json: Json = False,
 ) -> None:
     """Fit readable lobes to measured materials."""
-    from geoscale._compiled import parallel_map
+    from geoscale._threads import parallel_map
     from geoscale.cli.files import Folder
 
     with running():

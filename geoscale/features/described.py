@@ -8,7 +8,8 @@ import numpy as np
 from geoscale._compiled import lazy
 from geoscale._types import Floats
 from geoscale.features.descriptors import Descriptors, describe_corners
-from geoscale.features.planes import Planes, dominant_directions, find_planes, normal_density
+from geoscale.features.directions import dominant_directions, normal_density
+from geoscale.features.planes import Planes, find_planes
 from geoscale.features.polar import RADIUS, sample_grids
 from geoscale.features.search import Spectra, spectra_of
 from geoscale.io.conversion import SurfaceLike, as_sample
@@ -27,8 +28,8 @@ Part = TypeVar("Part")
 
 #: The viewpoint is sought on the cells of this level, about 2,000, if there are this many.
 _VIEWPOINT_LEVEL, _FEWEST_CELLS = 7, 100
-#: Dominant directions come from this many cells of this level, and there are at most so many.
-_DIRECTION_POINTS, _DIRECTION_LEVEL, _MOST_DIRECTIONS = 1000, 7, 6
+#: Dominant directions come from this many cells, and there are at most so many.
+_DIRECTION_POINTS, _MOST_DIRECTIONS = 1000, 6
 #: A plane is this many times the noise thick on either side, and at least this share of a cell.
 _PER_NOISE, _PER_CELL = 3.0, 0.1
 #: The least share of the area that counts as a plane, and the most planes.
@@ -81,13 +82,6 @@ class Features:
         samples = self.space.original.samples
         space = ScaleSpace(self.surface, samples._replace(normals=-samples.normals))
         return Features(space, viewpoints=self._viewpoints[::-1])
-
-    @lazy
-    def directions(self) -> Floats:
-        """(k, 3) the normals of its floors, walls and other flat parts, the commonest first."""
-        level = min(_DIRECTION_LEVEL, self.space.finest)
-        normals = self.sample_points(level, _DIRECTION_POINTS).normals
-        return dominant_directions(normals, _MOST_DIRECTIONS)
 
     def cached(self, key: tuple[Any, ...], make: Callable[[], Part]) -> Part:
         """What `make` returns, worked out once for each key."""
@@ -158,6 +152,15 @@ class Features:
             return find_planes(cells.samples, thickness, _LEAST_PLANE, _MOST_PLANES)
 
         return self.cached(("planes", level), make)
+
+    def directions(self, level: int) -> Floats:
+        """(k, 3) the normals of its floors, walls and other flat parts, the commonest first."""
+
+        def make() -> Floats:
+            normals = self.sample_points(level, _DIRECTION_POINTS).normals
+            return dominant_directions(normals, _MOST_DIRECTIONS)
+
+        return self.cached(("directions", level), make)
 
     def noise(self, level: int) -> float:
         """The roughness of a level's cells: the sensor's noise, and detail too fine for them."""

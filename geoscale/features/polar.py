@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geoscale._compiled import as_index, inner, kernel, spread
+from geoscale._compiled import as_index, inner, kernel
+from geoscale._threads import spread
 from geoscale._types import Floats, Integers
 from geoscale.scalespace.exponential import in_plane, new_patch, squared, unroll
 from geoscale.scalespace.level import Level

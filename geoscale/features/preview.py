@@ -8,6 +8,8 @@ from geoscale.surface.surface import Surface
 
 #: About a megabyte, so that a list of results does not keep whole scans alive.
 _POINTS = 20_000
+#: Where they are taken, as shares of all the samples.
+_PLACES = (np.arange(_POINTS) + np.arange(_POINTS) * GOLDEN % 1) / _POINTS
 
 
 def preview(features: Features) -> Surface:
@@ -15,6 +17,6 @@ def preview(features: Features) -> Surface:
     scan, (points, normals, *_) = features.surface, features.space.original.samples
     kept = np.arange(min(len(points), _POINTS))
     if len(points) > _POINTS:
-        kept = ((kept + np.modf(kept * GOLDEN)[0]) * (len(points) / _POINTS)).astype(np.int64)
+        kept = (_PLACES * len(points)).astype(np.int64)
         points, normals = points.take(kept, axis=0), normals.take(kept, axis=0)
     return Surface(points, kept, sensor=scan.sensor, given_normals=normals, name=scan.name)

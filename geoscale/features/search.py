@@ -9,11 +9,13 @@ for coverages m and normals n: shared area, times relief, over disagreement. Nor
 (1 − E/B) ranks a sliver of overlap as high as a whole descriptor.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from geoscale._compiled import inner, kernel, spread
+from geoscale._compiled import as_index, inner, kernel
+from geoscale._lanes import WIDE, Lanes, aligned, put_lanes, where, wide_lanes
+from geoscale._threads import spread
 from geoscale._types import Floats, Integers
 from geoscale.features.polar import RINGS, PolarGrids, matched_poses
 from geoscale.surface.samples import Samples
@@ -26,13 +28,13 @@ _HARMONICS = 8
 _BIN_FLOOR, _DESCRIPTOR_FLOOR = 0.003, 0.05
 #: The relief that even a flat bin is given, so that featureless surfaces still yield poses.
 _FLAT = 1e-5
-#: Descriptors that are compared at once, in the lanes of vector instructions.
-_LANES = 64
+_ZEROS = np.zeros(WIDE, np.float32)
 #: Keypoints that pass over one block of lanes while it is in the cache.
 _TILE = 8
 
 #: The (ring, harmonic) of each Fourier term. Ring k has 6k bins, so it resolves fewer than 3k.
 _TERMS = np.array([(k, h) for k in range(1, RINGS + 1) for h in range(min(3 * k, _HARMONICS))])
+_FIRST_TERMS = np.flatnonzero(_TERMS[:, 1] == 0)
 #: A term has real and imaginary parts for m nₓ, m n_y, m n_z, m |n|² and m.
 _PARTS = 10
 _PHASES = 2 * np.pi * np.outer(np.arange(_TURNS), np.arange(_HARMONICS)) / _TURNS
@@ -57,7 +59,7 @@ class Spectra(NamedTuple):
 
     points: Floats  #: (n, 3)
     frames: Floats  #: (n, 3, 3)
-    blocks: Floats  #: (⌈n / lanes⌉, terms, parts · lanes)
+    blocks: Floats  #: (⌈n / lanes⌉, terms · parts, lanes): descriptors are compared a block at once
 
 
 class Matches(NamedTuple):
@@ -74,23 +76,23 @@ def spectra_of(grids: PolarGrids) -> Spectra:
 
 
 def empty_spectra(grids: PolarGrids) -> Spectra:
-    blocks = np.zeros((-(-len(grids.bins) // _LANES), len(_TERMS), _PARTS * _LANES), np.float32)
+    blocks = aligned((-(-len(grids.bins) // WIDE), len(_TERMS) * _PARTS, WIDE), np.float32)
     return Spectra(grids.points, grids.frames, blocks)
 
 
 def fill_spectra(spectra: Spectra, start: int, bins: Floats) -> None:
     """Transform some descriptors' bins, from `start` on, which must begin a block."""
-    blocks = spectra.blocks[start // _LANES :]
-    spread(_transform, -(-len(bins) // _LANES), bins, blocks, grain=2)
+    blocks = spectra.blocks[start // WIDE :]
+    spread(_transform, -(-len(bins) // WIDE), bins, blocks, grain=40)
 
 
 @kernel
 def _transform(start: int, stop: int, bins: Floats, blocks: Floats) -> None:
-    signals = np.empty((bins.shape[1], 5, _LANES), np.float32)
+    signals = np.empty((bins.shape[1], 5, WIDE), np.float32)
     for block in range(start, stop):
         signals[:] = 0.0
-        for lane in range(min(_LANES, len(bins) - block * _LANES)):
-            grid = bins[block * _LANES + lane]
+        for lane in range(min(WIDE, len(bins) - block * WIDE)):
+            grid = bins[block * WIDE + lane]
             for place in range(len(grid)):
                 x, y, z, m = grid[place, 0], grid[place, 1], grid[place, 2], grid[place, 3]
                 for signal, value in enumerate(
@@ -99,20 +101,20 @@ def _transform(start: int, stop: int, bins: Floats, blocks: Floats) -> None:
                     signals[place, signal, lane] = value
         for term in range(len(_TERMS)):
             ring = _TERMS[term, 0]
-            for step in range(6 * ring):
-                for signal in range(5):
-                    real, imaginary = _BASIS[term, step, 0], _BASIS[term, step, 1]
-                    values = signals[3 * ring * (ring - 1) + step, signal]
-                    sums = blocks[block, term, 2 * signal * _LANES :]
-                    for lane in range(_LANES):
-                        sums[lane] += real * values[lane]
-                        sums[_LANES + lane] += imaginary * values[lane]
+            for signal in range(5):
+                real = imaginary = wide_lanes(_ZEROS, 0)
+                for step in range(6 * ring):
+                    values = wide_lanes(signals, 5 * (3 * ring * (ring - 1) + step) + signal)
+                    real += values * _BASIS[term, step, 0]
+                    imaginary += values * _BASIS[term, step, 1]
+                put_lanes(blocks[block], term * _PARTS + 2 * signal, real)
+                put_lanes(blocks[block], term * _PARTS + 2 * signal + 1, imaginary)
 
 
 def outlines_of(spectra: Spectra) -> Floats:
     """Unit vectors that no turn changes: each ring's mean and the sizes of its first harmonics."""
     low = _TERMS[:, 1] < 4
-    parts = spectra.blocks.reshape(len(spectra.blocks), len(_TERMS), -1, 2, _LANES)[:, low, :3]
+    parts = spectra.blocks.reshape(len(spectra.blocks), len(_TERMS), -1, 2, WIDE)[:, low, :3]
     sizes = np.where(
         _TERMS[low, 1, None, None] > 0, np.hypot(*np.moveaxis(parts, 3, 0)), parts[..., 0, :]
     )
@@ -163,7 +165,7 @@ def search_runs(
     """
     count = len(keypoints.points)
     places, (turns, scores) = np.zeros((count, each), np.int64), np.zeros((2, count, each))
-    blocks = np.stack([runs[..., 0] // _LANES, -(-runs[..., 1] // _LANES)], axis=-1)
+    blocks = np.stack([runs[..., 0] // WIDE, -(-runs[..., 1] // WIDE)], axis=-1)
     spread(
         _visit, count, keypoints.blocks, searched.blocks, blocks, places, turns, scores, grain=_TILE
     )
@@ -181,21 +183,19 @@ def _visit(
     turns: Floats,
     scores: Floats,
 ) -> None:
-    found, visitors = np.empty(2 * _LANES, np.float32), np.full(len(blocks), -1)
-    sums = np.empty(_HARMONICS * 6 * _LANES, np.float32)
+    found, visitors = np.empty((2, WIDE), np.float32), np.full(len(blocks), -1)
+    sums = np.empty(_HARMONICS * 6 * WIDE, np.float32)
     for keypoint in range(start, stop):
         best = places[keypoint], turns[keypoint], scores[keypoint]
         for run in range(runs.shape[1]):
             for block in range(runs[keypoint, run, 0], runs[keypoint, run, 1]):
                 if visitors[block] != keypoint:
                     visitors[block] = keypoint
-                    _correlate(
-                        keypoints[keypoint // _LANES], keypoint % _LANES, blocks[block], sums
-                    )
-                    _best_turns(sums, found)
-                    for lane in range(_LANES):
-                        if found[lane] > scores[keypoint, -1]:
-                            _insert(block * _LANES + lane, found[_LANES + lane], found[lane], *best)
+                    _correlate(keypoints[keypoint // WIDE], keypoint % WIDE, blocks[block], sums)
+                    _best_turns(sums, 0, found[0], found[1])
+                    for lane in range(WIDE):
+                        if found[0, lane] > scores[keypoint, -1]:
+                            _insert(block * WIDE + lane, found[1, lane], found[0, lane], *best)
 
 
 @kernel
@@ -209,109 +209,100 @@ def _search(
     turns: Floats,
     scores: Floats,
 ) -> None:
-    found = np.empty((_TILE, len(blocks), 2 * _LANES), np.float32)
-    sums = np.empty(_HARMONICS * 6 * _LANES, np.float32)
+    found = np.empty((_TILE, 2, len(blocks) * WIDE), np.float32)
+    sums = np.empty(_HARMONICS * 6 * WIDE, np.float32)
     for first in range(start, stop, _TILE):
         tile = range(first, min(first + _TILE, stop))
         for block in range(len(blocks)):
             for keypoint in tile:
-                _correlate(keypoints[keypoint // _LANES], keypoint % _LANES, blocks[block], sums)
-                _best_turns(sums, found[keypoint - first, block])
+                _correlate(keypoints[keypoint // WIDE], keypoint % WIDE, blocks[block], sums)
+                _best_turns(sums, block, found[keypoint - first, 0], found[keypoint - first, 1])
         for keypoint in tile:
             _keep_peaks(
                 found[keypoint - first], cells, places[keypoint], turns[keypoint], scores[keypoint]
             )
 
 
+#: Complex numbers as their real and imaginary parts, in lanes or the same for all.
+Pair = tuple[Lanes, Lanes]
+
+
 @inner
 def _correlate(keypoints: Floats, keypoint: int, block: Floats, sums: Floats) -> None:
-    """For each harmonic and lane, the real and imaginary parts of Σ m m′ n · n′, B and C."""
-    for place in range(len(sums)):
-        sums[place] = 0.0
-    for term in range(len(_TERMS)):
-        ours, theirs, into = (
-            keypoints[term, keypoint:],
-            block[term],
-            sums[_TERMS[term, 1] * 6 * _LANES :],
-        )
-        x, y, z = _part(ours, 0, 0), _part(ours, 1, 0), _part(ours, 2, 0)
-        energy, mask = _part(ours, 3, 0), _part(ours, 4, 0)
-        for lane in range(_LANES):
-            their_mask = _part(theirs, 4, lane)
-            products = _plus(
-                _product(x, _part(theirs, 0, lane)), _product(y, _part(theirs, 1, lane))
-            )
-            products = _plus(products, _product(z, _part(theirs, 2, lane)))
-            relief = _plus(_product(energy, their_mask), _product(mask, _part(theirs, 3, lane)))
-            _accumulate(into, 0, lane, products)
-            _accumulate(into, 1, lane, relief)
-            _accumulate(into, 2, lane, _product(mask, their_mask))
-
-
-# Complex numbers as pairs, with their parts a row of lanes apart: numba's own do not vectorise.
-Single = Any  # a 32-bit float
-Pair = tuple[Single, Single]
+    """For each harmonic, the real and imaginary parts of Σ m m′ n · n′, B and C."""
+    zero = wide_lanes(_ZEROS, 0)
+    for harmonic in range(_HARMONICS):
+        products = relief = shared = zero, zero
+        for ring in range(harmonic // 3, RINGS):
+            term = _FIRST_TERMS[ring] + harmonic
+            ours, theirs = (keypoints, term, keypoint), (block, term)
+            for axis in range(3):
+                products = _with_product(products, _ours(*ours, axis), _theirs(*theirs, axis))
+            mask, their_mask = _ours(*ours, 4), _theirs(*theirs, 4)
+            relief = _with_product(relief, _ours(*ours, 3), their_mask)
+            relief = _with_product(relief, mask, _theirs(*theirs, 3))
+            shared = _with_product(shared, mask, their_mask)
+        for place, part in enumerate(products + relief + shared):
+            put_lanes(sums, 6 * harmonic + place, part)
 
 
 @inner
-def _part(values: Floats, signal: int, lane: int) -> Pair:
-    return values[2 * signal * _LANES + lane], values[(2 * signal + 1) * _LANES + lane]
+def _ours(block: Floats, term: int, lane: int, signal: int) -> Pair:
+    row = np.uint64(term * _PARTS + 2 * signal)
+    return block[row, np.uint64(lane)], block[row + np.uint64(1), np.uint64(lane)]
 
 
 @inner
-def _accumulate(values: Floats, signal: int, lane: int, pair: Pair) -> None:
-    values[2 * signal * _LANES + lane] += pair[0]
-    values[(2 * signal + 1) * _LANES + lane] += pair[1]
+def _theirs(block: Floats, term: int, signal: int) -> Pair:
+    row = term * _PARTS + 2 * signal
+    return wide_lanes(block, row), wide_lanes(block, row + 1)
 
 
 @inner
-def _product(a: Pair, b: Pair) -> Pair:
-    """a times the conjugate of b."""
-    return a[0] * b[0] + a[1] * b[1], a[1] * b[0] - a[0] * b[1]
+def _with_product(total: Pair, a: Pair, b: Pair) -> Pair:
+    """The total plus a times the conjugate of b."""
+    return total[0] + a[0] * b[0] + a[1] * b[1], total[1] + a[1] * b[0] - a[0] * b[1]
 
 
 @inner
-def _plus(a: Pair, b: Pair) -> Pair:
-    return a[0] + b[0], a[1] + b[1]
+def _series(sums: Floats, signal: int, turn: int) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+    """A Fourier series at a turn and at its negative, and half a circle on from both."""
+    even = odd = even_sines = odd_sines = wide_lanes(_ZEROS, 0)
+    for harmonic in range(0, _HARMONICS, 2):
+        row = 6 * harmonic + 2 * signal
+        even += wide_lanes(sums, row) * _COSINES[turn, harmonic]
+        even_sines += wide_lanes(sums, row + 1) * _SINES[turn, harmonic]
+        odd += wide_lanes(sums, row + 6) * _COSINES[turn, harmonic + 1]
+        odd_sines += wide_lanes(sums, row + 7) * _SINES[turn, harmonic + 1]
+    near, far, sines, far_sines = (
+        even + odd,
+        even - odd,
+        even_sines + odd_sines,
+        even_sines - odd_sines,
+    )
+    return near - sines, near + sines, far - far_sines, far + far_sines
 
 
 @inner
-def _wave(sums: Floats, signal: int, lane: int, turn: int, harmonic: int) -> float:
-    real, imaginary = _part(sums, 3 * harmonic + signal, lane)
-    return real * _COSINES[turn, harmonic] - imaginary * _SINES[turn, harmonic]
+def _best_turns(sums: Floats, row: int, found: Floats, found_turns: Floats) -> None:
+    """Put in a row each lane's greatest squared score, and the turn that gave it."""
+    best = best_turns = wide_lanes(_ZEROS, 0)
+    for turn in range(_TURNS // 4 + 1):
+        products, relief = _series(sums, 0, turn), _series(sums, 1, turn)
+        shared = _series(sums, 2, turn)
+        turns = turn, -turn % _TURNS, _TURNS // 2 + turn, _TURNS // 2 - turn
+        for each in range(4):
+            scores = _squared_score(products[each], relief[each], shared[each])
+            best, best_turns = max(best, scores), where(scores > best, turns[each], best_turns)
+    put_lanes(found, row, best)
+    put_lanes(found_turns, row, best_turns)
 
 
 @inner
-def _series(sums: Floats, signal: int, lane: int, turn: int) -> Pair:
-    """A Fourier series at a turn and half a circle on. As a loop, this would not vectorise."""
-    at = sums, signal, lane, turn
-    even = _wave(*at, 0) + _wave(*at, 2) + _wave(*at, 4) + _wave(*at, 6)
-    odd = _wave(*at, 1) + _wave(*at, 3) + _wave(*at, 5) + _wave(*at, 7)
-    return even + odd, even - odd
-
-
-@inner
-def _squared_score(products: Single, relief: Single, shared: Single) -> float:
-    zero = np.float32(0.0)
-    error, shared = max(relief - products - products, zero), max(shared, zero)
-    ratio = shared / (error + np.float32(_BIN_FLOOR) * shared + np.float32(_DESCRIPTOR_FLOOR))
-    return ratio * ratio * (relief + np.float32(_FLAT) * shared)
-
-
-@inner
-def _best_turns(sums: Floats, found: Floats) -> None:
-    """Each lane's greatest squared score, and after those the turns that gave them."""
-    for lane in range(2 * _LANES):
-        found[lane] = 0.0
-    for turn in range(_TURNS // 2):
-        for lane in range(_LANES):
-            products, relief = _series(sums, 0, lane, turn), _series(sums, 1, lane, turn)
-            shared = _series(sums, 2, lane, turn)
-            near = _squared_score(products[0], relief[0], shared[0])
-            far = _squared_score(products[1], relief[1], shared[1])
-            which = np.float32(turn) if near >= far else np.float32(turn + _TURNS // 2)
-            score, best, before = max(near, far), found[lane], found[_LANES + lane]
-            found[lane], found[_LANES + lane] = max(score, best), which if score > best else before
+def _squared_score(products: Lanes, relief: Lanes, shared: Lanes) -> Lanes:
+    error, shared = max(relief - 2 * products, 0), max(shared, 0)
+    ratio = shared / (error + _BIN_FLOOR * shared + _DESCRIPTOR_FLOOR)
+    return ratio * ratio * (relief + _FLAT * shared)
 
 
 @inner
@@ -320,16 +311,14 @@ def _keep_peaks(
 ) -> None:
     """Keep the best of the cells that score at least as much as their neighbours."""
     for cell in range(len(cells.points)):
-        score = found[cell // _LANES, cell % _LANES]
+        score = found[0, cell]
         if score <= scores[-1]:
             continue
         highest = True
-        for other in cells.neighbours[cells.offsets[cell] : cells.offsets[cell + 1]]:
-            highest &= found[other // _LANES, other % _LANES] <= score
+        for link in range(cells.offsets[cell], cells.offsets[cell + 1]):
+            highest &= found[0, as_index(cells.neighbours[link])] <= score
         if highest:
-            _insert(
-                cell, found[cell // _LANES, _LANES + cell % _LANES], score, places, turns, scores
-            )
+            _insert(cell, found[1, cell], score, places, turns, scores)
 
 
 @inner

@@ -3,7 +3,8 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-from geoscale._compiled import kernel, thread_count
+from geoscale._compiled import kernel
+from geoscale._threads import thread_count
 from geoscale._types import Floats, Integers
 from geoscale.io.conversion import SurfaceLike, as_surface
 from geoscale.surface.bodies import is_buried

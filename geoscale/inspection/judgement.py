@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
-from geoscale._compiled import lazy, thread_count
+from geoscale._compiled import lazy
+from geoscale._threads import thread_count
 from geoscale._types import Booleans, Floats, Integers
 from geoscale.inspection.neighbourhoods import Neighbourhoods, Noise
 from geoscale.inspection.nominal import Nominal

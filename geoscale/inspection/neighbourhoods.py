@@ -8,8 +8,8 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 from scipy.special import betaincinv
 
-from geoscale._compiled import thread_count
 from geoscale._tables import middle
+from geoscale._threads import thread_count
 from geoscale._types import Booleans, Floats, Integers
 from geoscale.inspection.best_fit import some
 

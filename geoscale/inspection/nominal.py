@@ -11,6 +11,8 @@ from geoscale.features.described import Features
 from geoscale.surface.transforms import from_parts
 from geoscale.surface.triangles import Triangles
 
+#: The cells of this level, about 2,000, show which ways its flat faces look.
+_DIRECTION_LEVEL = 7
 #: The points that stand for the model's area, and for its hull.
 _POINTS, _HULL_POINTS = 20_000, 2000
 #: The back of a wall is sought at these shares of the width, under every so many of those points.
@@ -43,9 +45,10 @@ class Nominal:
 
         They are its near symmetries, and the shifts that lay one face of a thin wall on the other.
         """
+        level = min(_DIRECTION_LEVEL, self.features.space.finest)
         shifts = [
             from_parts(np.eye(3), side * thickness * normal)
-            for normal in self.features.directions
+            for normal in self.features.directions(level)
             for thickness in self._thicknesses(normal)
             for side in (1, -1)
         ]

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.offsetbox import AnnotationBbox, OffsetImage
 
-from geoscale._compiled import parallel_map
+from geoscale._threads import parallel_map
 from geoscale._types import Floats
 from geoscale.io.photos import displayed, white_of
 from geoscale.plot.figures import panels, show

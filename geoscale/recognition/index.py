@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geoscale._compiled import parallel_map
 from geoscale._tables import joined, rows_of
+from geoscale._threads import parallel_map
 from geoscale._types import Floats, Integers
 from geoscale.features.polar import RADIUS, PolarGrids, matched_poses, sample_grids
 from geoscale.features.search import Spectra, empty_spectra, fill_spectra, search_runs

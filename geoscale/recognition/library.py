@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from geoscale._compiled import parallel_map
+from geoscale._threads import parallel_map
 from geoscale._types import AnyPath, Progress
 from geoscale.errors import InputError
 from geoscale.io.conversion import SurfaceLike, as_surface

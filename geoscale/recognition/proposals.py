@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geoscale._compiled import parallel_map
+from geoscale._threads import parallel_map
 from geoscale._types import Booleans, Floats
 from geoscale.alignment.evidence import Evidence, measure
 from geoscale.alignment.fitting import Schedule, agreement, fit, fit_closely

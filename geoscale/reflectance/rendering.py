@@ -3,7 +3,8 @@
 import numpy as np
 from scipy.ndimage import map_coordinates
 
-from geoscale._compiled import inner, kernel, spread
+from geoscale._compiled import inner, kernel
+from geoscale._threads import spread
 from geoscale._types import Floats
 from geoscale.errors import InputError
 from geoscale.reflectance.brdf import BRDF

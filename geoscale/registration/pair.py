@@ -2,16 +2,18 @@
 
 from numpy.typing import ArrayLike
 
+from geoscale._threads import serial_blas
 from geoscale._types import Progress
 from geoscale.alignment.ranking import Ranking
-from geoscale.alignment.refinement import fit_points
 from geoscale.features.described import Matchable
+from geoscale.registration.last_fit import LastFits
 from geoscale.registration.reasons import contradiction, why_refused
 from geoscale.registration.result import Registration, accepted, refused
 from geoscale.registration.steps import checked_pose, paired, ranked_anywhere, ranked_near
 from geoscale.registration.units import units_advice
 
 
+@serial_blas()
 def register(
     source: Matchable,
     target: Matchable,
@@ -56,16 +58,18 @@ def register(
     if initial is not None:
         progress("trying the initial pose")
         ranking = ranked_near(pairing, checked_pose(initial, "initial", pairing))
+    last_fits = LastFits()
     if not ranking.is_trusted:
-        ranking = ranked_anywhere(pairing, progress=progress)
+        ranking = ranked_anywhere(pairing, progress=progress, meanwhile=last_fits)
     if not ranking.is_trusted:
         return refused(why_refused(ranking) + units_advice(pairing), ranking)
     progress("refining")
     best = ranking.best.evidence
     is_free = best.pairing.model is not None and len(best.shape.free_motions()) > 0
-    return accepted(ranking, fit_points(best.pairing, best.pose, is_free=is_free))
+    return accepted(ranking, last_fits(best.pairing, best.pose, is_free))
 
 
+@serial_blas()
 def refine(
     source: Matchable,
     target: Matchable,
@@ -102,8 +106,8 @@ def refine(
     >>> refine(first, second, rough).rmse < 0.0002
     True
     """
-    pairing = paired(source, target, factor, scale)
-    ranking = ranked_near(pairing, checked_pose(initial, "initial", pairing))
+    pairing, last_fits = paired(source, target, factor, scale), LastFits()
+    ranking = ranked_near(pairing, checked_pose(initial, "initial", pairing), last_fits)
     if not ranking.hypotheses:
         reason = "the scans do not meet near the initial pose"
         return refused(reason + units_advice(pairing), ranking)
@@ -111,4 +115,4 @@ def refine(
     if ranking.best.is_contradicted:
         reason = f"no pose fits near the initial one: the best {contradiction(best)}"
         return refused(reason, ranking)
-    return accepted(ranking, fit_points(best.pairing, best.pose, is_free=ranking.best.is_free))
+    return accepted(ranking, last_fits(best.pairing, best.pose, ranking.best.is_free))

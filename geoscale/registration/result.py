@@ -7,16 +7,15 @@ import numpy as np
 
 from geoscale._html import card, matrix, table
 from geoscale._types import Floats
-from geoscale.alignment.changes import compare
 from geoscale.alignment.evidence import Evidence
 from geoscale.alignment.models.equal_poses import undecided_symmetry
 from geoscale.alignment.models.symmetry import Symmetry, no_symmetry
 from geoscale.alignment.ranking import Ranking
-from geoscale.alignment.refinement import Fit
 from geoscale.errors import RefusedError
 from geoscale.features.preview import preview
+from geoscale.registration.last_fit import Fitted
 from geoscale.surface.surface import Surface
-from geoscale.surface.transforms import apply, normalised, scale_of
+from geoscale.surface.transforms import scale_of
 
 _MOST_CANDIDATES = 8
 
@@ -175,18 +174,14 @@ def refused(reason: str, ranking: Ranking) -> Registration:
     return Registration(reason, candidates_of(ranking), None, previews_of(ranking))
 
 
-def accepted(ranking: Ranking, fit: Fit) -> Registration:
+def accepted(ranking: Ranking, fitted: Fitted) -> Registration:
     """The result for a ranking's best pose, after its last fit."""
     best, (first, *others) = ranking.best.evidence, candidates_of(ranking)
-    transform, points, normals = best.pairing.converted(fit.pose), fit.points, fit.normals
-    if best.pairing.swapped:
-        points, normals = apply(transform, points), normalised(normals @ transform[:3, :3].T)
-    rmse = float(np.sqrt(np.mean(fit.heights**2))) if len(fit.heights) else best.rmse
-    answer = replace(first, transform=transform, rmse=rmse * _target_units(best))
-    moved = compare(best.pairing, fit.pose).changed_share
+    rmse = best.rmse if fitted.rmse is None else fitted.rmse
+    answer = replace(first, transform=fitted.transform, rmse=rmse * _target_units(best))
     symmetry = no_symmetry() if best.pairing.model is None else undecided_symmetry(best)
-    overlap = _Overlap(points, normals, moved, symmetry)
-    return Registration(None, (answer, *others), overlap, previews_of(ranking))
+    overlap = _Overlap(fitted.points, fitted.normals, fitted.moved, symmetry)
+    return Registration(None, (answer, *others), overlap, fitted.scans)
 
 
 def previews_of(ranking: Ranking) -> tuple[Surface, Surface] | None:

@@ -1,15 +1,20 @@
 """The steps of registration that `register`, `refine`, `verify` and assembly share."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from os import PathLike
+from typing import cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from geoscale._compiled import parallel_map
+from geoscale._compiled import Result
+from geoscale._threads import parallel_map, thread_count, together
 from geoscale._types import Floats, Progress
 from geoscale.alignment.ambiguity import decided, with_slides_tried
 from geoscale.alignment.evidence import measure
+from geoscale.alignment.fitting import prepare
 from geoscale.alignment.models.rivals import decided_on_models, open_motions
 from geoscale.alignment.pairing import FINE_LEVEL, Pairing
 from geoscale.alignment.ranking import Hypothesis, Ranking
@@ -21,6 +26,9 @@ from geoscale.alignment.texture_search import pulled_in_by_texture, searched_by_
 from geoscale.errors import InputError
 from geoscale.features.described import Features, Matchable, describe, describe_thinned
 from geoscale.surface.transforms import as_rigid, as_similarity, orthonormalised, scale_of
+
+#: Work on a large-from-small pose that will probably be wanted, for a spare thread to do.
+Meanwhile = Callable[[Pairing, Floats], object]
 
 #: Poses are judged on 6,000 cells, for which this many points are plenty. At unknown scale a scan
 #: may turn out to be a small part of the other.
@@ -71,22 +79,29 @@ def checked_pose(pose: ArrayLike, name: str, pairing: Pairing) -> Floats:
         if not pairing.is_guess and abs(scale_of(matrix) / pairing.factor - 1) > _SCALE_SLACK:
             raise InputError(f"{name} scales by {scale_of(matrix):.4g}, not by the factor")
     scale = scale_of(matrix) if pairing.is_guess else pairing.factor
-    return orthonormalised(matrix, pairing.source.surface.points.mean(axis=0), scale)
+    points = pairing.source.surface.points
+    return orthonormalised(matrix, points[:: 1 + len(points) // 1000].mean(axis=0), scale)
 
 
-def ranked_near(pairing: Pairing, target_from_source: Floats) -> Ranking:
+def ranked_near(
+    pairing: Pairing, target_from_source: Floats, meanwhile: Meanwhile | None = None
+) -> Ranking:
     """The pose that a rough one settles into, alone. Its free motions stay as they were given."""
-    by_shape = _near_by_shape(pairing, target_from_source)
+    by_shape = _near_by_shape(pairing, target_from_source, meanwhile)
     return pulled_in_by_texture(pairing, target_from_source, by_shape)
 
 
-def _near_by_shape(pairing: Pairing, target_from_source: Floats) -> Ranking:
+def _near_by_shape(
+    pairing: Pairing, target_from_source: Floats, meanwhile: Meanwhile | None
+) -> Ranking:
     if pairing.is_guess:
         pairing = Pairing(pairing.source, pairing.target, scale_of(target_from_source), True)
     found = []
     for side in pairing.sides():
+        prepare(side)
         start = side.converted(target_from_source)
-        if evidence := measure(side, pull_in(side, start)):
+        pose = pull_in(side, start)
+        if evidence := _beside(partial(measure, side, pose), meanwhile, side, pose):
             free = free_motions(evidence)
             undone = Hypothesis.of(with_motions_undone(evidence, len(free), start))
             free = free if side.model is None else open_motions(undone.evidence)
@@ -97,12 +112,29 @@ def _near_by_shape(pairing: Pairing, target_from_source: Floats) -> Ranking:
 
 
 def ranked_anywhere(
-    pairing: Pairing, *, rounds: int | None = None, progress: Progress = lambda step: None
+    pairing: Pairing,
+    *,
+    rounds: int | None = None,
+    progress: Progress = lambda step: None,
+    meanwhile: Meanwhile | None = None,
 ) -> Ranking:
     """The poses that a search finds, after the best has met its rivals."""
-    ranking = search_poses(pairing, rounds=rounds, progress=progress)
+    found = search_poses(pairing, rounds=rounds, progress=progress)
     progress("looking for rivals")
-    return searched_by_texture(pairing, challenged(ranking))
+    if not found.is_trusted:
+        return searched_by_texture(pairing, challenged(found))
+    best = found.best.evidence
+    ranking = _beside(partial(challenged, found), meanwhile, best.pairing, best.pose)
+    return searched_by_texture(pairing, ranking)
+
+
+def _beside(
+    judge: Callable[[], Result], meanwhile: Meanwhile | None, pairing: Pairing, pose: Floats
+) -> Result:
+    """Judge a pose, and hand it to `meanwhile`, unless it is a model's, which often gives way."""
+    if meanwhile is None or pairing.model is not None or thread_count() == 1:
+        return judge()
+    return cast(Result, together(judge, partial(meanwhile, pairing, pose))[0])
 
 
 def challenged(ranking: Ranking) -> Ranking:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from geoscale._threads import serial_blas
 from geoscale._types import Floats
 from geoscale.alignment.evidence import Evidence, measure
 from geoscale.alignment.models.residuals import refutations
@@ -15,6 +16,7 @@ from geoscale.alignment.search import search_poses
 from geoscale.alignment.texture_search import searched_by_texture
 from geoscale.features.described import Matchable
 from geoscale.features.preview import preview
+from geoscale.registration.last_fit import Fitted
 from geoscale.registration.reasons import why_refused
 from geoscale.registration.result import (
     Candidate,
@@ -29,6 +31,7 @@ from geoscale.registration.steps import challenged, checked_pose, paired, ranked
 _WITHIN = 1.5
 
 
+@serial_blas()
 def verify(
     source: Matchable,
     target: Matchable,
@@ -86,7 +89,8 @@ def verify(
         own = replace(
             ranking, hypotheses=(replace(ranking.best, evidence=unmoved), *ranking.hypotheses[1:])
         )
-        return accepted(own, fit_points(unmoved.pairing, unmoved.pose, rounds=0))
+        fit = fit_points(unmoved.pairing, unmoved.pose, rounds=0)
+        return accepted(own, Fitted.of(unmoved.pairing, fit))
     reason = "another pose fits better" if ranking.is_trusted else why_refused(ranking)
     first = candidates_of(Ranking((replace(near.best, evidence=unmoved),)))[0]
     first = replace(first, confidence=float(ranking.confidences @ same))

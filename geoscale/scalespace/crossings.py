@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geoscale._compiled import inner, kernel, spread
+from geoscale._compiled import inner, kernel
 from geoscale._tables import rows_of
+from geoscale._threads import spread
 from geoscale._types import Booleans, Floats, Integers, Vector
 from geoscale.scalespace.exponential import from_plane, new_patch, unroll
 from geoscale.scalespace.level import Level

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from geoscale._compiled import kernel, spread
+from geoscale._compiled import kernel
+from geoscale._threads import spread
 from geoscale._types import Floats, Integers
 from geoscale.scalespace.exponential import in_plane
 from geoscale.scalespace.level import Level

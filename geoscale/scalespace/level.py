@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geoscale._compiled import as_index, kernel, spread
+from geoscale._compiled import as_index, kernel
+from geoscale._threads import spread
 from geoscale._types import Complexes, Floats, Integers
 from geoscale.scalespace.exponential import (
     Connection,

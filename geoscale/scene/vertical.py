@@ -12,7 +12,7 @@ import numpy as np
 
 from geoscale._types import Floats
 from geoscale.features.described import Features
-from geoscale.features.planes import dominant_directions
+from geoscale.features.directions import dominant_directions
 from geoscale.normals.axes import Axes, axes_of_normals, faced_axes
 from geoscale.surface.nearest import even_points
 from geoscale.surface.sensor import Sensor

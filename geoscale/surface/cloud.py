@@ -4,12 +4,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geoscale._compiled import as_index, inner, kernel, spread
+from geoscale._compiled import as_index, inner, kernel
 from geoscale._tables import middle
+from geoscale._threads import spread
 from geoscale._types import Booleans, Floats, Integers, Vector
 from geoscale.surface.neighbours import MOST_NEIGHBOURS, Tree, nearest_points, subtree
 from geoscale.surface.samples import OPPOSED, Samples
-from geoscale.surface.vectors import ZERO, add, add_times, cross, dot, put, row, sub, times, unit
+from geoscale.surface.vectors import (
+    ZERO,
+    Matrix,
+    add,
+    add_times,
+    covariance_of,
+    cross,
+    dot,
+    least_axis,
+    put,
+    row,
+    sub,
+)
 
 #: Neighbours that fit a point's plane: two rings of a regular sampling.
 NEIGHBOURS = MOST_NEIGHBOURS - 1
@@ -25,9 +38,6 @@ _THIN = 0.06
 #: Neighbours across scan lines are sought in the cloud thinned by each of these factors in turn.
 _WIDENINGS = 4, 16, 64
 _GRAIN = 2000
-
-#: A symmetric 3×3 matrix inside a kernel, as its rows.
-Matrix = tuple[Vector, Vector, Vector]
 
 
 class Fits(NamedTuple):
@@ -227,9 +237,8 @@ def _fit_planes(
     """The direction of least variance of each neighbourhood, and how its variances compare."""
     for here in range(start, stop):
         x, y, z = covariance = _covariance(points, nearest[here])
-        # The adjugate's greatest eigenvector is the covariance's least.
         adjugate = cross(y, z), cross(z, x), cross(x, y)
-        normal = _greatest_eigenvector(adjugate)
+        normal = least_axis(covariance)
         third = _quadratic(covariance, normal)
         mean = (1.0 - third) / 2
         gap = np.sqrt(max(mean * mean - _quadratic(adjugate, normal), 0.0))
@@ -247,26 +256,7 @@ def _covariance(points: Floats, members: Integers) -> Matrix:
         d = sub(row(points, as_index(members[rank])), first)
         total = add(total, d)
         x, y, z = add_times(x, d, d[0]), add_times(y, d, d[1]), add_times(z, d, d[2])
-    mean = times(total, -1.0 / len(members))
-    x, y, z = (
-        add_times(x, total, mean[0]),
-        add_times(y, total, mean[1]),
-        add_times(z, total, mean[2]),
-    )
-    size = 1.0 / (x[0] + y[1] + z[2])
-    return times(x, size), times(y, size), times(z, size)
-
-
-@inner
-def _greatest_eigenvector(matrix: Matrix) -> Vector:
-    """Every row of a high power of the matrix lies along it."""
-    x, y, z = matrix
-    size = 1.0 / np.sqrt(dot(x, x) + dot(y, y) + dot(z, z) + 1e-200)
-    x, y, z = times(x, size), times(y, size), times(z, size)
-    for _ in range(5):
-        xy, yz, zx = dot(x, y), dot(y, z), dot(z, x)
-        x, y, z = (dot(x, x), xy, zx), (xy, dot(y, y), yz), (zx, yz, dot(z, z))
-    return unit(x if x[0] >= max(y[1], z[2]) else y if y[1] >= z[2] else z)
+    return covariance_of((x, y, z), total, float(len(members)))
 
 
 @inner

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
-from geoscale._compiled import thread_count
 from geoscale._tables import joined
+from geoscale._threads import thread_count
 from geoscale._types import Floats
 from geoscale.surface.transforms import normalised
 from geoscale.surface.triangles import Feet

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from geoscale._compiled import inner, kernel, spread
+from geoscale._compiled import as_index, inner, kernel
 from geoscale._tables import middle
+from geoscale._threads import spread
 from geoscale._types import Floats, Integers, Vector
 from geoscale.surface.samples import Samples
 from geoscale.surface.vectors import (
@@ -43,9 +44,8 @@ def sample_grid(points: Floats, grid: Integers) -> Samples:
     _fill_adjacent(grid, around)
     shortest, weights = np.empty(len(points)), _direction_weights(points, around)
     spread(_shortest_links, len(points), points, around, weights, shortest, grain=_GRAIN)
-    spread(_cut_jumps, len(points), points, around, weights, shortest, grain=_GRAIN)
     vectors = np.empty_like(points)
-    spread(_vector_areas, len(points), points, around, vectors, grain=_GRAIN)
+    spread(_link, len(points), points, around, weights, shortest, vectors, grain=_GRAIN)
     return Samples(points, *_split(_denoise(vectors, around, _TRUE_TO_AREA)), *_pack(around))
 
 
@@ -100,9 +100,16 @@ def _shortest_links(
 
 
 @kernel
-def _cut_jumps(
-    start: int, stop: int, points: Floats, around: Integers, weights: Floats, shortest: Floats
+def _link(
+    start: int,
+    stop: int,
+    points: Floats,
+    around: Integers,
+    weights: Floats,
+    shortest: Floats,
+    vectors: Floats,
 ) -> None:
+    """Cut the links that span a jump, and take each vector area from those that are left."""
     for here in range(start, stop):
         for side in range(4):
             other = around[here, side]
@@ -110,6 +117,9 @@ def _cut_jumps(
                 length = weights[side] * squared_distance(row(points, here), row(points, other))
                 if length > _JUMP**2 * min(shortest[here], shortest[other]):
                     around[here, side] = -1
+        along_row = _derivative(points, here, around[here, 0], around[here, 1])
+        along_column = _derivative(points, here, around[here, 2], around[here, 3])
+        put(vectors, here, cross(along_column, along_row))
 
 
 @inner
@@ -119,14 +129,6 @@ def _derivative(points: Floats, here: int, before: int, after: int) -> Vector:
         row(points, after if after >= 0 else here), row(points, before if before >= 0 else here)
     )
     return times(step, 0.5 if before >= 0 and after >= 0 else 1.0)
-
-
-@kernel
-def _vector_areas(start: int, stop: int, points: Floats, around: Integers, vectors: Floats) -> None:
-    for here in range(start, stop):
-        along_row = _derivative(points, here, around[here, 0], around[here, 1])
-        along_column = _derivative(points, here, around[here, 2], around[here, 3])
-        put(vectors, here, cross(along_column, along_row))
 
 
 def _denoise(vectors: Floats, around: Integers, enough: float) -> Floats:
@@ -176,12 +178,11 @@ def _split(vectors: Floats) -> tuple[Floats, Floats]:
 
 @kernel
 def _pack(around: Integers) -> tuple[Integers, Integers]:
-    offsets, neighbours = np.zeros(len(around) + 1, np.int64), np.empty(around.size, np.int32)
-    total = 0
+    offsets, neighbours = np.empty(len(around) + 1, np.int64), np.empty(around.size + 1, np.int32)
+    offsets[0] = total = 0
     for here in range(len(around)):
         for side in range(4):
-            if around[here, side] >= 0:
-                neighbours[total] = around[here, side]
-                total += 1
+            neighbours[as_index(total)] = around[here, side]
+            total += around[here, side] >= 0
         offsets[here + 1] = total
     return offsets, neighbours[:total]

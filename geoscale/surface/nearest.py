@@ -1,21 +1,48 @@
 """The nearest-surface index: which part of a surface a point lies over, and how high.
 
 A query looks up a voxel, and walks along the surface from the cell that it names. Queries go in
-batches, which all take one step before any takes the next. What the next step needs is fetched
-from memory meanwhile, and the processor never has to guess where a walk ends.
+batches, which all take one step before any takes the next, so the processor never has to guess
+where a walk ends. All that is not a walk is worked out in lanes.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from geoscale._compiled import as_index, inner, kernel, prefetch, spread
-from geoscale._lanes import LANES, lanes, least_lane
+from geoscale._compiled import as_index, inner, kernel, prefetch
+from geoscale._lanes import (
+    LANES,
+    Lanes,
+    Vectors,
+    aligned,
+    counting,
+    gather,
+    lanes,
+    least_lane,
+    put_from,
+    put_lanes,
+    rows_from,
+    where,
+)
 from geoscale._tables import GOLDEN, middle
+from geoscale._threads import spread
 from geoscale._types import Floats, Integers, Vector
 from geoscale.surface.samples import Cells, Samples, step_towards
-from geoscale.surface.vectors import add, add_times, dot, move, norm, put, rotate, row, sub, times
-from geoscale.surface.voxels import Voxels, claim_voxels, first_slot, key_at, owner_of
+from geoscale.surface.vectors import (
+    add,
+    add_times,
+    dot,
+    move,
+    norm,
+    rotate,
+    row,
+    rows,
+    squared_distance,
+    sub,
+    times,
+)
+from geoscale.surface.voxels import Voxels, claim_voxels, in_voxels, owners_at
 
 #: A voxel's width in cell spacings. A point finds the surface from one to two voxels away.
 _VOXEL = 2.0
@@ -26,21 +53,20 @@ FACING = 0.5
 _BESIDE = 0.8
 #: The queries in a batch, which then stays in the fastest cache.
 BATCH = 256
+_CHUNKS = BATCH // LANES
 #: The fewest queries that are worth handing to another thread.
-GRAIN = 6000
-_RING_BYTES = 4 * LANES * 4
+GRAIN = 10_000
 
 
 class Rings(NamedTuple):
     """Each cell and its neighbours, laid out to be compared with a point at once.
 
-    A cell with more than seven neighbours is alone in its ring.
+    A cell with more than seven neighbours is alone in its ring, as −2 less its number.
     """
 
-    centres: Floats  #: (n, 3)
-    #: (4 n, lanes) float32: x, y and z of each member from the cell, in voxels; then `members`
-    steps: Floats
-    #: The same memory as int32. Each fourth row has the cell, its neighbours, and the cell again.
+    #: (4 n, lanes) float32: x, y and z of each member, in voxels; then `members`
+    places: Floats
+    #: The same memory as flat int32. Each fourth row: the cell, its neighbours, the cell again.
     members: Integers
 
 
@@ -53,14 +79,25 @@ class SurfaceIndex(NamedTuple):
 
 
 class Batch(NamedTuple):
-    """Room for a batch of queries, used over and over."""
+    """Room for a batch of queries, used over and over. Each `LANES` of them are a chunk."""
 
-    points: Floats
-    normals: Floats
-    keys: Integers  #: of their voxels
+    placed: Floats  #: six columns, one after the other: their points and their normals
+    places: Floats  #: three columns of float32: their points, in voxels
     samples: Integers  #: the nearest to each; −1 if none is near
-    found: Integers  #: the queries that have one
-    walking: Integers  #: those whose walk has not ended
+    walking: Integers  #: the queries whose walk has not ended
+
+
+class Contact(NamedTuple):
+    """A chunk of queries, each against its nearest sample. Without one, only its height counts."""
+
+    points: Vectors
+    normals: Vectors
+    #: Along the mean of the two normals, which makes it zero on any sphere. It is infinite if there
+    #: is no sample, if that faces another way, or if the point is beyond the border.
+    heights: Lanes
+    ups: Vectors  #: the directions in which the heights are measured
+    squared_distances: Lanes
+    cosines: Lanes  #: between the two normals
 
 
 class SamplePoints(NamedTuple):
@@ -77,38 +114,34 @@ def index_of(cells: Cells) -> SurfaceIndex:
     # Lifted along their normals, the two sides of a thin wall fall into different voxels.
     voxels = claim_voxels(points + 0.5 * width * normals, width)
     entries = np.arange(len(points), dtype=np.int32)
-    rings = _empty_rings(points)
-    _fill_rings(cells.samples, entries, voxels.density, rings)
+    places = aligned((4 * len(points), LANES), np.float32)
+    rings = Rings(places, places.view(np.int32).ravel())
+    _fill_rings(cells.samples, entries, voxels, rings)
     index = SurfaceIndex(cells.samples, cells.spacing, voxels, rings, entries)
     reached = nearest_samples(index, points, normals)
     lost = np.flatnonzero((reached != entries) & (reached >= 0))
     bridged = _bridged(cells.samples, lost, reached)
-    _fill_rings(bridged, entries[reached[lost]], voxels.density, rings)
+    _fill_rings(bridged, entries[reached[lost]], voxels, rings)
     return index._replace(samples=bridged)
 
 
-def _empty_rings(centres: Floats) -> Rings:
-    """Each ring takes two whole lines of the cache."""
-    room = np.empty((len(centres) + 1) * 4 * LANES, np.float32)
-    start = -room.ctypes.data % _RING_BYTES // room.itemsize
-    steps = room[start : start + len(centres) * 4 * LANES].reshape(-1, LANES)
-    return Rings(centres, steps, steps.view(np.int32))
-
-
 @kernel
-def _fill_rings(cells: Samples, chosen: Integers, density: float, rings: Rings) -> None:
+def _fill_rings(cells: Samples, chosen: Integers, voxels: Voxels, rings: Rings) -> None:
     points, _, _, offsets, neighbours = cells
     for place in range(len(chosen)):
-        cell = as_index(chosen[place])
-        first, degree, centre = offsets[cell], offsets[cell + 1] - offsets[cell], row(points, cell)
-        members, steps = rings.members[4 * chosen[place] + 3], rings.steps[4 * chosen[place] :]
+        cell = np.int64(chosen[place])
+        first, degree = offsets[cell], offsets[cell + 1] - offsets[cell]
+        own = rings.members[(4 * cell + 3) * LANES :]
         for lane in range(LANES):
-            members[lane] = cell
+            own[lane] = cell
         for link in range(degree if degree < LANES else 0):
-            members[link + 1] = neighbours[as_index(first + link)]
-        for lane in range(LANES):
-            step = sub(row(points, as_index(members[lane])), centre)
-            steps[0, lane], steps[1, lane], steps[2, lane] = times(step, density)
+            own[link + 1] = neighbours[as_index(first + link)]
+        members = lanes(own, 0)
+        x, y, z = in_voxels(voxels, rows(points, members))
+        put_lanes(rings.places, 4 * cell, x)
+        put_lanes(rings.places, 4 * cell + 1, y)
+        put_lanes(rings.places, 4 * cell + 2, z)
+        own[0] = cell if degree < LANES else -2 - cell
 
 
 def _bridged(samples: Samples, lost: Integers, reached: Integers) -> Samples:
@@ -136,121 +169,152 @@ def _fill_evenly(weights: Floats, part: float, indices: Integers) -> None:
     """One index from each equal `part` of the weight, at places that never line up."""
     index, passed = 0, weights[0]
     for taken in range(len(indices)):
-        while passed < (taken + (0.5 + taken * GOLDEN) % 1.0) * part and index < len(weights) - 1:
+        phase = 0.5 + taken * GOLDEN
+        goal = (taken + phase - math.floor(phase)) * part
+        while passed < goal and index < len(weights) - 1:
             index += 1
             passed += weights[index]
         indices[taken] = index
 
 
-@inner
-def placed(pose: Floats, shrink: float, points: SamplePoints, which: int) -> tuple[Vector, Vector]:
-    """A point and its normal under a pose whose scale is 1 / `shrink`."""
-    normal = times(rotate(pose, row(points.normals, which)), shrink)
-    return move(pose, row(points.points, which)), normal
-
-
 @kernel
 def new_batch() -> Batch:
     return Batch(
-        np.empty((BATCH, 3)),
-        np.empty((BATCH, 3)),
-        np.empty(BATCH, np.int64),
-        np.empty(BATCH, np.int32),
+        np.empty(6 * BATCH),
+        np.empty(3 * BATCH, np.float32),
         np.empty(BATCH, np.int32),
         np.empty(BATCH, np.int32),
     )
+
+
+def packed(points: SamplePoints) -> SamplePoints:
+    """The points in contiguous arrays of the types that kernels take them in."""
+    places, normals = (np.ascontiguousarray(each, float) for each in points[:2])
+    return SamplePoints(places, normals, np.ascontiguousarray(points.indices, np.int64))
 
 
 @inner
 def look_up(
     index: SurfaceIndex, pose: Floats, points: SamplePoints, first: int, batch: Batch
 ) -> int:
-    """Place a batch of points, from the `first` on, and return how many have a sample near.
+    """Place a batch of points, from the `first` on, and return the number of its chunks.
 
     Each gets the nearest sample on the side that its normal gives. Lists are filled by writing
     every entry and counting only some, because a branch that cannot be predicted costs more.
     """
-    shrink, lift, found = 1.0 / norm(row(pose, 0)), 0.5 / index.voxels.density, 0
-    count = min(BATCH, len(points.points) - first)
+    shrink, count = 1.0 / norm(row(pose, 0)), min(BATCH, len(points.points) - first)
+    chunks = (count + LANES - 1) // LANES
+    for chunk in range(chunks):
+        point = move(pose, rows_from(points.points, first + chunk * LANES))
+        normal = times(rotate(pose, rows_from(points.normals, first + chunk * LANES)), shrink)
+        place = in_voxels(index.voxels, point)
+        _put_columns(batch.placed, chunk, point)
+        _put_columns(batch.placed, 3 * _CHUNKS + chunk, normal)
+        _put_columns(batch.places, chunk, place)
+        owners = owners_at(index.voxels, add_times(place, normal, 0.5))
+        put_lanes(batch.samples, chunk, where(counting(chunk * LANES) < count, owners, -1))
+    found = 0
     for query in range(count):
-        point, normal = placed(pose, shrink, points, as_index(first + query))
-        put(batch.points, query, point)
-        put(batch.normals, query, normal)
-        batch.keys[query] = key = key_at(index.voxels, add_times(point, normal, lift))
-        prefetch(index.voxels.slots, first_slot(index.voxels.slots, key))
-    for query in range(count):
-        batch.samples[query] = owner = owner_of(index.voxels, batch.keys[query])
-        _fetch_ring(index.rings, np.int64(max(owner, 0)))
-        batch.found[as_index(found)] = batch.walking[as_index(found)] = query
-        found += owner >= 0
-    _walk_over_rings(index.rings, index.voxels.density, batch, found)
-    _walk_over_samples(index, batch, found)
-    return found
+        prefetch(index.rings.places, 4 * np.int64(batch.samples[query]))
+        batch.walking[as_index(found)] = query
+        found += batch.samples[query] >= 0
+    _walk_over_rings(index.rings, batch, found)
+    _walk_over_samples(index, batch, count)
+    return chunks
 
 
 @inner
-def _fetch_ring(rings: Rings, cell: np.int64) -> None:
-    prefetch(rings.centres, cell)
-    prefetch(rings.steps, 4 * cell)
-    prefetch(rings.steps, 4 * cell + 2)
+def _put_columns(columns: Floats, chunk: int, vectors: Vectors) -> None:
+    put_lanes(columns, chunk, vectors[0])
+    put_lanes(columns, _CHUNKS + chunk, vectors[1])
+    put_lanes(columns, 2 * _CHUNKS + chunk, vectors[2])
 
 
 @inner
-def _walk_over_rings(rings: Rings, density: float, batch: Batch, walking: int) -> None:
+def _columns(columns: Floats, chunk: int) -> Vectors:
+    x, y = lanes(columns, chunk), lanes(columns, _CHUNKS + chunk)
+    return x, y, lanes(columns, 2 * _CHUNKS + chunk)
+
+
+@inner
+def _of_query(columns: Floats, query: int) -> Vector:
+    y, z = np.uint64(BATCH), np.uint64(2 * BATCH)
+    return columns[query], columns[query + y], columns[query + z]
+
+
+@inner
+def _walk_over_rings(rings: Rings, batch: Batch, walking: int) -> None:
     while walking:
         moved = 0
         for place in range(walking):
             query = as_index(batch.walking[place])
-            cell = np.int64(batch.samples[query])
-            offset = sub(row(batch.points, query), row(rings.centres, as_index(cell)))
-            x = lanes(rings.steps, 4 * cell) - offset[0] * density
-            y = lanes(rings.steps, 4 * cell + 1) - offset[1] * density
-            z = lanes(rings.steps, 4 * cell + 2) - offset[2] * density
+            first = 4 * np.int64(batch.samples[query])
+            ring = (
+                lanes(rings.places, first),
+                lanes(rings.places, first + 1),
+                lanes(rings.places, first + 2),
+            )
             # Near ties go to the cell itself, so rounding cannot lead a walk in a circle.
-            lane = least_lane(x * x + y * y + z * z)
-            batch.samples[query] = rings.members[as_index(4 * cell + 3), lane]
-            _fetch_ring(rings, np.int64(batch.samples[query]))
+            lane = least_lane(squared_distance(ring, _of_query(batch.places, query)))
+            batch.samples[query] = rings.members[np.uint64(LANES * (first + 3)) + lane]
             batch.walking[as_index(moved)] = query
             moved += lane > 0
         walking = moved
 
 
 @inner
-def _walk_over_samples(index: SurfaceIndex, batch: Batch, found: int) -> None:
+def _walk_over_samples(index: SurfaceIndex, batch: Batch, count: int) -> None:
     """Go on where there are finer samples, or where a cell's neighbours fit no ring."""
-    is_finer, offsets = len(index.samples.areas) > len(index.entries), index.samples.offsets
-    walking = 0
-    for place in range(found):
-        query = as_index(batch.found[place])
-        batch.samples[query] = sample = as_index(index.entries[as_index(batch.samples[query])])
-        prefetch(index.samples.points, sample)
-        prefetch(index.samples.normals, sample)
-        prefetch(index.samples.areas, sample)
+    is_finer, walking = len(index.samples.areas) > len(index.entries), 0
+    for query in range(count):
         batch.walking[as_index(walking)] = query
-        walking += is_finer | (offsets[sample + 1] - offsets[sample] >= LANES)
+        walking += (batch.samples[query] < -1) | (is_finer & (batch.samples[query] >= 0))
+    for place in range(walking):
+        query = as_index(batch.walking[place])
+        cell = max(batch.samples[query], -2 - batch.samples[query])
+        batch.samples[query] = sample = index.entries[as_index(cell)]
+        prefetch(index.samples.points, sample)
+        prefetch(index.samples.offsets, sample)
     while walking:
         moved = 0
         for place in range(walking):
             query = as_index(batch.walking[place])
             here = batch.samples[query]
-            batch.samples[query] = step_towards(index.samples, here, row(batch.points, query))
+            batch.samples[query] = step_towards(index.samples, here, _of_query(batch.placed, query))
             batch.walking[as_index(moved)] = query
             moved += batch.samples[query] != here
         walking = moved
 
 
+@inner
+def contact_in(index: SurfaceIndex, batch: Batch, chunk: int) -> Contact:
+    points, normals = _columns(batch.placed, chunk), _columns(batch.placed, 3 * _CHUNKS + chunk)
+    nearest = lanes(batch.samples, chunk)
+    samples = max(nearest, 0)
+    theirs = rows(index.samples.normals, samples)
+    offsets = sub(points, rows(index.samples.points, samples))
+    ups = add(normals, theirs)
+    ups = times(ups, 1.0 / math.sqrt(dot(ups, ups) + 1e-300))
+    heights, squares, cosines = dot(offsets, ups), dot(offsets, offsets), dot(normals, theirs)
+    areas = max(gather(index.samples.areas, samples), index.spacing * index.spacing)
+    is_beside = squares - 1.25 * heights * heights > _BESIDE * areas
+    heights = where(is_beside | (cosines < FACING) | (nearest < 0), np.inf, heights)
+    return Contact(points, normals, heights, ups, squares, cosines)
+
+
 def nearest_samples(index: SurfaceIndex, points: Floats, normals: Floats) -> Integers:
     """The sample nearest to each point on the side that its normal gives; −1 if none is near."""
-    points, normals = np.ascontiguousarray(points, float), np.ascontiguousarray(normals, float)
-    queries = SamplePoints(points, normals, np.arange(len(points)))
-    return nearest_under(index, np.eye(4)[None], queries)[0].astype(np.int64)
-
-
-def nearest_under(index: SurfaceIndex, poses: Floats, points: SamplePoints) -> Integers:
-    """(poses, points): `nearest_samples` under each of some poses (n, 4, 4)."""
-    samples = np.empty((len(poses), len(points.points)), np.int32)
-    grain = 1 + GRAIN // max(samples.shape[1], 1)
-    spread(_look_up_all, len(poses), index, poses, points, samples, grain=grain)
+    queries = packed(SamplePoints(points, normals, np.empty(0, np.int64)))
+    samples = np.empty(len(points), np.int64)
+    spread(
+        _look_up_all,
+        -(-len(points) // BATCH),
+        index,
+        np.eye(4),
+        queries,
+        samples,
+        grain=GRAIN // BATCH,
+    )
     return samples
 
 
@@ -259,34 +323,11 @@ def _look_up_all(
     start: int,
     stop: int,
     index: SurfaceIndex,
-    poses: Floats,
+    pose: Floats,
     points: SamplePoints,
     samples: Integers,
 ) -> None:
     batch = new_batch()
-    for number in range(start, stop):
-        for first in range(0, len(points.points), BATCH):
-            look_up(index, poses[number], points, first, batch)
-            for query in range(min(BATCH, len(points.points) - first)):
-                samples[number, as_index(first + query)] = batch.samples[query]
-
-
-@inner
-def height_over(
-    index: SurfaceIndex, sample: int, point: Vector, normal: Vector
-) -> tuple[float, Vector]:
-    """A point's height over its nearest sample, and the direction in which it is measured.
-
-    That is the mean of the two normals, which makes the height zero on any sphere. The height is
-    infinite if the sample faces another way, or if the point is beyond the border.
-    """
-    theirs, offset = (
-        row(index.samples.normals, sample),
-        sub(point, row(index.samples.points, sample)),
-    )
-    up = add(normal, theirs)
-    up = times(up, 1.0 / (norm(up) + 1e-300))
-    height = dot(offset, up)
-    area = max(index.samples.areas[sample], index.spacing**2)
-    beside = dot(offset, offset) - 1.25 * height * height > _BESIDE * area
-    return np.inf if beside | (dot(normal, theirs) < FACING) else height, up
+    for first in range(start * BATCH, stop * BATCH, BATCH):
+        for chunk in range(look_up(index, pose, points, first, batch)):
+            put_from(samples, first + chunk * LANES, lanes(batch.samples, chunk))

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from geoscale._compiled import as_index, inner, kernel, spread
+from geoscale._compiled import as_index, inner, kernel
+from geoscale._threads import spread
 from geoscale._types import Floats, Integers, Vector
 from geoscale.surface.vectors import put, row, squared_distance
 

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from geoscale._compiled import as_index, inner, kernel, spread
+from geoscale._compiled import as_index, inner, kernel
 from geoscale._tables import sums_by
+from geoscale._threads import spread
 from geoscale._types import Floats, Integers
 from geoscale.surface.samples import OPPOSED, Samples
 from geoscale.surface.sensor import Sensor

@@ -51,9 +51,8 @@ def thin(fine: Cells, spacing: float) -> Cells:
     depend on the frame of the coordinates.
     """
     samples, members = fine.samples, len(fine.seeds)
-    owners, visitors, queue = np.full((3, members + 1), -1, np.int32)
-    count = _grow_cells(samples, owners, visitors, queue, np.full(members, spacing * spacing))
-    owners = owners[:-1].copy()
+    owners, queue = np.full(members, -1, np.int32), np.empty(members + 1, np.int32)
+    count = _grow_cells(samples, owners, queue, np.full(members, spacing * spacing))
     # The last entry of `linked_to` is for strays, whose owner is −1.
     first, linked_to = np.full((2, count + 1), -1, np.int32)
     offsets, links = np.zeros(count + 1, np.int64), np.empty(len(samples.neighbours) + 1, np.int32)
@@ -90,9 +89,7 @@ def links_from(samples: Samples, members: Integers) -> tuple[Integers, Integers]
 
 
 @kernel
-def _grow_cells(
-    samples: Samples, owners: Integers, visitors: Integers, queue: Integers, nearest: Floats
-) -> int:
+def _grow_cells(samples: Samples, owners: Integers, queue: Integers, nearest: Floats) -> int:
     """Each unclaimed sample floods a ball, taking the samples to which it is the nearest seed.
 
     `nearest` starts as the ball's squared radius. Entries are written whether or not they are then
@@ -104,26 +101,20 @@ def _grow_cells(
         if owners[seed] >= 0 or areas[seed] == 0.0:
             continue
         centre, facing = row(points, seed), row(normals, seed)
-        owners[seed], visitors[seed], nearest[seed] = count, count, 0.0
+        nearest[seed] = 0.0
         queue[0], head, tail = seed, 0, 1
         while head < tail:
-            reached = tail
-            for place in range(head, tail):
-                here = as_index(queue[place])
-                for link in range(as_index(offsets[here]), as_index(offsets[here + 1])):
-                    other = as_index(neighbours[link])
-                    queue[as_index(reached)] = other
-                    reached += visitors[other] != count
-                    visitors[other] = count
-            head = tail
-            for place in range(as_index(head), as_index(reached)):
-                other = as_index(queue[place])
-                distance = squared_distance(row(points, other), centre)
+            here = as_index(queue[as_index(head)])
+            owners[here] = count
+            head += 1
+            for link in range(as_index(offsets[here]), as_index(offsets[here + 1])):
+                other = as_index(neighbours[link])
+                # A sample that faces the other way is out of reach.
+                barrier = 1e300 * (OPPOSED - dot(row(normals, other), facing))
+                distance = max(squared_distance(row(points, other), centre), barrier)
                 queue[as_index(tail)] = other
-                tail += (distance < nearest[other]) & (dot(row(normals, other), facing) > OPPOSED)
-            for place in range(as_index(head), as_index(tail)):
-                other = as_index(queue[place])
-                owners[other], nearest[other] = count, squared_distance(row(points, other), centre)
+                tail += distance < nearest[other]
+                nearest[other] = min(distance, nearest[other])
         count += 1
     return count
 
@@ -149,8 +140,9 @@ def _average(
             cell = as_index(owners[index])
             # Of members equally near, as the two of a pair are, rounding must not pick.
             distance = squared_distance(row(samples.points, index), row(points, cell))
-            if distance < 0.999 * nearest[cell]:
-                middles[cell], nearest[cell] = index, distance
+            is_nearer = distance < 0.999 * nearest[cell]
+            middles[cell] += is_nearer * (index - middles[cell])
+            nearest[cell] = min(nearest[cell], distance + (not is_nearer) * 1e300)
 
 
 @kernel

@@ -420,10 +420,14 @@ def _fields(
     intensities: ArrayLike | None,
     values: Mapping[str, ArrayLike] | None,
 ) -> dict[str, Any]:
-    finite = np.isfinite(points)
-    measured = finite[..., 0] & finite[..., 1] & finite[..., 2]
-    fields = _kept(measured, normals, colors, intensities, values)
-    return {"points": _bounded(points.reshape(-1, 3).take(fields["indices"], axis=0)), **fields}
+    # A missing point nearly always lacks its z, and looking at one coordinate is far faster.
+    fields = _kept(np.isfinite(points[..., 2]), normals, colors, intensities, values)
+    kept = points.reshape(-1, 3).take(fields["indices"], axis=0)
+    if not max(kept.max(), -kept.min()) <= _LARGEST:
+        measured = np.asarray(np.isfinite(points).all(axis=-1))
+        fields = _kept(measured, normals, colors, intensities, values)
+        kept = _bounded(points[measured])
+    return {"points": kept, **fields}
 
 
 def _bounded(points: Floats) -> Floats:

@@ -11,6 +11,8 @@ from geoscale.surface.checks import as_finite
 
 #: How far, relatively, a rotation may be from orthonormal. Published poses are up to 0.4 % off.
 _SLACK = 0.02
+#: Points are moved so many at a time, which stay in the cache and wake none of the threads of BLAS.
+_BLOCK = 8192
 
 
 def as_similarity(transform: ArrayLike, name: str = "transform") -> Floats:
@@ -63,6 +65,11 @@ def inverted(transform: Floats) -> Floats:
 
 def apply(transform: Floats, points: Floats) -> Floats:
     """Move points of shape (..., 3)."""
+    if points.ndim == 2 and len(points) > _BLOCK:
+        moved = np.empty(points.shape, np.result_type(transform, points))
+        for start in range(0, len(points), _BLOCK):
+            moved[start : start + _BLOCK] = apply(transform, points[start : start + _BLOCK])
+        return moved
     moved = points @ transform[:3, :3].T
     for axis in range(3):  # NumPy is slow to broadcast along so short a row
         moved[..., axis] += transform[axis, 3]

@@ -11,8 +11,9 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
-from geoscale._compiled import inner, kernel, lazy, spread
+from geoscale._compiled import inner, kernel, lazy
 from geoscale._tables import sums_by
+from geoscale._threads import spread
 from geoscale._types import Floats, Integers, Vector
 from geoscale.surface.cloud import distinct
 from geoscale.surface.mesh import joined_faces, wound_outward

@@ -1,9 +1,13 @@
-"""Arithmetic on 3-vectors, for use inside kernels."""
+"""Arithmetic on 3-vectors, for use inside kernels. Most of it takes `Vectors` of lanes too."""
 
 import math
 
 from geoscale._compiled import inner
+from geoscale._lanes import Lanes, Vectors, gather, sum_lanes
 from geoscale._types import Floats, Vector
+
+#: Three rows.
+Matrix = tuple[Vector, Vector, Vector]
 
 ZERO = (0.0, 0.0, 0.0)
 
@@ -11,6 +15,18 @@ ZERO = (0.0, 0.0, 0.0)
 @inner
 def row(array: Floats, index: int) -> Vector:
     return array[index, 0], array[index, 1], array[index, 2]
+
+
+@inner
+def rows(array: Floats, indices: Lanes) -> Vectors:
+    """Of a contiguous (n, 3) array."""
+    firsts = 3 * indices
+    return gather(array, firsts), gather(array, firsts + 1), gather(array, firsts + 2)
+
+
+@inner
+def summed(vectors: Vectors) -> Vector:
+    return sum_lanes(vectors[0]), sum_lanes(vectors[1]), sum_lanes(vectors[2])
 
 
 @inner
@@ -51,7 +67,8 @@ def cross(a: Vector, b: Vector) -> Vector:
 
 @inner
 def squared_distance(a: Vector, b: Vector) -> float:
-    return dot(sub(a, b), sub(a, b))
+    gap = sub(a, b)
+    return dot(gap, gap)
 
 
 @inner
@@ -88,3 +105,42 @@ def rotate(transform: Floats, a: Vector) -> Vector:
 def move(transform: Floats, a: Vector) -> Vector:
     """Apply a 4×4 transform to a point."""
     return add(rotate(transform, a), (transform[0, 3], transform[1, 3], transform[2, 3]))
+
+
+@inner
+def decay(power: float) -> float:
+    """exp of a power that is not positive, within 10⁻⁵. Unlike `math.exp`, it takes lanes."""
+    x = max(power, -32.0) * (1 / 32)
+    series = 1.0 + x * (1.0 + x * (1 / 2 + x * (1 / 6)))
+    for _ in range(5):
+        series *= series
+    return series
+
+
+@inner
+def covariance_of(products: Matrix, total: Vector, count: float) -> Matrix:
+    """From Σ a aᵀ and Σ a, scaled to a trace of 1."""
+    mean, (x, y, z) = times(total, -1.0 / count), products
+    x, y, z = (
+        add_times(x, total, mean[0]),
+        add_times(y, total, mean[1]),
+        add_times(z, total, mean[2]),
+    )
+    size = 1.0 / (x[0] + y[1] + z[2])
+    return times(x, size), times(y, size), times(z, size)
+
+
+@inner
+def least_axis(covariance: Matrix) -> Vector:
+    """The direction of least variance, for a trace of 1.
+
+    It is the adjugate's greatest eigenvector, along which lies every row of a high power of that.
+    """
+    x, y, z = covariance
+    x, y, z = cross(y, z), cross(z, x), cross(x, y)
+    size = 1.0 / math.sqrt(dot(x, x) + dot(y, y) + dot(z, z) + 1e-200)
+    x, y, z = times(x, size), times(y, size), times(z, size)
+    for _ in range(5):
+        xy, yz, zx = dot(x, y), dot(y, z), dot(z, x)
+        x, y, z = (dot(x, x), xy, zx), (xy, dot(y, y), yz), (zx, yz, dot(z, z))
+    return unit(x if x[0] >= max(y[1], z[2]) else y if y[1] >= z[2] else z)

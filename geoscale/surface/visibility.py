@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from geoscale._compiled import as_index, inner, kernel, spread
+from geoscale._compiled import as_index, inner, kernel
+from geoscale._threads import spread
 from geoscale._types import Floats, Integers, Vector
 from geoscale.surface.samples import Samples
 from geoscale.surface.vectors import add, add_times, cross, dot, row, sub, times, unit

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from geoscale._compiled import parallel_map
+from geoscale._threads import parallel_map
 from geoscale.errors import InputError
 from geoscale.io.storage import replacing
 from geoscale.reflectance.files import read_brdf

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geoscale._compiled import parallel_map
 from geoscale._tables import joined
+from geoscale._threads import parallel_map
 from geoscale._types import Booleans, Floats, Integers
 from geoscale.reflectance.brdf import BRDF
 from geoscale.reflectance.inverse.statistics import CHROMA, color_statistics, statistics

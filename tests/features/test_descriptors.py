@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from scipy.spatial import KDTree
@@ -28,11 +30,15 @@ def test_a_descriptor_is_most_like_itself(described):
     assert np.median(scores[scores != 0]) < 0.8
 
 
-def test_the_best_matches_of_two_scans_are_right_and_each_gives_the_pose(views, described):
-    found, pose = gs.match(*described), truth(*views)
-    right = np.linalg.norm(apply(pose, found.source_points) - found.target_points, axis=1) < 0.003
-    assert right[:20].mean() > 0.5
-    assert np.median([gap(views[0], guess, pose) for guess in found.transforms[right]]) < 0.015
+def test_the_best_matches_of_two_scans_are_right_and_each_gives_the_pose(boulder):
+    views, shares = gs.synthetic.turntable(boulder, (0, 50, 100, 150), shape=(150, 150)), []
+    for source, target in pairwise(views):
+        found, pose = gs.match(source, target), truth(source, target)
+        misses = np.linalg.norm(apply(pose, found.source_points) - found.target_points, axis=1)
+        shares.append(np.mean(misses[:20] < 0.003))
+        guesses = found.transforms[misses < 0.003]
+        assert np.median([gap(source, guess, pose) for guess in guesses]) < 0.015
+    assert np.mean(shares) > 0.5
 
 
 def test_scale_invariant_matches_tell_the_ratio_of_sizes(views, described):

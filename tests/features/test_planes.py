@@ -21,7 +21,7 @@ def test_a_box_has_six_planes_and_six_directions():
     ]
     assert abs(planes[0].normal[2]) == pytest.approx(1)
     assert np.mean(labels >= 0) > 0.85
-    np.testing.assert_allclose(np.abs(features.directions).max(axis=1), np.ones(6), atol=1e-3)
+    np.testing.assert_allclose(np.abs(features.directions(7)).max(axis=1), np.ones(6), atol=1e-3)
 
 
 def test_a_noisy_rooms_floor_is_found_to_a_few_millimetres():
@@ -34,7 +34,7 @@ def test_a_noisy_rooms_floor_is_found_to_a_few_millimetres():
 
 def test_a_ball_has_no_dominant_direction():
     ball = gs.synthetic.mesh_around_origin(lambda d: np.ones(len(d)), subdivisions=5)
-    assert len(gs.describe(ball).directions) == 0
+    assert len(gs.describe(ball).directions(7)) == 0
 
 
 def test_a_small_face_is_rarer_than_a_large_one():

@@ -88,3 +88,12 @@ def test_even_points_follow_their_weights():
     samples = relief(lambda x, y: 0 * x, 60).samples
     chosen = even_points(samples, 400, np.where(samples.points[:, 0] < 30, 3.0, 1.0))
     assert np.mean(chosen.points[:, 0] < 30) == pytest.approx(0.75, abs=0.03)
+
+
+def test_a_far_fragment_costs_the_rest_no_precision():
+    random, ball = np.random.default_rng(0), sphere_points(20_000)
+    index = gs.describe(np.vstack([ball[:200] + 1e7, ball])).index(9)
+    points, normals, _ = even_points(index.samples, 2000)
+    queries = points + index.spacing * random.uniform(-0.8, 0.8, points.shape)
+    found = nearest_samples(index, queries, normals)
+    assert np.mean(found == KDTree(index.samples.points).query(queries)[1]) > 0.97

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from geoscale._compiled import parallel_map
 from geoscale._tables import rows_of
+from geoscale._threads import parallel_map
 from geoscale._types import Floats, Integers
 from geoscale.alignment.pairing import Pairing
 from geoscale.features.polar import RADIUS, sample_grids

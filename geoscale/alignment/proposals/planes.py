@@ -7,15 +7,17 @@ other normals vote on. For each rotation, points that then face the same way vot
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from geoscale._compiled import as_index, inner, kernel, spread
+from geoscale._compiled import as_index, inner, kernel
+from geoscale._threads import spread
 from geoscale._types import Floats, Integers, Vector
+from geoscale.alignment.fitting import ROUGH
 from geoscale.alignment.pairing import Pairing
 from geoscale.surface.nearest import SamplePoints
 from geoscale.surface.transforms import normalised
 from geoscale.surface.vectors import ZERO, add_times, put, rotate, row, squared_distance
 
-#: The voters are this many cells of this level. The larger surface has no more than the last.
-_POINTS, _LEVEL, _MOST_POINTS = 500, 7, 4000
+#: The voters are this many cells. The larger surface has no more than the second number.
+_POINTS, _MOST_POINTS = 500, 4000
 #: Normals are counted in this many bins of turn about a direction, and this many of tilt from it.
 _TURNS, _TILTS = 120, 12
 #: The turns that are kept for each pair of directions, and the translations for each rotation.
@@ -32,7 +34,7 @@ _OUTSIDE = 0
 
 def from_planes(pairing: Pairing, *, rotations: int, most: int) -> Floats:
     """The best `most` poses, among those with the best few `rotations`."""
-    our_axes, their_axes = pairing.small.directions, pairing.large.directions
+    our_axes, their_axes = dominant_axes(pairing)
     if not (len(our_axes) and len(their_axes)):
         return np.empty((0, 4, 4))
     ours, theirs = _voters(pairing)
@@ -40,8 +42,14 @@ def from_planes(pairing: Pairing, *, rotations: int, most: int) -> Floats:
     return with_translations(pairing, turns)[:most]
 
 
+def dominant_axes(pairing: Pairing) -> tuple[Floats, Floats]:
+    """The dominant directions of the smaller surface, and those of the larger."""
+    level = min(ROUGH.level, pairing.fine_level)
+    return pairing.small.directions(level), pairing.large.directions(pairing.large_level(level))
+
+
 def _voters(pairing: Pairing) -> tuple[SamplePoints, SamplePoints]:
-    level = min(_LEVEL, pairing.fine_level)
+    level = min(ROUGH.level, pairing.fine_level)
     count = min(pairing.large_count(_POINTS), _MOST_POINTS)
     return (
         pairing.small.informative_points(level, _POINTS),
@@ -96,7 +104,7 @@ def with_translations(pairing: Pairing, rotations: Floats) -> Floats:
     # The bins lie along the larger surface's own axes, so that they move with it.
     arms = theirs.points - their_centre
     axes = np.linalg.eigh(arms.T @ arms)[1].T
-    axes *= np.copysign(1.0, ((arms @ axes.T) ** 3).sum(axis=0))[:, None]
+    axes *= np.copysign(1.0, np.einsum("ij,ij,ij->j", *[arms @ axes.T] * 3))[:, None]
     our_arms, their_arms = (ours.points - our_centre) * scale, arms @ axes.T
     reach = np.linalg.norm(our_arms, axis=1).max() + np.abs(their_arms).max()
     width = max(width, 1.2 * reach / _MOST_BINS)

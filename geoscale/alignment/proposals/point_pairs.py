@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geoscale._compiled import inner, kernel, spread
+from geoscale._compiled import inner, kernel
 from geoscale._tables import rows_of
+from geoscale._threads import spread
 from geoscale._types import Booleans, Floats, Integers, Vector
 from geoscale.alignment.models.background import Background
 from geoscale.alignment.models.whole import Whole, level_with

@@ -7,8 +7,8 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components, dijkstra
 from scipy.spatial import KDTree
 
-from geoscale._compiled import thread_count
 from geoscale._tables import middle
+from geoscale._threads import thread_count
 from geoscale._types import Booleans, Floats, Integers
 from geoscale.alignment.pairing import FINE_LEVEL
 from geoscale.features.described import Features

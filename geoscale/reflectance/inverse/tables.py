@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 from scipy.ndimage import map_coordinates
 from scipy.sparse import csr_array
 
-from geoscale._compiled import kernel, spread
+from geoscale._compiled import kernel
+from geoscale._threads import spread
 from geoscale._types import Floats
 from geoscale.reflectance.angles import GRAZING
 from geoscale.reflectance.brdf import BRDF

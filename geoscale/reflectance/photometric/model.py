@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geoscale._compiled import inner, kernel, spread
+from geoscale._compiled import inner, kernel
+from geoscale._threads import spread
 from geoscale._types import Booleans, Floats, Integers, Vector
 from geoscale.reflectance.inverse.tables import ACROSS, ALONG
 from geoscale.reflectance.lights import PointLights
