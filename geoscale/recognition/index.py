@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geoscale._tables import joined, rows_of
+from geoscale._tables import rows_of
 from geoscale._threads import parallel_map
 from geoscale._types import Floats, Integers
-from geoscale.features.polar import RADIUS, PolarGrids, matched_poses, sample_grids
+from geoscale.features.polar import BINS, RADIUS, PolarGrids, matched_poses, sample_grids
 from geoscale.features.search import Spectra, empty_spectra, fill_spectra, search_runs
 from geoscale.scalespace.level import smoothed_level
 from geoscale.scalespace.space import LEVELS_PER_OCTAVE, ScaleSpace
@@ -88,41 +88,59 @@ class Index:
 def build_indexes(spaces: list[ScaleSpace]) -> list[IndexTable]:
     """The indexes of some models, coarsest first."""
     unit = float(np.median([space.sigma(_COARSEST + _STEP / 2) for space in spaces]))
-    indexes: dict[int, dict[int, PolarGrids]] = {}
-    for model, by_step in enumerate(parallel_map(lambda space: _described(space, unit), spaces)):
-        while by_step:
-            step, grids = by_step.popitem()
-            indexes.setdefault(step, {})[model] = grids
-    return [
-        _table(unit / 2 ** (_STEP * step / LEVELS_PER_OCTAVE), indexes.pop(step))
-        for step in sorted(indexes)
-    ]
+    levels = parallel_map(lambda space: _levels(space, unit), spaces)
+    tables = []
+    for step in sorted(set().union(*levels)):
+        sigma = unit / 2 ** (_STEP * step / LEVELS_PER_OCTAVE)
+        members = {model: own[step] for model, own in enumerate(levels) if step in own}
+        tables.append(_table(sigma, *_described(spaces, members, sigma)))
+    return tables
 
 
-def _described(space: ScaleSpace, unit: float) -> dict[int, PolarGrids]:
-    """A model's descriptors for each index that it belongs in, by the steps of σ below `unit`."""
+def _levels(space: ScaleSpace, unit: float) -> dict[int, int]:
+    """A model's level for each index that it belongs in, by the steps of σ below `unit`."""
     offset, by_step = space.level_of(unit), {}
     first = int(np.ceil((_COARSEST - offset) / _STEP))
     for step in range(first, int(np.ceil((_FINEST - offset) / _STEP))):
         level = round(offset + _STEP * step)
         if step == first or space.sigma(level) > space.spacing:
-            # The scale-space would keep the level, which only a model that is seen will need.
-            smoothed = smoothed_level(space.cells(level), space.sigma(level))
-            radius = RADIUS * space.sigma(offset + _STEP * step)
-            grids = sample_grids(smoothed, np.arange(len(smoothed.seeds)), radius)
-            by_step[step] = grids._replace(bins=grids.bins.astype(np.float16))
+            by_step[step] = level
+            space.cells(level)
     return by_step
 
 
-def _table(sigma: float, by_model: dict[int, PolarGrids]) -> IndexTable:
-    """`by_model` is emptied, so that no descriptor is held more than twice."""
-    models = np.repeat(list(by_model), [len(each.points) for each in by_model.values()])
-    grids = joined([by_model.pop(model) for model in list(by_model)])
+def _described(
+    spaces: list[ScaleSpace], levels: dict[int, int], sigma: float
+) -> tuple[PolarGrids, Integers]:
+    """The descriptors around all cells of some models' levels, and whose each is.
+
+    They go straight into one table. Arrays for each model would leave holes in memory when freed.
+    """
+    counts = [len(spaces[model].cells(level).seeds) for model, level in levels.items()]
+    models = np.repeat(list(levels), counts)
+    bins = np.empty((len(models), BINS, 4), np.float16)
+    table = PolarGrids(np.empty((len(models), 3)), np.empty((len(models), 3, 3)), bins)
+
+    def fill(model: int) -> None:
+        space, level, start = spaces[model], levels[model], np.searchsorted(models, model)
+        # The scale-space would keep the level, which only a model that is seen will need.
+        smoothed = smoothed_level(space.cells(level), space.sigma(level))
+        grids = sample_grids(smoothed, np.arange(len(smoothed.seeds)), RADIUS * sigma)
+        for column, own in zip(table, grids, strict=True):
+            column[start : start + len(own)] = own
+
+    parallel_map(fill, levels)
+    return table, models
+
+
+def _table(sigma: float, grids: PolarGrids, models: Integers) -> IndexTable:
     count = min(-(-len(models) // _DESCRIPTORS_PER_WORD), _MOST_WORDS)
     shuffled = np.random.default_rng(0).permutation(len(models))
     candidates = _spectra(rows_of(grids, shuffled[:count]))
     parts = [rows_of(grids, part) for part in _parts(grids)]
-    labels = np.concatenate([_likest(_spectra(part), candidates, 1)[:, 0] for part in parts])
+    labels = np.concatenate(
+        parallel_map(lambda part: _likest(_spectra(part), candidates, 1)[:, 0], parts)
+    )
     order = np.argsort(labels[shuffled], kind="stable")
     used, starts, sizes = np.unique(np.sort(labels), return_index=True, return_counts=True)
     stops = starts + np.minimum(sizes, _CROWDED * len(models) // count)
@@ -139,9 +157,12 @@ def _parts(grids: PolarGrids) -> list[slice]:
 def _spectra(grids: PolarGrids) -> Spectra:
     """Of descriptors in half precision, which are widened a part at a time."""
     spectra = empty_spectra(grids)
-    for part in _parts(grids):
+
+    def fill(part: slice) -> None:
         halves = np.asarray(grids.bins[part], np.float16)
         fill_spectra(spectra, part.start, _SINGLES.take(halves.view(np.uint16)))
+
+    parallel_map(fill, _parts(grids))
     return spectra
 
 
