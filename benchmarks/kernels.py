@@ -84,18 +84,18 @@ def _works(data: Path) -> Iterator[Work]:
     size = _size(level.samples[1:3], level.connection, run())
     yield Work("Descriptors", "descriptor", run, len(centres), members * (3 * 35 + 80), size)
 
-    # 25 terms of 6 complex products, and 12 pairs of turns of 3 series and 2 scores.
+    # 25 terms of 6 complex products, and 7 turns of 3 series and 4 scores.
     keys, searched = large.spectra(3), small.spectra(6)
     run = lambda: best_scores(keys, searched, level.samples)  # noqa: E731
-    count, operations = len(keys.points) * len(centres), (25 * 6 * 8 + 12 * (3 * 32 + 2 * 10)) / 2
+    count, operations = len(keys.points) * len(centres), (25 * 6 * 8 + 7 * (3 * 40 + 4 * 10)) / 2
     yield Work("Their search", "pair", run, count, operations, _size(keys.blocks, searched.blocks))
 
-    # Placing a point, two rings of 8 in single precision, its height, and an 8 × 8 product.
+    # Placing a point, two rings of 8 in single precision, its height, and half of an 8 × 8 product.
     pose = pairing.converted(pair.truths[0] @ inverted(pair.motion))[None]
     fitted, index = small.sample_points(9, 1500), large.index(pairing.large_level(9))
     run = lambda: icp(pose, fitted, index, np.full(8, pairing.unit))  # noqa: E731
-    size = _size(fitted[:2], index.samples[:3], index.rings.steps)
-    yield Work("ICP", "point and step", run, 8 * 1500, 45 + 2 * 32 + 50 + 128, size)
+    size = _size(fitted[:2], index.samples[:3], index.rings.places)
+    yield Work("ICP", "point and step", run, 8 * 1500, 45 + 2 * 32 + 50 + 72, size)
 
 
 def main(data: Path) -> None:

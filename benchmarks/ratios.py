@@ -33,6 +33,8 @@ Clock = Callable[[], float]
 
 #: Pairs with less overlap than this are refused.
 _NO_OVERLAP = 0.02
+#: The seconds before each call, in which the threads of the last method stop spinning.
+_PAUSE = 0.15
 #: In metres: small_gicp's voxel, its reach, and how far off the start is.
 _GICP_VOXEL, _GICP_REACH, _START_OFF = 0.003, 0.004, 0.003
 
@@ -71,6 +73,7 @@ def _kernels_in_use() -> int:
 
 
 def _timed(call: Call, clock: Clock) -> tuple[float, object]:
+    time.sleep(_PAUSE)
     start, result = clock(), call()
     return clock() - start, result
 

@@ -5,14 +5,17 @@ import resource
 import subprocess
 import sys
 import time
+import timeit
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
+import numba
 import numpy as np
 import typer
 
@@ -21,13 +24,14 @@ from benchmarks.pairs import measure, ours
 from benchmarks.scans import TOLERANCES, Pair, related_pairs
 from benchmarks.scenes import library_models
 from benchmarks.tables import print_table
+from geoscale.features.search import best_scores
 from geoscale.surface.transforms import apply, inverted
 
 _STAGES = {
     "Normals and links": "geoscale.registration.pair.paired",
     "The search": "geoscale.registration.steps.search_poses",
     "Rivals": "geoscale.registration.steps.challenged",
-    "Last ICP": "geoscale.registration.pair.fit_points",
+    "Last ICP": "geoscale.registration.last_fit.fit_points",
 }
 
 app = typer.Typer(add_completion=False)
@@ -68,33 +72,35 @@ def stages(data: Path) -> None:
     print_table(["Milliseconds", *TOLERANCES], list(zip(_STAGES, *columns, strict=True)))
 
 
-@app.command(hidden=True)
-def workload(data: Path) -> None:
-    for pairs in (_pairs(data, "dragon")[::2], _pairs(data, "dragon", 0, 0.02)[:8]):
-        print(np.median([outcome.seconds for outcome in measure(ours, pairs)]))
-    print(gs.register(*_pairs(data, "dragon")[0].read()).transform.tobytes().hex())
+def _on_threads(make_call: Callable[[], Callable[[], object]]) -> list[float]:
+    """The median seconds on one thread and on two, which take turns."""
+    times: dict[int, list[float]] = {1: [], 2: []}
+    for count in [1, 2] * 4:
+        call = make_call()
+        with patch.object(numba.config, "NUMBA_NUM_THREADS", count):
+            times[count].append(timeit.timeit(call, number=1))
+    return [float(np.median(each[1:])) for each in times.values()]
 
 
 @app.command()
 def threads(data: Path) -> None:
-    """Dragon pairs that overlap, and that do not."""
-    one, two = (
-        _child(
-            "-m",
-            "benchmarks.speed",
-            "workload",
-            data,
-            NUMBA_NUM_THREADS=count,
-            OPENBLAS_NUM_THREADS=count,
-        )[0].split()
-        for count in "12"
-    )
-    rows = [
-        [name, f"{float(a):.3f}", f"{float(b):.3f}", f"{float(a) / float(b):.2f}"]
-        for name, a, b in zip(("A pair", "A refusal"), one, two, strict=False)
-    ]
+    """Dragon pairs that overlap and that do not, and one long kernel, which shows the machine."""
+    pairs, rows = _pairs(data, "dragon"), []
+    scan = gs.describe(pairs[0].read()[0])
+    search = partial(best_scores, scan.spectra(6), scan.spectra(6), scan.space.cells(6).samples)
+    works = {
+        "A pair": [partial(_registering, each) for each in pairs[::3]],
+        "A refusal": [partial(_registering, each) for each in _pairs(data, "dragon", 0, 0.02)[:5]],
+        "The descriptor search alone": [lambda: search] * 5,
+    }
+    for name, own in works.items():
+        one, two = np.median([_on_threads(each) for each in own], axis=0)
+        rows.append([name, f"{one:.3f}", f"{two:.3f}", f"{one / two:.2f}"])
     print_table(["Seconds", "One thread", "Two", "Ratio"], rows)
-    print("The poses are", "the same bit for bit." if one[2] == two[2] else "different.")
+
+
+def _registering(pair: Pair) -> Callable[[], object]:
+    return partial(gs.register, *pair.read())
 
 
 @app.command()
