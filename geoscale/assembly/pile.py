@@ -8,6 +8,7 @@ from pathlib import Path
 
 from numpy.typing import ArrayLike
 
+from geoscale._threads import serial_blas
 from geoscale._types import AnyPath, Progress
 from geoscale.assembly.groups import Assembly, Group
 from geoscale.assembly.joint import refine_jointly
@@ -35,6 +36,7 @@ _SET_ASIDE = (
 )
 
 
+@serial_blas()
 def assemble(
     scans: Iterable[Matchable] | AnyPath,
     *,

@@ -8,6 +8,7 @@ from typing import cast
 import numpy as np
 
 from geoscale._tables import joined, rows_of
+from geoscale._threads import serial_blas
 from geoscale._types import AnyPath, Progress
 from geoscale.alignment.evidence import Evidence
 from geoscale.alignment.models.background import Background
@@ -36,6 +37,7 @@ _MATCHES_PER_POSE, _FEWEST_TRIED, _MOST_TRIED = 80, 90, 400
 _MOST_CANDIDATES = 5
 
 
+@serial_blas()
 def recognize(
     scene: Matchable,
     library: Library | Mapping[str, SurfaceLike] | AnyPath,
