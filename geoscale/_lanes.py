@@ -149,13 +149,16 @@ def put_lanes(typing: Any, table: Any, row: Any, values: Any) -> Any:
     return (numba.void(table, row, values), build) if _is_table(table) else None
 
 
-def _span(builder: Any, array: Any, start: Any, count: int) -> tuple[Any, Any]:
-    """The address of `count` elements from `start` on, and which of them the array has."""
-    steps = ir.VectorType(_INT64, count)(list(range(count)))
-    left = _repeated(builder, builder.sub(array.nitems, start), count)
+def _span(builder: Any, array: Any, start: Any, count: int) -> tuple[Any, Any, Any]:
+    """The address of `count` elements from `start` on, whether the array has all, and which it has.
+
+    Without AVX-512 a mask costs several times the load or store, so only the last span uses one.
+    """
+    steps, left = ir.VectorType(_INT64, count)(list(range(count))), builder.sub(array.nitems, start)
     vector = ir.VectorType(array.data.type.pointee, count)
     address = builder.bitcast(builder.gep(array.data, [start]), vector.as_pointer())
-    return address, builder.icmp_signed("<", steps, left)
+    present = builder.icmp_signed("<", steps, _repeated(builder, left, count))
+    return address, builder.icmp_signed(">=", left, _INT64(count)), present
 
 
 @_intrinsic
@@ -166,12 +169,19 @@ def rows_from(typing: Any, array: Any, first: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         table = _elements(context, builder, array, arguments[0])
         start = builder.mul(context.cast(builder, arguments[1], first, numba.intp), _INT64(3))
-        address, present = _span(builder, table, start, 3 * LANES)
+        address, is_whole, present = _span(builder, table, start, 3 * LANES)
         zeros = ir.VectorType(table.data.type.pointee, 3 * LANES)(None)
-        block = _call(builder, "masked.load", zeros.type, address, _INT32(4), present, zeros)
+        block = cgutils.alloca_once(builder, zeros.type)
+        with builder.if_else(is_whole, likely=True) as (whole, partial):
+            with whole:
+                builder.store(builder.load(address, align=4), block)
+            with partial:
+                mask = _INT32(4), present, zeros
+                builder.store(_call(builder, "masked.load", zeros.type, address, *mask), block)
         picks = (ir.VectorType(_INT32, LANES)(list(range(k, 3 * LANES, 3))) for k in range(3))
+        loaded = builder.load(block)
         return context.make_tuple(
-            builder, kind, [builder.shuffle_vector(block, block, each) for each in picks]
+            builder, kind, [builder.shuffle_vector(loaded, loaded, each) for each in picks]
         )
 
     return (kind(array, first), build) if _is_table(array) else None
@@ -184,9 +194,13 @@ def put_from(typing: Any, array: Any, first: Any, values: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         table = _elements(context, builder, array, arguments[0])
         start = context.cast(builder, arguments[1], first, numba.intp)
-        address, present = _span(builder, table, start, LANES)
+        address, is_whole, present = _span(builder, table, start, LANES)
         stored = _converted(context, builder, arguments[2], values, _Lanes(array.dtype))
-        _call(builder, "masked.store", ir.VoidType(), stored, address, _INT32(4), present)
+        with builder.if_else(is_whole, likely=True) as (whole, partial):
+            with whole:
+                builder.store(stored, address, align=4)
+            with partial:
+                _call(builder, "masked.store", ir.VoidType(), stored, address, _INT32(4), present)
 
     return (numba.void(array, first, values), build) if _is_table(array) else None
 

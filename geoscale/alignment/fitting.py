@@ -32,7 +32,8 @@ _MANY = 100
 _FIRST_LOOK = Schedule(6, 150, ROUGH.reaches[:-3])
 _SECOND_LOOK = ROUGH._replace(reaches=ROUGH.reaches[2:])
 #: Fewer poses are fitted in these two parts.
-_START, _END = (ROUGH._replace(reaches=part) for part in np.split(ROUGH.reaches, [3]))
+_START = _FIRST_LOOK._replace(reaches=ROUGH.reaches[:3])
+_END = ROUGH._replace(reaches=ROUGH.reaches[3:])
 #: Poses that a first fit brings this close, as a share of the size, would end in the same place.
 _MERGED = SAME / 10
 #: The points of the close fit, and its reaches in cells.

@@ -33,13 +33,13 @@ class Round(NamedTuple):
     needed_level: int = 0
 
 
-#: A few wide descriptors settle most pairs. Planes and corners come next. Where the overlap is a
-#: strip along the borders it holds few of either, so the last rounds take keypoints everywhere.
+#: The cheapest come first, and a few wide descriptors settle most pairs. Where the overlap is a
+#: strip along the borders it holds few planes or corners, so narrow ones are taken everywhere.
 ROUNDS = (
     Round(partial(from_even_keypoints, level=3, keypoints=48, most=14), 4, 9),
     Round(partial(from_planes, rotations=32, most=160), 6, 2),
-    Round(partial(from_corners, bands=((range(4), 3), (range(4, 8), 6)), most=100), 6, 6),
     Round(partial(from_even_keypoints, level=4, keypoints=300, most=600), 8, 2),
+    Round(partial(from_corners, bands=((range(4), 3), (range(4, 8), 6)), most=100), 6, 6),
     Round(partial(from_even_keypoints, level=6, keypoints=350, most=700), 8, 2, 6),
     Round(partial(from_even_keypoints, level=8, keypoints=300, most=700), 8, 0, 8),
 )

@@ -8,10 +8,10 @@ from geoscale._compiled import as_index, inner, kernel
 from geoscale._lanes import (
     LANES,
     Lanes,
+    Vectors,
     any_lane,
     counting,
     lanes,
-    put_from,
     put_lanes,
     rows_from,
     sum_lanes,
@@ -36,8 +36,8 @@ from geoscale.surface.vectors import (
 #: The cosine within which a part of a plane faces its way: 25° for the cells that it is fitted to,
 #: and 45° for noisier samples and those along its creases.
 _FLAT, _FACING = 0.9, 0.7
-#: Planes are started from this many cells, and compared on this many.
-_SEEDS, _VOTERS = 96, 1500
+#: Planes are started from this many cells, and compared on this many, which fill their lanes.
+_SEEDS, _VOTERS = 96, 1504
 _REFITS = 3
 
 #: A `Plane` inside a kernel.
@@ -72,21 +72,26 @@ def find_planes(cells: Samples, thickness: float, least_share: float, most: int)
 
 
 @inner
-def _holds(plane: _Slab, facing: float, points: SamplePoints, first: int) -> Lanes:
-    """`Plane.holds` for the lanes of points from the `first` on."""
+def _lanes_from(points: SamplePoints, first: int) -> tuple[Vectors, Vectors]:
+    return rows_from(points.points, first), rows_from(points.normals, first)
+
+
+@inner
+def _holds(plane: _Slab, facing: float, points: Vectors, normals: Vectors) -> Lanes:
+    """`Plane.holds` in lanes."""
     point, normal, thickness = plane
-    is_near = abs(dot(sub(rows_from(points.points, first), point), normal)) < thickness
-    return is_near & (dot(rows_from(points.normals, first), normal) > facing)
+    return (abs(dot(sub(points, point), normal)) < thickness) & (dot(normals, normal) > facing)
 
 
 @kernel
 def _fill_votes(
     seeds: SamplePoints, voters: SamplePoints, thickness: float, votes: Integers
 ) -> None:
-    for seed in range(_SEEDS):
-        plane = row(seeds.points, seed), row(seeds.normals, seed), thickness
-        for first in range(0, _VOTERS, LANES):
-            put_from(votes[seed], first, _holds(plane, _FLAT, voters, first))
+    for first in range(0, _VOTERS, LANES):
+        own = _lanes_from(voters, first)
+        for seed in range(_SEEDS):
+            plane = row(seeds.points, seed), row(seeds.normals, seed), thickness
+            put_lanes(votes[seed], first // LANES, _holds(plane, _FLAT, *own))
 
 
 @kernel
@@ -118,7 +123,7 @@ def _take_planes(
         put(found[label], 1, plane[1])
         for first in range(0, len(cells.points), LANES):
             own = lanes(labels, first // LANES)
-            is_taken = _holds(plane, _FACING, cells, first) & (own < 0)
+            is_taken = _holds(plane, _FACING, *_lanes_from(cells, first)) & (own < 0)
             put_lanes(labels, first // LANES, where(is_taken, label, own))
         for voter in range(_VOTERS):
             voting[voter] &= (labels[as_index(voters.indices[voter])] < 0) & ~votes[best, voter]
@@ -141,9 +146,10 @@ def _refitted(plane: _Slab, points: SamplePoints, labels: Integers) -> _Slab:
         counts = 0.0 * counting(0)
         x = y = z = totals = counts, counts, counts
         for first in range(0, len(points.points), LANES):
-            is_held = _holds(plane, _FLAT, points, first) & (lanes(labels, first // LANES) < 0)
+            own = _lanes_from(points, first)
+            is_held = _holds(plane, _FLAT, *own) & (lanes(labels, first // LANES) < 0)
             if any_lane(is_held):
-                arms = times(sub(rows_from(points.points, first), point), is_held)
+                arms = times(sub(own[0], point), is_held)
                 counts, totals = counts + is_held, add(totals, arms)
                 x = add_times(x, arms, arms[0])
                 y = add_times(y, arms, arms[1])
