@@ -3,10 +3,12 @@
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from geoscale._types import Booleans, Floats, Integers
 
 Table = TypeVar("Table", bound=tuple[Any, ...])
+Scalar = TypeVar("Scalar", bound=np.generic)
 
 #: Multiples of this, modulo 1, spread evenly however many are taken.
 GOLDEN = (5**0.5 - 1) / 2
@@ -16,6 +18,11 @@ def rows_of(table: Table, rows: Integers | Booleans | slice) -> Table:
     if isinstance(rows, np.ndarray) and rows.dtype.kind == "i":  # several times as fast
         return type(table)(*(column.take(rows, axis=0) for column in table))
     return type(table)(*(column[rows] for column in table))
+
+
+def some(rows: NDArray[Scalar], count: int) -> NDArray[Scalar]:
+    """At most `count` of the rows, the same each time."""
+    return rows[np.random.default_rng(0).choice(len(rows), min(count, len(rows)), replace=False)]
 
 
 def sums_by(labels: Integers, rows: Floats) -> Floats:

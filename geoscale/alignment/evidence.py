@@ -6,7 +6,7 @@ which a difference is only chance.
 
 import operator
 from dataclasses import dataclass
-from math import atanh, exp, log
+from math import atanh, log
 from typing import NamedTuple
 
 import numpy as np
@@ -53,6 +53,7 @@ class Evidence:
     pose: Floats  #: (4, 4), larger surface from smaller
     overlap: float  #: the share of the smaller surface that lies on the larger
     rmse: float  #: of the cells there, along their normals
+    planar_share: float  #: of the inliers, those that lie on a large plane of either surface
     shape: Shape
     shared: Integers  #: the larger surface's cells in the overlap
     outline: Outline
@@ -62,12 +63,6 @@ class Evidence:
     def transform(self) -> Floats:
         """Target from source."""
         return self.pairing.converted(self.pose)
-
-    @property
-    def planar_share(self) -> float:
-        """Of the inliers, those that lie on a large plane of either surface."""
-        inliers, others = (exp(self.measurements[name]) for name in ("inliers", "off_all_planes"))
-        return 1 - (others - _FEW_CELLS) / inliers
 
 
 class _Side(NamedTuple):
@@ -104,8 +99,11 @@ def measure(pairing: Pairing, pose: Floats) -> Evidence | None:
 
     noise = max(pairing.noise(level) / pairing.unit, 0.01)
     inliers = weights * np.exp(-0.5 * (heights / max(_INLIER, _PER_NOISE * noise)) ** 2)
+    labels = pairing.planes[0].labels[near], pairing.planes[1].labels[under]
+    off_planes = float(inliers @ (np.maximum(*labels) < 0))
     measurements = {
-        **_shared_area(pairing, inliers, near, under, normals[:, :3]),
+        **_shared_area(inliers, labels, normals[:, :3]),
+        "off_all_planes": log(off_planes + _FEW_CELLS),
         **_distinctness(shape, float(inliers.sum()), outline.symmetries),
         "gap": log(median_gap + 0.02),
         "misfit": log(max(wide_gap / max(noise, outline.waviness), 0.7)),
@@ -117,7 +115,8 @@ def measure(pairing: Pairing, pose: Floats) -> Evidence | None:
     areas = cells.areas[near] * touching
     overlap = float(areas.sum() / cells.areas.sum())
     rmse = pairing.unit * float(np.sqrt(np.average(heights**2, weights=areas)))
-    return Evidence(pairing, pose, overlap, rmse, shape, under[touching], outline, measurements)
+    planar, shared = 1 - off_planes / (float(inliers.sum()) + 1), under[touching]
+    return Evidence(pairing, pose, overlap, rmse, planar, shape, shared, outline, measurements)
 
 
 def violates_free_space(found: Contacts) -> Booleans:
@@ -144,25 +143,21 @@ def _larger_side(pairing: Pairing, pose: Floats) -> _Side:
 
 
 def _shared_area(
-    pairing: Pairing, inliers: Floats, ours: Integers, theirs: Integers, normals: Floats
+    inliers: Floats, labels: tuple[Integers, Integers], normals: Floats
 ) -> dict[str, float]:
-    """The inliers: all of them, weighted by the rarity of their normals, and without planes."""
-    our_labels, their_labels = pairing.planes[0].labels[ours], pairing.planes[1].labels[theirs]
+    """The inliers: all, weighted by the rarity of their normals, and off the largest planes."""
     few, fewer = (slice(None, None, 1 + len(inliers) // count) for count in (600, 150))
     rarities = (normal_density(normals[few], normals[fewer]) + 0.01) ** -0.5
     rarity = np.average(rarities, weights=inliers[few] + 1e-9)
 
-    def off_largest(labels: Integers) -> float:
-        sums = np.bincount(labels + 1, inliers)[1:]
+    def off_largest(own: Integers) -> float:
+        sums = np.bincount(own + 1, inliers)[1:]
         return max(float(inliers.sum() - np.sort(sums)[-_COMMON_PLANES:].sum()), 0.0)
 
     return {
         "inliers": log(inliers.sum() + 1),
         "informative": log(inliers.sum() * rarity + 1),
-        "off_three_planes": log(
-            min(off_largest(our_labels), off_largest(their_labels)) + _FEW_CELLS
-        ),
-        "off_all_planes": log(inliers @ ((our_labels < 0) & (their_labels < 0)) + _FEW_CELLS),
+        "off_three_planes": log(min(map(off_largest, labels)) + _FEW_CELLS),
     }
 
 

@@ -1,18 +1,13 @@
 """The last fit of a scan to its model, against the exact distances."""
 
-from typing import TypeVar
-
 import numpy as np
-from numpy.typing import NDArray
 
-from geoscale._tables import middle
+from geoscale._tables import middle, some
 from geoscale._types import Floats
 from geoscale.alignment.icp import icp_step
 from geoscale.alignment.refinement import REACH
 from geoscale.inspection.nominal import Nominal
 from geoscale.surface.transforms import apply
-
-Scalar = TypeVar("Scalar", bound=np.generic)
 
 #: With this many points the pose's error is a twentieth of the noise. They are chosen among so
 #: many, most of which may be on a table.
@@ -25,12 +20,6 @@ _SHRINK, _MOST_STEPS = 0.65, 30
 _SETTLED = 0.005
 #: The steps of a fit by translation alone.
 _SHIFTS = 5
-
-
-def some(points: NDArray[Scalar], count: int) -> NDArray[Scalar]:
-    """At most `count` rows, the same each time."""
-    rows = np.random.default_rng(0).choice(len(points), min(count, len(points)), replace=False)
-    return points[rows]
 
 
 def fitting_points(points: Floats, pose: Floats, model: Nominal) -> Floats:

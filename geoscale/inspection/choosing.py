@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
+from geoscale._tables import some
 from geoscale._types import Floats
-from geoscale.inspection.best_fit import best_fit, fitting_points, shifted_onto, some
+from geoscale.inspection.best_fit import best_fit, fitting_points, shifted_onto
 from geoscale.inspection.judgement import Judgement, judge
 from geoscale.inspection.nominal import Nominal
 from geoscale.inspection.placing import Placement

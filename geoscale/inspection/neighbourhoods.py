@@ -8,10 +8,9 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 from scipy.special import betaincinv
 
-from geoscale._tables import middle
+from geoscale._tables import middle, some
 from geoscale._threads import thread_count
 from geoscale._types import Booleans, Floats, Integers
-from geoscale.inspection.best_fit import some
 
 #: The numbers of points that a median may be taken over.
 _WINDOWS = 5, 7, 11, 19, 35, 67, 131, 259

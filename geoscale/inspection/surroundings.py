@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geoscale._tables import middle
+from geoscale._tables import middle, some
 from geoscale._types import Booleans, Floats
 from geoscale.features.planes import Plane, find_planes, refitted
-from geoscale.inspection.best_fit import some
 from geoscale.inspection.nominal import Nominal, beyond, hull_planes
 from geoscale.surface.samples import measure_noise
 from geoscale.surface.surface import Surface

@@ -9,10 +9,9 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LinearSegmentedColormap, Normalize
 from matplotlib.figure import Figure
 
-from geoscale._tables import joined
+from geoscale._tables import joined, some
 from geoscale._types import Floats
 from geoscale.features.described import Features, describe
-from geoscale.inspection.best_fit import some
 from geoscale.inspection.nominal import Nominal
 from geoscale.inspection.result import Inspection, figures_of, verdict_of
 from geoscale.plot.figures import panels

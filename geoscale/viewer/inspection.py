@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from geoscale._html import Markup, markup, table
+from geoscale._tables import some
 from geoscale._types import Booleans
-from geoscale.inspection.best_fit import some
 from geoscale.inspection.changes.result import Changes
 from geoscale.inspection.result import Inspection, figures_of, regions_table, verdict_of
 from geoscale.plot.changes import ADDED, KIND_COLORS, REMOVED, SAME, UNSEEN, kinds_of, two_sided
