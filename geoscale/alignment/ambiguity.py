@@ -7,7 +7,7 @@ import numpy as np
 
 from geoscale._threads import parallel_map
 from geoscale._types import Booleans
-from geoscale.alignment.changes import FINEST_LEVEL, compare
+from geoscale.alignment.changes import FINEST_LEVEL, Comparison, compare
 from geoscale.alignment.ranking import Hypothesis, Ranking
 from geoscale.alignment.rivals import explains_as_much
 from geoscale.alignment.sliding import free_motions
@@ -66,11 +66,12 @@ def _refutations(hypotheses: list[Hypothesis], are_symmetries: list[bool]) -> Bo
     """(n, n): whether each pose refutes each other one, and is not refuted by it."""
     pairings = {each.evidence.pairing for each in hypotheses}
     finer = {each: replace(each, wanted_level=FINEST_LEVEL) for each in pairings}
-    for pairing in finer.values():
-        _ = pairing.fine_level  # worked out before the threads share it
-    comparisons = parallel_map(
-        lambda each: compare(finer[each.evidence.pairing], each.evidence.pose), hypotheses
-    )
+
+    def compared(each: Hypothesis) -> Comparison:
+        return compare(finer[each.evidence.pairing], each.evidence.pose)
+
+    # The first makes the finer cells, before the threads share them.
+    comparisons = [compared(hypotheses[0]), *parallel_map(compared, hypotheses[1:])]
     margins = np.where(np.outer(are_symmetries, are_symmetries), _MARGIN_OF_SYMMETRIES, _MARGIN)
     beats = np.zeros(margins.shape, bool)
     for one, other in permutations(range(len(hypotheses)), 2):

@@ -54,6 +54,7 @@ def prepare(pairing: Pairing) -> None:
     rough, fine = min(ROUGH.level, pairing.fine_level), pairing.fine_level
 
     def of_one(scan: Features, own_rough: int, own_fine: int) -> None:
+        scan.index(own_fine)
         scan.index(own_rough)
         scan.rarity(own_rough)
         scan.planes(own_fine)

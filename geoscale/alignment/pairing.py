@@ -184,8 +184,10 @@ class Pairing:
     def fine_level(self) -> int:
         """The level at which poses are fitted and judged."""
         level = min(self.wanted_level, self.resolved_level)
-        self._on_both(level, lambda scan, own: (scan.noise(own), seen_space(scan), scan.index(own)))
-        while level > 0 and self.spacing(level) < _CELLS_PER_NOISE * self.noise(level):
+        while level > 0:
+            self._on_both(level, lambda scan, own: (scan.noise(own), seen_space(scan)))
+            if self.spacing(level) >= _CELLS_PER_NOISE * self.noise(level):
+                break
             level -= 1
         return level
 

@@ -12,6 +12,7 @@ from geoscale._types import Floats
 from geoscale.alignment.changes import FINEST_LEVEL, compare
 from geoscale.alignment.evidence import Evidence
 from geoscale.alignment.icp import icp
+from geoscale.alignment.pairing import Pairing
 from geoscale.alignment.poses import screw
 
 #: A motion with this stiffness, which normals that vary by 11° give, needs no trial.
@@ -49,10 +50,15 @@ def _slides(evidence: Evidence, motion: Floats) -> bool:
     )
     own, *others = (np.median(each[each < 3]) if (each < 3).any() else np.inf for each in gaps)
     as_close = slid[np.less(others, _WIDER * own + _SLACK)]
-    if not len(as_close):
-        return False
-    finer = replace(pairing, wanted_level=FINEST_LEVEL)
-    unmoved = compare(finer, evidence.pose)
-    return any(
-        not unmoved.refutes(compare(finer, pose), _MARGIN, _LEAST_CONFLICT) for pose in as_close
-    )
+    # Most slides are resisted on the usual cells, which saves making the finest.
+    for cells in (pairing, replace(pairing, wanted_level=FINEST_LEVEL)):
+        as_close = _unresisted(cells, evidence.pose, as_close)
+    return len(as_close) > 0
+
+
+def _unresisted(pairing: Pairing, pose: Floats, slid: Floats) -> Floats:
+    """Those of some slid poses that the unmoved one does not refute."""
+    if not len(slid):
+        return slid
+    unmoved, *others = (compare(pairing, each) for each in (pose, *slid))
+    return slid[[not unmoved.refutes(each, _MARGIN, _LEAST_CONFLICT) for each in others]]

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from geoscale._compiled import as_index, inner, kernel
+from geoscale._lanes import LANES, any_lane, lanes
 from geoscale._threads import spread
 from geoscale._types import Floats, Integers, Vector
 from geoscale.alignment.fitting import ROUGH
@@ -112,9 +113,10 @@ def with_translations(pairing: Pairing, rotations: Floats) -> Floats:
         np.zeros((len(rotations), _SHIFTS_KEPT, 3)),
         np.zeros((len(rotations), _SHIFTS_KEPT)),
     )
-    columns = np.vstack([their_arms.T / width, axes @ theirs.normals.T]).astype(
-        np.float32, order="C"
-    )
+    # Voters that face alike are put together, so that whole lanes of them can be passed over.
+    facings = theirs.normals @ axes.T
+    by_facing = np.argsort(np.round(2 * facings) @ (25, 5, 1), kind="stable")
+    columns = np.hstack([their_arms / width, facings])[by_facing].T.astype(np.float32, order="C")
     arguments = our_arms / width, ours.normals, columns
     spread(_vote, len(rotations), axes @ rotations, *arguments, shifts, votes, grain=2)
     poses = np.tile(np.eye(4), (len(rotations), _SHIFTS_KEPT, 1, 1))
@@ -142,20 +144,22 @@ def _vote(
     predicted costs more.
     """
     bins, used = np.zeros(_MOST_BINS**3, np.float32), np.empty(_MOST_BINS**3, np.int32)
-    ballots = np.empty(theirs.shape[1], np.int32)
+    voters = theirs.shape[1]
+    ballots, cast = np.full(voters + LANES, -1, np.int32), np.empty(voters + 1, np.int32)
     for number in range(start, stop):
         count, bins[_OUTSIDE] = 0, 1.0
         for ours in range(len(points)):
             point = rotate(rotations[number], row(points, ours))
             _fill_ballots(point, rotate(rotations[number], row(normals, ours)), theirs, ballots)
             alike = 0
-            for voter in range(len(ballots)):
-                ballot = ballots[voter]
-                ballots[as_index(alike)] = ballot
-                alike += ballot >= 0
-            weight = np.float32(1.0 / np.sqrt(alike + 0.02 * len(ballots)))
+            for chunk in range(len(ballots) // LANES):
+                if any_lane(lanes(ballots, chunk) >= 0):
+                    for voter in range(chunk * LANES, (chunk + 1) * LANES):
+                        cast[as_index(alike)] = ballots[as_index(voter)]
+                        alike += ballots[as_index(voter)] >= 0
+            weight = np.float32(1.0 / np.sqrt(alike + 0.02 * voters))
             for voter in range(alike):
-                used[as_index(count)] = place = as_index(ballots[voter])
+                used[as_index(count)] = place = as_index(cast[voter])
                 count += bins[place] == 0
                 bins[place] += weight
         bins[_OUTSIDE] = 0.0
@@ -170,7 +174,7 @@ def _fill_ballots(point: Vector, normal: Vector, theirs: Floats, ballots: Intege
     x, y, z = np.float32(point[0]), np.float32(point[1]), np.float32(point[2])
     a, b, c = np.float32(normal[0]), np.float32(normal[1]), np.float32(normal[2])
     middle, side = np.float32(_MOST_BINS / 2), np.float32(_MOST_BINS)
-    for voter in range(len(ballots)):
+    for voter in range(theirs.shape[1]):
         u, v, w = theirs[0, voter] - x, theirs[1, voter] - y, theirs[2, voter] - z
         place = (np.floor(u + middle) * side + np.floor(v + middle)) * side + np.floor(w + middle)
         # A little more than the outermost bins is left free, for rounding.
