@@ -29,7 +29,7 @@ _SWEEPS, _VOXEL = 1.0, 0.05
 app = typer.Typer(add_completion=False)
 
 
-def _scans_of(data: Path, name: str) -> list[tuple[Path, Floats]]:
+def scans_of(data: Path, name: str) -> list[tuple[Path, Floats]]:
     """The files of a site in `range/field_poses.csv`, in order, each with its true pose."""
     rows = csv.reader((data / "range/field_poses.csv").read_text().splitlines())
     rows = [row for row in rows if row[0].endswith(f"/{name}")]
@@ -41,7 +41,7 @@ def _scans_of(data: Path, name: str) -> list[tuple[Path, Floats]]:
 
 def site(data: Path, name: str, *, shuffled: bool = True, seed: int = 0) -> Pile:
     """Its scans, bare and each moved at random."""
-    scans, random, pile = _scans_of(data, name), np.random.default_rng(seed), Pile([], [], [])
+    scans, random, pile = scans_of(data, name), np.random.default_rng(seed), Pile([], [], [])
     for index in random.permutation(len(scans)) if shuffled else range(len(scans)):
         (path, truth), motion = scans[index], random_motion(random)
         pile.surfaces.append(gs.Surface.from_points(apply(motion, read_points(path))))
@@ -102,7 +102,7 @@ def rooms(
         # Open3D gets each sensor's position, and geoscale does not.
         scans = [
             gs.Surface.from_points(read_points(path), sensor=(0, 0, 0))
-            for path, _ in _scans_of(data, name)
+            for path, _ in scans_of(data, name)
         ]
         peer = f"{open3d_seconds(scans, sample):.0f}" if sample and name != "facade" else ""
         rows.append(

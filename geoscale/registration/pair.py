@@ -3,10 +3,12 @@
 from numpy.typing import ArrayLike
 
 from geoscale._threads import serial_blas
-from geoscale._types import Progress
+from geoscale._types import Floats, Progress
+from geoscale.alignment.pairing import Pairing
 from geoscale.alignment.ranking import Ranking
 from geoscale.features.described import Matchable
 from geoscale.registration.last_fit import LastFits
+from geoscale.registration.placing import placed_or
 from geoscale.registration.reasons import contradiction, why_refused
 from geoscale.registration.result import Registration, accepted, refused
 from geoscale.registration.steps import checked_pose, paired, ranked_anywhere, ranked_near
@@ -28,6 +30,7 @@ def register(
     Parameters
     ----------
     source, target : Surface, Features, (n, 3) array, path, or trimesh or Open3D geometry
+        A mesh of empty rooms is a floor plan: the other is placed in it by its floor and walls.
     factor : float, optional
         The target's units to one of the source's: 1000 for a scan in metres and a model in
         millimetres. The transform then includes it.
@@ -54,10 +57,15 @@ def register(
     """
     progress("describing the scans")
     pairing = paired(source, target, factor, scale)
+    rough = None if initial is None else checked_pose(initial, "initial", pairing)
+    return placed_or(lambda: _searched(pairing, rough, progress), pairing, rough)
+
+
+def _searched(pairing: Pairing, rough: Floats | None, progress: Progress) -> Registration:
     ranking = Ranking()
-    if initial is not None:
+    if rough is not None:
         progress("trying the initial pose")
-        ranking = ranked_near(pairing, checked_pose(initial, "initial", pairing))
+        ranking = ranked_near(pairing, rough)
     last_fits = LastFits()
     if not ranking.is_trusted:
         ranking = ranked_anywhere(pairing, progress=progress, meanwhile=last_fits)
@@ -106,8 +114,14 @@ def refine(
     >>> refine(first, second, rough).rmse < 0.0002
     True
     """
-    pairing, last_fits = paired(source, target, factor, scale), LastFits()
-    ranking = ranked_near(pairing, checked_pose(initial, "initial", pairing), last_fits)
+    pairing = paired(source, target, factor, scale)
+    rough = checked_pose(initial, "initial", pairing)
+    return placed_or(lambda: _refined(pairing, rough), pairing, rough, is_vouched_for=True)
+
+
+def _refined(pairing: Pairing, rough: Floats) -> Registration:
+    last_fits = LastFits()
+    ranking = ranked_near(pairing, rough, last_fits)
     if not ranking.hypotheses:
         reason = "the scans do not meet near the initial pose"
         return refused(reason + units_advice(pairing), ranking)

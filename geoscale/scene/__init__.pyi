@@ -10,8 +10,6 @@ from .geocentric import HHA as HHA
 from .geocentric import hha as hha
 from .insertion import Insertion as Insertion
 from .insertion import insert as insert
-from .placement import Placement as Placement
-from .placement import place as place
 from .plan import Plan as Plan
 from .plan import Wall as Wall
 from .room import Layout as Layout

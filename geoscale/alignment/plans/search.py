@@ -1,0 +1,113 @@
+"""Every place in a plan that a scan fits.
+
+Two of its walls and its floor or ceiling are laid on each three planes of the plan that meet at the
+same angles. No place is passed over, so rooms that are alike all come up.
+"""
+
+from collections.abc import Iterator
+from itertools import combinations, islice
+
+import numpy as np
+
+from geoscale._tables import rows_of
+from geoscale._types import Floats
+from geoscale.alignment.icp import icp_step
+from geoscale.alignment.plans.sight import STRAY, Sight
+from geoscale.alignment.poses import SAME, displacement, distinct
+from geoscale.surface.transforms import normalised
+
+#: In radians: two planes cross if they are this far from parallel, and two angles are the same.
+_CROSSING, _SAME_ANGLE = np.radians(25), np.radians(5)
+#: The most pairs of a scan's upright planes that are tried. Some are its furniture's.
+_PAIRS = 9
+#: In storeys: how high a scan may be, if the plan has a floor and a ceiling, and if it lacks one.
+_HIGHEST, _HIGHEST_IF_OPEN = 1.1, 2.0
+#: A pose is kept if one of so many cells of each of its three planes lands on the plan.
+_PROBES = 4
+#: Those that remain are scored on so many cells, of which one behind the plan costs this much.
+_SCORED, _BEHIND = 100, 2.0
+#: The best so many are fitted, on so many cells and with these reaches, in storeys.
+_FITTED, _FIT_CELLS, _REACHES = 48, 500, (0.08, 0.05, 0.03, 0.03)
+#: A rough pose is off by less than this share of the scan's size.
+_ROUGH = 0.25
+
+
+def poses_in(sight: Sight, rough: Floats | None = None) -> Floats:
+    """(n, 4, 4) fitted poses: all that are likely, or those near a `rough` mesh-from-scan pose."""
+    poses = np.concatenate([np.empty((0, 4, 4)), *_proposed(sight)])
+    if rough is not None:
+        poses = poses[displacement(sight.scan, sight.mesh_from_scan(poses), rough) < _ROUGH]
+    if not len(poses):
+        return poses
+    hits = sight.hits(poses, sight.fewer(_SCORED))
+    poses = poses[np.argsort((_BEHIND * hits.shadows - hits.is_on).sum(axis=1), kind="stable")]
+    kept = distinct(sight.scan, poses @ sight.own_from_scan, SAME / 5, _FITTED)
+    return _fitted(sight, poses[kept])
+
+
+def _fitted(sight: Sight, poses: Floats) -> Floats:
+    """ICP, in which each cell's partner is the face that its ray meets."""
+    cells = sight.fewer(_FIT_CELLS)
+    for reach in _REACHES:
+        hits = sight.hits(poses, cells)
+        gaps = np.where(hits.is_facing, hits.gaps, np.inf)
+        steps = [
+            icp_step(hits.points[k], gaps[k], hits.normals[k], reach, tuple(centre), 1.0)
+            for k, centre in enumerate(poses[:, :3, 3].tolist())
+        ]
+        poses = np.array(steps) @ poses
+    return poses
+
+
+def _proposed(sight: Sight) -> Iterator[Floats]:
+    storey, cells = sight.storey, sight.cells
+    for labels in _corners(sight):
+        ours = sight.planes[labels]
+        poses = np.concatenate([_laid_on(ours, level, storey.walls) for level in storey.levels])
+        if sight.scan.surface.sensor is not None:
+            poses = poses[sight.is_from_within(poses)]
+        for label in labels[::-1]:
+            own = np.flatnonzero(cells.labels == label)
+            probes = rows_of(cells, own[(np.arange(1, 2 * _PROBES, 2) * len(own)) // (2 * _PROBES)])
+            poses = poses[sight.hits(poses, probes).is_near.any(axis=1)]
+        yield poses
+
+
+def _corners(sight: Sight) -> Iterator[list[int]]:
+    """The labels of a plane that may be the scan's floor or ceiling, and of two walls on it."""
+    cells, normals = sight.cells, sight.planes[:, :3]
+    sizes = np.bincount(cells.labels + 1, minlength=len(normals) + 1)[1:]
+    order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
+    highest = _HIGHEST if sight.storey.has_both_ends else _HIGHEST_IF_OPEN
+    is_end = sight.is_outermost & (np.mean(sight.heights > highest, axis=1) < STRAY)
+    axes = list[Floats]()
+    for level in order[is_end[order]]:
+        if any(normals[level] @ each > np.cos(_CROSSING) for each in axes):
+            continue
+        axes.append(normals[level])
+        walls = order[np.abs(normals[order] @ normals[level]) < np.sin(_SAME_ANGLE)]
+        pairs = sorted(combinations(walls, 2), key=lambda pair: -sizes[list(pair)].prod())
+        crossing = (
+            [level, a, b] for a, b in pairs if abs(normals[a] @ normals[b]) < np.cos(_CROSSING)
+        )
+        yield from islice(crossing, _PAIRS)
+
+
+def _laid_on(ours: Floats, level: Floats, walls: Floats) -> Floats:
+    """The poses that lay three planes (3, 4) on a level one, and on any two of some walls."""
+    angle = np.arctan2(np.cross(ours[1, :3], ours[2, :3]) @ ours[0, :3], ours[1, :3] @ ours[2, :3])
+    headings = level[2] * np.arctan2(walls[:, 1], walls[:, 0])
+    first, second = np.nonzero(np.cos(headings - headings[:, None] - angle) > np.cos(_SAME_ANGLE))
+    theirs = np.stack([np.tile(level, (len(first), 1)), walls[first], walls[second]], axis=1)
+    poses = np.tile(np.eye(4), (len(first), 1, 1))
+    poses[:, :3, :3] = _frames(theirs).mT @ _frames(ours)
+    shifts = np.linalg.solve(theirs[..., :3], theirs[..., 3:] - ours[:, 3:])
+    poses[:, :3, 3:] = shifts
+    return poses
+
+
+def _frames(planes: Floats) -> Floats:
+    """(..., 3, 3) rows at right angles, from the normals of the first two of some planes."""
+    first = planes[..., 0, :3]
+    second = normalised(np.cross(first, planes[..., 1, :3]))
+    return np.stack([first, second, np.cross(first, second)], axis=-2)
