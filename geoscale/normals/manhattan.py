@@ -54,7 +54,7 @@ def snapped(
     photograph, result = Photograph(None, normal_map, camera), copy.copy(normal_map)
     rows, faced = axes = photograph.axes
     if axes and photograph.photo is not None:
-        return photograph.folded(within)
+        return photograph.refined(within)
     for axis in rows if axes else rows[faced]:
         for end in (axis, -axis):
             is_near = normal_map.normals @ end > max(np.cos(within), 0.5**0.5)

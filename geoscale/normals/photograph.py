@@ -11,7 +11,7 @@ from geoscale._types import AnyPath, Floats
 from geoscale.errors import InputError
 from geoscale.normals.axes import Axes, axes_of_photograph
 from geoscale.normals.origami import Origami, fold
-from geoscale.normals.prediction import as_photo, exposed, predict
+from geoscale.normals.prediction import Prediction, as_photo, exposed, predict
 from geoscale.normals.segments import find_segments
 from geoscale.surface.camera import as_camera
 from geoscale.surface.normal_map import NormalMap
@@ -19,6 +19,9 @@ from geoscale.surface.transforms import normalised
 
 #: Normals within this angle of an axis may be set onto it.
 NEAR = np.radians(15)
+#: Over that angle: how far a predicted normal is turned, and from how far. A prediction has no
+#: noise to remove, and where it leaves an axis the surface often does too, though by less.
+_TURN, _REACH = 0.25, 2.5
 
 
 class Photograph:
@@ -60,15 +63,21 @@ class Photograph:
     def origami(self) -> Origami:
         return fold(self.normals, self.axes.rows, self.camera, self.segments)
 
-    def folded(self, within: float = NEAR) -> NormalMap:
-        """The normals, with those of its planes set onto the axes if it has any.
+    def refined(self, within: float = NEAR) -> NormalMap:
+        """The likeliest normals, given their planes. None is turned by more than `within`."""
+        if isinstance(self.normals, Prediction):
+            return self.folded(_TURN * within, _REACH * within)
+        return self.folded(within, within)
 
-        One that is over half of `within` from its plane's axis is only drawn towards it, and one
-        beyond `within` stays: it shows a detail, or a plane that is not quite square.
+    def folded(self, turn: float, reach: float = np.inf) -> NormalMap:
+        """The normals, each turned by at most `turn` towards its plane's axis, if there are axes.
+
+        One that is over half of `reach` from it is turned less, and one beyond `reach` stays: it
+        shows a detail.
         """
         result, own = copy.copy(self.normals), self.normals.normals
         if self.axes:
             angles = np.arccos(np.vecdot(own, self.origami.normals).clip(-1, 1))
-            shares = np.interp(angles, (within / 2, within), (1, 0))[..., None]
-            result.normals = normalised(own + shares * (self.origami.normals - own))
+            shares = turn / np.maximum(angles, turn + 1e-12) * np.clip(2 - 2 * angles / reach, 0, 1)
+            result.normals = normalised(own + shares[..., None] * (self.origami.normals - own))
         return result

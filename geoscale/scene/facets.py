@@ -69,7 +69,7 @@ class Parse:
     Attributes
     ----------
     normals : NormalMap
-        The predicted ones, with those that are near their plane's axis set onto it.
+        The predicted ones, each turned onto its plane's axis if it is near, or else towards it.
     planes : tuple of Facet
         The largest first.
     labels : (rows, cols) int
@@ -141,7 +141,7 @@ def parse_of(photograph: Photograph) -> Parse:
         to_rays, shape = _square_on(rays, normal, frame)
         homography = photograph.camera @ to_rays
         planes.append(Facet(normal, kind, homography, shape, photograph.photo, labels, len(planes)))
-    return Parse(photograph.folded(), tuple(planes), labels, frame)
+    return Parse(photograph.refined(), tuple(planes), labels, frame)
 
 
 def _square_on(rays: Floats, normal: Floats, frame: Frame) -> tuple[Floats, tuple[int, int]]:
