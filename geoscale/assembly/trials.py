@@ -107,6 +107,11 @@ class Testimony(NamedTuple):
     clashes: bool  #: whether scans lie where the sensors of others saw empty space
 
     @property
+    def overlap(self) -> float:
+        """The largest that a witness has."""
+        return max((each.trial.evidence.overlap for each in self.witnesses), default=0.0)
+
+    @property
     def is_contradicted(self) -> bool:
         """Whether the scans conflict or slip away on most of the overlap of several witnesses."""
         overlaps = np.array([each.trial.evidence.overlap for each in self.witnesses])

@@ -1,12 +1,13 @@
 """Choosing among the ways in which two groups might lie on each other."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from geoscale.alignment.verifier import TRUSTED_LOG_ODDS, support
 from geoscale.assembly.layout import Poses, shows_object
-from geoscale.assembly.links import Link, Rival, is_vouched, poses_of
+from geoscale.assembly.links import SOLID_OVERLAP, Link, Rival, is_vouched, poses_of
 from geoscale.assembly.trials import Testimony, Trials
 from geoscale.surface.transforms import inverted
 
@@ -14,6 +15,9 @@ from geoscale.surface.transforms import inverted
 _OUTCLASSED = 30.0
 #: The rivals of a pair's best pose were sought if it has this support.
 _CHALLENGED = 0.5
+#: Any two shells fit rim to rim over less than this share, and then too little meets to conflict.
+#: So it takes like odds for such a placement to rival one with a solid overlap.
+_SLIVER = 0.15
 #: The most placements of two groups that are tried.
 _MOST_TRIED = 16
 
@@ -80,6 +84,8 @@ def weigh(trials: Trials, options: list[Placement], theirs: Poses, standard: Sta
         if (is_outclassed and not may_be_held) or _is_among(trials, option, tried):
             continue
         if len(tried) == _MOST_TRIED:
+            if standing and _is_sliver(option.pose.overlap, standing[0][1]):
+                continue
             return Verdict(None, AMBIGUOUS, refuted, leads)
         tried.append(option)
         testimony = trials.testimony(option.ours, theirs, option.ends)
@@ -93,6 +99,10 @@ def weigh(trials: Trials, options: list[Placement], theirs: Poses, standard: Sta
                 least, ties = option.pose.support / _OUTCLASSED, _ties(trials, option, options)
             standing.append((option, testimony))
     return Verdict(*_winner(trials, standing, options, theirs, standard), refuted, leads)
+
+
+def _is_sliver(overlap: float, beside: Testimony) -> bool:
+    return overlap < _SLIVER and beside.overlap > SOLID_OVERLAP
 
 
 def _is_among(trials: Trials, option: Placement, others: list[Placement]) -> bool:
@@ -152,6 +162,14 @@ def _odds(option: Placement, testimony: Testimony) -> float:
     return max(support(testimony.log_odds), option.pose.support)
 
 
+def _beyond_chance(option: Placement) -> float:
+    """The odds that a pose needs, if a better one of its pair is false.
+
+    That one shows how well the shape fits itself falsely, so the log-odds must go halfway to it.
+    """
+    return math.sqrt(poses_of(option.link)[0].support)
+
+
 def _winner(
     trials: Trials,
     standing: list[tuple[Placement, Testimony]],
@@ -163,7 +181,7 @@ def _winner(
     enough = support(standard.log_odds)
     for index in np.argsort(-odds, kind="stable")[: np.count_nonzero(odds >= enough)]:
         option, testimony = standing[index]
-        if option.pose.support < _CHALLENGED:
+        if option.pose.support < _CHALLENGED or odds[index] < _beyond_chance(option):
             continue
         # What one side of a symmetric object shares with the other may be far more than what it
         # shares with its true neighbour, so there the odds say little.
@@ -173,9 +191,11 @@ def _winner(
             for (rival, their_testimony), their_odds in zip(standing, odds, strict=True)
             if rival is not option
             and (
-                their_odds >= enough
-                or their_odds > odds[index] * support(0.0)
-                or _is_among(trials, rival, ties)
+                their_odds > odds[index] * support(0.0)
+                or (
+                    not _is_sliver(their_testimony.overlap, testimony)
+                    and (their_odds >= enough or _is_among(trials, rival, ties))
+                )
             )
         ]
         if all(each.conflicts.far_exceed(testimony.conflicts) for each in serious):

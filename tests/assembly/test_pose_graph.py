@@ -1,4 +1,5 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,6 +12,9 @@ from geoscale.assembly.links import Rival
 from geoscale.assembly.order import settled_by_order
 from geoscale.assembly.pose_graph import PoseGraph
 from geoscale.assembly.relaxation import loops_of, relaxed, residual
+from geoscale.assembly.trials import Conflicts, Trials, Witness
+from geoscale.assembly.trials import Testimony as Heard
+from geoscale.assembly.verdicts import Standard, placements, weigh
 from geoscale.surface.transforms import from_parts, inverted
 from tests.shapes import gap, truth
 
@@ -52,6 +56,28 @@ def test_the_ties_of_scans_that_do_not_meet_keep_no_groups_apart(views, features
     graph.grow([link(views, 0, 1, 30.0), link(views, 1, 2), unsure])
     (group,) = graph.groups
     assert gap(views[2], group[2], truth(views[2], views[0])) < 1e-6
+
+
+@pytest.mark.parametrize(("overlap", "is_joined"), [(0.07, True), (0.4, False)])
+def test_only_a_rival_with_more_than_a_sliver_in_common_keeps_groups_apart(
+    views, features, overlap, is_joined
+):
+    """Under both poses the scans are free of conflict, and the second has a tenth of the odds."""
+    true = truth(views[0], views[1])
+    tied = Rival(shift(x=1.0) @ true, overlap, 2.0, is_tied=True)
+    options = placements(
+        {0: np.eye(4)}, {1: np.eye(4)}, [gs.Link(0, 1, true, 0.8, 20.0, rivals=(tied,))]
+    )
+
+    class Told(Trials):
+        def testimony(self, ours, theirs, ends):
+            pose = tied if ours[0][0, 3] > 0.5 + true[0, 3] else options[0].pose
+            trial = SimpleNamespace(evidence=pose, conflicts=Conflicts(0.0, 1000.0))
+            trial.hypothesis = SimpleNamespace(support=pose.support, is_contradicted=False)
+            return Heard([Witness(0, 1, trial, True)], 0.0, clashes=False)
+
+    verdict = weigh(Told(features, False), options, {1: np.eye(4)}, Standard())
+    assert (verdict.chosen is options[0]) == is_joined
 
 
 def test_a_pose_that_its_pair_does_not_trust_is_settled_by_other_scans(views, features):
@@ -102,9 +128,14 @@ def test_a_steady_turn_overrules_one_pair_that_trusts_another_pose(boulder):
     assert gap(scans[3], settled.transform, truth(scans[3], scans[4])) < 1e-3
 
 
-def test_a_shuffled_view_that_fits_both_sides_of_a_part_is_not_put_on_the_wrong_one(data):
-    part = gs.read(data / "range/tless/obj_000006.ply")
-    scans = gs.synthetic.turntable(part, (115, 250, 160, 340, 25, 205, 70, 295))
+@pytest.mark.parametrize(
+    ("number", "angles"),
+    [(6, (115, 250, 160, 340, 25, 205, 70, 295)), (7, (100, 190, 325, 280, 145, 55, 235, 10))],
+    ids=["on the other side", "upside down, when better poses are refuted"],
+)
+def test_a_shuffled_view_that_fits_a_part_in_several_ways_is_not_misplaced(data, number, angles):
+    part = gs.read(data / f"range/tless/obj_{number:06}.ply")
+    scans = gs.synthetic.turntable(part, angles)
     groups = gs.assemble(scans).groups
     assert groups
     assert not any(wrong_scans(part, scans, group) for group in groups)
