@@ -30,5 +30,6 @@ on_edge = np.array(
 )
 gold = gs.reflectance.material("gold-paint")
 inserted = gs.scene.insert(f"{folder}/photo.jpg", scan, ring, base.transform @ on_edge, gold)
-assert inserted
+assert inserted, inserted.reason
+print(f"the light is uncertain by {inserted.uncertainty:.0%}")
 Image.fromarray(inserted.image).save("inserted.png")

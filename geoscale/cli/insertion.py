@@ -48,7 +48,7 @@ def write_inserted(
     up: list[float] | None,
     folder: Folder,
 ) -> str | None:
-    """Returns why nothing was written, if nothing was."""
+    """Returns why the picture is not to be trusted, or was not written."""
     scan = scans[0]
     if scans[1:] or scan.grid is None or scan.colors is None or wanted.mesh is None:
         raise gs.InputError("--insert needs one depth image, with its photograph as --color")
@@ -65,7 +65,7 @@ def write_inserted(
     light = read_light(wanted.light, wanted.lamps)
     photo = scan.colors[scan.grid] * (scan.grid >= 0)[..., None] if color is None else color
     found = gs.scene.insert(photo, scan, mesh, pose, brdf, light)
-    if found:
+    if found.coverage.any():
         write_image(folder.file("inserted.png"), exposed(found.image))
     return found.reason
 

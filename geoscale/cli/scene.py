@@ -74,7 +74,7 @@ def scene(
         if folder is not None:
             if mesh is not None:
                 facts["reason"] = write_inserted(wanted, scans, color, facts["up"], folder)
-                summary += [f"not inserted: {facts['reason']}"] * (facts["reason"] is not None)
+                summary += [f"not trusted: {facts['reason']}"] * (facts["reason"] is not None)
             facts["trusted"] = facts["reason"] is None
             folder.write_json("scene.json", facts)
             summary.append(folder.finish())

@@ -1,159 +1,242 @@
 """The light of a room, from the shading and the shadows in an RGB-D frame.
 
-The room outside the picture is taken to be as bright as the part in it. One lamp is added to that:
-the one that best explains the steps in brightness between near pixels of one colour. Both are
-then scaled so that the room's brightest paint has a usual albedo.
+Lamps are tried all round the object. The best one, those near it and a soft sky are then fitted to
+the frame, several times over with other parts of the picture counted. The mean of these estimates
+is the light. It is uncertain where they disagree on how the object looks, or explain little.
 """
 
-from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import gaussian_filter
 
-from geoscale._tables import sphere_points
-from geoscale._types import Floats, Integers
+from geoscale._tables import joined, rows_of, sphere_points
+from geoscale._types import Floats
+from geoscale.reflectance.brdf import BRDF
 from geoscale.reflectance.lights import Environment, Light, solid_angles, texel_directions
-from geoscale.scene.surroundings import Ground, Surroundings
-from geoscale.scene.transport import Illumination, Sites, Transport
+from geoscale.reflectance.meshes.rays import Tracer
+from geoscale.reflectance.rendering import reflected
+from geoscale.scene.shading import BLOCKS, Shading
+from geoscale.scene.surroundings import Surroundings
+from geoscale.scene.transport import Illumination, Lamps, Sites, Transport
+from geoscale.scene.unmixing import (
+    BRIGHTEST,
+    PATCHES,
+    SPREAD,
+    USUAL,
+    Unmixing,
+    evenly_by,
+    gathered,
+    patches,
+)
+from geoscale.surface.nearest import even_points
 from geoscale.surface.transforms import normalised
 
-#: Pixels are taken so many of the mesh's steps apart, and compared with those so many further on.
-_STRIDE, _OFFSETS = 2, ((0, 1), (1, 0), (0, 4), (4, 0))
-#: In logarithms: the difference in colour of two pixels that may have one paint, and the misfit of
-#: a step in brightness that is put down to the model.
-_HUE, _MISFIT = 0.25, 0.12
-#: What a step counts for that a lamp predicts and the picture lacks. A shadow that is a little out
-#: of place would otherwise cost twice as much as none, and the lamp would end up at the camera.
-_FALSE_STEP = 0.3
-#: The lamp is sought in so many directions, and at these distances over the frame's median depth.
-_DIRECTIONS, _DISTANCES = 120, (0.6, 30.0)
-#: Then so many places near the best are tried in each round, at these shares of its distance.
-_TRIES, _SCATTERS = 16, (0.25, 0.15, 0.08, 0.04)
-#: The lamp's irradiance, over that of the room's own light.
-_STRENGTHS = np.geomspace(0.25, 8, 6)
-#: A lamp must take away this share of the misfit. Otherwise a soft one stands overhead.
-_WORTH = 0.03
-#: The lamp's angular radius in radians, that of the soft one, and the rows of their picture.
-_SHARP, _SOFT, _ROWS = 0.07, 0.45, 48
-#: What the brightest fifth of a room may reflect, at least and at most; and what is usual.
-_DARKEST, _BRIGHTEST, _USUAL = 0.05, 1.5, 0.65
-#: A frame shows nothing of the light if its mean normal is this long, as that of one plane is.
-_ONE_PLANE = 0.98
-_RAYS = 32
+#: Lamps are tried in so many directions, and at these distances over the frame's median depth.
+_DIRECTIONS, _DISTANCES = 150, (0.5, 1.0, 50.0)
+#: So many more are tried where the photograph is clipped.
+_IN_VIEW = 8
+#: In each round after that: so many lamps are scattered by this angle about so many of the best.
+_ROUNDS = (32, 0.15, 8), (24, 0.1, 5), (18, 0.06, 3), (12, 0.03, 2)
+#: The estimates, and the difference in misfit below which they choose between lamps by chance.
+_ESTIMATES, _TIE = 12, 0.004
+#: A frame counts as so many measurements, times the square of the share of its shading that one
+#: lamp explains. In a frame of patterns and gloss, the assumptions decide.
+_MEASUREMENTS = 1400
+#: An estimate fits so many lamps within this angle of its best one, and so many from anywhere.
+_NEIGHBOURS, _ANGLE, _OTHERS = 24, 0.35, 12
+#: A lamp is spread over the sky, by this angle, unless that angle holds this share of all lamps.
+_SOFT, _GATHERED = 0.2, 0.15
+#: The most lamps that are rendered, and the rows of the sky.
+_LAMPS, _ROWS = 16, 24
+#: The colour of a paint that counts half as much as a grey one for the light's, in logarithms.
+_GREY = 0.25
+#: The estimates are compared at about so many of the object's points, and where its shadow
+#: takes this share of the light.
+_POINTS, _SHADED = 1000, 0.05
+#: The error over the estimates' spread; and the error that they share, over the square of the share
+#: of the shading that they leave unexplained. Both were fitted in rendered rooms.
+_PER_SPREAD, _UNEXPLAINED = 1.6, 0.5
+#: What the brightest parts of a room may reflect under a given light, at least and at most.
+_DARKEST, _LIGHTEST = 0.05, 1.5
+#: Walls are not continued beyond the picture if that raises a given light's misfit so many times.
+_WORSE = 1.1
+#: A pixel has so many rays to a given light.
+_RAYS = 48
 
 
-def exposed_for(light: Light, frame: Surroundings, ground: Ground | None) -> Light:
-    """A light as it is, if the frame could look as it does under it; or else scaled until so."""
-    albedo, factor = _exposure(Transport(frame, Illumination(light), ground))
-    return light if _DARKEST < albedo < _BRIGHTEST else light.scaled(factor)
+class Recovered(NamedTuple):
+    illumination: Illumination
+    uncertainty: float  #: the RMS error that is expected of the object and its shadow, as a share
 
 
-def _exposure(transport: Transport) -> tuple[float, float]:
-    """The albedo of a frame's brightest parts, and the factor on the light that makes it usual."""
-    frame, pixels = transport.frame, _pixels(transport.frame, 2 * _STRIDE)
-    sites, rays = next(transport.rays(transport.sites(pixels), None, _RAYS))
-    unlit = replace(transport, illumination=transport.illumination._replace(ambient=np.zeros(3)))
-    total = np.add(*transport.arriving(sites, rays, frame.radiance)[:2]).sum(axis=1).mean(axis=1)
-    bounced = unlit.arriving(sites, rays, frame.radiance)[1].sum(axis=1).mean(axis=1)
-    shown, direct = frame.radiance_at(sites.points, frame.radiance).mean(axis=1), total - bounced
-    is_lit = direct > max(direct.mean() / 2, 0)
-    if not is_lit.any() or not shown[is_lit].any():
-        return _USUAL, 1.0
-    wanted = np.maximum(shown / _USUAL - bounced, bounced / 4)
-    albedo, factor = np.quantile(
-        [shown[is_lit] / total[is_lit], wanted[is_lit] / direct[is_lit]], 0.8, axis=1
+class _Tried(NamedTuple):
+    arms: Floats  #: (k, 3) from the object's centre
+    irradiance: Floats  #: (k, n)
+    misfits: Floats  #: (k, blocks)
+    weights: Floats  #: (k, 2) of the sky and of the lamp
+
+
+def staged(
+    frame: Surroundings, shading: Shading, mesh: Tracer, light: Light
+) -> tuple[Transport, Light]:
+    """The room that suits a given light; and the light, scaled if it could not be the frame's."""
+    ground, furniture, tried = frame.ground_of(mesh), frame.furniture_around(mesh.centre), []
+    illumination = Illumination.of(light, frame.distance)
+    for walls, handicap in ((frame.walls, 1.0), ([], _WORSE))[: 2 if frame.walls else 1]:
+        transport = Transport(frame, ground, walls + furniture)
+        direct, bounced = (
+            shading.blur @ each.mean(axis=1)
+            for each in transport.irradiance(transport.sites(shading.pixels), illumination, _RAYS)
+        )
+        albedos = shading.shown.mean(axis=1) / (direct + bounced + shading.dark)
+        tried.append(
+            (handicap * shading.misfits(albedos[:, None]).sum(), transport, direct, bounced)
+        )
+    _, transport, direct, bounced = min(tried, key=lambda each: each[0])
+    shown, is_lit = shading.shown.mean(axis=1), direct > direct.mean() / 2
+    if not is_lit.any() or not frame.radiance.any():
+        return transport, light
+    wanted = np.maximum(shown / USUAL - bounced, bounced / 4)
+    ratios = shown[is_lit] / (direct + bounced)[is_lit], wanted[is_lit] / direct[is_lit]
+    albedo, factor = np.quantile(ratios, BRIGHTEST, axis=1)
+    return transport, light if _DARKEST < albedo < _LIGHTEST else light.scaled(factor)
+
+
+def recovered(transport: Transport, shading: Shading, mesh: Tracer, brdf: BRDF) -> Recovered:
+    unmixing, random = Unmixing(transport, shading, mesh.centre), np.random.default_rng(0)
+    tried = _searched(unmixing, random)
+    whole = float(shading.misfits(unmixing.shown[:, None]).sum()) + 1e-300
+    explained = max(1 - tried.misfits.sum(axis=1).min() / whole, 0) if whole > 1e-6 else 0.0
+    usuals = USUAL * np.exp(SPREAD * np.resize([1, -1], _ESTIMATES))
+    estimates = np.array([_estimate(unmixing, tried, explained, each, random) for each in usuals])
+    is_used = estimates[:, PATCHES:].sum(axis=0) > 0
+    tried, estimates = rows_of(tried, is_used), estimates[:, np.r_[[True] * PATCHES, is_used]]
+    weights = estimates.mean(axis=0)
+    albedos = unmixing.albedos(tried.irradiance.T, weights)
+    illumination = _illumination(mesh.centre, tried.arms, weights, _tint(shading, albedos))
+    pictures = _sketches(unmixing, tried, estimates, mesh, brdf)
+    spread = np.sqrt(pictures.var(axis=1).sum() / (np.square(pictures.mean(axis=1)).sum() + 1e-300))
+    unexplained = min(shading.misfits(albedos[:, None]).sum() / whole, 1) if explained else 1.0
+    return Recovered(
+        illumination, float(np.hypot(_PER_SPREAD * spread, _UNEXPLAINED * unexplained**2))
     )
-    return float(albedo), float(factor)
 
 
-def hides_light(frame: Surroundings) -> str | None:
-    """Why the light cannot be found in a frame, if it cannot."""
-    pixels = _pixels(frame, _STRIDE)
-    if not frame.radiance[pixels].any():
-        return "the photograph is black, and shows nothing of the light; give light="
-    if np.linalg.norm(frame.normals[pixels].mean(axis=0)) > _ONE_PLANE:
-        return "the frame is one plane, whose shading does not tell the light; give light="
-    return None
+def _searched(unmixing: Unmixing, random: np.random.Generator) -> _Tried:
+    frame, ground = unmixing.transport.frame, unmixing.transport.ground
+    clipped = unmixing.shading.is_blown
 
+    def possible(arms: Floats) -> Floats:
+        """A lamp in the picture would show there."""
+        pixels, is_inside = frame.pixels_of(unmixing.centre + arms)
+        is_far = np.linalg.norm(arms, axis=1) > _DISTANCES[-1] / 3 * frame.distance
+        return arms[~is_inside | clipped[pixels] | is_far]
 
-def recovered(frame: Surroundings, ground: Ground | None, centre: Floats) -> Illumination:
-    """The light as it is at a point."""
-    pixels, up = _pixels(frame, _STRIDE), np.array([0, -1.0, 0])
-    shown = frame.radiance[pixels]
-    ambient, white = shown.mean(axis=0), np.quantile(shown, 0.95, axis=0) + 1e-300
-    transport = Transport(frame, Illumination(Environment.uniform(0), ambient), ground)
-    fit = _Fit(transport, pixels, centre)
+    def trial(arms: Floats) -> _Tried:
+        irradiance = unmixing.lamps(arms)
+        return _Tried(arms, irradiance.T, *unmixing.tried(irradiance))
+
     directions = sphere_points(_DIRECTIONS)
     if ground is not None:
-        up = normalised(ground.normal)
-        directions = directions[directions @ up > 0.1]
-    depth, random = np.median(frame.depth[pixels]), np.random.default_rng(0)
-    misfit, strength, arm = fit.best(np.vstack([depth * each * directions for each in _DISTANCES]))
-    for scatter in _SCATTERS:
-        steps = random.normal(0, scatter * np.linalg.norm(arm), (_TRIES, 3))
-        misfit, strength, arm = fit.best(np.vstack([arm, arm + steps]))
-    is_found = misfit < (1 - _WORTH) * fit.misfit(fit.ambient)
-    if not is_found:
-        strength, arm = 1.0, _DISTANCES[0] * depth * up
-    cosines = texel_directions(_ROWS, 2 * _ROWS) @ normalised(arm)
-    disc = np.exp((cosines - 1) / (_SHARP if is_found else _SOFT) ** 2 * 2)
-    disc /= solid_angles(*disc.shape) @ disc.sum(axis=1)
-    power = np.pi * strength * ambient.mean() * white / white.mean()
-    found = Illumination(Environment(disc[..., None] * power), ambient, float(np.linalg.norm(arm)))
-    factor = _exposure(Transport(frame, found, ground))[1]
-    return Illumination(found.light.scaled(factor), factor * ambient, found.reach)
+        directions = directions[directions @ ground.plane[:3] > 0.05]
+    bright = frame.points[clipped & frame.is_seen]
+    in_view = 0.95 * bright[:: 1 + len(bright) // _IN_VIEW] - unmixing.centre
+    around = np.vstack([each * frame.distance * directions for each in _DISTANCES])
+    tried = trial(np.vstack([possible(around), in_view]))
+    for count, angle, best in _ROUNDS:
+        arms = tried.arms[np.resize(tried.misfits.sum(axis=1).argsort()[:best], count)]
+        nearness = _nearness(arms, frame) + random.normal(0, 3 * angle, count)
+        directions = normalised(normalised(arms) + random.normal(0, angle, arms.shape))
+        lengths = frame.distance / nearness.clip(1 / _DISTANCES[-1], 3)
+        if len(arms := possible(lengths[:, None] * directions)):
+            tried = joined([tried, trial(arms)])
+    return tried
 
 
-def _pixels(frame: Surroundings, stride: int) -> tuple[Integers, ...]:
-    """An even sample of the rows and columns that have a depth."""
-    is_seen = frame.is_seen[frame.coarse]
-    stride = stride if is_seen[::stride, ::stride].any() else 1
-    places = np.nonzero(is_seen[::stride, ::stride])
-    return tuple(frame.step * stride * each + frame.step // 2 for each in places)
+def _nearness(arms: Floats, frame: Surroundings) -> Floats:
+    return frame.distance / np.linalg.norm(arms, axis=1)
 
 
-class _Fit:
-    """How well lamps explain a frame. Brightness is in units of the frame's mean."""
+def _estimate(
+    unmixing: Unmixing, tried: _Tried, explained: float, usual: float, random: np.random.Generator
+) -> Floats:
+    """The weights of the sky's patches and of all lamps, by a Bayesian bootstrap of the blocks."""
+    counts = random.dirichlet(np.ones(np.prod(BLOCKS)))
+    best = np.argmin(
+        len(counts) * tried.misfits @ counts - _TIE * random.gumbel(size=len(tried.arms))
+    )
+    directions, nearness = normalised(tried.arms), _nearness(tried.arms, unmixing.transport.frame)
+    is_near = directions @ directions[best] > np.cos(_ANGLE)
+    is_near &= np.abs(nearness - nearness[best]) < 2 * _ANGLE
+    near = random.permutation(np.flatnonzero(is_near))[:_NEIGHBOURS]
+    chosen = np.unique([best, *near, *random.integers(len(directions), size=_OTHERS)])
+    sky, lamp = tried.weights[best]
+    start = np.r_[np.full(PATCHES, sky), lamp * (chosen == best)]
+    weights = np.zeros(PATCHES + len(directions))
+    weights[np.r_[:PATCHES, PATCHES + chosen]] = unmixing.fitted(
+        tried.irradiance[chosen].T, start, _MEASUREMENTS * explained**2 * counts, usual
+    )
+    return weights
 
-    def __init__(self, transport: Transport, pixels: tuple[Integers, ...], centre: Floats) -> None:
-        frame = transport.frame
-        self.tracer, self.centre = frame.tracer, centre
-        self.sites: Sites = transport.sites(pixels)
-        unit = transport.illumination.ambient.mean() + 1e-300
-        self.ambient = transport.irradiance(self.sites, 2 * _RAYS).mean(axis=1) / unit + 0.05
-        blurred = gaussian_filter(frame.radiance, frame.step / 3, axes=(0, 1))
-        logs = np.log(blurred[pixels] / unit + 0.02)
-        places = tuple(each // (frame.step * _STRIDE) for each in pixels)
-        numbers = np.full([each.max() + 1 + np.max(_OFFSETS) for each in places], -1)
-        numbers[places] = np.arange(len(logs))
-        second = np.concatenate([numbers[places[0] + r, places[1] + c] for r, c in _OFFSETS])
-        first = np.tile(numbers[places], len(_OFFSETS))[second >= 0]
-        second = second[second >= 0]
-        steps = logs[first] - logs[second]
-        is_kept = np.ptp(steps, axis=1) < _HUE
-        self.pairs, self.steps = (first[is_kept], second[is_kept]), steps[is_kept].mean(axis=1)
 
-    def misfit(self, irradiance: Floats) -> Floats:
-        """For some irradiances (..., n). A step that is far off is paint, and costs 1 at most."""
-        logs = np.log(irradiance, dtype=np.float32)
-        squares = np.square(logs[..., self.pairs[0]] - logs[..., self.pairs[1]] - self.steps)
-        return (squares / (squares + _MISFIT**2)) @ np.where(
-            np.abs(self.steps) < _MISFIT, _FALSE_STEP, 1
-        )
+def _tint(shading: Shading, albedos: Floats) -> Floats:
+    """(3,) the light's colour: that of the surfaces that are bright and nearly grey."""
+    hues = np.log(shading.shown) - np.log(shading.shown).mean(axis=1, keepdims=True)
+    weights = np.minimum(albedos, 1) ** 2 / (_GREY**2 + np.vecdot(hues, hues)) + 1e-300
+    tint = np.exp(weights @ hues / weights.sum())
+    return tint / tint.mean()
 
-    def best(self, arms: Floats) -> tuple[float, float, Floats]:
-        """The misfit, strength and place of the best of some lamps (k, 3) about the centre."""
-        origins, tried = self.sites.points + self.sites.lifts, []
-        for arm in arms:
-            ways = self.centre + arm - origins
-            lengths = np.linalg.norm(ways, axis=1)
-            ways /= lengths[:, None]
-            is_lit = (
-                self.tracer.distances(origins, self.sites.normals, ways[:, None])[:, 0] > lengths
-            )
-            shading = (
-                np.vecdot(ways, self.sites.normals).clip(0) * is_lit * (arm @ arm) / lengths**2
-            )
-            misfits = self.misfit(self.ambient + _STRENGTHS[:, None] * shading)
-            tried.append((float(misfits.min()), float(_STRENGTHS[misfits.argmin()]), arm))
-        return min(tried, key=lambda each: each[0])
+
+def _illumination(centre: Floats, arms: Floats, weights: Floats, tint: Floats) -> Illumination:
+    """Lamps on which the estimates differ are spread over the sky, and cast no sharp shadow."""
+    texels = texel_directions(_ROWS, 2 * _ROWS)
+    directions, powers = normalised(arms), weights[PATCHES:]
+    is_sharp = (directions @ directions.T > np.cos(_SOFT)) @ powers > _GATHERED * powers.sum()
+    discs = np.exp((texels @ directions[~is_sharp].T - 1) / _SOFT**2 * 2)
+    discs /= solid_angles(_ROWS, 2 * _ROWS) @ discs.sum(axis=1)
+    sky = patches(texels) @ weights[:PATCHES] + np.pi * discs @ powers[~is_sharp]
+    sharp = powers * is_sharp
+    counts = np.bincount(evenly_by(sharp, _LAMPS) if sharp.any() else [], minlength=len(arms))
+    arms, powers = arms[counts > 0], counts[counts > 0] * sharp.sum() / _LAMPS
+    lamps = Lamps(centre + arms, np.outer(np.pi * powers * np.vecdot(arms, arms), tint))
+    return Illumination(Environment(sky[..., None] * tint), lamps)
+
+
+def _sketches(
+    unmixing: Unmixing, tried: _Tried, estimates: Floats, mesh: Tracer, brdf: BRDF
+) -> Floats:
+    """(n, estimates) the grey radiance of points of the object and of its shadow, under each.
+
+    A point is weighted by the root of the share of the picture that it stands for.
+    """
+    transport, (sky, lamps) = unmixing.transport, np.vsplit(estimates.T, [PATCHES])
+    places, (sites, pixels) = mesh.centre + tried.arms, _shown_sites(transport.frame, mesh)
+    if not len(pixels):
+        return np.zeros((0, len(estimates)))
+    bounced, open_sky = gathered(transport, sites, unmixing.shading.bright)
+    own = brdf.albedo().mean() * (bounced.mean(axis=1, keepdims=True) + open_sky @ sky)
+    directions, falloffs = transport.lamplight(sites, places)
+    falloffs *= mesh.is_open(sites.points, sites.normals, directions)
+    values = reflected(sites.normals[:, None], brdf, directions, sites.views[:, None]).mean(axis=2)
+    own += np.pi * values * falloffs * np.vecdot(tried.arms, tried.arms) @ lamps
+
+    (points, normals, *_), lit = unmixing.sites, tried.irradiance.T
+    is_blocked = ~mesh.is_open(points, normals, normalised(places - points[:, None]))
+    whole = unmixing.bounced[:, None] + unmixing.sky @ sky + lit @ lamps
+    losses = lit * is_blocked @ lamps / whole
+    is_shaded = mesh.is_open(points, normals, -normalised(points)[:, None])[:, 0]
+    is_shaded &= losses.mean(axis=1) > _SHADED
+    shadow = (unmixing.shown[:, None] * (1 - losses))[is_shaded]
+    return np.vstack([own * np.sqrt(pixels)[:, None], shadow * unmixing.shading.spacing])
+
+
+def _shown_sites(frame: Surroundings, mesh: Tracer) -> tuple[Sites, Floats]:
+    """Points of the object that the camera sees, and how many pixels each stands for."""
+    points, normals, _ = even_points(mesh.mesh.samples, _POINTS)
+    views, (pixels, is_shown) = -normalised(points), frame.pixels_of(points)
+    cosines = np.vecdot(normals, views)
+    sites = Sites(points, normals * np.sign(cosines)[:, None], views, np.zeros(points.shape))
+    is_shown &= mesh.is_open(points, sites.normals, views[:, None])[:, 0]
+    is_shown &= ~(points[:, 2] > frame.limits[pixels])
+    areas = mesh.mesh.samples.areas.sum() / len(points) * np.abs(cosines[is_shown])
+    return rows_of(sites, is_shown), areas * (frame.camera.matrix[0, 0] / points[is_shown, 2]) ** 2
