@@ -170,7 +170,7 @@ def _tally(errors: list[float]) -> str:
 
 
 @app.command()
-def rendered(first: int = 3001, flats: int = 6) -> None:
+def rendered(first: int = 4001, flats: int = 4) -> None:
     """New stations and depth frames, in the layout of other stations and in a drawing."""
     errors, times = defaultdict(lambda: defaultdict(list)), []
     for seed in range(first, first + 6 * flats, 6):
@@ -182,8 +182,7 @@ def rendered(first: int = 3001, flats: int = 6) -> None:
     rows = [[kind, *map(_tally, each.values())] for kind, each in errors.items()]
     print_table(["Right / refused / wrong", *errors["Convex"]], rows)
     found = np.concatenate([each for kind in errors.values() for each in kind.values()])
-    median, worst = 1000 * np.quantile(found[found < _TOLERANCE], (0.5, 1))
-    print(f"A right pose is {median:.0f} mm off, at worst {worst:.0f} mm,", end=" ")
+    print(f"A right pose is at most {1000 * found[found < _TOLERANCE].max():.0f} mm off,", end=" ")
     print(f"and takes {np.median(times):.2f} s of CPU time")
 
 

@@ -31,9 +31,9 @@ _VERIFIED = 8
 _ELSEWHERE, _MOST_ROOMS = 0.7, 3
 #: In square storeys: the floor of a room.
 _ROOM = 4.0
-#: A place is ahead of another by at most these log-odds for each square storey more of its walls
-#: that agree. A sliver of wall may be a door's jamb or the side of a cupboard.
-_PER_WALL = 40.0
+#: The least and the most log-odds that a place gains on another for each square storey more of its
+#: walls that agree. A sliver of wall may be a door's jamb or the side of a cupboard.
+_PER_WALL = 2.0, 40.0
 
 
 class Ranked(NamedTuple):
@@ -52,7 +52,8 @@ def ranked(sight: Sight, poses: Floats) -> list[Ranked]:
         return []
     odds = odds[np.minimum(np.arange(len(places)), _VERIFIED - 1)]
     walls = np.array([each.wall_area for each in places])
-    odds = np.maximum(odds, odds.max() - _PER_WALL * (walls[odds.argmax()] - walls).clip(0))
+    lead, (least, most) = (walls[odds.argmax()] - walls).clip(0), _PER_WALL
+    odds = odds.clip(odds.max() - most * lead, odds.max() - least * lead)
     rooms = np.clip(sight.storey.floor_area / _ROOM, 1, _MOST_ROOMS)
     confidences = softmax([*odds, _ELSEWHERE + np.log(rooms)]).tolist()
     found = zip(places, hypotheses, confidences, strict=False)
