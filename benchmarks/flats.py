@@ -170,7 +170,7 @@ def _tally(errors: list[float]) -> str:
 
 
 @app.command()
-def rendered(first: int = 4001, flats: int = 4) -> None:
+def rendered(first: int = 5001, flats: int = 4) -> None:
     """New stations and depth frames, in the layout of other stations and in a drawing."""
     errors, times = defaultdict(lambda: defaultdict(list)), []
     for seed in range(first, first + 6 * flats, 6):

@@ -72,6 +72,12 @@ def test_neither_another_room_nor_a_mirror_image_is_placed(flat, plan):
         assert not gs.register(scan, plan)
 
 
+def test_a_station_that_sees_through_a_row_of_doors_is_placed():
+    flat = Flat.of([4001, 4003, 4005, 4005, 4002])
+    scan = station(flat.inside(0), 3)
+    assert error_of(gs.register(scan, flat.drawing()), scan, scan.pose) < 0.02
+
+
 def test_one_corner_does_not_tell_the_place(flat, plan):
     scan, truth = scanned(flat, 0)
     x, y, _ = apply(truth, scan.points).T

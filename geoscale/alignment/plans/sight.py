@@ -142,7 +142,9 @@ def sights_of(scan: Features, storey: Storey, scale: float) -> list[Sight]:
 
     There are none if it is too small for a room, or was taken from too far off to be of one.
     """
-    shrink, points = scale / storey.height, scan.original_points(_FEW).points
+    shrink = scale / storey.height
+    # By count and not by area, since a few points far off stand for much of it.
+    points = scan.surface.points[:: 1 + len(scan.surface.points) // _FEW]
     if shrink * scan.space.size < _SMALLEST:
         return []
     if scan.surface.sensor is not None and np.median(_ranges(scan, points, shrink)) > _FURTHEST:
