@@ -6,12 +6,18 @@ All is in a survey's upright axes.
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from geoscale._types import Booleans, Floats
+from geoscale._tables import rows_of
+from geoscale._types import Booleans, Floats, Integers
 from geoscale.scene.survey import Survey
+from geoscale.surface.transforms import normalised
 
 #: Cosines: a cell faces a plane's way within 45°; and a floor or wall is true to 6°.
 _FACING, _TRUE = 0.7, np.cos(np.radians(6))
+#: A cosine: how far from an axis a false line may run. A face is scattered if fewer than this
+#: share of its cells lie amid others of them.
+_NEAR_AXIS, _SCATTERED = np.cos(np.radians(20)), 0.35
 #: A point is behind a plane by more than this many margins.
 _BEHIND = 1.5
 #: Over the scene's height: how deep doors and windows are set into a wall.
@@ -22,13 +28,29 @@ _STRAY = 0.01
 _LEAST_AREA = 0.004
 #: A room is at least this many times as high as a sensor stands.
 _PER_EYE_HEIGHT = 1.7
+#: In metres: a usual room's height; and the least and the most that a scan shows of a room's.
+_USUAL_HEIGHT, _LEAST_HEIGHT, _MOST_HEIGHT = 2.6, 1.0, 5.0
+#: A sine. The picture's border and mixed pixels make false planes, which the sensor sees edge-on.
+_EDGE_ON = 0.08
+#: The least area of a face's inner cells, over the square of the scene's height.
+_LEAST_INNER = 0.002
+#: Over the room's height: the least gap between two stretches of wall.
+GAP = 0.08
+#: In metres. What is less than so far below the sensor is a table or a seat, unless it is broader.
+_LOW_EYE, _TABLE = 0.9, 1.0
+#: In metres: a ceiling is so far above the floor and the sensor, unlike the bottom of a shelf.
+_LOWEST_CEILING, _HEADROOM = 2.0, 0.3
 #: Over the room's height: how near to the ceiling a wall is seen to come, and how deep and how
 #: wide the side of tall furniture may be.
 _REACHES, _FURNITURE = 0.08, 0.36
-#: What a face counts for that may be the side of such furniture.
-_DOUBTFUL = 0.1
+#: Over the room's height: the least depth of furniture.
+_SHALLOW = 0.09
+#: Furniture backs onto a face if it comes so close, over the room's height, along this share of it.
+_CLOSE, _BACKED_SHARE = 0.14, 0.3
+#: What a face counts for that may be such furniture's; and one that other furniture partly hides.
+_DOUBTFUL, _BACKED = 0.1, 2.0
 #: A face casts that doubt on one in front of it if it has this share of its area.
-_RIVAL = 0.6
+_RIVAL = 0.3
 #: A wall is judged in upright strips this many cells wide.
 _STRIP = 2.5
 _MOST_WALLS, _SEARCHES = 28, 3
@@ -40,6 +62,7 @@ class Storey(NamedTuple):
     bottom: float  #: the floor, or else the lowest point
     top: float
     scale: float  #: the room's height, or an estimate of it
+    metre: float  #: in the scan's units, as its height suggests
 
 
 class Line(NamedTuple):
@@ -61,35 +84,61 @@ class Line(NamedTuple):
 
 
 def find_storey(survey: Survey) -> Storey:
-    floor, ceiling = _last_level(survey, 1.0), _last_level(survey, -1.0)
     lowest, highest = np.quantile(survey.cells.points[:, 2], (0.002, 0.998))
-    bottom, top = lowest if floor is None else floor, highest if ceiling is None else ceiling
+    eye = np.median(survey.sensors[:, 2]) if len(survey.sensors) else np.nan
+    metre = _metre(np.fmax(highest - lowest, _PER_EYE_HEIGHT * (eye - lowest)), survey.has_unit)
+    floor, breadth = _last_level(survey, 1.0)
+    if floor is not None and eye - floor < _LOW_EYE * metre and breadth < _TABLE * metre:
+        floor = None
+    ceiling, _ = _last_level(survey, -1.0)
+    bottom = lowest if floor is None else floor
+    if ceiling is not None:
+        is_low = floor is not None and ceiling - floor < _LOWEST_CEILING * metre
+        ceiling = None if is_low or ceiling - eye < _HEADROOM * metre else ceiling
+    top = highest if ceiling is None else ceiling
     scale = top - bottom
-    if ceiling is None and len(survey.sensors):
-        scale = max(scale, _PER_EYE_HEIGHT * (np.median(survey.sensors[:, 2]) - bottom))
-    return Storey(floor, ceiling, float(bottom), float(top), float(scale))
+    if floor is None or ceiling is None:
+        scale = max(scale, _USUAL_HEIGHT * metre)
+    return Storey(floor, ceiling, float(bottom), float(top), float(scale), metre)
 
 
-def _last_level(survey: Survey, facing: float) -> float | None:
-    """The z of the largest level plane that faces up (1) or down (−1) and has nothing behind it."""
+def _metre(height: float, has_unit: bool) -> float:
+    """A power of ten, if one makes this the height of a room. Otherwise it is a usual room's."""
+    power = 10 ** np.floor(np.log10(max(height, 1e-300) / _LEAST_HEIGHT))
+    return float(power if has_unit and height < _MOST_HEIGHT * power else height / _USUAL_HEIGHT)
+
+
+def _last_level(survey: Survey, facing: float) -> tuple[float | None, float]:
+    """The z and the breadth of the largest level plane that faces up (1) or down (−1) and has
+    nothing behind it."""
     cells, margins = survey.cells, survey.margins((0, 0, 1))
     is_level, weights = facing * cells.normals[:, 2] > _FACING, cells.weights
-    best, largest = None, _LEAST_AREA * survey.span**2
+    best, breadth, largest = None, 0.0, 0.0
     for point, normal in survey.planes(is_level):
         held = is_level & (np.abs((cells.points - point) @ normal) < margins)
         if facing * normal[2] < _TRUE or weights[held].sum() <= largest:
             continue
         height = _median(cells.points[held, 2], weights[held])
         behind = facing * (height - cells.points[:, 2]) > _BEHIND * margins + survey.thickness
-        if weights[behind].sum() < _STRAY * weights.sum():
+        if weights[behind].sum() < _STRAY * weights.sum() and _is_face(survey, held, normal):
             best, largest = height, weights[held].sum()
-    return best
+            breadth = np.ptp(np.quantile(cells.points[held, :2], (0.002, 0.998), axis=0), 0).min()
+    return best, breadth
+
+
+def _is_face(survey: Survey, held: Booleans, normal: ArrayLike) -> bool:
+    """Whether the cells on a plane are a surface: not scattered, a mere line, or seen edge-on."""
+    cells = rows_of(survey.cells, held)
+    cosines = np.abs(normalised(cells.points - cells.eyes) @ np.asarray(normal))
+    is_inner = survey.surrounded(held)[held]
+    return bool(cells.areas[is_inner & (cosines > _EDGE_ON)].sum() > _LEAST_INNER * survey.span**2)
 
 
 def find_walls(survey: Survey, storey: Storey) -> list[Line]:
     """The upright planes that are walls somewhere, the best supported first."""
     faces = _squared_up(survey, _upright_faces(survey))
-    lines = [_voted(line, held, survey, storey, faces) for line, held in faces]
+    tall = [(line, _tall(line, held, survey)) for line, held in faces]
+    lines = [_voted(line, members, survey, storey, tall) for line, members in tall]
     supports = np.array([line.votes.clip(0).sum() for line in lines])
     order = np.argsort(-supports, kind="stable")[:_MOST_WALLS]
     return [lines[k] for k in order if supports[k] > _DOUBTFUL * _LEAST_AREA * storey.scale**2]
@@ -119,10 +168,24 @@ def _upright_faces(survey: Survey) -> list[tuple[Line, Booleans]]:
             for _ in range(2):
                 held = free & _holds(line, survey)
                 line = _fitted(line, cells.points[held], cells.weights[held])
-            if cells.areas[held].sum() > _LEAST_AREA * survey.span**2:
+            if (axis := _likelier_axis(line, held, survey)) is not None:
+                for _ in range(2):
+                    line = _fitted(line, cells.points[held], cells.weights[held], axis)
+                    held = free & _holds(line, survey)
+            if _is_face(survey, held, [*line.normal, 0]):
                 faces.append((line, held))
             free &= ~held
     return faces
+
+
+def _likelier_axis(line: Line, held: Booleans, survey: Survey) -> Floats | None:
+    """The room's axis near to a line that its own cells belie, as a slice through noise does."""
+    axis, cells = np.eye(2)[np.abs(line.normal).argmax()], rows_of(survey.cells, held)
+    if not held.any() or abs(axis @ line.normal) < _NEAR_AXIS:
+        return None
+    facing = normalised(cells.weights @ cells.normals[:, :2])
+    is_scattered = survey.surrounded(held)[held].mean() < _SCATTERED
+    return axis if is_scattered or abs(facing @ axis) > max(facing @ line.normal, _TRUE) else None
 
 
 def _holds(line: Line, survey: Survey) -> Booleans:
@@ -177,40 +240,75 @@ def _squared_up(survey: Survey, faces: list[tuple[Line, Booleans]]) -> list[tupl
     return squared
 
 
-def _voted(
-    line: Line, held: Booleans, survey: Survey, storey: Storey, faces: list[tuple[Line, Booleans]]
-) -> Line:
-    """A strip of a face is wall unless something is seen over its top, as over furniture."""
-    points, weights = survey.cells.points[held], survey.cells.weights[held]
-    places, (crossed, heights, through) = points[:, :2] @ line.along, seen_through(line, survey)
-    width = _STRIP * survey.spacing
+def _tall(line: Line, held: Booleans, survey: Survey) -> Integers:
+    """A face's cells in order along it, but for the strips that something is seen over."""
+    members, (crossed, heights, _) = np.flatnonzero(held), seen_through(line, survey)
+    points, width = survey.cells.points[members], _STRIP * survey.spacing
+    places = points[:, :2] @ line.along
     strips = np.floor((places - places.min()) / width).astype(int)
     tops = np.full(strips.max() + 2, -np.inf)
     np.maximum.at(tops, strips, points[:, 2])
     others = np.floor((crossed - places.min()) / width).astype(int).clip(-1, len(tops) - 1)
     is_overlooked = np.zeros(len(tops), bool)
     is_overlooked[others[heights > tops[others] + survey.spacing]] = True
-    is_wall = ~is_overlooked & (tops > -np.inf)
-    reaches = tops > (np.inf if storey.ceiling is None else storey.top - _REACHES * storey.scale)
-    beside = np.abs(crossed - np.median(places)) < np.ptp(places) / 2 + _STRIP * width
-    has_end = through[beside].sum() > _LEAST_AREA * storey.scale**2
-    length = is_wall.sum() * width if has_end else np.inf
-    area = _RIVAL * survey.cells.areas[held].sum()
-    rivals = [each for each, own in faces if survey.cells.areas[own].sum() > area]
-    trust = np.where(reaches, 1.0, _trust_in_low(line, length, storey, rivals))
-    votes = weights * (trust * is_wall)[strips]
+    order = np.argsort(places)
+    return members[order[~is_overlooked[strips[order]]]]
+
+
+def _voted(
+    line: Line, members: Integers, survey: Survey, storey: Storey, tall: list[tuple[Line, Integers]]
+) -> Line:
+    """Each stretch of a tall face counts as wall, and for little if it may be a wardrobe's."""
+    cells, (crossed, _, through) = survey.cells, seen_through(line, survey)
+    places, votes = cells.points[members, :2] @ line.along, cells.weights[members]
+    ends = np.flatnonzero(np.diff(places) > GAP * storey.scale) + 1
+    for own in np.split(np.arange(len(members)), ends):
+        if len(own) < 3:
+            votes[own] = 0
+            continue
+        points, (first, last) = cells.points[members[own]], places[own[[0, -1]]]
+        reach = np.quantile(points[:, 2], 0.98) - storey.top
+        if storey.ceiling is not None and reach > -_REACHES * storey.scale:
+            continue
+        # The rays that pass a face's end cross its plane far off, if it is seen from the side.
+        near = np.clip(last - first, GAP * storey.scale, _FURNITURE * storey.scale)
+        is_beside = np.maximum(first - crossed, crossed - last) < near
+        has_end = through[is_beside].sum() > _LEAST_AREA * storey.scale**2
+        area = _RIVAL * cells.areas[members[own]].sum()
+        if any(
+            (has_end or each.normal @ line.normal > _TRUE)
+            and cells.areas[its].sum() > area
+            and _stands_against(points, line, each, storey)
+            for each, its in tall
+        ):
+            votes[own] *= _DOUBTFUL
+        elif _is_backed_onto(points, line, survey, storey):
+            votes[own] *= _BACKED
+        elif has_end and last - first < _FURNITURE * storey.scale:
+            votes[own] *= _DOUBTFUL
     return line._replace(places=np.append(places, crossed), votes=np.append(votes, -through))
 
 
-def _trust_in_low(line: Line, length: float, storey: Storey, rivals: list[Line]) -> float:
-    """A face whose top is out of view may be a wardrobe's if it ends soon or hides another."""
-    depth = _FURNITURE * storey.scale
-    gaps = [line.offset - each.offset for each in rivals if each.normal @ line.normal > _TRUE]
-    return (
-        _DOUBTFUL
-        if length < depth or any(RECESS * storey.scale < gap < depth for gap in gaps)
-        else 1.0
+def _stands_against(points: Floats, face: Line, wall: Line, storey: Storey) -> bool:
+    """Whether a face is where the front or the side of a wardrobe against a wall would be."""
+    cosine = face.normal @ wall.normal
+    if not (cosine > _TRUE or cosine**2 < 1 - _TRUE**2):
+        return False
+    nearest, furthest = np.quantile(wall.heights(points), (0.02, 0.98)) / storey.scale
+    return bool(nearest > -RECESS and _SHALLOW < furthest < _FURNITURE)
+
+
+def _is_backed_onto(points: Floats, face: Line, survey: Survey, storey: Storey) -> bool:
+    """Whether furniture stands close before most of a face. None is put before a wardrobe."""
+    places, cells = points[:, :2] @ face.along, survey.cells
+    before, heights = face.heights(cells.points), cells.points[:, 2] - storey.bottom
+    is_close = (before > _BEHIND * survey.margins([*face.normal, 0])) & (
+        before < _CLOSE * storey.scale
     )
+    is_close &= (heights > _SHALLOW * storey.scale) & (cells.points[:, 2] < points[:, 2].max())
+    along = cells.points[survey.surrounded(is_close), :2] @ face.along
+    strips = np.linspace(places.min(), places.max(), 9)
+    return bool(np.mean(np.histogram(along, strips)[0] > 0) > _BACKED_SHARE)
 
 
 def _median(values: Floats, weights: Floats) -> float:

@@ -14,15 +14,14 @@ from scipy.optimize import Bounds, LinearConstraint, milp
 from scipy.sparse import coo_array
 
 from geoscale._types import Floats, Integers
-from geoscale.scene.bounds import RECESS, Line, Storey, seen_through
+from geoscale.scene.bounds import GAP, RECESS, Line, Storey, seen_through
 from geoscale.scene.survey import Survey
 
 #: Over the square of the room's height: the cost of a corner. Over its height: that of a length of
 #: wall, which only decides between outlines that are otherwise as good.
 _CORNER, _LENGTH = 0.03, 0.002
-#: Over the room's height: how far the open sides lie beyond all that was seen, and the least gap
-#: between two stretches of wall, or between a supposed wall and another.
-_PADDING, _GAP = 0.05, 0.08
+#: Over the room's height: how far the open sides lie beyond all that was seen.
+_PADDING = 0.05
 #: Regions are told apart by one bit for each line.
 _MOST_LINES = 44
 #: The bits of the four open sides, which come first.
@@ -68,7 +67,7 @@ def _open_sides(main: Line, survey: Survey, storey: Storey) -> list[Line]:
 
 def _hidden_returns(lines: list[Line], survey: Survey, storey: Storey) -> list[Line]:
     """Where a wall ends and more is seen beyond it, another must run back from its end, unseen."""
-    gap, returns = _GAP * storey.scale, list[Line]()
+    gap, returns = GAP * storey.scale, list[Line]()
     for wall in lines:
         solid, crossed = np.sort(wall.places[wall.votes > 0]), wall.places[wall.votes < 0]
         for stretch in np.split(solid, np.flatnonzero(np.diff(solid) > gap) + 1):
@@ -76,10 +75,10 @@ def _hidden_returns(lines: list[Line], survey: Survey, storey: Storey) -> list[L
                 continue
             for sign, end in ((-1, stretch[0]), (1, stretch[-1])):
                 beyond = sign * (crossed - end)
-                beyond = beyond[(beyond > 0) & (beyond < 2 * gap)]
-                if not len(beyond):
+                unseen = beyond[beyond > 0].min(initial=np.inf)
+                if unseen > max(2 * gap, stretch[-1] - stretch[0]):
                     continue
-                line = Line(sign * wall.along, sign * end + beyond.min())
+                line = Line(sign * wall.along, sign * end + unseen / 2)
                 corner = wall.offset * wall.normal + line.offset * line.normal
                 alike = [each for each in lines + returns if each.normal @ line.normal > 0.9]
                 if all(abs(each.heights(corner)) > gap for each in alike if not each.is_open):

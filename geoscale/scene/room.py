@@ -87,6 +87,9 @@ class Shell(NamedTuple):
                 places = eye[..., :2] @ line.along + run * (rays[..., :2] @ line.along)
                 within = from_afar | (places >= start @ line.along)
                 within &= to_afar | (places <= end @ line.along)
+                if self.storey.floor is None:
+                    lowest = self.storey.bottom - 2 * self.survey.thickness
+                    within &= eye[..., 2] + run * rays[..., 2] > lowest
                 runs.append(np.where((run > 0) & (slopes < 0) & within, run, np.inf))
         nearest = np.min(runs, axis=0)
         is_met = nearest < np.inf

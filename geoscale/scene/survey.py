@@ -6,9 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.ndimage import map_coordinates
+from scipy.spatial import KDTree
 
+from geoscale._compiled import lazy
 from geoscale._tables import joined, rows_of
-from geoscale._types import Booleans, Floats
+from geoscale._types import Booleans, Floats, Integers
+from geoscale.alignment.free_space import FreeSpace, free_space_of
 from geoscale.features.described import Features, describe_thinned
 from geoscale.features.planes import find_planes
 from geoscale.normals.axes import Axes
@@ -18,6 +21,7 @@ from geoscale.scene.inputs import FEWEST_POINTS, SceneLike, as_photograph, as_pl
 from geoscale.scene.vertical import Placed, guess_up, line_of_sight, squared
 from geoscale.surface.normal_map import NormalMap
 from geoscale.surface.samples import Samples
+from geoscale.surface.sensor import Sensor
 from geoscale.surface.surface import Surface
 from geoscale.surface.transforms import apply, from_parts, normalised, scale_of
 
@@ -38,6 +42,10 @@ _MOST_GROWTH = 4.0
 _STANDOFF = 0.3
 #: A plane is sought down to this share of the cells that face about its way; and so many at a time.
 _LEAST_PLANE, _MOST_PLANES = 0.004, 24
+#: The most points of a scan that mark its empty space.
+_MOST_RAYS = 1_000_000
+#: A cell and the ring round it; and the share of those that surround it.
+_NEIGHBOURS, _SURROUNDED = 9, 0.8
 
 
 class Cells(NamedTuple):
@@ -55,6 +63,15 @@ class Cells(NamedTuple):
         return self.areas / self.growths
 
 
+class Sight(NamedTuple):
+    """The space that one scan shows to be empty."""
+
+    space: FreeSpace
+    sensor: Sensor
+    scan_from_upright: Floats
+    scale: float  #: of that transform
+
+
 @dataclass(frozen=True, eq=False)
 class Survey:
     scans: list[Placed]
@@ -66,6 +83,25 @@ class Survey:
     thickness: float  #: of a surface at the median range, on either side
     span: float  #: from the lowest cell to the highest
     sensors: Floats  #: (k, 3) those that are known
+    has_unit: bool  #: a photograph's lengths have none
+
+    @lazy
+    def neighbours(self) -> Integers:
+        """(n, k) the cells nearest to each."""
+        points = self.cells.points
+        return KDTree(points).query(points, range(1, min(_NEIGHBOURS, len(points)) + 1))[1]
+
+    @lazy
+    def sights(self) -> list[Sight]:
+        """Those of the scans whose sensors are known."""
+        known = [scan for scan in self.scans if scan.features.viewpoint is not None]
+        return [_sight(scan, self.upright_from_scene) for scan in known]
+
+    def surrounded(self, chosen: Booleans) -> Booleans:
+        """Those of some cells that lie amid others of them, as noise and thin lines do not."""
+        is_inner = chosen.copy()
+        is_inner[chosen] = chosen[self.neighbours[chosen]].mean(axis=1) > _SURROUNDED
+        return is_inner
 
     def margins(self, normal: ArrayLike, cells: Cells | None = None) -> Floats:
         """How far each cell may lie from a plane that it is part of. Noise runs along the rays."""
@@ -119,6 +155,7 @@ def survey_of(scene: SceneLike, camera: ArrayLike | None) -> Survey:
         max(_PER_NOISE * float(np.median(noises)), _PER_HEIGHT * span, bending * usual_range),
         span,
         np.reshape(sensors, (-1, 3)),
+        photograph is None,
     )
 
 
@@ -148,6 +185,21 @@ def _grain(scan: Placed) -> tuple[float, float]:
     """The noise and the spacing of a scan's cells."""
     level, scale = _level(scan.features), scale_of(scan.pose)
     return scale * scan.features.noise(level), scale * scan.features.space.cells(level).spacing
+
+
+def _sight(scan: Placed, upright_from_scene: Floats) -> Sight:
+    """From more points than the scan was thinned to, so that narrow gaps show."""
+    sensor, thinned = scan.features.viewpoint, scan.features.space.original.samples
+    assert sensor is not None
+    points = whole_surface(scan).points
+    if len(points) > _MOST_RAYS:
+        points = points[np.random.default_rng(0).integers(len(points), size=_MOST_RAYS)]
+    coarse = free_space_of(thinned, sensor, np.inf)
+    squares = 1.0 if sensor.orthographic else np.square(points - sensor.vector).sum(axis=1)
+    areas = np.ones(len(points)) * squares * coarse.pixel**2 / 4 * len(thinned.points) / len(points)
+    fine = Samples(points, np.array(sensor.towards(points)), areas, *thinned[3:])
+    transform = np.linalg.inv(upright_from_scene @ scan.pose)
+    return Sight(free_space_of(fine, sensor, np.inf), sensor, transform, scale_of(transform))
 
 
 def _eye(scan: Placed, upright_from_scene: Floats) -> Floats | None:
