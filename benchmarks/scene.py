@@ -9,6 +9,7 @@ import numpy as np
 import typer
 
 import geoscale as gs
+from benchmarks.other_rooms import other_room
 from benchmarks.tables import print_table
 from geoscale._types import Floats, Integers
 from geoscale.io.images import read_image
@@ -77,9 +78,11 @@ def rendered(room: Room, seed: int) -> tuple[Floats, Floats, Integers]:
     return apply(camera.camera_from_mesh, points)[..., 2], points[..., 2], owners
 
 
-def furnished(first: int, count: int) -> Iterator[tuple[int, Room, gs.Features]]:
+def furnished(
+    first: int, count: int, other: bool = False
+) -> Iterator[tuple[int, Room, gs.Surface]]:
     for seed in range(first, first + count):
-        room = gs.synthetic.furnished_room(seed)
+        room = other_room(seed) if other else gs.synthetic.furnished_room(seed)
         yield seed, room, room.scan(seed)
 
 
@@ -100,19 +103,38 @@ def box_results(room: Room, seed: int, owners: Integers, boxes: "gs.scene.Boxes"
     return results
 
 
+def box_verdicts(
+    room: Room, seed: int, owners: Integers, boxes: "gs.scene.Boxes"
+) -> Iterator[tuple[bool, bool, bool]]:
+    """For each box: whether it is trusted; whether it is within 15 cm of the piece that most of its
+    points are on; and whether it is spurious, being on no piece or on one with a larger box."""
+    taken = {-1}
+    for box in sorted(boxes, key=lambda each: -len(each.indices)):
+        owner = int(np.bincount(owners[box.indices] + 1, minlength=1).argmax()) - 1
+        true = apply(room.view(seed), room.pieces[owner].transform[:3, 3])
+        is_near = owner >= 0 and np.linalg.norm(true - box.transform[:3, 3]) < 0.15
+        yield bool(box), bool(is_near), owner in taken
+        taken.add(owner)
+
+
 @app.command()
-def rooms(first: int = 1000, count: int = 60) -> None:
-    """Layouts and boxes, in a noisy frame of each rendered room. A refusal counts as all wrong."""
-    hidden, pieces, times = {"Convex": [], "L-shaped": []}, [], []
-    for seed, room, scan in furnished(first, count):
+def rooms(first: int = 1000, count: int = 60, other: bool = False) -> None:
+    """Layouts and boxes, in a noisy frame of each rendered room. A refusal counts as all wrong.
+
+    With --other, the furniture has other shapes, and sizes that are far from the usual ones.
+    """
+    hidden, pieces, verdicts, times = {"Convex": [], "L-shaped": []}, [], [], []
+    for seed, room, scan in furnished(first, count, other):
         depth, height, owners = rendered(room, seed)
         start = time.process_time()
         found = gs.scene.layout(scan)
-        times.append(time.process_time() - start)
+        middle, boxes = time.process_time(), gs.scene.boxes(found)
+        times.append((middle - start, time.process_time() - middle))
         wanted = (owners >= 0) & (height < room.height - 1e-3)
         right = np.abs(found.depth / depth - 1)[wanted] < 0.03 if found else np.zeros(1)
         hidden["L-shaped" if seed % 2 else "Convex"].append((right.sum(), wanted.sum(), not found))
-        pieces += box_results(room, seed, owners, gs.scene.boxes(found))
+        pieces += box_results(room, seed, owners, boxes)
+        verdicts += box_verdicts(room, seed, owners.flat[scan.indices], boxes)
     hidden["All"] = hidden["Convex"] + hidden["L-shaped"]
     sums = {name: np.sum(each, axis=0) for name, each in hidden.items()}
     print_table(
@@ -126,7 +148,15 @@ def rooms(first: int = 1000, count: int = 60) -> None:
         [[name, own.sum(), f"{is_found[own].mean():.0%}"] for name, own in groups.items()],
     )
     print(f"{is_placed[is_found].mean():.0%} of those rest on the right thing")
-    print(f"A layout takes {np.median(times[1:]):.2f} s of CPU time")
+    is_trusted, is_near, is_spurious = np.array(verdicts).T
+    print_table(
+        ["Boxes of any size", "Count", "Centre within 15 cm", "Spurious"],
+        [
+            [name, own.sum(), f"{is_near[own].mean():.0%}", is_spurious[own].sum()]
+            for name, own in (("True", is_trusted), ("False", ~is_trusted))
+        ],
+    )
+    print("CPU time: {:.2f} s for a layout, {:.2f} s for its boxes".format(*np.median(times, 0)))
 
 
 def icl_frames(data: Path) -> list[tuple[gs.Surface, Floats]]:

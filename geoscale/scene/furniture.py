@@ -3,22 +3,30 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
-from typing import Any, overload
+from typing import Any, NamedTuple, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
 from geoscale._types import Floats, Integers
-from geoscale.scene.completion import completed
+from geoscale.scene.clutter import Clutter, Thing
+from geoscale.scene.completion import completed, may_stand
 from geoscale.scene.cuboids import Cuboid
+from geoscale.scene.fragments import absorbed
 from geoscale.scene.inputs import SceneLike
-from geoscale.scene.objects import Objects
+from geoscale.scene.objects import find_things
 from geoscale.scene.room import NOTHING, Layout, Shell, layout
 from geoscale.surface.transforms import apply, from_parts, inverted
 
 #: One box rests on another if this share of its bottom lies within the other's top.
 _RESTS = 0.8
+#: In metres: the longest stem or foot that may go unseen between the two.
+_STEM = 0.3
+#: In metres: no one piece is broader or longer.
+_BROADEST, _LONGEST = 2.3, 3.5
+#: A box is trusted if its centre has this chance of being right.
+_LIKELY = 0.75
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,12 +43,15 @@ class Box:
         Its points among the scan's. A group's are counted through its scans in order.
     rests_on : int or None
         The number of the box that it stands on; None on the floor or on a wall.
+    reason : str or None
+        Why it is false. It is then still the best guess.
     """
 
     transform: Floats
     extents: Floats
     indices: Integers
     rests_on: int | None
+    reason: str | None = None
 
     @property
     def corners(self) -> Floats:
@@ -50,7 +61,11 @@ class Box:
     @property
     def description(self) -> str:
         base = "" if self.rests_on is None else f", on box {self.rests_on}"
-        return " × ".join(f"{float(f'{each:.3g}'):g}" for each in self.extents) + base
+        doubt = "" if self.reason is None else f" ({self.reason})"
+        return " × ".join(f"{float(f'{each:.3g}'):g}" for each in self.extents) + base + doubt
+
+    def __bool__(self) -> bool:
+        return self.reason is None
 
     def __repr__(self) -> str:
         return f"<Box: {self.description}>"
@@ -80,8 +95,8 @@ class Boxes(Sequence[Box]):
 def boxes(scene: SceneLike | Layout, *, camera: ArrayLike | None = None) -> Boxes:
     """Upright cuboids round the things in a room, and what rests on what.
 
-    A box reaches down to what it stands on. Where its side was not seen, it reaches back to a near
-    wall, or else a little way into the unseen space.
+    A box reaches down to what it stands on. A side that was not seen is put where the usual sizes
+    of furniture make it likeliest, and the box is false if that leaves its centre in doubt.
 
     Parameters
     ----------
@@ -99,53 +114,61 @@ def boxes(scene: SceneLike | Layout, *, camera: ArrayLike | None = None) -> Boxe
     """
     room = scene if isinstance(scene, Layout) else layout(scene, camera=camera)
     shell = room.shell if room else room.shell._replace(rings=[])
-    survey, storey = shell.survey, shell.storey
-    if not room and (storey.floor is None or not survey.axes.faced[2]):
+    if not room and (shell.storey.floor is None or not shell.survey.axes.faced[2]):
         return Boxes((), f"it shows no floor or walls to stand things against: {room.reason}")
-    objects = Objects(survey, storey)
-    things = objects.among(
-        (shell.labels(survey.cells) == NOTHING) & shell.holds(survey.cells.points)
-    )
-    if not things:
+    clutter = Clutter(shell)
+    if not (things := find_things(clutter)):
         return Boxes((), "nothing stands out from its floor and walls")
-    seen, whole = _cuboids(things, objects, shell)
-    if len(fewer := objects.absorbed(things, whole)) < len(things):
-        things, (seen, whole) = fewer, _cuboids(fewer, objects, shell)
-    bases = [_base(each, whole, 2 * objects.touch) for each in seen]
-    cuboids = [
-        whole[k] if base is None else seen[k].spanning(2, whole[base].high[2], seen[k].high[2])
-        for k, base in enumerate(bases)
+    pieces = _pieces(clutter, things)
+    if len(fewer := absorbed(clutter, things, [each.box for each in pieces])) < len(things):
+        things, pieces = fewer, _pieces(clutter, fewer)
+    order = np.argsort([-each.box.extents.prod() for each in pieces], kind="stable").tolist()
+    places: dict[int | None, int] = {old: new for new, old in enumerate(order)}
+    indices = list(_indices(shell, [each.members for each in things]))
+    found = [
+        Box(*_placed(clutter, piece.box), own, places.get(piece.base), _doubt(piece, shell))
+        for piece, own in zip(pieces, indices, strict=True)
     ]
-    order = np.argsort([-each.extents.prod() for each in cuboids], kind="stable").tolist()
-    indices, places = list(_indices(shell, things)), {old: new for new, old in enumerate(order)}
-    scene_from_upright = inverted(survey.upright_from_scene)
-    return Boxes(
-        tuple(
-            Box(*_placed(cuboids[k], scene_from_upright), indices[k], places.get(bases[k]))
-            for k in order
-        )
-    )
+    return Boxes(tuple(found[k] for k in order))
 
 
-def _cuboids(
-    things: list[Integers], objects: Objects, shell: Shell
-) -> tuple[list[Cuboid], list[Cuboid]]:
-    """Round what was seen of each thing, and round the whole of it."""
-    seen = [objects.box(each) for each in things]
-    return seen, [
-        completed(things[k], each, seen[:k] + seen[k + 1 :], shell) for k, each in enumerate(seen)
-    ]
+class _Piece(NamedTuple):
+    box: Cuboid  #: round the whole of it
+    chance: float  #: that its centre is right
+    base: int | None
 
 
-def _base(cuboid: Cuboid, others: list[Cuboid], reach: float) -> int | None:
-    """The box whose top this one's bottom lies on. Part of the top is hidden behind it."""
-    bottom, best, least = cuboid.lattice(), None, reach
-    for number, other in enumerate(others):
-        gap = abs(cuboid.low[2] - other.high[2])
-        is_higher = cuboid.low[2] > other.low[2] and cuboid.high[2] > other.high[2]
-        if is_higher and gap < least and other.covers(bottom, reach).mean() > _RESTS:
-            best, least = number, gap
-    return best
+def _pieces(clutter: Clutter, things: list[Thing]) -> list[_Piece]:
+    """The lowest are completed first, since the others may rest on them."""
+    seen, pieces = [each.box for each in things], dict[int, _Piece]()
+    for k in np.argsort([each.high[2] for each in seen], kind="stable").tolist():
+        box, others = seen[k], seen[:k] + seen[k + 1 :]
+        if (base := _base(box, pieces, 2 * clutter.touch)) is not None:
+            box, others = box.spanning(2, pieces[base].box.high[2], box.high[2]), []
+        stands = base is None and may_stand(clutter, box)
+        pieces[k] = _Piece(*completed(clutter, things[k]._replace(box=box), others, stands), base)
+    return [pieces[k] for k in range(len(things))]
+
+
+def _base(box: Cuboid, lower: dict[int, _Piece], reach: float) -> int | None:
+    """The highest piece whose top a box lies on, or just over, as a lamp's shade does."""
+    bottom, gaps = box.lattice(), dict[int, float]()
+    for number, (other, *_) in lower.items():
+        gap = box.low[2] - other.high[2]
+        is_over = -reach < gap < _STEM and box.high[2] > other.high[2]
+        if is_over and other.covers(bottom, reach).mean() > _RESTS:
+            gaps[number] = abs(gap)
+    return min(gaps, key=gaps.__getitem__, default=None)
+
+
+def _doubt(piece: _Piece, shell: Shell) -> str | None:
+    if piece.box.breadth > _BROADEST or piece.box.length > _LONGEST:
+        return "it is too large for one piece of furniture"
+    if shell.storey.floor is None and piece.box.low[2] <= 0:
+        return "no floor was seen, so its height is a guess"
+    if piece.chance < _LIKELY:
+        return "much of it was not seen, so its size is a guess"
+    return None
 
 
 def _indices(shell: Shell, things: list[Integers]) -> Iterator[Integers]:
@@ -165,13 +188,9 @@ def _indices(shell: Shell, things: list[Integers]) -> Iterator[Integers]:
     return (np.flatnonzero(labels == number) for number in range(len(things)))
 
 
-def _placed(cuboid: Cuboid, scene_from_upright: Floats) -> tuple[Floats, Floats]:
+def _placed(clutter: Clutter, box: Cuboid) -> tuple[Floats, Floats]:
     """The transform and the extents, with the longer level side first."""
-    centre, axes, extents = (
-        (cuboid.low + cuboid.high) / 2 @ cuboid.axes,
-        cuboid.axes,
-        cuboid.extents,
-    )
-    if extents[1] > extents[0]:
-        axes, extents = axes[[1, 0, 2]] * [[1], [-1], [1]], extents[[1, 0, 2]]
-    return scene_from_upright @ from_parts(axes.T, centre), extents
+    axes = np.column_stack([box.along, box.across, box.axes[2]])
+    upright_from_box = from_parts(axes, clutter.in_survey(box.centre))
+    extents = clutter.metre * np.array([box.length, box.breadth, box.extents[2]])
+    return inverted(clutter.shell.survey.upright_from_scene) @ upright_from_box, extents
