@@ -142,6 +142,7 @@ def _room(scans: Any, folder: "Folder | None") -> tuple[dict[str, Any], list[str
             "transform": each.transform.tolist(),
             "extents": each.extents.tolist(),
             "rests_on": each.rests_on,
+            "reason": each.reason,
         }
         for each in boxes
     ]

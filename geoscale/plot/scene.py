@@ -46,12 +46,12 @@ def draw_layout(room: Layout, boxes: Sequence[Box] = (), photo: Any = None) -> F
     points = apply(room.transform @ np.linalg.inv(survey.upright_from_scene), points)
     axes[-1].plot(*points[:: 1 + len(points) // _PLAN_POINTS, :2].T, ".", color="0.55", ms=0.8)
     for number, box in enumerate(boxes):
-        axes[-1].plot(*apply(room.transform, box.corners)[_BOTTOM, :2].T, color=_color(number))
+        axes[-1].plot(*apply(room.transform, box.corners)[_BOTTOM, :2].T, **_line(number, box))
     scan = whole_surface(survey.scans[0])
     if labels is not None and (camera := camera_of(scan)) is not None:
         picture = _picture(survey.scans[0]) if photo is None else exposed(as_photo(photo)) / 255
         show(axes[0], _tinted(picture, labels), "floor, ceiling and walls, seen or hidden")
-        show(axes[1], picture, "boxes")
+        show(axes[1], picture, "boxes; dashed if guessed")
         _draw_boxes(axes[1], boxes, camera)
     return figure
 
@@ -82,6 +82,10 @@ def _color(numbers: Any) -> Any:
     return colormaps["tab10"](numbers % 10)
 
 
+def _line(number: int, box: Box) -> dict[str, Any]:
+    return {"color": _color(number), "linestyle": "-" if box else "--"}
+
+
 def _picture(placed: Placed) -> Floats:
     """A range image's colours, or else its shading."""
     scan = whole_surface(placed)
@@ -107,4 +111,4 @@ def _draw_boxes(axes: Axes, boxes: Sequence[Box], camera: Camera) -> None:
         # In steps, since an edge may pass behind the camera.
         places = camera.project(np.linspace(starts, ends, 12).reshape(-1, 3)).reshape(12, -1, 2)
         places[np.abs(places) > 1e6] = np.nan
-        axes.plot(places[..., 1], places[..., 0], color=_color(number), linewidth=1.3)
+        axes.plot(places[..., 1], places[..., 0], linewidth=1.3, **_line(number, box))
