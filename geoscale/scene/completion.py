@@ -37,6 +37,8 @@ _BEYOND, _ROUND_CORNER = 1.5, 0.2
 _OVERLAP = 0.1
 #: Nothing stands within this of a sensor's place on the floor.
 _ELBOW_ROOM = 0.3
+#: At most so much of the space beside an edge is put down to a sensor's blur.
+_MOST_BLUR = 0.25
 #: How far a back may rise above what was seen.
 _RISES = REACHES[:16]
 
@@ -142,7 +144,8 @@ class _Probe:
         first = is_seen.argmax(axis=0)
         rays = np.take_along_axis(probes, first[None, ..., None], axis=0)[0] - self.eye
         turning = np.sqrt((1 - (normalised(rays) @ way) ** 2).clip(1e-4) / np.vecdot(rays, rays))
-        blur = np.minimum(self.clutter.blur / turning / STEP, 3)
+        # An edge hides a probe for a little way beyond it.
+        blur = np.minimum(self.clutter.blur / turning, _MOST_BLUR) / STEP
         return np.where(is_seen.any(axis=0), first - blur + 0.5, len(probes)).clip(1).astype(int)
 
     def _headroom(self) -> int:

@@ -38,7 +38,8 @@ def find_things(clutter: Clutter) -> list[Thing]:
         riders += on_top
         if len(rest) >= FEWEST:
             standing.append(clutter.thing(rest))
-    return [each for each in standing + riders if is_lining[each.members].mean() < _MOSTLY]
+    things = standing + joined(clutter, riders)
+    return [each for each in things if is_lining[each.members].mean() < _MOSTLY]
 
 
 def _left_over(clutter: Clutter) -> Booleans:
