@@ -11,7 +11,7 @@ from scipy.ndimage import (
 from scipy.spatial import KDTree
 
 from geoscale._tables import GOLDEN, rows_of
-from geoscale._types import Booleans, Floats
+from geoscale._types import Booleans, Floats, Integers
 from geoscale.reflectance.brdf import BRDF
 from geoscale.reflectance.meshes.rays import Tracer
 from geoscale.reflectance.rendering import reflected, shade
@@ -45,6 +45,8 @@ _FAINT, _SHARP = 0.02, 0.1
 _POINTS = 200_000
 #: The sky is sampled at 2 × 2 points a pixel. Above so many it is at one, and then by fewer rays.
 _SITES = 8000
+#: A mixed pixel is within so many of pure ones. Colours within this share cannot be unmixed.
+_PURE, _ALIKE = 3, 0.15
 
 
 class Compositor:
@@ -62,7 +64,21 @@ class Compositor:
         #: What is known so far of the object's radiance, and of that of each cell beside it.
         self.glows, self.beside = np.zeros(points.shape), transport.radiance.copy()
 
-    def shadow(self) -> Floats:
+    def picture(self) -> tuple[Floats, Floats, Floats]:
+        """The frame's radiance with the object in it, the object's coverage, and its shadow."""
+        photo, shadow = self.frame.radiance, self._shadow()
+        radiance, coverage, is_within = self._object()
+        values = radiance + (1 - coverage[..., None]) * photo * shadow
+        is_shown, is_hidden = is_within & (coverage == 1), is_within & (coverage == 0)
+        if is_shown.any() and is_hidden.any():
+            # A pixel at the outline of what hides the object also holds what was behind that.
+            edge, shares, fronts = _matted(photo, is_hidden, is_shown)
+            own = radiance[*_nearest(is_shown)[1][:, edge]]
+            values[edge] = shares[:, None] * own + (1 - shares[:, None]) * (photo * shadow)[fronts]
+            coverage[edge] = shares
+        return values, coverage, shadow
+
+    def _shadow(self) -> Floats:
         """(rows, cols, 3) the light with the object over that without it.
 
         It is traced at the mesh's vertices, and at every pixel where it is sharp.
@@ -97,10 +113,10 @@ class Compositor:
         self._renew_cells(ratios)
         return ratios
 
-    def object(self) -> tuple[Floats, Floats]:
-        """Its radiance times its coverage, and that coverage. It comes after `shadow`."""
+    def _object(self) -> tuple[Floats, Floats, Booleans]:
+        """Its radiance times its coverage; that coverage; and the pixels within its outline."""
         frame, shape = self.frame, self.frame.camera.shape
-        result = np.zeros((*shape, 4))
+        result, is_within = np.zeros((*shape, 4)), np.zeros(shape, bool)
         places = frame.camera.project(self.tracer.mesh.points)
         low = np.floor(places.min(axis=0)).clip(0, shape).astype(int)
         high = np.ceil(places.max(axis=0) + 1).clip(0, shape).astype(int)
@@ -120,7 +136,8 @@ class Compositor:
             fine[mask, :3] = self._skylit(sites, mask, split) + self._lamplit(sites, self.brdf)
             fine[mask, 3] = 1
             result[window] = fine.reshape(rows, split, cols, split, 4).mean(axis=(1, 3))
-        return result[..., :3], result[..., 3]
+        is_within[window] = hits.mask.reshape(rows, split, cols, split).all(axis=(1, 3))
+        return result[..., :3], result[..., 3], is_within
 
     def _skylit(self, sites: Sites, mask: Booleans, split: int) -> Floats:
         """The sky's light is exact, and only its unshadowed share and the bounces are sampled."""
@@ -140,8 +157,7 @@ class Compositor:
         if sky.texels.any():
             values += direct / (whole + 1e-300) * shade(sites.normals, self.brdf, sky, sites.views)
         planes[is_taken, :3] = values
-        nearest = distance_transform_edt(~is_taken, return_distances=False, return_indices=True)
-        return planes[*nearest[:, mask], :3]
+        return planes[*_nearest(is_taken)[1][:, mask], :3]
 
     def _lamplit(self, sites: Sites, brdf: BRDF | None) -> Floats:
         """(n, 3) the radiance of the object's sites under the lamps."""
@@ -242,6 +258,30 @@ class Compositor:
         places = (np.indices(self.frame.depth.shape) - self.frame.step // 2) / self.frame.step
         channels = np.moveaxis(planes, 2, 0)
         return np.dstack([map_coordinates(c, places, order=1, mode="nearest") for c in channels])
+
+
+def _nearest(mask: Booleans) -> tuple[Floats, Integers]:
+    """How far each pixel is from a mask, and (2, rows, cols) the mask's nearest pixel."""
+    return distance_transform_edt(~mask, return_indices=True)
+
+
+def _matted(
+    photo: Floats, is_front: Booleans, is_behind: Booleans
+) -> tuple[Booleans, Floats, tuple[Integers, ...]]:
+    """The pixels where two layers meet, the far one's share of each, and pure pixels of the near.
+
+    A pixel's colour is taken as a mixture of those of the nearest pure pixels of both.
+    """
+    edge = maximum_filter(is_front, 3) & is_behind | maximum_filter(is_behind, 3) & is_front
+    cores = [is_front & ~edge, is_behind & ~edge]
+    (to_front, fronts), (to_back, backs) = map(_nearest, cores)
+    edge &= (np.maximum(to_front, to_back) < _PURE) & cores[0].any() & cores[1].any()
+    near, far = photo[*fronts[:, edge]], photo[*backs[:, edge]]
+    # Where the two colours are alike, the depth decides.
+    doubt = _ALIKE**2 * (np.vecdot(near, near) + np.vecdot(far, far)) + 1e-300
+    shares = np.vecdot(photo[edge] - near, far - near) + doubt * is_behind[edge]
+    shares /= np.vecdot(far - near, far - near) + doubt
+    return edge, shares.clip(0, 1), tuple(fronts[:, edge])
 
 
 def _ratios(terms: Floats, shown: Floats | float = 0.0) -> Floats:

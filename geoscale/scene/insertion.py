@@ -137,10 +137,7 @@ def insert(
         illumination, uncertainty = Illumination.of(light, frame.distance), 0.0
         transport.shade_unseen(illumination)
 
-    stage = Compositor(transport, illumination, tracer, brdf)
-    shadow = stage.shadow()
-    radiance, coverage = stage.object()
-    values = radiance + (1 - coverage[..., None]) * frame.radiance * shadow
+    values, coverage, shadow = Compositor(transport, illumination, tracer, brdf).picture()
     reason = _refusal(coverage, uncertainty)
     return Insertion(_encoded(values, image), coverage, shadow, light, uncertainty, reason)
 

@@ -114,6 +114,17 @@ def test_a_ball_shades_the_floor_as_its_form_factor_says(room):
     assert np.abs(found.shadow[scan.grid >= 0][is_near, 1] - (1 - hidden)).mean() < 0.02
 
 
+def test_the_old_background_leaves_no_fringe_round_what_hides_the_object():
+    depth, photo = np.full((60, 80), 4.0), np.full((60, 80, 3), 0.9)
+    depth[:, :40], photo[:, :39] = 1.5, 0.1
+    photo[:, 39] = 0.6 * 0.1 + 0.4 * 0.9
+    scan, pose = gs.Surface.from_depth(depth, CAMERA), from_parts(np.eye(3), (0, 0, 2))
+    black, sky = rf.DSBRDF.matte(1e-4), rf.Environment.uniform(1)
+    found = gs.scene.insert(photo, scan, BALL, pose, black, sky)
+    assert found.coverage[30, 38:41] == pytest.approx([0, 0.4, 1], abs=0.03)
+    assert found.image[30, 39] == pytest.approx(0.6 * found.image[30, 38], abs=0.01)
+
+
 def test_an_object_behind_the_wall_is_refused(room, scan):
     pose = room.view @ from_parts(np.eye(3), (6, 3, 1))
     photo, lamp = np.full((*scan.grid.shape, 3), 99, np.uint8), rf.PointLights([0, -1, -1])
