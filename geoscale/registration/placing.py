@@ -3,14 +3,14 @@
 A box or a bin has the shape of a room. A scan is of a room if it was taken from within.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from geoscale._types import Floats
 from geoscale.alignment.pairing import Pairing
-from geoscale.alignment.plans.rivals import Ranked, ranked
-from geoscale.alignment.plans.search import poses_in
-from geoscale.alignment.plans.sight import Sight, sights_of
+from geoscale.alignment.plans.rivals import Ranked, ranked, unrivalled
+from geoscale.alignment.plans.search import poses_in, settled
+from geoscale.alignment.plans.sight import sights_of
 from geoscale.alignment.plans.storey import as_storey
 from geoscale.alignment.ranking import Ranking
 from geoscale.alignment.verifier import TRUSTED, TRUSTED_LOG_ODDS
@@ -29,7 +29,8 @@ def placed_or(
 ) -> Registration:
     """The place of one surface in the other, if that is a plan and it fits there; or `by_shape()`.
 
-    The places near an `initial` pose are tried first, and alone if it is vouched for.
+    The places near an `initial` pose are tried first. If none is trusted and the pose is vouched
+    for, it is only fitted.
     """
     source, target = as_storey(pairing.source), as_storey(pairing.target)
     storey, is_reversed = target or source, target is None
@@ -45,9 +46,14 @@ def placed_or(
     if as_part:
         return as_part
     sights = sights_of(scan, storey, scale)
-    places = [] if initial is None else _places(sights, initial)
-    if not is_vouched_for and not _is_trusted(places):
-        places = _places(sights, None)
+    places = list[Ranked]()
+    if initial is not None:
+        places = _of_best_side(ranked(each, poses_in(each, initial)) for each in sights)
+    if not _is_trusted(places):
+        if initial is not None and is_vouched_for:
+            places = _of_best_side(unrivalled(each, settled(each, initial)) for each in sights)
+        else:
+            places = _of_best_side(ranked(each, poses_in(each)) for each in sights)
     if not places:
         return by_shape() if as_part is None else as_part
     best, candidates = places[0], tuple(_candidate(each, is_reversed) for each in places)
@@ -65,10 +71,9 @@ def _is_trusted(places: list[Ranked]) -> bool:
     return bool(places) and places[0].confidence >= TRUSTED
 
 
-def _places(sights: list[Sight], rough: Floats | None) -> list[Ranked]:
-    """Those of the side of the scan that agrees most with the plan."""
-    found = [places for sight in sights if (places := ranked(sight, poses_in(sight, rough)))]
-    return max(found, key=lambda places: places[0].place.agreeing.sum(), default=[])
+def _of_best_side(sides: Iterable[list[Ranked]]) -> list[Ranked]:
+    """The places of the side of the scan that agrees most with the plan."""
+    return max(filter(None, sides), key=lambda places: places[0].place.agreeing.sum(), default=[])
 
 
 def _candidate(each: Ranked, is_reversed: bool) -> Candidate:

@@ -72,6 +72,14 @@ def test_neither_another_room_nor_a_mirror_image_is_placed(flat, plan):
         assert not gs.register(scan, plan)
 
 
+def test_refine_does_not_lay_furniture_on_a_wall():
+    flat = Flat.of([1001, 1003, 1005, 1005, 1002])
+    frame = flat.inside(1).scan(6, shape=(135, 180))
+    truth = flat.place(1) @ frame.pose
+    rough = from_parts(np.eye(3), (0.12, -0.1, 0.03)) @ truth
+    assert error_of(gs.refine(frame, flat.drawing(), rough), frame, truth) < 0.03
+
+
 def test_a_station_that_sees_through_a_row_of_doors_is_placed():
     flat = Flat.of([4001, 4003, 4005, 4005, 4002])
     scan = station(flat.inside(0), 3)

@@ -45,7 +45,15 @@ class Ranked(NamedTuple):
 
 def ranked(sight: Sight, poses: Floats) -> list[Ranked]:
     """The likeliest places first. There are none unless the best one fits."""
-    places = _unrefuted(sight, poses)
+    return _weighed(sight, _unrefuted(sight, poses))
+
+
+def unrivalled(sight: Sight, pose: Floats) -> list[Ranked]:
+    """The place at a pose that is vouched for, if it fits."""
+    return _weighed(sight, [place_at(sight, pose)])
+
+
+def _weighed(sight: Sight, places: list[Place]) -> list[Ranked]:
     hypotheses = parallel_map(lambda each: _verified(sight, each), places[:_VERIFIED])
     odds = np.array([-np.inf if each is None else each.log_odds for each in hypotheses])
     if not np.isfinite(odds).any():

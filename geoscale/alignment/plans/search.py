@@ -14,7 +14,7 @@ from geoscale._types import Floats
 from geoscale.alignment.icp import icp_step
 from geoscale.alignment.plans.sight import STRAY, Sight
 from geoscale.alignment.poses import SAME, displacement, distinct
-from geoscale.surface.transforms import normalised
+from geoscale.surface.transforms import inverted, normalised
 
 #: In radians: two planes cross if they are this far from parallel, and two angles are the same.
 _CROSSING, _SAME_ANGLE = np.radians(25), np.radians(5)
@@ -43,6 +43,12 @@ def poses_in(sight: Sight, rough: Floats | None = None) -> Floats:
     poses = poses[np.argsort((_BEHIND * hits.shadows - hits.is_on).sum(axis=1), kind="stable")]
     kept = distinct(sight.scan, poses @ sight.own_from_scan, SAME / 5, _FITTED)
     return _fitted(sight, poses[kept])
+
+
+def settled(sight: Sight, rough: Floats) -> Floats:
+    """The pose that ICP alone reaches from a rough mesh-from-scan one."""
+    start = sight.storey.upright_from_mesh @ rough @ inverted(sight.own_from_scan)
+    return _fitted(sight, start[None])[0]
 
 
 def _fitted(sight: Sight, poses: Floats) -> Floats:
