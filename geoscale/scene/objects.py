@@ -10,7 +10,7 @@ from geoscale._types import Booleans
 from geoscale.scene.clutter import FEWEST, UPWARD, Clutter, Thing
 from geoscale.scene.cuts import cut
 from geoscale.scene.fragments import joined
-from geoscale.scene.kinds import HIGHEST_BACK
+from geoscale.scene.kinds import HIGHEST_BACK, HIGHEST_SEAT
 from geoscale.scene.riders import lifted
 from geoscale.scene.room import NOTHING
 from geoscale.surface.transforms import normalised
@@ -19,6 +19,8 @@ from geoscale.surface.transforms import normalised
 _EDGE_ON = 0.15
 #: In metres: about how far pictures, curtains, rugs and a sensor's bending stand out from a room.
 _LININGS = 0.06, 0.12
+#: In metres: the widest shade of a lamp.
+_SMALL = 0.5
 #: A thing is no more than such a lining if this share of it is.
 _MOSTLY = 0.75
 
@@ -32,12 +34,15 @@ def find_things(clutter: Clutter) -> list[Thing]:
         riders += on_top
         for each in clutter.lumps(rest) if on_top else [rest]:
             parts += cut(clutter, clutter.thing(each))
-    standing = []
+    standing = list[Thing]()
     for thing in joined(clutter, parts):
         on_top, rest = lifted(clutter, thing.members)
         riders += on_top
         if len(rest) >= FEWEST:
-            standing.append(clutter.thing(rest))
+            left = clutter.thing(rest)
+            # It may be the upper part of a thing on a top, as a lamp's shade is.
+            is_aloft = left.box.low[2] > HIGHEST_SEAT and left.box.length < _SMALL
+            (riders if is_aloft else standing).append(left)
     things = standing + joined(clutter, riders)
     return [each for each in things if is_lining[each.members].mean() < _MOSTLY]
 

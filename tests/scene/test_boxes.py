@@ -7,6 +7,7 @@ from trimesh.creation import box
 import geoscale as gs
 from geoscale.surface.camera import centred_camera
 from geoscale.surface.transforms import apply, inverted
+from tests.rooms import station
 
 ROOM = (0, 0, 0), (5, 4, 2.6)
 SHAPE = 150, 200
@@ -92,3 +93,17 @@ def test_a_wardrobe_whose_top_is_out_of_view_is_no_wall():
     empty, _ = frame(**view)
     depths = gs.scene.layout(scan).depth.flat[empty.indices]
     assert np.mean(np.abs(depths / empty.points[:, 2] - 1) < 0.03) > 0.99
+
+
+def test_a_station_has_its_table_and_its_cupboard():
+    centres = sorted(each.transform[:3, 3].tolist() for each in gs.scene.boxes(station()))
+    assert np.allclose(centres, [(3.6, 2.5, 0.35), (4.75, 1.0, 0.9)], atol=0.15)
+
+
+def test_a_lamp_is_one_thing_though_its_shade_hides_the_top_of_its_stem():
+    cupboard, stem = ((3.4, 1.8, 0), (4.0, 2.9, 0.55)), ((3.66, 2.3, 0.55), (3.76, 2.4, 0.85))
+    found, bounds = boxes_of(
+        cupboard, stem, ((3.53, 2.17, 0.85), (3.89, 2.53, 1.1)), eye=(1.5, 2, 1.9)
+    )
+    assert [each.rests_on for each in found] == [None, 0]
+    assert np.allclose(bounds[1], [(3.53, 2.17, 0.55), (3.89, 2.53, 1.1)], atol=0.08)
