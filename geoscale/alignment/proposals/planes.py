@@ -94,7 +94,7 @@ def _histograms(normals: Floats, axes: Floats) -> tuple[Floats, Floats]:
     tilts = np.round(np.arccos(z.clip(-1, 1)) / np.pi * _TILTS).astype(int)
     bins = np.zeros((len(axes), _TILTS + 1, _TURNS))
     # A normal along the axis says nothing about the turn.
-    np.add.at(bins, (np.arange(len(axes))[:, None], tilts, turns), 1 - z * z)
+    np.add.at(bins, (np.arange(len(axes))[:, None], tilts, turns), x * x + y * y)
     return frames, np.sqrt(bins + 0.5 * (np.roll(bins, 1, 1) + np.roll(bins, -1, 1)))
 
 
