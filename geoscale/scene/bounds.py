@@ -53,7 +53,8 @@ _DOUBTFUL, _BACKED = 0.1, 2.0
 _RIVAL = 0.3
 #: A wall is judged in upright strips this many cells wide.
 _STRIP = 2.5
-_MOST_WALLS, _SEARCHES = 28, 3
+#: The searches for upright planes.
+_SEARCHES = 3
 
 
 class Storey(NamedTuple):
@@ -78,6 +79,10 @@ class Line(NamedTuple):
     def along(self) -> Floats:
         """With the room on its left."""
         return np.array([self.normal[1], -self.normal[0]])
+
+    @property
+    def support(self) -> float:
+        return float(self.votes.clip(0).sum())
 
     def heights(self, points: Floats) -> Floats:
         return points[..., :2] @ self.normal - self.offset
@@ -139,8 +144,8 @@ def find_walls(survey: Survey, storey: Storey) -> list[Line]:
     faces = _squared_up(survey, _upright_faces(survey))
     tall = [(line, _tall(line, held, survey)) for line, held in faces]
     lines = [_voted(line, members, survey, storey, tall) for line, members in tall]
-    supports = np.array([line.votes.clip(0).sum() for line in lines])
-    order = np.argsort(-supports, kind="stable")[:_MOST_WALLS]
+    supports = np.array([line.support for line in lines])
+    order = np.argsort(-supports, kind="stable")
     return [lines[k] for k in order if supports[k] > _DOUBTFUL * _LEAST_AREA * storey.scale**2]
 
 

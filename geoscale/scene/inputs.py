@@ -15,9 +15,12 @@ from geoscale.io.conversion import as_scans
 from geoscale.io.reading import read_all
 from geoscale.normals.photograph import Photograph
 from geoscale.normals.prediction import is_photograph
+from geoscale.scalespace.space import ScaleSpace
+from geoscale.scene.interior import facing_rooms, is_merged_interior
 from geoscale.scene.vertical import Placed, even_cells, is_seen_from_within
 from geoscale.surface.normal_map import NormalMap
 from geoscale.surface.surface import Surface
+from geoscale.surface.thinning import thinned
 
 #: Anything that stands for a surface; a group, or a list of posed scans; a photograph or its path;
 #: or a `NormalMap`.
@@ -26,6 +29,8 @@ SceneLike: TypeAlias = Any
 #: A scan is thinned to no fewer points than this. At a depth camera's full resolution, the steps
 #: in which far walls are measured would be taken for jumps.
 FEWEST_POINTS = 30_000
+#: A cloud of several rooms needs more, to keep the two faces of their walls apart.
+_FEWEST_MERGED = 100_000
 #: If a scan's normals are this far from those of its thinned copy, on average, those are used.
 _NOISY = np.radians(5)
 
@@ -87,8 +92,14 @@ def normals_of(scan: Placed) -> Floats:
 
 def _facing_in(features: Features, pose: Floats) -> Placed:
     """Normals whose side was only guessed point out of a room, as out of an object: turn them."""
-    scan = Placed(features, pose)
+    scan, whole = Placed(features, pose), features.whole
+    is_bare = features.surface.sensor is None and features.surface.faces is None
+    if is_bare and is_merged_interior(features):
+        fewer = thinned(whole_surface(scan), _FEWEST_MERGED)
+        inward = facing_rooms(ScaleSpace(fewer))
+        inward.whole = whole
+        return Placed(inward, pose)
     if features.sided or is_seen_from_within(*even_cells([scan])):
         return scan
-    features.inside_out.whole = features.whole
+    features.inside_out.whole = whole
     return Placed(features.inside_out, pose)

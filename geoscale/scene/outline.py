@@ -22,8 +22,8 @@ from geoscale.scene.survey import Survey
 _CORNER, _LENGTH = 0.03, 0.002
 #: Over the room's height: how far the open sides lie beyond all that was seen.
 _PADDING = 0.05
-#: Regions are told apart by one bit for each line.
-_MOST_LINES = 44
+#: Regions are told apart by one bit for each line. So many of the lines may be seen walls.
+_MOST_LINES, MOST_WALLS = 62, 48
 #: The bits of the four open sides, which come first.
 _WITHIN = 0b1111
 #: The most branches of the search for the best outline; it keeps the best that it has by then.
@@ -50,7 +50,7 @@ class _Edge(NamedTuple):
 
 def find_outline(walls: list[Line], survey: Survey, storey: Storey) -> list[list[Side]]:
     """Closed rings: anticlockwise round rooms, and clockwise round pillars."""
-    lines = [*_open_sides(walls[0], survey, storey), *walls]
+    lines = [*_open_sides(walls[0], survey, storey), *walls[:MOST_WALLS]]
     lines += _hidden_returns(lines, survey, storey)[: _MOST_LINES - len(lines)]
     corners, around, edges = _arrangement(lines)
     inside = _best_regions(lines, corners, around, edges, survey, storey)

@@ -13,7 +13,7 @@ from geoscale.errors import RefusedError
 from geoscale.scene.bounds import Storey, find_storey, find_walls
 from geoscale.scene.frame import Frame, frame_of
 from geoscale.scene.inputs import SceneLike, whole_surface
-from geoscale.scene.outline import Side, find_outline
+from geoscale.scene.outline import MOST_WALLS, Side, find_outline
 from geoscale.scene.pinhole import camera_of, rays_of
 from geoscale.scene.plan import Plan, Wall, signed_area
 from geoscale.scene.survey import Cells, Survey, survey_of
@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 NOTHING, FLOOR, CEILING, FIRST_WALL = -1, 0, 1, 2
 #: A room's floor, ceiling and walls hold at least this share of a scan of it.
 _LEAST_SHARE = 0.15
+#: Over the square of the room's height: the most that a plane may show of a wall, and be left out.
+_SLIGHT = 0.3
 #: A point is part of a surface within this many margins, which leaves no halo of noise.
 _PART_OF = 1.5
 
@@ -37,6 +39,7 @@ class Shell(NamedTuple):
     survey: Survey
     storey: Storey
     rings: list[list[Side]]
+    left_out: float  #: the area of the largest wall that there was no room for
 
     @property
     def walls(self) -> list[tuple[Side, tuple[bool, bool]]]:
@@ -240,7 +243,8 @@ def layout(scene: SceneLike, *, camera: ArrayLike | None = None) -> Layout:
 def shell_of(survey: Survey) -> Shell:
     storey = find_storey(survey)
     walls = find_walls(survey, storey) if survey.axes.faced.any() else []
-    return Shell(survey, storey, find_outline(walls, survey, storey) if walls else [])
+    rings = find_outline(walls, survey, storey) if walls else []
+    return Shell(survey, storey, rings, walls[MOST_WALLS].support if walls[MOST_WALLS:] else 0.0)
 
 
 def _refusal(shell: Shell) -> str | None:
@@ -251,6 +255,8 @@ def _refusal(shell: Shell) -> str | None:
         return "it shows no wall: something is seen behind or above every upright plane"
     if not survey.axes and shell.storey.floor is None:
         return frame_of(survey.axes).reason
+    if shell.left_out > _SLIGHT * shell.storey.scale**2:
+        return f"its walls lie in more than {MOST_WALLS} planes; take a few rooms at a time"
     share = np.average(shell.labels(survey.cells) != NOTHING, weights=survey.cells.weights)
     if share < _LEAST_SHARE:
         return f"only {share:.0%} of it lies on a floor, a ceiling or a wall; take in more of them"

@@ -25,8 +25,9 @@ from geoscale.surface.sensor import Sensor
 from geoscale.surface.surface import Surface
 from geoscale.surface.transforms import apply, from_parts, normalised, scale_of
 
-#: The level whose cells are used: about 130 across a depth frame.
-_LEVEL = 12
+#: The level whose cells are used: about 130 across a depth frame. A cloud without a viewpoint may
+#: hold many rooms, and gets cells half as wide.
+_LEVEL, _MERGED_LEVEL = 12, 15
 #: A photograph's normals are integrated on this many pixels along its longer side.
 _INTEGRATED = 128
 #: Of several scans' cells, about this many are kept.
@@ -174,7 +175,8 @@ def _integrated(photograph: Photograph) -> Surface:
 
 
 def _level(features: Features) -> int:
-    return min(_LEVEL, features.space.finest + 1)
+    is_merged = features.viewpoint is None
+    return min(_MERGED_LEVEL if is_merged else _LEVEL, features.space.finest + 1)
 
 
 def _samples(features: Features) -> Samples:

@@ -64,10 +64,10 @@ class Triangles:
 
     @classmethod
     def of(cls, vertices: Floats, faces: Integers) -> "Triangles":
-        return cls._as_wound(vertices, _with_cavities(vertices, faces))
+        return cls.as_wound(vertices, _with_cavities(vertices, faces))
 
     @classmethod
-    def _as_wound(cls, vertices: Floats, faces: Integers) -> "Triangles":
+    def as_wound(cls, vertices: Floats, faces: Integers) -> "Triangles":
         origin = vertices[faces[:, 0]].mean(axis=0)
         corners = (vertices - origin)[faces]
         normals = normalised(np.cross(*np.diff(corners, axis=1).swapaxes(0, 1)))
@@ -148,7 +148,7 @@ def _with_cavities(vertices: Floats, faces: Integers) -> Integers:
     is_opposed = (is_turned != is_turned[outermost])[pieces]
     if not is_opposed.any():
         return wound
-    bodies = Triangles._as_wound(vertices, wound[~is_opposed])
+    bodies = Triangles.as_wound(vertices, wound[~is_opposed])
     is_outside = bodies.feet(vertices[faces[is_opposed]].mean(axis=1)).distances >= 0
     is_held = np.bincount(pieces[is_opposed], is_outside, pieces.max() + 1) == 0
     return np.where((is_opposed & is_held[pieces])[:, None], wound[:, ::-1], wound)

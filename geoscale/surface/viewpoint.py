@@ -123,11 +123,15 @@ def _terms(columns: Floats, sparseness: Floats, eyes: Floats) -> Floats:
 
 def _signs_towards(cells: Samples, eye: Floats) -> Floats:
     """Cells turn to the eye, but those that it sees edge-on follow their neighbours."""
-    count = len(cells.areas)
+    return signs_pulled(cells, np.einsum("ij,ij->i", cells.normals, normalised(eye - cells.points)))
+
+
+def signs_pulled(cells: Samples, leanings: Floats) -> Floats:
+    """±1 for each cell, by its own leaning from −1 to 1 and by its neighbours."""
+    count, pulls = len(cells.areas), _PULL * leanings
     ours = cells.normals.repeat(np.diff(cells.offsets), axis=0)
     cosines = np.einsum("ij,ij->i", ours, cells.normals.take(cells.neighbours, axis=0)).clip(0)
-    pulls = _PULL * np.einsum("ij,ij->i", cells.normals, normalised(eye - cells.points))
-    # The eye is one more node, which is linked to all the cells.
+    # What they lean towards is one more node, which is linked to all the cells.
     values = np.append(np.insert(cosines * cosines * cosines, cells.offsets[1:], pulls), pulls)
     ends = np.append(np.insert(cells.neighbours, cells.offsets[1:], count), np.arange(count))
     offsets = np.append(cells.offsets + np.arange(count + 1), len(ends))

@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 
 import geoscale as gs
+from benchmarks import flats
 from benchmarks import scene as benchmark
 from geoscale.io.images import write_image
+from geoscale.scene.plan import signed_area
 from geoscale.surface.transforms import apply, inverted
 from tests.cli.test_commands import assert_picture, run
 from tests.rooms import station
@@ -59,6 +61,28 @@ def test_a_station_in_millimetres_gives_a_closed_plan_and_its_files(tmp_path):
         each.get_measurement() for each in ezdxf.readfile(tmp_path / "plan.dxf").query("DIMENSION")
     ]
     assert np.allclose(sorted(sizes), [4e3, 4e3, 5e3, 5e3], atol=10)
+
+
+@pytest.fixture(scope="module")
+def merged_flat():
+    """Three rooms, and one cloud of two stations in each that says nothing of them."""
+    flat = flats.Flat.of([1, 3, 4])
+    scans = [(flats.station(r, k), flat.place(n)) for n, r in enumerate(flat.rooms) for k in (1, 2)]
+    return flat.rooms, np.vstack([apply(place @ each.pose, each.points) for each, place in scans])
+
+
+@pytest.mark.parametrize("highest", [np.inf, 2.4], ids=["whole", "without the ceiling"])
+def test_a_bare_cloud_of_a_flat_has_the_walls_between_its_rooms(merged_flat, highest):
+    rooms, points = merged_flat
+    outlines = gs.scene.layout(points[points[:, 2] < highest]).plan.outlines
+    areas = sorted(area for area in map(signed_area, outlines) if area > 0)
+    assert areas == pytest.approx(sorted(signed_area(each.outline) for each in rooms), rel=0.03)
+
+
+def test_more_walls_than_a_plan_can_take_are_refused_and_not_dropped(monkeypatch):
+    for module in ("outline", "room"):
+        monkeypatch.setattr(f"geoscale.scene.{module}.MOST_WALLS", 3)
+    assert "more than 3 planes" in gs.scene.layout(station()).reason
 
 
 def test_an_l_shaped_room_from_a_noisy_frame():
