@@ -277,20 +277,26 @@ def _voted(
             continue
         # The rays that pass a face's end cross its plane far off, if it is seen from the side.
         near = np.clip(last - first, GAP * storey.scale, _FURNITURE * storey.scale)
-        is_beside = np.maximum(first - crossed, crossed - last) < near
-        has_end = through[is_beside].sum() > _LEAST_AREA * storey.scale**2
+        is_free = [
+            through[(beyond < near) & (beyond > (first - last) / 2)].sum()
+            > _LEAST_AREA * storey.scale**2
+            for beyond in (first - crossed, crossed - last)
+        ]
         area = _RIVAL * cells.areas[members[own]].sum()
+        before = _furniture_before(points, line, survey, storey)
         if any(
-            (has_end or each.normal @ line.normal > _TRUE)
+            (any(is_free) or each.normal @ line.normal > _TRUE)
             and cells.areas[its].sum() > area
             and _stands_against(points, line, each, storey)
             for each, its in tall
         ):
             votes[own] *= _DOUBTFUL
-        elif _is_backed_onto(points, line, survey, storey):
+        elif np.mean(np.histogram(before, np.linspace(first, last, 9))[0] > 0) > _BACKED_SHARE:
             votes[own] *= _BACKED
-        elif has_end and last - first < _FURNITURE * storey.scale:
-            votes[own] *= _DOUBTFUL
+        elif any(is_free) and last - first < _FURNITURE * storey.scale:
+            # A wall may go on behind the furniture that hides its end.
+            is_hidden = [np.any(np.abs(before - end) < near / 2) for end in (first, last)]
+            votes[own] *= 1.0 if any(np.greater(is_hidden, is_free)) else _DOUBTFUL
     return line._replace(places=np.append(places, crossed), votes=np.append(votes, -through))
 
 
@@ -303,17 +309,15 @@ def _stands_against(points: Floats, face: Line, wall: Line, storey: Storey) -> b
     return bool(nearest > -RECESS and _SHALLOW < furthest < _FURNITURE)
 
 
-def _is_backed_onto(points: Floats, face: Line, survey: Survey, storey: Storey) -> bool:
-    """Whether furniture stands close before most of a face. None is put before a wardrobe."""
-    places, cells = points[:, :2] @ face.along, survey.cells
+def _furniture_before(points: Floats, face: Line, survey: Survey, storey: Storey) -> Floats:
+    """The places along a face's line at which things stand close before it, as at no wardrobe."""
+    cells = survey.cells
     before, heights = face.heights(cells.points), cells.points[:, 2] - storey.bottom
     is_close = (before > _BEHIND * survey.margins([*face.normal, 0])) & (
         before < _CLOSE * storey.scale
     )
     is_close &= (heights > _SHALLOW * storey.scale) & (cells.points[:, 2] < points[:, 2].max())
-    along = cells.points[survey.surrounded(is_close), :2] @ face.along
-    strips = np.linspace(places.min(), places.max(), 9)
-    return bool(np.mean(np.histogram(along, strips)[0] > 0) > _BACKED_SHARE)
+    return cells.points[survey.surrounded(is_close), :2] @ face.along
 
 
 def _median(values: Floats, weights: Floats) -> float:

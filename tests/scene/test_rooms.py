@@ -85,6 +85,13 @@ def test_more_walls_than_a_plan_can_take_are_refused_and_not_dropped(monkeypatch
     assert "more than 3 planes" in gs.scene.layout(station()).reason
 
 
+def test_a_short_stretch_of_wall_goes_on_behind_the_bookcase_that_hides_its_end():
+    ((_, room, scan),) = benchmark.furnished(3107, 1, False)
+    depth, _, owners = benchmark.rendered(room, 3107)
+    errors = np.abs(gs.scene.layout(scan).depth / depth - 1)[owners >= 0]
+    assert np.mean(errors < 0.03) > 0.95
+
+
 def test_an_l_shaped_room_from_a_noisy_frame():
     room = gs.synthetic.furnished_room(21)
     depth, _, owners = benchmark.rendered(room, 21)
