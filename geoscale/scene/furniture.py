@@ -25,6 +25,8 @@ _RESTS = 0.8
 _STEM = 0.3
 #: In metres: no one piece is broader or longer.
 _BROADEST, _LONGEST = 2.3, 3.5
+#: In metres: a box that is thinner may be one face of a deep thing.
+_SHEET = 0.1
 #: A box is trusted if its centre has this chance of being right.
 _LIKELY = 0.75
 
@@ -166,7 +168,9 @@ def _doubt(piece: _Piece, shell: Shell) -> str | None:
         return "it is too large for one piece of furniture"
     if shell.storey.floor is None and piece.box.low[2] <= 0:
         return "no floor was seen, so its height is a guess"
-    if piece.chance < _LIKELY:
+    # Without a sensor nothing tells hidden space from empty, so no box is completed.
+    is_mere_face = not shell.survey.sights and piece.box.breadth < _SHEET
+    if piece.chance < _LIKELY or is_mere_face:
         return "much of it was not seen, so its size is a guess"
     return None
 

@@ -26,8 +26,8 @@ from geoscale.scene.surroundings import Surroundings
 from geoscale.scene.transport import Illumination, Transport
 from geoscale.surface.transforms import apply, as_similarity
 
-#: A recovered light is trusted up to this uncertainty. The unknown paint alone leaves half of it.
-_TRUSTED = 0.25
+#: A recovered light is trusted up to this uncertainty. The unknown paint alone leaves 0.12.
+_TRUSTED = 0.2
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -79,6 +79,12 @@ def test_a_bare_cloud_of_a_flat_has_the_walls_between_its_rooms(merged_flat, hig
     assert areas == pytest.approx(sorted(signed_area(each.outline) for each in rooms), rel=0.03)
 
 
+def test_the_mere_front_of_a_wardrobe_in_a_bare_cloud_is_no_true_box(merged_flat):
+    fronts = [box for box in gs.scene.boxes(merged_flat[1]) if box.extents[1] < 0.05]
+    assert any(box.extents[2] > 1.5 for box in fronts)
+    assert not any(fronts)
+
+
 def test_more_walls_than_a_plan_can_take_are_refused_and_not_dropped(monkeypatch):
     for module in ("outline", "room"):
         monkeypatch.setattr(f"geoscale.scene.{module}.MOST_WALLS", 3)
