@@ -16,7 +16,6 @@ from geoscale.io.conversion import SurfaceLike, as_sample
 from geoscale.scalespace.corners import Corners, find_corners
 from geoscale.scalespace.selection import Selection, select_scales
 from geoscale.scalespace.space import ScaleSpace, scale_space
-from geoscale.surface.cloud import without_opposed_links
 from geoscale.surface.nearest import SamplePoints, SurfaceIndex, even_points, index_of
 from geoscale.surface.samples import measure_noise
 from geoscale.surface.sensor import Sensor
@@ -206,9 +205,7 @@ def _facing_viewpoint(space: ScaleSpace) -> Features:
         return Features(space)
     found = find_viewpoints(cells.samples, samples.areas[cells.seeds])
     if (found.signs < 0).any():
-        signs = np.append(found.signs, 1.0)[space.owners(level), None]
-        turned = without_opposed_links(samples._replace(normals=samples.normals * signs))
-        space = ScaleSpace(space.surface, turned)
+        space = space.turned(level, found.signs)
     front, back = (None if eye is None else Sensor.at(eye) for eye in (found.front, found.back))
     return Features(space, viewpoints=(front, back), sided=found.certain)
 

@@ -11,6 +11,7 @@ from geoscale.errors import InputError
 from geoscale.io.conversion import SurfaceLike, as_surface
 from geoscale.scalespace.interpolation import smoothed_normals
 from geoscale.scalespace.level import Level, smoothed_level, with_responses
+from geoscale.surface.cloud import without_opposed_links
 from geoscale.surface.mesh import faceting
 from geoscale.surface.samples import Cells, Samples, measure_noise, thin
 from geoscale.surface.surface import Surface
@@ -113,6 +114,12 @@ class ScaleSpace:
         """The cell of each sample at a level; −1 for a stray."""
         parent, owners = self._parent(level), self.cells(level).owners
         return owners if parent is None else np.append(owners, np.int32(-1))[self.owners(parent)]
+
+    def turned(self, level: int, signs: Floats) -> "ScaleSpace":
+        """The same with each sample's normal times the sign of its cell at a level."""
+        samples, own = self.original.samples, np.append(signs, 1.0)[self.owners(level), None]
+        turned = without_opposed_links(samples._replace(normals=samples.normals * own))
+        return ScaleSpace(self.surface, turned)
 
     def normals(self, level: int) -> Floats:
         """(n, 3) the normal at each of the surface's points, smoothed by `sigmas[level]`."""

@@ -134,7 +134,7 @@ def _last_level(survey: Survey, facing: float) -> tuple[float | None, float]:
 def _is_face(survey: Survey, held: Booleans, normal: ArrayLike) -> bool:
     """Whether the cells on a plane are a surface: not scattered, a mere line, or seen edge-on."""
     cells = rows_of(survey.cells, held)
-    cosines = np.abs(normalised(cells.points - cells.eyes) @ np.asarray(normal))
+    cosines = np.abs(cells.rays @ np.asarray(normal))
     is_inner = survey.surrounded(held)[held]
     return bool(cells.areas[is_inner & (cosines > _EDGE_ON)].sum() > _LEAST_INNER * survey.span**2)
 

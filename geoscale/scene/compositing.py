@@ -14,7 +14,7 @@ from geoscale._tables import GOLDEN, rows_of
 from geoscale._types import Booleans, Floats, Integers
 from geoscale.reflectance.brdf import BRDF
 from geoscale.reflectance.meshes.rays import Tracer
-from geoscale.reflectance.rendering import reflected, shade
+from geoscale.reflectance.rendering import shade
 from geoscale.scene.transport import (
     Illumination,
     Rays,
@@ -22,6 +22,7 @@ from geoscale.scene.transport import (
     Transport,
     batches,
     matte,
+    reflectances,
     sampled_rays,
     summed,
 )
@@ -165,10 +166,7 @@ class Compositor:
         for batch in batches(sites, len(lamps.places)):
             directions, falloffs = self.transport.lamplight(batch, lamps.places)
             falloffs *= self.tracer.is_open(batch.points, batch.normals, directions)
-            if brdf is None:
-                values = matte(batch, directions)[..., None]
-            else:
-                values = reflected(batch.normals[:, None], brdf, directions, batch.views[:, None])
+            values = reflectances(batch, brdf, directions)
             parts.append((values * falloffs[..., None] * lamps.intensities).sum(axis=1))
         return np.vstack(parts)
 

@@ -10,15 +10,14 @@ import numpy as np
 from geoscale._types import Floats
 from geoscale.features.described import Features
 from geoscale.scalespace.space import ScaleSpace
-from geoscale.surface.cloud import without_opposed_links
 from geoscale.surface.hits import first_hits
 from geoscale.surface.samples import Cells
 from geoscale.surface.transforms import normalised
 from geoscale.surface.triangles import Triangles
 from geoscale.surface.viewpoint import signs_pulled
 
-#: The level on whose cells a cloud is judged, and the finest on which its sides are chosen.
-_ROUGH, _FINE = 7, 15
+#: The level on whose cells a cloud is judged, and the one that keeps a wall's two faces apart.
+_ROUGH, MERGED_LEVEL = 7, 15
 #: Rays leave each side of a cell in three directions, this far from its normal (a tangent: 27°).
 _TURNS, _LEAN = 2 * np.pi * np.arange(3) / 3, 0.5
 #: In cell spacings: the corners of the triangle that stands for a cell, and the start of its rays.
@@ -47,12 +46,10 @@ def is_merged_interior(cloud: Features) -> bool:
 
 def facing_rooms(space: ScaleSpace) -> Features:
     """The cloud with its normals turned into the rooms, and without a viewpoint."""
-    level = min(_FINE, space.finest + 1)
-    cells, samples = space.cells(level), space.original.samples
+    level = min(MERGED_LEVEL, space.finest + 1)
+    cells = space.cells(level)
     front, back = _depths(cells, space.size)
-    signs = np.append(signs_pulled(cells.samples, front - back), 1.0)[space.owners(level), None]
-    turned = without_opposed_links(samples._replace(normals=samples.normals * signs))
-    return Features(ScaleSpace(space.surface, turned), sided=True)
+    return Features(space.turned(level, signs_pulled(cells.samples, front - back)), sided=True)
 
 
 def _depths(cells: Cells, size: float) -> Floats:

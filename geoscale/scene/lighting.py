@@ -14,10 +14,9 @@ from geoscale._types import Floats
 from geoscale.reflectance.brdf import BRDF
 from geoscale.reflectance.lights import Environment, Light, solid_angles, texel_directions
 from geoscale.reflectance.meshes.rays import Tracer
-from geoscale.reflectance.rendering import reflected
 from geoscale.scene.shading import BLOCKS, Shading
 from geoscale.scene.surroundings import Surroundings
-from geoscale.scene.transport import Illumination, Lamps, Sites, Transport
+from geoscale.scene.transport import Illumination, Lamps, Sites, Transport, reflectances
 from geoscale.scene.unmixing import (
     BRIGHTEST,
     PATCHES,
@@ -217,7 +216,7 @@ def _sketches(
     own = brdf.albedo().mean() * (bounced.mean(axis=1, keepdims=True) + open_sky @ sky)
     directions, falloffs = transport.lamplight(sites, places)
     falloffs *= mesh.is_open(sites.points, sites.normals, directions)
-    values = reflected(sites.normals[:, None], brdf, directions, sites.views[:, None]).mean(axis=2)
+    values = reflectances(sites, brdf, directions).mean(axis=2)
     own += np.pi * values * falloffs * np.vecdot(tried.arms, tried.arms) @ lamps
 
     (points, normals, *_), lit = unmixing.sites, tried.irradiance.T

@@ -13,7 +13,6 @@ from geoscale.scene.fragments import joined
 from geoscale.scene.kinds import HIGHEST_BACK, HIGHEST_SEAT
 from geoscale.scene.riders import lifted
 from geoscale.scene.room import NOTHING
-from geoscale.surface.transforms import normalised
 
 #: A sine. Mixed pixels make sheets that join an edge to what is behind it, and are seen edge-on.
 _EDGE_ON = 0.15
@@ -50,7 +49,7 @@ def find_things(clutter: Clutter) -> list[Thing]:
 def _left_over(clutter: Clutter) -> Booleans:
     """The cells within the room that are on no floor, ceiling or wall, and are no mixed pixels."""
     shell, cells = clutter.shell, clutter.shell.survey.cells
-    sines = np.abs(np.vecdot(cells.normals, normalised(cells.points - cells.eyes)))
+    sines = np.abs(np.vecdot(cells.normals, cells.rays))
     is_real = (sines > _EDGE_ON) | (cells.normals[:, 2] > UPWARD)
     return is_real & (shell.labels(cells) == NOTHING) & shell.holds(cells.points)
 

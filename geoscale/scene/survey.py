@@ -18,6 +18,7 @@ from geoscale.normals.axes import Axes
 from geoscale.normals.photograph import Photograph
 from geoscale.scene.frame import upright_axes
 from geoscale.scene.inputs import FEWEST_POINTS, SceneLike, as_photograph, as_placed, whole_surface
+from geoscale.scene.interior import MERGED_LEVEL
 from geoscale.scene.vertical import Placed, guess_up, line_of_sight, squared
 from geoscale.surface.normal_map import NormalMap
 from geoscale.surface.samples import Samples
@@ -25,9 +26,8 @@ from geoscale.surface.sensor import Sensor
 from geoscale.surface.surface import Surface
 from geoscale.surface.transforms import apply, from_parts, normalised, scale_of
 
-#: The level whose cells are used: about 130 across a depth frame. A cloud without a viewpoint may
-#: hold many rooms, and gets cells half as wide.
-_LEVEL, _MERGED_LEVEL = 12, 15
+#: The level whose cells are used, if a scan has a viewpoint: about 130 across a depth frame.
+_LEVEL = 12
 #: A photograph's normals are integrated on this many pixels along its longer side.
 _INTEGRATED = 128
 #: Of several scans' cells, about this many are kept.
@@ -62,6 +62,11 @@ class Cells(NamedTuple):
     def weights(self) -> Floats:
         """Areas, of which the far ones count for less: they may lie beyond a door or a mirror."""
         return self.areas / self.growths
+
+    @property
+    def rays(self) -> Floats:
+        """The directions in which they were seen."""
+        return normalised(self.points - self.eyes)
 
 
 class Sight(NamedTuple):
@@ -107,7 +112,7 @@ class Survey:
     def margins(self, normal: ArrayLike, cells: Cells | None = None) -> Floats:
         """How far each cell may lie from a plane that it is part of. Noise runs along the rays."""
         cells = self.cells if cells is None else cells
-        along = np.abs(normalised(cells.points - cells.eyes) @ np.asarray(normal))
+        along = np.abs(cells.rays @ np.asarray(normal))
         return self.thickness * np.maximum(cells.growths * along, 1)
 
     def planes(self, among: Booleans) -> list[tuple[Floats, Floats]]:
@@ -176,7 +181,7 @@ def _integrated(photograph: Photograph) -> Surface:
 
 def _level(features: Features) -> int:
     is_merged = features.viewpoint is None
-    return min(_MERGED_LEVEL if is_merged else _LEVEL, features.space.finest + 1)
+    return min(MERGED_LEVEL if is_merged else _LEVEL, features.space.finest + 1)
 
 
 def _samples(features: Features) -> Samples:

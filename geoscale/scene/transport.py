@@ -252,6 +252,13 @@ def matte(sites: Sites, directions: Floats) -> Floats:
     return np.maximum(directions @ sites.normals[..., None], 0)[..., 0] / np.pi
 
 
+def reflectances(sites: Sites, brdf: BRDF | None, directions: Floats) -> Floats:
+    """(n, k, 3) f cos θ of a material, or else of a matte white."""
+    if brdf is None:
+        return np.broadcast_to(matte(sites, directions)[..., None], directions.shape)
+    return reflected(sites.normals[:, None], brdf, directions, sites.views[:, None])
+
+
 def sampled_rays(
     sites: Sites, brdf: BRDF | None, guide: Environment, count: int
 ) -> Iterator[tuple[Sites, Rays]]:
@@ -267,10 +274,7 @@ def sampled_rays(
         directions, densities = sampled_directions(
             batch.normals, batch.views, brdf or _WHITE, guide, count // 2, random
         )
-        if brdf is None:
-            values = matte(batch, directions)[..., None].repeat(3, axis=2)
-        else:
-            values = reflected(batch.normals[:, None], brdf, directions, batch.views[:, None])
+        values = reflectances(batch, brdf, directions)
         yield batch, Rays(directions, values / (count // 2 * densities[..., None] + 1e-300))
 
 
