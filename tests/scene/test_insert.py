@@ -55,6 +55,8 @@ def test_it_matches_mitsuba_under_a_given_and_a_recovered_light(extra, light, bo
     mi.set_variant("scalar_rgb")
     case = rendered(0, light, (60, 80), 49)
     found = case.inserted(case.light)
+    if case.light is not None:
+        assert found, found.reason
     assert found.uncertainty < bound
     assert case.error(found.image) < bound
 

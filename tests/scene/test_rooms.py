@@ -135,7 +135,7 @@ def test_the_command_draws_a_plan_and_inserts_an_object(room, tmp_path, extra):
     stone = "--insert", tmp_path / "stone.ply", "--at", 105, 90, "--height", 0.4
     done = run("scene", *frame, "--color", tmp_path / "photo.png", *stone, "--lamp", "0,-1,-1")
     assert done.exit_code == 0, done.output
-    assert "on box" in done.stdout
+    assert "on box 1" in done.stdout
     facts = json.loads((tmp_path / "out/scene.json").read_text())
     assert facts["plan"]["height"] == pytest.approx(2.6, abs=0.02)
     assert_picture(tmp_path / "out/layout.png")
