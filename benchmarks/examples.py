@@ -17,10 +17,10 @@ from benchmarks.part_examples import Shown
 from benchmarks.scans import SITES, TOLERANCES, Pair, Scan, related_pairs, unrelated_pairs
 from benchmarks.shapes import stone, warped
 from geoscale._types import Floats
-from geoscale.alignment.evidence import Evidence
-from geoscale.alignment.ranking import Ranking
-from geoscale.alignment.rivals import with_rivals
+from geoscale.alignment.evidence.measurements import Evidence
+from geoscale.alignment.proposals.rivals import with_rivals
 from geoscale.alignment.search import ROUNDS, search_poses
+from geoscale.alignment.verdict.ranking import Ranking
 from geoscale.recognition import search
 from geoscale.recognition.proposals import Proposals
 from geoscale.recognition.scene import Scene

@@ -16,8 +16,8 @@ from scipy.optimize import minimize
 
 from benchmarks.folds import FOLDER, FOLDS
 from geoscale._types import Booleans, Floats, Integers
-from geoscale.alignment import verifier
-from geoscale.alignment.verifier import Network
+from geoscale.alignment.verdict import verifier
+from geoscale.alignment.verdict.verifier import Network
 
 #: Whether more of each measurement may only raise the odds, may only lower them, or may do either.
 SIGNS = (

@@ -7,7 +7,7 @@ from itertools import combinations
 from pathlib import Path
 from unittest.mock import patch
 
-from geoscale.alignment.verifier import Verifier
+from geoscale.alignment.verdict.verifier import Verifier
 
 FOLDER = Path(__file__).with_name("verifiers")
 #: Each room is left out with some other sites. The kitchen's depth frames are of the same kitchen
@@ -33,5 +33,5 @@ def fold_without(*sites: str) -> str:
 def left_out(*sites: str) -> Iterator[None]:
     """Within this, geoscale judges poses with a verifier that never saw the sites."""
     verifier = _read(FOLDER / f"{fold_without(*sites)}.json")
-    with patch("geoscale.alignment.verifier.fitted", lambda: verifier):
+    with patch("geoscale.alignment.verdict.verifier.fitted", lambda: verifier):
         yield

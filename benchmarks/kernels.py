@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 import geoscale as gs
 from benchmarks.scans import related_pairs
 from benchmarks.tables import print_table
-from geoscale.alignment.icp import icp
+from geoscale.alignment.icp.step import icp
 from geoscale.alignment.pairing import Pairing
 from geoscale.features.polar import RADIUS, sample_grids
 from geoscale.features.search import best_scores

@@ -7,11 +7,11 @@ import numpy as np
 
 from geoscale._threads import parallel_map
 from geoscale._types import Booleans
-from geoscale.alignment.changes import FINEST_LEVEL, Comparison, compare
-from geoscale.alignment.ranking import Hypothesis, Ranking
-from geoscale.alignment.rivals import explains_as_much
+from geoscale.alignment.evidence.changes import FINEST_LEVEL, Comparison, compare
+from geoscale.alignment.proposals.rivals import explains_as_much
 from geoscale.alignment.sliding import free_motions
-from geoscale.alignment.verifier import TRUSTED_LOG_ODDS
+from geoscale.alignment.verdict.ranking import Hypothesis, Ranking
+from geoscale.alignment.verdict.verifier import TRUSTED_LOG_ODDS
 
 #: The most poses that are compared.
 _MOST_COMPARED = 24

@@ -9,7 +9,7 @@ from geoscale._compiled import kernel
 from geoscale._lanes import LANES, any_lane, lanes, put_from, where
 from geoscale._threads import spread
 from geoscale._types import Floats, Integers
-from geoscale.alignment.free_space import FreeSpace, clearance
+from geoscale.alignment.evidence.free_space import FreeSpace, clearance
 from geoscale.surface.nearest import (
     BATCH,
     GRAIN,

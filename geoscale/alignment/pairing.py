@@ -8,7 +8,7 @@ from geoscale._compiled import Result, lazy
 from geoscale._threads import parallel_map
 from geoscale._types import Floats
 from geoscale.alignment.contacts import Contacts, contacts
-from geoscale.alignment.free_space import seen_space
+from geoscale.alignment.evidence.free_space import seen_space
 from geoscale.alignment.models.whole import Whole
 from geoscale.features.described import Features
 from geoscale.features.planes import Planes

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geoscale._types import Floats, Progress
-from geoscale.alignment.fitting import prepare, shortlist
+from geoscale.alignment.icp.schedules import prepare, shortlist
 from geoscale.alignment.pairing import Pairing
 from geoscale.alignment.proposals.descriptors import (
     descriptor_level,
@@ -16,7 +16,7 @@ from geoscale.alignment.proposals.descriptors import (
 )
 from geoscale.alignment.proposals.planes import from_planes
 from geoscale.alignment.proposals.point_pairs import from_point_pairs
-from geoscale.alignment.ranking import Ranking
+from geoscale.alignment.verdict.ranking import Ranking
 from geoscale.scalespace.space import LEVELS_PER_OCTAVE
 
 #: A source of poses: rough large-from-small poses (n, 4, 4) for a pairing.

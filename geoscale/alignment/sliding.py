@@ -9,9 +9,9 @@ from dataclasses import replace
 import numpy as np
 
 from geoscale._types import Floats
-from geoscale.alignment.changes import FINEST_LEVEL, compare
-from geoscale.alignment.evidence import Evidence
-from geoscale.alignment.icp import icp
+from geoscale.alignment.evidence.changes import FINEST_LEVEL, compare
+from geoscale.alignment.evidence.measurements import Evidence
+from geoscale.alignment.icp.step import icp
 from geoscale.alignment.pairing import Pairing
 from geoscale.alignment.poses import screw
 

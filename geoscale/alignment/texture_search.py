@@ -11,16 +11,8 @@ import numpy as np
 
 from geoscale._threads import parallel_map
 from geoscale._types import Floats
-from geoscale.alignment import verifier
-from geoscale.alignment.evidence import Evidence, measure
-from geoscale.alignment.fitting import Schedule, fit, fit_closely
-from geoscale.alignment.icp import Photometry
-from geoscale.alignment.models.equal_poses import symmetries_by_equality
-from geoscale.alignment.pairing import ON_SURFACE, Pairing
-from geoscale.alignment.poses import SAME, displacement, distinct, screw
-from geoscale.alignment.proposals.texture import from_texture
-from geoscale.alignment.ranking import Hypothesis, Ranking
-from geoscale.alignment.texture import (
+from geoscale.alignment.evidence.measurements import Evidence, measure
+from geoscale.alignment.evidence.texture import (
     PATCH,
     Patches,
     compare_patches,
@@ -32,6 +24,14 @@ from geoscale.alignment.texture import (
     textured_points,
     textures,
 )
+from geoscale.alignment.icp.schedules import Schedule, fit, fit_closely
+from geoscale.alignment.icp.step import Photometry
+from geoscale.alignment.models.equal_poses import symmetries_by_equality
+from geoscale.alignment.pairing import ON_SURFACE, Pairing
+from geoscale.alignment.poses import SAME, displacement, distinct, screw
+from geoscale.alignment.proposals.texture import from_texture
+from geoscale.alignment.verdict import verifier
+from geoscale.alignment.verdict.ranking import Hypothesis, Ranking
 from geoscale.features.described import Features
 from geoscale.surface.nearest import nearest_samples
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from geoscale.alignment.verifier import support
+from geoscale.alignment.verdict.verifier import support
 from geoscale.assembly.layout import Poses
 from geoscale.assembly.links import Link, Rival, poses_of
 from geoscale.assembly.relaxation import misfit, neighbours_of, path_between, relaxed

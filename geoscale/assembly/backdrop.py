@@ -13,7 +13,7 @@ from geoscale._tables import joined
 from geoscale._threads import parallel_map
 from geoscale._types import Booleans, Floats, Integers
 from geoscale.alignment.contacts import contacts
-from geoscale.alignment.free_space import NO_FREE_SPACE, FreeSpace, free_space_of, unseen
+from geoscale.alignment.evidence.free_space import NO_FREE_SPACE, FreeSpace, free_space_of, unseen
 from geoscale.alignment.pairing import FINE_LEVEL
 from geoscale.assembly.layout import BULGING, outwardness
 from geoscale.features.described import Features

@@ -7,7 +7,7 @@ from scipy.sparse import coo_array, diags_array
 from scipy.sparse.linalg import spsolve
 
 from geoscale._types import Floats, Integers
-from geoscale.alignment.icp import (
+from geoscale.alignment.icp.step import (
     DAMPING,
     GROWTH,
     HEIGHT,

@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 from geoscale._threads import parallel_map
 from geoscale._types import Floats
 from geoscale.alignment.contacts import contacts
-from geoscale.alignment.free_space import NO_FREE_SPACE, seen_space
+from geoscale.alignment.evidence.free_space import NO_FREE_SPACE, seen_space
 from geoscale.features.described import Features
 from geoscale.surface.nearest import SamplePoints
 from geoscale.surface.transforms import apply, inverted, normalised, scale_of

@@ -7,7 +7,7 @@ import numpy as np
 
 from geoscale._types import Floats
 from geoscale.alignment.pairing import Pairing
-from geoscale.alignment.ranking import Hypothesis
+from geoscale.alignment.verdict.ranking import Hypothesis
 from geoscale.assembly.layout import shows_object
 from geoscale.features.described import Features
 from geoscale.registration.reasons import why_refused

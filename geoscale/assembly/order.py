@@ -12,7 +12,7 @@ import numpy as np
 
 from geoscale._types import Floats
 from geoscale.alignment.poses import SAME, displacement
-from geoscale.alignment.verifier import support
+from geoscale.alignment.verdict.verifier import support
 from geoscale.assembly.layout import Poses, shows_object
 from geoscale.assembly.links import SOLID_OVERLAP, Link, Rival, is_of_object, poses_of
 from geoscale.assembly.trials import Conflicts, Trial, Trials, total

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import coo_array
 
 from geoscale._types import Integers
-from geoscale.alignment.verifier import TRUSTED_LOG_ODDS
+from geoscale.alignment.verdict.verifier import TRUSTED_LOG_ODDS
 from geoscale.assembly.arrangement import Arrangement
 from geoscale.assembly.layout import Poses
 from geoscale.assembly.links import Link, is_of_object, is_vouched, poses_of

@@ -13,12 +13,12 @@ from scipy.spatial import KDTree
 from geoscale._compiled import lazy
 from geoscale._threads import parallel_map
 from geoscale._types import Floats
-from geoscale.alignment.changes import FINEST_LEVEL, compare
-from geoscale.alignment.evidence import Evidence, measure
-from geoscale.alignment.fitting import ROUGH, fit, fit_closely
+from geoscale.alignment.evidence.changes import FINEST_LEVEL, compare
+from geoscale.alignment.evidence.measurements import Evidence, measure
+from geoscale.alignment.icp.schedules import ROUGH, fit, fit_closely
 from geoscale.alignment.pairing import Pairing
 from geoscale.alignment.poses import SAME, displacement
-from geoscale.alignment.ranking import Hypothesis
+from geoscale.alignment.verdict.ranking import Hypothesis
 from geoscale.assembly.layout import Poses, nearest, shared_areas, size_in_group
 from geoscale.features.described import Features
 from geoscale.surface.transforms import apply, inverted, scale_of

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geoscale.alignment.verifier import TRUSTED_LOG_ODDS, support
+from geoscale.alignment.verdict.verifier import TRUSTED_LOG_ODDS, support
 from geoscale.assembly.layout import Poses, shows_object
 from geoscale.assembly.links import SOLID_OVERLAP, Link, Rival, is_vouched, poses_of
 from geoscale.assembly.trials import Testimony, Trials

@@ -78,9 +78,9 @@ def compile_last_kernels() -> None:
     """
     from geoscale._lanes import LANES
     from geoscale.alignment.contacts import contacts
-    from geoscale.alignment.free_space import NO_FREE_SPACE
-    from geoscale.alignment.icp import icp
-    from geoscale.alignment.shape import shape_of
+    from geoscale.alignment.evidence.free_space import NO_FREE_SPACE
+    from geoscale.alignment.evidence.shape import shape_of
+    from geoscale.alignment.icp.step import icp
     from geoscale.features.planes import find_planes
     from geoscale.features.polar import BINS, PolarGrids
     from geoscale.features.search import search, spectra_of

@@ -4,8 +4,8 @@ import numpy as np
 
 from geoscale._tables import middle, some
 from geoscale._types import Floats
-from geoscale.alignment.icp import icp_step
-from geoscale.alignment.refinement import REACH
+from geoscale.alignment.icp.refinement import REACH
+from geoscale.alignment.icp.step import icp_step
 from geoscale.inspection.nominal import Nominal
 from geoscale.surface.transforms import apply
 

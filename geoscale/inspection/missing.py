@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-from geoscale.alignment.free_space import clearances, free_space_of
+from geoscale.alignment.evidence.free_space import clearances, free_space_of
 from geoscale.inspection.judgement import Judgement
 from geoscale.inspection.neighbourhoods import Neighbourhoods
 from geoscale.inspection.nominal import Nominal

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from geoscale._types import Floats, Progress
 from geoscale.alignment.models.whole import Whole
-from geoscale.alignment.ranking import Ranking
+from geoscale.alignment.verdict.ranking import Ranking
 from geoscale.features.described import Features
 from geoscale.inspection.nominal import Nominal
 from geoscale.io.crs import stated_factor

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from geoscale._types import Booleans
-from geoscale.alignment.evidence import Evidence
+from geoscale.alignment.evidence.measurements import Evidence
 from geoscale.alignment.models.rivals import CONCEIVABLE, decided_on_models
-from geoscale.alignment.ranking import Hypothesis, Ranking
+from geoscale.alignment.verdict.ranking import Hypothesis, Ranking
 from geoscale.surface.nearest import SamplePoints
 
 #: Touching objects share a few cells. Beyond this share, two hypotheses are of one thing.

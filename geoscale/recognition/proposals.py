@@ -7,15 +7,15 @@ import numpy as np
 
 from geoscale._threads import parallel_map
 from geoscale._types import Booleans, Floats
-from geoscale.alignment.evidence import Evidence, measure
-from geoscale.alignment.fitting import Schedule, agreement, fit, fit_closely
+from geoscale.alignment.evidence.measurements import Evidence, measure
+from geoscale.alignment.evidence.outline import LEAST_VISIBLE
+from geoscale.alignment.icp.schedules import Schedule, agreement, fit, fit_closely
 from geoscale.alignment.models.background import Background
-from geoscale.alignment.models.outline import LEAST_VISIBLE
 from geoscale.alignment.models.whole import Whole
 from geoscale.alignment.pairing import Pairing
 from geoscale.alignment.poses import different
 from geoscale.alignment.proposals.point_pairs import voted_poses, voting_level
-from geoscale.alignment.ranking import Hypothesis
+from geoscale.alignment.verdict.ranking import Hypothesis
 from geoscale.recognition.choice import unclaimed
 from geoscale.recognition.index import Index, Matches
 from geoscale.recognition.library import Library

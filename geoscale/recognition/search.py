@@ -10,14 +10,14 @@ import numpy as np
 from geoscale._tables import joined, rows_of
 from geoscale._threads import serial_blas
 from geoscale._types import AnyPath, Progress
-from geoscale.alignment.evidence import Evidence
+from geoscale.alignment.evidence.measurements import Evidence
+from geoscale.alignment.evidence.outline import samples_around
+from geoscale.alignment.icp.refinement import fit_points
 from geoscale.alignment.models.background import Background
 from geoscale.alignment.models.equal_poses import undecided_symmetry
-from geoscale.alignment.models.outline import samples_around
 from geoscale.alignment.models.symmetry import no_symmetry
 from geoscale.alignment.models.whole import Whole
-from geoscale.alignment.ranking import Hypothesis, Ranking
-from geoscale.alignment.refinement import fit_points
+from geoscale.alignment.verdict.ranking import Hypothesis, Ranking
 from geoscale.features.described import Matchable, describe
 from geoscale.features.preview import preview
 from geoscale.io.conversion import SurfaceLike

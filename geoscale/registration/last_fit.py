@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from geoscale._types import Floats
-from geoscale.alignment.changes import compare
+from geoscale.alignment.evidence.changes import compare
+from geoscale.alignment.icp.refinement import Fit, fit_points
 from geoscale.alignment.pairing import Pairing
-from geoscale.alignment.refinement import Fit, fit_points
 from geoscale.features.preview import preview
 from geoscale.surface.surface import Surface
 from geoscale.surface.transforms import apply, normalised

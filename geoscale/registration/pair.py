@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 from geoscale._threads import serial_blas
 from geoscale._types import Floats, Progress
 from geoscale.alignment.pairing import Pairing
-from geoscale.alignment.ranking import Ranking
+from geoscale.alignment.verdict.ranking import Ranking
 from geoscale.features.described import Matchable
 from geoscale.registration.last_fit import LastFits
 from geoscale.registration.placing import placed_or

@@ -9,11 +9,11 @@ from dataclasses import replace
 from geoscale._types import Floats
 from geoscale.alignment.pairing import Pairing
 from geoscale.alignment.plans.rivals import Ranked, ranked, unrivalled
-from geoscale.alignment.plans.search import poses_in, settled
 from geoscale.alignment.plans.sight import sights_of
 from geoscale.alignment.plans.storey import as_storey
-from geoscale.alignment.ranking import Ranking
-from geoscale.alignment.verifier import TRUSTED, TRUSTED_LOG_ODDS
+from geoscale.alignment.proposals.plans import poses_in, settled
+from geoscale.alignment.verdict.ranking import Ranking
+from geoscale.alignment.verdict.verifier import TRUSTED, TRUSTED_LOG_ODDS
 from geoscale.features.preview import preview
 from geoscale.registration.last_fit import LastFits
 from geoscale.registration.result import Candidate, Registration, accepted

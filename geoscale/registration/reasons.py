@@ -3,8 +3,8 @@
 import numpy as np
 
 from geoscale._types import Floats
-from geoscale.alignment.evidence import Evidence
-from geoscale.alignment.ranking import Ranking
+from geoscale.alignment.evidence.measurements import Evidence
+from geoscale.alignment.verdict.ranking import Ranking
 from geoscale.surface.transforms import normalised
 
 #: Unrelated scans often touch over this share, which is then no sign of a symmetric shape.

@@ -7,10 +7,10 @@ import numpy as np
 
 from geoscale._html import card, matrix, table
 from geoscale._types import Floats
-from geoscale.alignment.evidence import Evidence
+from geoscale.alignment.evidence.measurements import Evidence
 from geoscale.alignment.models.equal_poses import undecided_symmetry
 from geoscale.alignment.models.symmetry import Symmetry, no_symmetry
-from geoscale.alignment.ranking import Ranking
+from geoscale.alignment.verdict.ranking import Ranking
 from geoscale.errors import RefusedError
 from geoscale.features.preview import preview
 from geoscale.registration.last_fit import Fitted

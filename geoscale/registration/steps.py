@@ -13,16 +13,16 @@ from geoscale._compiled import Result
 from geoscale._threads import parallel_map, thread_count, together
 from geoscale._types import Floats, Progress
 from geoscale.alignment.ambiguity import decided, with_slides_tried
-from geoscale.alignment.evidence import measure
-from geoscale.alignment.fitting import prepare
+from geoscale.alignment.evidence.measurements import measure
+from geoscale.alignment.icp.refinement import pull_in, with_motions_undone
+from geoscale.alignment.icp.schedules import prepare
 from geoscale.alignment.models.rivals import decided_on_models, open_motions
 from geoscale.alignment.pairing import FINE_LEVEL, Pairing
-from geoscale.alignment.ranking import Hypothesis, Ranking
-from geoscale.alignment.refinement import pull_in, with_motions_undone
-from geoscale.alignment.rivals import with_rivals
+from geoscale.alignment.proposals.rivals import with_rivals
 from geoscale.alignment.search import search_poses
 from geoscale.alignment.sliding import free_motions
 from geoscale.alignment.texture_search import pulled_in_by_texture, searched_by_texture
+from geoscale.alignment.verdict.ranking import Hypothesis, Ranking
 from geoscale.errors import InputError
 from geoscale.features.described import Features, Matchable, describe, describe_thinned
 from geoscale.surface.transforms import as_rigid, as_similarity, orthonormalised, scale_of

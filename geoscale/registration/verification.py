@@ -7,13 +7,13 @@ from numpy.typing import ArrayLike
 
 from geoscale._threads import serial_blas
 from geoscale._types import Floats
-from geoscale.alignment.evidence import Evidence, measure
-from geoscale.alignment.models.residuals import refutations
+from geoscale.alignment.evidence.measurements import Evidence, measure
+from geoscale.alignment.evidence.residuals import refutations
+from geoscale.alignment.icp.refinement import fit_points
 from geoscale.alignment.poses import SAME, are_equal, displacement
-from geoscale.alignment.ranking import Hypothesis, Ranking
-from geoscale.alignment.refinement import fit_points
 from geoscale.alignment.search import search_poses
 from geoscale.alignment.texture_search import searched_by_texture
+from geoscale.alignment.verdict.ranking import Hypothesis, Ranking
 from geoscale.features.described import Matchable
 from geoscale.features.preview import preview
 from geoscale.registration.last_fit import Fitted

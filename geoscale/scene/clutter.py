@@ -8,7 +8,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from geoscale._types import Booleans, Floats, Integers
-from geoscale.alignment.free_space import clearances
+from geoscale.alignment.evidence.free_space import clearances
 from geoscale.scene.cuboids import Cuboid
 from geoscale.scene.room import FIRST_WALL, Shell
 from geoscale.surface.transforms import apply

@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 from geoscale._compiled import lazy
 from geoscale._tables import joined, rows_of
 from geoscale._types import Booleans, Floats, Integers
-from geoscale.alignment.free_space import FreeSpace, free_space_of
+from geoscale.alignment.evidence.free_space import FreeSpace, free_space_of
 from geoscale.features.described import Features, describe_thinned
 from geoscale.features.planes import find_planes
 from geoscale.normals.axes import Axes

@@ -3,10 +3,10 @@ import pytest
 
 import geoscale as gs
 from geoscale._tables import sphere_points
-from geoscale.alignment import verifier
-from geoscale.alignment.changes import compare
-from geoscale.alignment.evidence import measure
+from geoscale.alignment.evidence.changes import compare
+from geoscale.alignment.evidence.measurements import measure
 from geoscale.alignment.pairing import Pairing
+from geoscale.alignment.verdict import verifier
 from geoscale.surface.transforms import from_parts
 from tests.shapes import boxes, bump, cylinder_grid, relief, truth
 

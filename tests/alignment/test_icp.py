@@ -3,7 +3,7 @@ import pytest
 from scipy.linalg import expm
 
 import geoscale as gs
-from geoscale.alignment.icp import HEIGHT, icp, moments
+from geoscale.alignment.icp.step import HEIGHT, icp, moments
 from geoscale.alignment.models.whole import Whole
 from geoscale.alignment.poses import coincide, displacement, distinct, motion_between, screw
 from geoscale.surface.transforms import apply, from_parts, scale_of

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import geoscale as gs
-from geoscale.alignment.fitting import shortlist
+from geoscale.alignment.icp.schedules import shortlist
 from geoscale.alignment.pairing import Pairing
 from geoscale.alignment.poses import displacement
 from geoscale.alignment.proposals.planes import from_planes

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 import geoscale as gs
-from geoscale.alignment.evidence import measure
-from geoscale.alignment.fitting import fit_closely
+from geoscale.alignment.evidence.measurements import measure
+from geoscale.alignment.evidence.texture import texture_measurements, texture_support
+from geoscale.alignment.icp.schedules import fit_closely
 from geoscale.alignment.pairing import Pairing
-from geoscale.alignment.texture import texture_measurements, texture_support
 from geoscale.alignment.texture_search import textured_pairings
 from geoscale.assembly.joint import refine_jointly
 from geoscale.assembly.workers import workers

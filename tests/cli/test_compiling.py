@@ -1,5 +1,7 @@
 import geoscale as gs
-from geoscale.alignment import contacts, icp, shape
+from geoscale.alignment import contacts
+from geoscale.alignment.evidence import shape
+from geoscale.alignment.icp import step
 from geoscale.cli import compiling
 from geoscale.features import planes, search
 from geoscale.surface import nearest
@@ -7,7 +9,7 @@ from geoscale.surface import nearest
 
 def test_the_second_process_compiles_just_what_registration_calls():
     assert gs.register(*gs.synthetic.turntable(gs.synthetic.boulder(), degrees=(0, 40)))
-    kernels = icp._iterate, contacts._touch, search._search, search._transform
+    kernels = step._iterate, contacts._touch, search._search, search._transform
     kernels += nearest._look_up_all, shape._blur, planes._take_planes
     before = [list(each.signatures) for each in kernels]
     compiling.compile_last_kernels()

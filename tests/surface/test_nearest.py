@@ -6,7 +6,7 @@ import geoscale as gs
 from geoscale._lanes import LANES
 from geoscale._tables import sphere_points
 from geoscale.alignment.contacts import contacts
-from geoscale.alignment.free_space import NO_FREE_SPACE
+from geoscale.alignment.evidence.free_space import NO_FREE_SPACE
 from geoscale.surface.nearest import BATCH, SamplePoints, even_points, nearest_samples
 from geoscale.surface.samples import links_from
 from geoscale.surface.transforms import normalised

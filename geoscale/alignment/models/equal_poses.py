@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from geoscale._types import Booleans, Floats
-from geoscale.alignment.evidence import Evidence, measure
-from geoscale.alignment.models.residuals import Residuals, distances_from, residuals_of
+from geoscale.alignment.evidence.measurements import Evidence, measure
+from geoscale.alignment.evidence.residuals import Residuals, distances_from, residuals_of
+from geoscale.alignment.icp.refinement import fit_points
 from geoscale.alignment.models.self_poses import near_symmetries
 from geoscale.alignment.models.symmetry import Symmetry, with_exact_symmetries
 from geoscale.alignment.pairing import Pairing
 from geoscale.alignment.poses import coincide, screw
-from geoscale.alignment.refinement import fit_points
 from geoscale.surface.transforms import scale_of
 
 #: Poses are first compared on so many points that are off the model, and so many that are on it.

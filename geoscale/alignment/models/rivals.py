@@ -6,14 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from geoscale._types import Floats
-from geoscale.alignment.evidence import Evidence, measure
-from geoscale.alignment.fitting import ROUGH, fit, fit_closely, rough_scores
+from geoscale.alignment.evidence.measurements import Evidence, measure
+from geoscale.alignment.evidence.residuals import refutations
+from geoscale.alignment.icp.schedules import ROUGH, fit, fit_closely, rough_scores
 from geoscale.alignment.models.equal_poses import best_of_equals, symmetries_by_equality
-from geoscale.alignment.models.residuals import refutations
 from geoscale.alignment.poses import are_equal, different, screw
-from geoscale.alignment.ranking import Hypothesis, Ranking
 from geoscale.alignment.sliding import FIRM
-from geoscale.alignment.verifier import TRUSTED_LOG_ODDS
+from geoscale.alignment.verdict.ranking import Hypothesis, Ranking
+from geoscale.alignment.verdict.verifier import TRUSTED_LOG_ODDS
 
 #: A pose with these log-odds may yet be trusted, once the best of its equals is found.
 CONCEIVABLE = -4.0

@@ -4,8 +4,8 @@ import numpy as np
 
 from geoscale._types import Floats
 from geoscale.alignment.contacts import contacts
-from geoscale.alignment.free_space import NO_FREE_SPACE
-from geoscale.alignment.icp import DAMPING, icp
+from geoscale.alignment.evidence.free_space import NO_FREE_SPACE
+from geoscale.alignment.icp.step import DAMPING, icp
 from geoscale.alignment.models.whole import Whole
 from geoscale.alignment.poses import SAME, distinct, screw
 from geoscale.surface.nearest import all_points, even_points

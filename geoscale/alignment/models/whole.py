@@ -5,7 +5,7 @@ from scipy.spatial.distance import pdist
 
 from geoscale._compiled import lazy
 from geoscale._types import Booleans, Floats
-from geoscale.alignment.shape import Shape, shape_of
+from geoscale.alignment.evidence.shape import Shape, shape_of
 from geoscale.features.described import Features
 from geoscale.scalespace.space import CELL
 from geoscale.surface.discs import Discs

@@ -11,12 +11,12 @@ from scipy.special import softmax
 
 from geoscale._threads import parallel_map
 from geoscale._types import Floats
-from geoscale.alignment.evidence import measure
+from geoscale.alignment.evidence.measurements import measure
+from geoscale.alignment.evidence.plan import Place, place_at
 from geoscale.alignment.pairing import Pairing
-from geoscale.alignment.plans.conflicts import Place, place_at
 from geoscale.alignment.plans.sight import Sight
 from geoscale.alignment.poses import SAME, distinct
-from geoscale.alignment.ranking import Hypothesis
+from geoscale.alignment.verdict.ranking import Hypothesis
 from geoscale.features.described import Features
 from geoscale.scalespace.space import ScaleSpace
 from geoscale.surface.samples import restricted

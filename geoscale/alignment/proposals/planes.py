@@ -11,7 +11,7 @@ from geoscale._compiled import as_index, inner, kernel
 from geoscale._lanes import LANES, any_lane, lanes
 from geoscale._threads import spread
 from geoscale._types import Floats, Integers, Vector
-from geoscale.alignment.fitting import ROUGH
+from geoscale.alignment.icp.schedules import ROUGH
 from geoscale.alignment.pairing import Pairing
 from geoscale.surface.nearest import SamplePoints
 from geoscale.surface.transforms import normalised

@@ -6,7 +6,7 @@ import numpy as np
 
 from geoscale._tables import sphere_points
 from geoscale._types import Floats
-from geoscale.alignment.free_space import FreeSpace, clearances, free_space_of
+from geoscale.alignment.evidence.free_space import FreeSpace, clearances, free_space_of
 from geoscale.features.described import Features
 from geoscale.surface.sensor import Sensor
 

@@ -10,10 +10,10 @@ from geoscale._tables import middle
 from geoscale._threads import parallel_map, together
 from geoscale._types import Floats
 from geoscale.alignment.contacts import Contacts
-from geoscale.alignment.icp import DAMPING, icp
+from geoscale.alignment.evidence.texture import photometry
+from geoscale.alignment.icp.step import DAMPING, icp
 from geoscale.alignment.pairing import IN_FRONT, ON_SURFACE, Pairing
 from geoscale.alignment.poses import SAME, different, without_repeats
-from geoscale.alignment.texture import photometry
 from geoscale.features.described import Features
 from geoscale.surface.vectors import decay
 

@@ -8,11 +8,11 @@ from scipy.special import softmax
 from geoscale._compiled import lazy
 from geoscale._threads import parallel_map
 from geoscale._types import Floats
-from geoscale.alignment import verifier
-from geoscale.alignment.evidence import Evidence, measure
-from geoscale.alignment.fitting import fit_closely
+from geoscale.alignment.evidence.measurements import Evidence, measure
+from geoscale.alignment.icp.schedules import fit_closely
 from geoscale.alignment.pairing import Pairing
 from geoscale.alignment.poses import SAME, different, distinct
+from geoscale.alignment.verdict import verifier
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,10 +15,10 @@ from geoscale._compiled import kernel, lazy
 from geoscale._tables import quantiles, rows_of
 from geoscale._types import Booleans, Floats, Integers
 from geoscale.alignment.contacts import Contacts
-from geoscale.alignment.models.outline import Outline, outline_of, points_around
+from geoscale.alignment.evidence.outline import Outline, outline_of, points_around
+from geoscale.alignment.evidence.shape import Shape, shape_of
+from geoscale.alignment.evidence.texture import texture_measurements
 from geoscale.alignment.pairing import IN_FRONT, ON_SURFACE, Pairing
-from geoscale.alignment.shape import Shape, shape_of
-from geoscale.alignment.texture import texture_measurements
 from geoscale.features.directions import normal_density
 from geoscale.surface.nearest import all_points
 from geoscale.surface.transforms import apply, scale_of

@@ -10,15 +10,15 @@ import numpy as np
 from geoscale._tables import middle, rows_of
 from geoscale._types import Floats
 from geoscale.alignment.contacts import contacts
-from geoscale.alignment.evidence import Evidence, measure
-from geoscale.alignment.fitting import ROUGH, Schedule, fit, fit_closely, rough_scores
-from geoscale.alignment.free_space import NO_FREE_SPACE
-from geoscale.alignment.icp import DAMPING, icp
+from geoscale.alignment.evidence.free_space import NO_FREE_SPACE
+from geoscale.alignment.evidence.measurements import Evidence, measure
+from geoscale.alignment.evidence.outline import samples_around
+from geoscale.alignment.evidence.texture import photometry
+from geoscale.alignment.icp.schedules import ROUGH, Schedule, fit, fit_closely, rough_scores
+from geoscale.alignment.icp.step import DAMPING, icp
 from geoscale.alignment.models.background import Background
-from geoscale.alignment.models.outline import samples_around
 from geoscale.alignment.pairing import FINE_LEVEL, Pairing
 from geoscale.alignment.poses import motion_between, screw
-from geoscale.alignment.texture import photometry
 from geoscale.surface.nearest import SamplePoints, SurfaceIndex
 from geoscale.surface.transforms import apply, inverted, normalised, scale_of
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from geoscale._tables import rows_of
 from geoscale._types import Floats
-from geoscale.alignment.icp import icp_step
+from geoscale.alignment.icp.step import icp_step
 from geoscale.alignment.plans.sight import STRAY, Sight
 from geoscale.alignment.poses import SAME, displacement, distinct
 from geoscale.surface.transforms import inverted, normalised

@@ -7,7 +7,7 @@ import numpy as np
 from geoscale._threads import parallel_map
 from geoscale._types import Booleans, Floats
 from geoscale.alignment.contacts import Contacts
-from geoscale.alignment.evidence import violates_free_space
+from geoscale.alignment.evidence.measurements import violates_free_space
 from geoscale.alignment.pairing import FINE_LEVEL, ON_SURFACE, Pairing
 from geoscale.surface.nearest import all_points
 from geoscale.surface.samples import Samples, links_from

@@ -11,14 +11,14 @@ from scipy.spatial.transform import Rotation
 from geoscale._tables import rows_of
 from geoscale._threads import together
 from geoscale._types import Booleans, Floats
-from geoscale.alignment.evidence import Evidence
-from geoscale.alignment.fitting import ROUGH, fit, rough_scores, shortlist
-from geoscale.alignment.free_space import GRAZING
+from geoscale.alignment.evidence.free_space import GRAZING
+from geoscale.alignment.evidence.measurements import Evidence
+from geoscale.alignment.icp.schedules import ROUGH, fit, rough_scores, shortlist
 from geoscale.alignment.pairing import ON_SURFACE
 from geoscale.alignment.poses import SAME, displacement, distinct, screw
 from geoscale.alignment.proposals.descriptors import descriptor_level, match_cells
 from geoscale.alignment.proposals.planes import dominant_axes, from_planes, with_translations
-from geoscale.alignment.ranking import Ranking
+from geoscale.alignment.verdict.ranking import Ranking
 from geoscale.surface.nearest import nearest_samples
 from geoscale.surface.transforms import inverted, scale_of
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from geoscale._tables import middle
 from geoscale._types import Booleans, Floats
-from geoscale.alignment.evidence import Evidence
+from geoscale.alignment.evidence.measurements import Evidence
+from geoscale.alignment.evidence.outline import points_around
 from geoscale.alignment.models.background import Background
-from geoscale.alignment.models.outline import points_around
 from geoscale.alignment.pairing import Pairing
 from geoscale.surface.nearest import SamplePoints
 from geoscale.surface.transforms import inverted, scale_of

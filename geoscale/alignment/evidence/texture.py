@@ -12,9 +12,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from geoscale._types import Floats, Integers
-from geoscale.alignment.icp import Photometry
+from geoscale.alignment.evidence.sensor_patterns import differences_along_rays, may_not_have_moved
+from geoscale.alignment.icp.step import Photometry
 from geoscale.alignment.pairing import ON_SURFACE, Pairing
-from geoscale.alignment.sensor_patterns import differences_along_rays, may_not_have_moved
 from geoscale.features.described import Features
 from geoscale.features.texture import (
     BRIGHTNESS,

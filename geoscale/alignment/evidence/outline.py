@@ -8,9 +8,9 @@ import numpy as np
 from geoscale._tables import middle, rows_of
 from geoscale._types import Floats, Integers
 from geoscale.alignment.contacts import contacts
-from geoscale.alignment.free_space import NO_FREE_SPACE
+from geoscale.alignment.evidence.free_space import NO_FREE_SPACE
+from geoscale.alignment.evidence.silhouette import Silhouette, silhouette_of
 from geoscale.alignment.models.background import Background
-from geoscale.alignment.models.silhouette import Silhouette, silhouette_of
 from geoscale.alignment.models.whole import Whole, level_with
 from geoscale.alignment.pairing import Pairing
 from geoscale.features.described import Features

@@ -1,0 +1,1 @@
+"""ICP: its step, its schedules, and the fits whose reach adapts to the residual."""
