@@ -30,7 +30,7 @@ _HEIGHT, _WALL = 2.6, 0.1
 #: Where an opening starts and ends along its wall, and its bottom and top.
 _DOOR, _WINDOW = (0.5, 1.4, 0.0, 2.05), (1.2, 2.4, 0.9, 2.1)
 #: The RMS displacement of a right pose. Any other trusted one is wrong.
-_TOLERANCE = 0.1
+TOLERANCE = 0.1
 
 app = typer.Typer(add_completion=False)
 
@@ -132,9 +132,14 @@ def station(room: Room, seed: int) -> gs.Surface:
 
 def error_of(result: gs.Registration, scan: gs.Surface, truth: Floats | None) -> float:
     """The RMS displacement; NaN for a refusal, and ∞ for a pose of a scan that has none."""
-    if not result or truth is None:
-        return np.inf if result else np.nan
-    gaps = apply(inverted(truth) @ result.transform, scan.points) - scan.points
+    return displacement(result.transform, scan, truth) if result else np.nan
+
+
+def displacement(pose: Floats, scan: gs.Surface, truth: Floats | None) -> float:
+    if truth is None:
+        return np.inf
+    points = scan.points[:: 1 + len(scan.points) // 5000]
+    gaps = apply(inverted(truth) @ pose, points) - points
     return float(np.sqrt(np.square(gaps).sum(axis=1).mean()))
 
 
@@ -165,7 +170,7 @@ def cases(seed: int) -> Iterator[Case]:
 
 
 def _tally(errors: list[float]) -> str:
-    counts = Counter("refused" if np.isnan(each) else each < _TOLERANCE for each in errors)
+    counts = Counter("refused" if np.isnan(each) else each < TOLERANCE for each in errors)
     return f"{counts[True]} / {counts['refused']} / {counts[False]}"
 
 
@@ -182,7 +187,7 @@ def rendered(first: int = 5001, flats: int = 4) -> None:
     rows = [[kind, *map(_tally, each.values())] for kind, each in errors.items()]
     print_table(["Right / refused / wrong", *errors["Convex"]], rows)
     found = np.concatenate([each for kind in errors.values() for each in kind.values()])
-    print(f"A right pose is at most {1000 * found[found < _TOLERANCE].max():.0f} mm off,", end=" ")
+    print(f"A right pose is at most {1000 * found[found < TOLERANCE].max():.0f} mm off,", end=" ")
     print(f"and takes {np.median(times):.2f} s of CPU time")
 
 

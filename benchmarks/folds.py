@@ -1,7 +1,6 @@
 """Verifiers that were fitted without some sites, so that no figure is of data that they saw."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from functools import cache
 from itertools import combinations
 from pathlib import Path
@@ -13,9 +12,9 @@ FOLDER = Path(__file__).with_name("verifiers")
 #: Each room is left out with some other sites. The kitchen's depth frames are of the same kitchen
 #: as its fused fragments, and the rendered clutter holds the models that the Cyberware scanned.
 _WITH_ROOM = {
-    "kitchen": {"nclt", "uwa"},
-    "home1": {"cyberware", "clutter", "facade"},
-    "hotel1": {"primesense", "kitti", "lmo"},
+    "kitchen": {"nclt", "uwa", "xtion", "misc"},
+    "home1": {"cyberware", "clutter", "facade", "hololens", "icbin", "tyol", "ycb"},
+    "hotel1": {"primesense", "kitti", "lmo", "lm", "morobot", "visp"},
     "lab": {"small_gicp", "pcl", "printed"},
 }
 #: The sites that each fold leaves out. A pair from two buildings needs a fold without both.
@@ -29,9 +28,11 @@ def fold_without(*sites: str) -> str:
     return next(name for name, left_out in FOLDS.items() if left_out >= set(sites))
 
 
-@contextmanager
-def left_out(*sites: str) -> Iterator[None]:
+def judged_by(verifier: Verifier) -> AbstractContextManager:
+    """Within this, geoscale judges poses with another verifier than the one that ships."""
+    return patch("geoscale.alignment.verdict.verifier.fitted", lambda: verifier)
+
+
+def left_out(*sites: str) -> AbstractContextManager:
     """Within this, geoscale judges poses with a verifier that never saw the sites."""
-    verifier = _read(FOLDER / f"{fold_without(*sites)}.json")
-    with patch("geoscale.alignment.verdict.verifier.fitted", lambda: verifier):
-        yield
+    return judged_by(_read(FOLDER / f"{fold_without(*sites)}.json"))

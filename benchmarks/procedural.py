@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.random import Generator
-from scipy.ndimage import gaussian_filter
+from scipy.ndimage import gaussian_filter, map_coordinates
 
 import geoscale as gs
 from benchmarks.scans import random_motion
-from benchmarks.sensors import Camera, eye_at, round_object, sweeps
+from benchmarks.sensors import Camera, eye_at, panorama, round_object, sweeps
 from benchmarks.shapes import box, flange, part, rod, sheet, stone, warped
 from geoscale._types import Floats
 from geoscale.surface.transforms import apply, from_parts
@@ -346,6 +346,52 @@ def open_ground(random: Generator) -> Case:
     return _along(merged(pieces), random, 1.7, False, buildings > 0)
 
 
+def earthworks(random: Generator) -> Case:
+    """Two surveys of rolling ground, of which 2–15 % was dug out or heaped up."""
+    y, x = np.mgrid[-1:1:170j, -1:1:170j]
+    widths = np.array([3, 7, 16])[random.integers(3) :]
+    z = sum(gaussian_filter(random.normal(size=x.shape), w) * w**2 for w in widths)
+    z *= np.exp(random.uniform(np.log(0.05), np.log(0.3))) / np.gradient(z, 0.012, axis=0).std()
+    count, works = random.integers(1, 4), np.zeros(x.shape)
+    radius = np.sqrt(4 * random.uniform(0.02, 0.15) / count / np.pi)
+    for u, v in random.uniform(-0.7, 0.7, (count, 2)):
+        slope = random.choice([-1, 1]) * random.uniform(0.15, 0.7)
+        works += slope * (radius - np.hypot(x - u, y - v)).clip(0, random.uniform(0.4, 1) * radius)
+    noise, above = random.uniform(1e-4, 1.2e-3), gs.Sensor.looking_along((0, 0, -1))
+    scans = []
+    for heights in (z + works, z):
+        # Each survey has its own samples of the ground.
+        places = np.indices(x.shape) + random.uniform(-0.45, 0.45, (2, *x.shape))
+        points = np.dstack(
+            [map_coordinates(each, places, mode="nearest") for each in (x, y, heights)]
+        )
+        points[..., 2] += random.normal(0, noise, x.shape)
+        scans.append(replace(gs.Surface.from_grid(points, sensor=above), pose=np.eye(4)))
+    return Case(*scans)
+
+
+def _stations(random: Generator, kept: float) -> list[gs.Surface]:
+    """Two in a furnished room. Between them, all but a share of the furniture is replaced."""
+    half = random.uniform(2, 3.5, 2)
+    walls = box((*(2 * half), 2.7), (0, 0, 1.35))
+    things, others = (_furniture(random, half)[: random.integers(5, 20)] for _ in range(2))
+    count = round(kept * len(things))
+    later = [*things[:count], *others[count : len(things) if count else None]]
+    places = np.c_[random.uniform(-0.5, 0.5, (2, 2)) * half, random.uniform(1.7, 2.0, 2)]
+    rooms = merged([walls, *later]), merged([walls, *things])
+    return [panorama(room, place, random) for room, place in zip(rooms, places, strict=True)]
+
+
+def stations(random: Generator) -> Case:
+    """In half of them, up to a third of the furniture has changed."""
+    return Case(*_stations(random, min(random.uniform(0.67, 1.33), 1.0)))
+
+
+def other_stations(random: Generator) -> Case:
+    """The same walls, with other furniture."""
+    return Case(*_stations(random, 0.0), has_answer=False)
+
+
 KINDS: dict[str, Callable[[Generator], Case]] = {
     "objects": objects,
     "look-alikes": look_alikes,
@@ -360,4 +406,7 @@ KINDS: dict[str, Callable[[Generator], Case]] = {
     "corridors": corridors,
     "tunnels": tunnels,
     "open ground": open_ground,
+    "earthworks": earthworks,
+    "stations": stations,
+    "other stations": other_stations,
 }

@@ -23,7 +23,7 @@ from geoscale.alignment.search import ROUNDS
 
 _KINDS = "rooms", "rooms-low", "vehicle", "terrestrial"
 _CONFIDENCES = 0.2, 0.5, 0.8, 0.95
-_HEADER = (
+HEADER = (
     "Pairs",
     "Trusted and right",
     "Best candidate right",
@@ -41,7 +41,7 @@ class Outcome(NamedTuple):
     seconds: float  #: of the processor, over all threads
 
 
-def _outcome(scans: tuple, error: Callable, scale: bool = False) -> Outcome:
+def outcome(scans: tuple, error: Callable, scale: bool = False) -> Outcome:
     start = time.process_time()
     result = gs.register(*scans, scale=scale)
     seconds = time.process_time() - start
@@ -51,7 +51,7 @@ def _outcome(scans: tuple, error: Callable, scale: bool = False) -> Outcome:
 
 def _registered(pair: FieldPair) -> Outcome:
     with left_out(*pair.sites):
-        return _outcome(pair.read(), pair.error)
+        return outcome(pair.read(), pair.error)
 
 
 @lru_cache(4)
@@ -62,17 +62,17 @@ def _described(path: Path) -> gs.Features:
 def _registered_with_kept_target(pair: FieldPair) -> Outcome:
     """The same answer sooner, since many pairs in a row have one target."""
     with left_out(*pair.sites):
-        return _outcome((pair.read()[0], _described(pair.target)), pair.error)
+        return outcome((pair.read()[0], _described(pair.target)), pair.error)
 
 
-def _mapped(function: Callable, items: Sequence, workers: int) -> list:
+def mapped(function: Callable, items: Sequence, workers: int) -> list:
     if workers == 1:
         return list(map(function, items))
     with ProcessPoolExecutor(workers) as pool:
         return list(pool.map(function, items, chunksize=1 + len(items) // 200))
 
 
-def _counts(outcomes: list[Outcome]) -> list[object]:
+def counts(outcomes: list[Outcome]) -> list[object]:
     trusted, errors = (np.array(column) for column in list(zip(*outcomes, strict=True))[:2])
     marks = (
         trusted & (errors <= 1),
@@ -107,11 +107,11 @@ def field(
     pairs = [
         p for i, p in enumerate(pairs) if i % every == 0 or p.kind in ("vehicle", "terrestrial")
     ]
-    outcomes, rows = _mapped(_registered_with_kept_target, pairs, workers), []
+    outcomes, rows = mapped(_registered_with_kept_target, pairs, workers), []
     for kind in [*_KINDS, "unrelated"]:
         own = [each for pair, each in zip(pairs, outcomes, strict=True) if pair.kind == kind]
-        rows.append([kind, *_counts(own), f"{calibration_error(own):.3f}"])
-    print_table(["Set", *_HEADER, "Calibration error"], rows)
+        rows.append([kind, *counts(own), f"{calibration_error(own):.3f}"])
+    print_table(["Set", *HEADER, "Calibration error"], rows)
     related = [each for pair, each in zip(pairs, outcomes, strict=True) if pair.truth is not None]
     print(f"Calibration error: {calibration_error(related):.3f} over the pairs that overlap,")
     print(f"and {calibration_error(outcomes):.3f} over all.")
@@ -142,14 +142,14 @@ def peers(
         results += [
             [_by_peer(peer, pair, voxel) for pair in pairs] for peer in (open3d_pose, kiss_pose)
         ]
-        counts = [
+        tallies = [
             "{} / {}".format(
                 *np.sum([(o.error <= 1, o.error > 3) for o in run if o.is_trusted], axis=0)
             )
             for run in results
         ]
         seconds = ", ".join(f"{np.median([o.seconds for o in run]):.2f}" for run in results)
-        rows.append([kind, len(pairs), *counts, seconds])
+        rows.append([kind, len(pairs), *tallies, seconds])
     print_table(["Right / wrong", "Pairs", "geoscale", "Open3D", "KISS-Matcher", "Seconds"], rows)
 
 
@@ -169,8 +169,9 @@ def _virtual(kind: str, seed: int) -> list[Outcome]:
 
     made = case(kind, seed)
     # In a corridor the true pose is still the true one, though nothing could show it.
-    error = (lambda pose: np.inf) if kind in ("look-alikes", "other rooms") else made.error
-    return [_outcome(made.read(form), error, made.scale) for form in FORMS]
+    is_other = kind in ("look-alikes", "other rooms", "other stations")
+    error = (lambda pose: np.inf) if is_other else made.error
+    return [outcome(made.read(form), error, made.scale) for form in FORMS]
 
 
 @app.command()
@@ -180,7 +181,7 @@ def kinds(seeds: int = 8, workers: int = 1, only: list[str] | None = None) -> No
 
     rows = []
     for kind in only or KINDS:
-        results = _mapped(partial(_virtual, kind), range(seeds), workers)
+        results = mapped(partial(_virtual, kind), range(seeds), workers)
         trusted = np.array([[each.is_trusted for each in own] for own in results])
         errors = np.array([[each.error for each in own] for own in results])
         near, wrong = trusted & (errors > 1) & (errors <= 3), trusted & (errors > 3)
@@ -218,7 +219,7 @@ def _ablated(sites: tuple[str, ...], scans: tuple, error: Callable) -> list[Outc
     outcomes = []
     for rounds in _variants().values():
         with left_out(*sites), patch("geoscale.alignment.search.ROUNDS", rounds):
-            outcomes.append(_outcome(scans, error))
+            outcomes.append(outcome(scans, error))
     return outcomes
 
 

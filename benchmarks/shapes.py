@@ -1,5 +1,7 @@
 """Procedural meshes."""
 
+from dataclasses import replace
+
 import numpy as np
 import trimesh
 from numpy.random import Generator
@@ -66,6 +68,37 @@ def warped(mesh: gs.Surface, random: Generator) -> gs.Surface:
         size = points.std()
         points = points + amount * size * np.sin(points @ random.normal(0, 0.9 / size, (3, 3)) + 1)
     return gs.Surface.from_mesh(points + centre, mesh.faces)
+
+
+def mirrored(scan: gs.Surface) -> gs.Surface:
+    """A range image with one axis flipped."""
+    return _mapped(scan, np.diag([-1.0, 1, 1]))
+
+
+def stretched(scan: gs.Surface, random: Generator) -> gs.Surface:
+    """A range image of a look-alike that is stretched by 8–20 %."""
+    axes = Rotation.random(None, random).as_matrix()
+    factors = 1 + random.uniform(0.08, 0.2) * np.array([1, -0.8, 0.5])
+    return _mapped(scan, axes * factors @ axes.T)
+
+
+def _mapped(scan: gs.Surface, linear: Floats) -> gs.Surface:
+    grid = np.where(scan.grid[..., None] >= 0, scan.points[scan.grid] @ linear.T, np.nan)
+    vector = linear @ scan.sensor.vector
+    vector = normalised(vector) if scan.sensor.orthographic else vector
+    return gs.Surface.from_grid(grid, sensor=replace(scan.sensor, vector=vector))
+
+
+def blunted(mesh: gs.Surface, random: Generator) -> gs.Surface:
+    """As a depth camera's scans would rebuild it: rounded, wavy, and flat where it stood."""
+    rounded = trimesh.smoothing.filter_laplacian(
+        mesh.to_trimesh().copy(), iterations=int(random.integers(2, 25)), volume_constraint=False
+    )
+    points, size = np.array(rounded.vertices), mesh.points.std()
+    waves = np.sin(points @ random.normal(0, 3 / size, (3, 3)))
+    points += size * random.uniform(0.005, 0.025) * waves
+    points[:, 2] = np.maximum(points[:, 2], np.quantile(points[:, 2], random.uniform(0.03, 0.2)))
+    return gs.Surface.from_mesh(points, mesh.faces)
 
 
 def flange(random: Generator, *, extra_hole: bool = True) -> gs.Surface:

@@ -1,6 +1,6 @@
-"""Seeded pairs of virtual scans with colours or intensities, and examples for the verifier."""
+"""Seeded pairs of virtual scans with colours or intensities."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -17,14 +17,10 @@ from benchmarks.scans import random_motion
 from benchmarks.sensors import Camera, eye_at, round_object
 from benchmarks.shapes import box, flange, sheet
 from geoscale._types import Floats
-from geoscale.alignment.texture_search import texture_hypotheses, textured_pairings
-from geoscale.registration.steps import paired
 from geoscale.surface.transforms import apply
 
 Photographs = Sequence[Path]
 
-#: The scenes of the benchmark have seeds below this one.
-_FIRST_SEED = 1000
 _WALL = box((0.2, 30, 30), (-0.1, 0, 0))
 
 
@@ -266,42 +262,3 @@ def case(kind: str, seed: int, photographs: Photographs = ()) -> Case:
 
 #: Scenes of each kind that the verifier learns from. Patterns that repeat are left to the search
 #: for rivals, as shapes that repeat are.
-_EXAMPLES = {
-    "posters": 36,
-    "posters by lidar": 15,
-    "papered corners": 13,
-    "painted vases": 15,
-    "painted objects": 9,
-    "painted rooms": 6,
-    "other posters": 18,
-    "painted look-alikes": 18,
-    "moving shadows": 9,
-    "patterns of the camera": 3,
-    "shadows on a turntable": 3,
-    "false colours": 6,
-}
-
-
-def _searched(kind: str, seed: int, photographs: Photographs) -> tuple[list[dict], list[float]]:
-    """The measurements and errors of the poses that the search finds, where any texture matches."""
-    made = case(kind, seed, photographs)
-    found = [
-        each.evidence
-        for sides in textured_pairings(paired(made.source, made.target, None, False))
-        for side in sides
-        for each in texture_hypotheses(side, np.empty((0, 4, 4)))
-        if each.evidence.measurements["texture_agreement"] > 0
-    ]
-    errors = [made.error(each.transform) if made.has_answer else np.inf for each in found]
-    return [each.measurements for each in found], errors
-
-
-def tasks(data: Path) -> Iterator[Callable[[], tuple]]:
-    """Each gives the fields of a `benchmarks.examples.Example`."""
-
-    def example(kind: str, seed: int) -> tuple:
-        return kind, [kind], *_searched(kind, _FIRST_SEED + seed, photographs)
-
-    photographs = sorted((data / "normals/nyuv2/train").glob("*.jpg"))
-    for kind, count in _EXAMPLES.items():
-        yield from (partial(example, kind, seed) for seed in range(count))

@@ -74,33 +74,46 @@ class Pairing:
         meshes = (each for each in (self.target, self.source) if each.surface.faces is not None)
         return next((each for each in map(Whole.of, meshes) if each.is_solid), None)
 
+    @property
+    def whole(self) -> Whole:
+        """The `model`, for code that is reached only with one."""
+        assert self.model is not None
+        return self.model
+
+    @property
+    def field(self) -> Field:
+        """The same for the `texture`."""
+        assert self.texture is not None
+        return self.texture
+
     @lazy
-    def _is_model_small(self) -> bool:
+    def is_model_small(self) -> bool:
+        """Whether the smaller surface is a whole model, so that the scan may show other things."""
         return self.model is not None and self.model.features is self.small
 
     @property
     def scan(self) -> Features:
         """The surface that is not the `model`."""
-        return self.large if self._is_model_small else self.small
+        return self.large if self.is_model_small else self.small
 
     @property
     def model_scale(self) -> float:
         """The scan's units to one of the model's."""
-        return self.scale if self._is_model_small else 1 / self.scale
+        return self.scale if self.is_model_small else 1 / self.scale
 
     @property
     def model_and_scan_levels(self) -> tuple[int, int]:
         """Each one's own number for the `fine_level`."""
         levels = self.fine_level, self.large_level(self.fine_level)
-        return levels if self._is_model_small else levels[::-1]
+        return levels if self.is_model_small else levels[::-1]
 
     def scan_from_model(self, poses: Floats) -> Floats:
         """For large-from-small poses, and the other way round."""
-        return poses if self._is_model_small else inverted(poses)
+        return poses if self.is_model_small else inverted(poses)
 
     def on_model(self, pose: Floats, points: SamplePoints) -> Contacts:
         """Points of the scan against the model, with lengths in `unit`s."""
-        query = self.backward if self._is_model_small else self.forward
+        query = self.backward if self.is_model_small else self.forward
         return query(pose, points, self.fine_level)
 
     @lazy
@@ -136,8 +149,7 @@ class Pairing:
 
     @property
     def model_width(self) -> float:
-        assert self.model is not None
-        return self.model.width * (self.scale if self._is_model_small else 1.0)
+        return self.whole.width * (self.scale if self.is_model_small else 1.0)
 
     def converted(self, poses: Floats) -> Floats:
         """Target-from-source for large-from-small, and the other way round."""
@@ -159,6 +171,11 @@ class Pairing:
         if (unsure[0] is self.small) == self.swapped:
             return [self, replace(self, target=unsure[0].inside_out)]
         return [self, replace(self, source=unsure[0].inside_out)]
+
+    def resized(self, factors: Floats) -> list["Pairing"]:
+        """This pairing at those of some other factors that can be resolved; none at known scale."""
+        others = [replace(self, factor=factor) for factor in factors.tolist() * self.is_guess]
+        return [each for each in others if each.resolved_level >= 0]
 
     def sigma(self, level: int) -> float:
         return self.small.space.sigma(level) * self.scale

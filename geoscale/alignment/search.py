@@ -7,6 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from geoscale._types import Floats, Progress
+from geoscale.alignment.evidence.measurements import Evidence
+from geoscale.alignment.hypotheses import with_poses
 from geoscale.alignment.icp.schedules import prepare, shortlist
 from geoscale.alignment.pairing import Pairing
 from geoscale.alignment.proposals.descriptors import (
@@ -16,7 +18,7 @@ from geoscale.alignment.proposals.descriptors import (
 )
 from geoscale.alignment.proposals.planes import from_planes
 from geoscale.alignment.proposals.point_pairs import from_point_pairs
-from geoscale.alignment.verdict.ranking import Ranking
+from geoscale.alignment.verdict.decision import Ranking
 from geoscale.scalespace.space import LEVELS_PER_OCTAVE
 
 #: A source of poses: rough large-from-small poses (n, 4, 4) for a pairing.
@@ -55,10 +57,10 @@ _ROUNDS_INSIDE_OUT = 3
 def search_poses(
     pairing: Pairing,
     *,
-    known: Ranking | None = None,
+    known: Ranking[Evidence] | None = None,
     rounds: int | None = None,
     progress: Progress = lambda step: None,
-) -> Ranking:
+) -> Ranking[Evidence]:
     """Run the first `rounds`, or all, until one pose is far likelier than any other or none."""
     ranking, planned = known or Ranking(), ROUNDS[:rounds]
     if pairing.model is not None and not pairing.is_guess:
@@ -73,7 +75,7 @@ def search_poses(
                     continue
                 prepare(side)
                 poses = np.concatenate([unmoved[number:], each_round.source(side)])
-                ranking = ranking.with_poses(side, shortlist(side, poses, each_round.verified))
+                ranking = with_poses(ranking, side, shortlist(side, poses, each_round.verified))
                 if ranking.confidence > _DECISIVE:
                     break
             # A shape may repeat at another size, so the first round looks at every size.

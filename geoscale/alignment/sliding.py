@@ -1,7 +1,8 @@
 """Which motions a pose is free to make, found by making them.
 
 Normals alone can make a shape look stiffer than it is: a lidar's sparse far returns give normals
-that follow the beams, and those match between two sweeps that are laid on each other.
+that follow the beams, and those match between two sweeps that are laid on each other. They can also
+make it look looser, where a model's outline holds it.
 """
 
 from dataclasses import replace
@@ -9,32 +10,51 @@ from dataclasses import replace
 import numpy as np
 
 from geoscale._types import Floats
-from geoscale.alignment.evidence.changes import FINEST_LEVEL, compare
+from geoscale.alignment.evidence.changes import FINEST_LEVEL, marks_of
 from geoscale.alignment.evidence.measurements import Evidence
+from geoscale.alignment.evidence.residuals import marks_on_models
+from geoscale.alignment.hypotheses import hypotheses_at, verified
+from geoscale.alignment.icp.schedules import fit_closely
 from geoscale.alignment.icp.step import icp
 from geoscale.alignment.pairing import Pairing
-from geoscale.alignment.poses import screw
+from geoscale.alignment.poses import are_equal, screw
+from geoscale.alignment.verdict.comparator import refutes
+from geoscale.alignment.verdict.decision import Kind, decide
 
 #: A motion with this stiffness, which normals that vary by 11° give, needs no trial.
-FIRM = 0.035
-#: A pose is slid by this many cells each way.
+_FIRM = 0.035
+#: A scan is slid by this many cells each way.
 _DISTANCE = 9.0
-#: It is then fitted again, on so many points and with so much damping that it does not slide back.
-_POINTS, _REACHES, _DAMPING = 800, np.array([1.5, 1.0, 0.7]), 0.1
-#: The slid pose fits as well if its median gap is at most this many times as wide, plus this many
-#: cells.
-_WIDER, _SLACK = 1.5, 0.03
-#: A slide is resisted if it makes this many times the conflicts that it mends, and this many more.
-_MARGIN, _LEAST_CONFLICT = 2.0, 40.0
+#: It is then fitted again, on so many points.
+_POINTS = 800
+#: The reaches of that fit, in cells.
+_REACHES = np.array([1.5, 1.0, 0.7])
+#: Enough damping that a slid pose does not slide back.
+_DAMPING = 0.1
+#: The slid pose fits as well if its median gap is at most this many times as wide...
+_WIDER = 1.5
+#: ...plus this many cells.
+_SLACK = 0.03
+#: A model is slid by this share of the smaller surface's size.
+_SLIDE = 0.1
+#: A motion is one of the model's own if it gives an equal pose after this share of the size.
+_FAR = 0.3
 
 
-def free_motions(evidence: Evidence) -> Floats:
+def free_motions_of_scans(evidence: Evidence) -> Floats:
     """Of the overlap's motions, the first ones, as far as nothing resists them."""
     shape = evidence.shape
     count = len(shape.free_motions())
-    while count < 3 and shape.stiffness[count] < FIRM and _slides(evidence, shape.motions[count]):
+    while count < 3 and shape.stiffness[count] < _FIRM and _slides(evidence, shape.motions[count]):
         count += 1
     return shape.motions[:count]
+
+
+def free_motions_on_model(evidence: Evidence) -> Floats:
+    """The weakest motions that change the answer, and that not even the outline resists."""
+    shape = evidence.shape
+    weak = np.flatnonzero(shape.stiffness[:3] < _FIRM)
+    return shape.motions[[each for each in weak if _model_slides(evidence, shape.motions[each])]]
 
 
 def _slides(evidence: Evidence, motion: Floats) -> bool:
@@ -60,5 +80,19 @@ def _unresisted(pairing: Pairing, pose: Floats, slid: Floats) -> Floats:
     """Those of some slid poses that the unmoved one does not refute."""
     if not len(slid):
         return slid
-    unmoved, *others = (compare(pairing, each) for each in (pose, *slid))
-    return slid[[not unmoved.refutes(each, _MARGIN, _LEAST_CONFLICT) for each in others]]
+    unmoved, *others = (marks_of(pairing, each) for each in (pose, *slid))
+    return slid[[not refutes(unmoved, each) for each in others]]
+
+
+def _model_slides(evidence: Evidence, motion: Floats) -> bool:
+    """Whether a pose would lose its trust to the poses on either side of it."""
+    pairing, shape = evidence.pairing, evidence.shape
+    steps = pairing.size * np.outer((_SLIDE, -_SLIDE, _FAR), motion)
+    poses = screw(steps, shape.pivot, shape.lever) @ evidence.pose
+    *slid, far = fit_closely(pairing, poses, _DAMPING)
+    if are_equal(pairing, evidence.pose, far):
+        return False
+    away = [pose for pose in slid if not are_equal(pairing, evidence.pose, pose)]
+    rivals = hypotheses_at(pairing, np.reshape(away, (-1, 4, 4)))
+    ranking = decide([verified(evidence), *rivals], Kind(marks_on_models))
+    return ranking.best.evidence is not evidence or ranking.is_ambiguous

@@ -7,9 +7,9 @@ import numpy as np
 from geoscale.alignment.verdict.verifier import support
 from geoscale.assembly.layout import Poses
 from geoscale.assembly.links import Link, Rival, poses_of
+from geoscale.assembly.placements import Standard, key_of, placements, weigh
 from geoscale.assembly.relaxation import misfit, neighbours_of, path_between, relaxed
 from geoscale.assembly.trials import AGREEING, Trials
-from geoscale.assembly.verdicts import Standard, key_of, placements, weigh
 from geoscale.surface.transforms import inverted
 
 #: A pose that the pair did not trust is used if it has this support and the group bears it out.

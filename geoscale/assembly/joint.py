@@ -7,6 +7,7 @@ from scipy.sparse import coo_array, diags_array
 from scipy.sparse.linalg import spsolve
 
 from geoscale._types import Floats, Integers
+from geoscale.alignment.icp.photometric import holding_photometry
 from geoscale.alignment.icp.step import (
     DAMPING,
     GROWTH,
@@ -17,7 +18,6 @@ from geoscale.alignment.icp.step import (
     update,
 )
 from geoscale.alignment.pairing import FINE_LEVEL
-from geoscale.alignment.texture_search import holding_photometry
 from geoscale.assembly.layout import Poses, balls, shared_areas, size_in_group
 from geoscale.assembly.workers import Task, Workers
 from geoscale.features.described import Features

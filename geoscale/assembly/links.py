@@ -6,8 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from geoscale._types import Floats
+from geoscale.alignment.evidence.measurements import Evidence
+from geoscale.alignment.hypotheses import is_contradicted
 from geoscale.alignment.pairing import Pairing
-from geoscale.alignment.verdict.ranking import Hypothesis
+from geoscale.alignment.verdict.decision import CONCEIVABLE, Hypothesis
 from geoscale.assembly.layout import shows_object
 from geoscale.features.described import Features
 from geoscale.registration.reasons import why_refused
@@ -15,8 +17,6 @@ from geoscale.registration.steps import checked_pose, ranked_anywhere, ranked_ne
 
 #: Featureless parts of anything fit each other over less than this share.
 SOLID_OVERLAP = 0.25
-#: A pose with lower log-odds than this is hardly ever right, and is not kept.
-_CONCEIVABLE = -3.0
 #: The most rivals that a link keeps.
 _MOST_RIVALS = 12
 
@@ -113,13 +113,15 @@ def try_link(job: Job, source: Features, target: Features) -> Link:
         # The user's poses settle what the shape leaves open, so a fit need only be sound.
         ranking = ranked_near(pairing, checked_pose(job.initial, "initial", pairing))
         is_accepted = ranking.is_trusted or any(
-            each.evidence.overlap > SOLID_OVERLAP and not each.is_contradicted
+            each.evidence.overlap > SOLID_OVERLAP and not is_contradicted(each)
             for each in ranking.hypotheses
         )
     if not ranking.hypotheses:
         return Link(job.source, job.target, None, 0.0, 0.0, why_refused(ranking))
     best = ranking.best.evidence
-    rivals = [_rival(each) for each in ranking.hypotheses[is_accepted:] if _is_open(each)]
+    # A mirror image fits in no pose, whatever other scans may say.
+    open_poses = () if ranking.decoy else ranking.hypotheses[is_accepted:]
+    rivals = [_rival(each) for each in open_poses if _is_open(each)]
     return Link(
         job.source,
         job.target,
@@ -133,10 +135,10 @@ def try_link(job: Job, source: Features, target: Features) -> Link:
     )
 
 
-def _is_open(hypothesis: Hypothesis) -> bool:
-    return hypothesis.log_odds > _CONCEIVABLE and not hypothesis.refuted
+def _is_open(hypothesis: Hypothesis[Evidence]) -> bool:
+    return hypothesis.log_odds > CONCEIVABLE and not hypothesis.refuted
 
 
-def _rival(hypothesis: Hypothesis) -> Rival:
+def _rival(hypothesis: Hypothesis[Evidence]) -> Rival:
     evidence = hypothesis.evidence
     return Rival(evidence.transform, evidence.overlap, hypothesis.support, hypothesis.tied)

@@ -75,21 +75,34 @@ def surroundings(features: list[Features], poses: Poses, middle: int) -> Poses:
 
 
 def link_merged(
-    features: list[Features], scan: int, poses: Poses, scale: bool, rounds: int | None
+    features: list[Features], ours: Poses, theirs: Poses, scale: bool, rounds: int | None
 ) -> Link | None:
-    """A scan's link to some others as one surface, credited to the one that it overlaps most."""
+    """The link of two sets of scans, each as one surface, credited to the two that share most."""
+    surfaces = (_as_one(features, poses) for poses in (ours, theirs))
+    link = try_link(Job(0, 0, scale, rounds), *surfaces)
+    if link.transform is None or link.is_inside_out:
+        return None
+    placed: Poses = {index: link.transform @ pose for index, pose in ours.items()}
+    shared = shared_areas(features, placed, theirs).touching
+    row, column = divmod(int(shared.argmax()), len(theirs))
+    source, target = list(ours)[row], list(theirs)[column]
+
+    def of_the_two(transform: Floats) -> Floats:
+        return inverted(theirs[target]) @ transform @ ours[source]
+
+    rivals = tuple(replace(each, transform=of_the_two(each.transform)) for each in link.rivals)
+    link = replace(link, source=source, target=target, overlap=float(shared.max()), rivals=rivals)
+    return replace(link, transform=of_the_two(transform_of(link)), settled_by="group")
+
+
+def _as_one(features: list[Features], poses: Poses) -> Features:
+    """In their group's frame, which is a lone scan's own."""
     members, stacked = [features[index] for index in poses], list(poses.values())
+    if len(members) == 1:
+        return members[0]
     spacings = [
         CELL * each.space.sigma(FINE_LEVEL) * scale_of(pose)
         for each, pose in zip(members, stacked, strict=True)
     ]
-    space = ScaleSpace(merged_cells(members, stacked, float(np.median(spacings))))
-    link = try_link(Job(0, 0, scale, rounds), features[scan], Features(space, sided=True))
-    if link.transform is None or link.is_inside_out:
-        return None
-    shared = shared_areas(features, {scan: link.transform}, poses).touching[0]
-    target = list(poses)[shared.argmax()]
-    back = inverted(poses[target])
-    rivals = tuple(replace(each, transform=back @ each.transform) for each in link.rivals)
-    link = replace(link, source=scan, target=target, overlap=float(shared.max()), rivals=rivals)
-    return replace(link, transform=back @ transform_of(link), settled_by="group")
+    cloud = merged_cells(members, stacked, float(np.median(spacings)))
+    return Features(ScaleSpace(cloud), sided=True)

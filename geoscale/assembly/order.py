@@ -11,11 +11,14 @@ from typing import NamedTuple
 import numpy as np
 
 from geoscale._types import Floats
+from geoscale.alignment.evidence.marks import Marks, pooled
+from geoscale.alignment.hypotheses import is_contradicted
 from geoscale.alignment.poses import SAME, displacement
+from geoscale.alignment.verdict.comparator import is_refutable, refutes
 from geoscale.alignment.verdict.verifier import support
 from geoscale.assembly.layout import Poses, shows_object
 from geoscale.assembly.links import SOLID_OVERLAP, Link, Rival, is_of_object, poses_of
-from geoscale.assembly.trials import Conflicts, Trial, Trials, total
+from geoscale.assembly.trials import Trial, Trials
 from geoscale.surface.transforms import inverted
 
 #: The fewest steps in a row that are unlikely to be alike by chance.
@@ -32,7 +35,7 @@ _MOST_RUNS, _CHECKED = 6, 24
 
 class Run(NamedTuple):
     steps: dict[int, Rival]  #: by scan, in order: the pose that takes it to the next
-    conflicts: Conflicts
+    marks: Marks
 
 
 def settled_by_order(trials: Trials, links: list[Link]) -> dict[Link, Link]:
@@ -125,7 +128,7 @@ def _bears(trials: Trials, link: Link, trial: Trial) -> bool:
         return hypothesis.support > _LEAST_SUPPORT
     return (
         found.overlap > SOLID_OVERLAP
-        and not hypothesis.is_contradicted
+        and not is_contradicted(hypothesis)
         and shows_object(trials.features, {link.source: found.transform, link.target: np.eye(4)})
     )
 
@@ -141,11 +144,9 @@ def _is_firm(trials: Trials, steps: dict[int, Rival]) -> bool:
 
 def _best(trials: Trials, runs: list[dict[int, Rival]]) -> dict[int, Rival]:
     """Of the longest runs that no other refutes, the one that moves least; or none."""
-    sound = [Run(run, found) for run in runs if (found := _conflicts(trials, run)) is not None]
+    sound = [Run(run, found) for run in runs if (found := _marks(trials, run)) is not None]
     left = [
-        run.steps
-        for run in sound
-        if not any(run.conflicts.far_exceed(other.conflicts) for other in sound)
+        run.steps for run in sound if not any(refutes(other.marks, run.marks) for other in sound)
     ]
 
     def rank(steps: dict[int, Rival]) -> tuple[int, float]:
@@ -154,7 +155,7 @@ def _best(trials: Trials, runs: list[dict[int, Rival]]) -> dict[int, Rival]:
     return min(left, key=rank, default={})
 
 
-def _conflicts(trials: Trials, steps: dict[int, Rival]) -> Conflicts | None:
+def _marks(trials: Trials, steps: dict[int, Rival]) -> Marks | None:
     """Among all the scans that a run places. None if they rule it out."""
     first = min(steps)
     poses: Poses = {first: np.eye(4)}
@@ -165,7 +166,7 @@ def _conflicts(trials: Trials, steps: dict[int, Rival]) -> Conflicts | None:
             testimony = trials.testimony({scan + 1: pose}, poses, (scan + 1, scan))
             if testimony.clashes:
                 return None
-            found.append(testimony.conflicts)
+            found.append(testimony.marks)
         poses[scan + 1] = pose
-    conflicts = total(found)
-    return None if conflicts.are_real and shows_object(trials.features, poses) else conflicts
+    marks = pooled(found)
+    return None if is_refutable(marks) and shows_object(trials.features, poses) else marks

@@ -26,7 +26,7 @@ class Effort(NamedTuple):
     pairs_per_scan: float  #: ...or so many for each of its scans, once in the whole run
     #: The first of these for an object seen from all round, which any other scans of it overlap.
     pairs_if_whole: int
-    groups: int  #: other groups that a lone scan is then tried against as one surface
+    groups: int  #: larger groups that a group is then tried against, each as one surface
 
 
 EFFORTS = Effort(3, 6, 3.0, 2, 3), Effort(None, 2, 0.0, 0, 1)
@@ -59,7 +59,8 @@ class PairSelection:
     run: Workers
     scale: bool
     progress: Progress
-    _tried: set[tuple[int, int | Members, int | None]] = field(default_factory=set)
+    _tried: set[tuple[int, int, int | None]] = field(default_factory=set)
+    _merged: set[tuple[Members, int | None]] = field(default_factory=set)
     _shared: dict[Members, Floats] = field(default_factory=dict)
 
     def link_posed(self, rough: Poses) -> None:
@@ -114,11 +115,10 @@ class PairSelection:
                 return
 
     def link_leftovers(self, effort: Effort) -> None:
-        """Try lone scans against several others as one surface: each may overlap only a little."""
+        """Try groups against each other as one surface each: their scans may overlap but little."""
         features = self.graph.features
         while batch := self._untried_surroundings(effort):
-            self.progress(f"trying {len(batch)} scans on merged groups")
-            self._tried |= {(scan, frozenset(poses), effort.rounds) for scan, poses in batch}
+            self.progress(f"trying {len(batch)} pairs of merged groups")
             links = parallel_map(
                 lambda each: link_merged(features, *each, self.scale, effort.rounds), batch
             )
@@ -194,7 +194,7 @@ class PairSelection:
         promise = self.likeness + _LEAST_LIKENESS * self.likeness.mean() + 1e-9
         promise *= (self._kinship() + 1e-9)[np.ix_(labels, labels)] * (labels[:, None] != labels)
         for first, second, tried_rounds in sorted(self._tried, key=str):
-            if isinstance(second, int) and tried_rounds == rounds:
+            if tried_rounds == rounds:
                 _discount(promise, alike, first, second)
         return promise, alike
 
@@ -205,19 +205,22 @@ class PairSelection:
             np.fill_diagonal(self._shared[key], 1.0)
         return self._shared[key]
 
-    def _untried_surroundings(self, effort: Effort) -> list[tuple[int, Poses]]:
-        """Each lone scan, with the part that it most resembles of each of its likeliest groups."""
-        groups, kinship, batch = self.graph.groups, self._kinship(), []
-        asked = {
-            (scan, rounds) for scan, other, rounds in self._tried if not isinstance(other, int)
-        }
-        for label, (scan, *others) in enumerate(groups):
-            if others or (scan, effort.rounds) in asked:
+    def _untried_surroundings(self, effort: Effort) -> list[tuple[Poses, Poses]]:
+        """Each group with its likeliest larger ones: of both, the parts that are most alike."""
+        features, groups = self.graph.features, self.graph.groups
+        kinship, batch = self._kinship(), []
+        for label, ours in enumerate(groups):
+            key = frozenset(ours), effort.rounds
+            if key in self._merged or is_whole_object(features, ours):
                 continue
-            ranked = [groups[each] for each in np.argsort(-kinship[label], kind="stable")]
-            for poses in [each for each in ranked if len(each) > 1][: effort.groups]:
-                middle = max(poses, key=self.likeness[scan].__getitem__)
-                batch.append((scan, surroundings(self.graph.features, poses, middle)))
+            self._merged.add(key)
+            ranked = np.argsort(-kinship[label], kind="stable").tolist()
+            larger = [groups[k] for k in ranked if (len(groups[k]), k) > (len(ours), label)]
+            for theirs in [each for each in larger if len(each) > 1][: effort.groups]:
+                likeness = self.likeness[np.ix_(list(ours), list(theirs))]
+                row, column = divmod(int(likeness.argmax()), len(theirs))
+                first = surroundings(features, ours, list(ours)[row])
+                batch.append((first, surroundings(features, theirs, list(theirs)[column])))
         return batch
 
     def _search(self, pairs: list[Pair], rounds: int | None = EFFORTS[0].rounds) -> bool:

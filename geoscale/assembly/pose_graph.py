@@ -8,14 +8,14 @@ import numpy as np
 from scipy.sparse import coo_array
 
 from geoscale._types import Integers
-from geoscale.alignment.verdict.verifier import TRUSTED_LOG_ODDS
+from geoscale.alignment.verdict.comparator import is_refutable
 from geoscale.assembly.arrangement import Arrangement
 from geoscale.assembly.layout import Poses
 from geoscale.assembly.links import Link, is_of_object, is_vouched, poses_of
+from geoscale.assembly.placements import AMBIGUOUS, UNSURE, Standard
 from geoscale.assembly.relaxation import neighbours_of
 from geoscale.assembly.symmetry import undecided_scans
 from geoscale.assembly.trials import Trials
-from geoscale.assembly.verdicts import AMBIGUOUS, UNSURE, Standard
 from geoscale.features.described import Features
 from geoscale.surface.orientation import agreeing_signs
 
@@ -71,7 +71,7 @@ class PoseGraph:
     def grow(self, links: list[Link], *, replaced: list[Link] | None = None) -> None:
         """Take in further links, perhaps in the place of others."""
         self.tried = [link for link in self.tried if link not in (replaced or ())] + links
-        standard = self.arrangement.standard._replace(log_odds=self._needed_log_odds())
+        standard = self.arrangement.standard._replace(chance=self._chance())
         if self._turn_sides() or replaced:
             self.arrangement = Arrangement(self.trials, standard)
         self.arrangement.standard = standard
@@ -105,12 +105,12 @@ class PoseGraph:
     def leave_out_undecided(self) -> None:
         """Bar the scans that fit two sides of an object, unless an order or a pose vouches."""
         vouched = _scans_of([link for link in self.arrangement.used.values() if is_vouched(link)])
-        log_odds = self.arrangement.standard.log_odds
+        chance = self.arrangement.standard.chance
         while undecided := {
             scan
             for group in self.groups
             if not vouched.issuperset(group)
-            for scan in undecided_scans(self.trials, group, self.tried, log_odds) - vouched
+            for scan in undecided_scans(self.trials, group, self.tried, chance) - vouched
         }:
             self._barred |= {link for link in self.tried if undecided & _scans_of([link])}
             self.arrangement = self._arranged(self._first)
@@ -158,16 +158,16 @@ class PoseGraph:
                     confirmed |= set(map(frozenset, combinations((first, second, third), 2)))
         return confirmed
 
-    def _needed_log_odds(self) -> float:
+    def _chance(self) -> float:
         failures = {(link.source, link.target) for link in self.tried if link.transform is None}
-        return TRUSTED_LOG_ODDS + math.log(max(len(failures) / _FAILURES, 1))
+        return math.log(max(len(failures) / _FAILURES, 1))
 
     def _is_contested(self, link: Link) -> bool:
         """Whether it shows an object, and the two scans conflict under its every likely pose."""
         likely = [pose for pose in poses_of(link) if pose.support >= 1]
         trials = (self.trials.trial(link.source, link.target, pose.transform) for pose in likely)
         return is_of_object(self.features, link) and all(
-            each and each.conflicts.are_real for each in trials
+            each and is_refutable(each.marks) for each in trials
         )
 
     def _is_rigid(self) -> bool:

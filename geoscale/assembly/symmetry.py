@@ -4,6 +4,8 @@ Such a scan fits the wrong side as well as its own, and its pairs may have met o
 """
 
 from geoscale._types import Floats
+from geoscale.alignment.verdict.comparator import is_refutable
+from geoscale.alignment.verdict.decision import Hypothesis, decide
 from geoscale.assembly.layout import Poses, shared_areas, shows_object
 from geoscale.assembly.links import SOLID_OVERLAP, Link, poses_of
 from geoscale.assembly.trials import Testimony, Trials
@@ -13,8 +15,8 @@ from geoscale.surface.transforms import inverted
 _MOST_TRIED = 4
 
 
-def undecided_scans(trials: Trials, group: Poses, links: list[Link], log_odds: float) -> set[int]:
-    """Those that fit the rest with these odds under a motion that other scans rule out.
+def undecided_scans(trials: Trials, group: Poses, links: list[Link], chance: float) -> set[int]:
+    """Those that fit the rest under a motion that other scans rule out.
 
     A motion that no scan rules out is a symmetry of all that was seen, so either pose is right.
     """
@@ -23,8 +25,8 @@ def undecided_scans(trials: Trials, group: Poses, links: list[Link], log_odds: f
     undecided: set[int] = set()
     for motion in _near_symmetries(trials, group, links):
         moved = {scan: _moved(trials, group, scan, motion) for scan in group}
-        if any(each.clashes or each.conflicts.are_real for each in moved.values()):
-            undecided |= {scan for scan, each in moved.items() if _fits(each, log_odds)}
+        if any(each.clashes or is_refutable(each.marks) for each in moved.values()):
+            undecided |= {scan for scan, each in moved.items() if _fits(each, chance)}
     return undecided
 
 
@@ -55,10 +57,10 @@ def _moved(trials: Trials, group: Poses, scan: int, motion: Floats) -> Testimony
     return trials.testimony(ours, others, (scan, partner))
 
 
-def _fits(testimony: Testimony, log_odds: float) -> bool:
+def _fits(testimony: Testimony, chance: float) -> bool:
     return (
-        testimony.log_odds >= log_odds
+        decide([Hypothesis(testimony, testimony.log_odds)], chance=chance).is_trusted
         and not testimony.is_contradicted
-        and not testimony.conflicts.are_real
+        and not is_refutable(testimony.marks)
         and any(e.agrees and e.trial.evidence.overlap > SOLID_OVERLAP for e in testimony.witnesses)
     )

@@ -13,12 +13,14 @@ from scipy.spatial import KDTree
 from geoscale._compiled import lazy
 from geoscale._threads import parallel_map
 from geoscale._types import Floats
-from geoscale.alignment.evidence.changes import FINEST_LEVEL, compare
+from geoscale.alignment.evidence.changes import FINEST_LEVEL, marks_of
+from geoscale.alignment.evidence.marks import Marks, pooled
 from geoscale.alignment.evidence.measurements import Evidence, measure
+from geoscale.alignment.hypotheses import is_contradicted, verified
 from geoscale.alignment.icp.schedules import ROUGH, fit, fit_closely
 from geoscale.alignment.pairing import Pairing
 from geoscale.alignment.poses import SAME, displacement
-from geoscale.alignment.verdict.ranking import Hypothesis
+from geoscale.alignment.verdict.decision import Hypothesis
 from geoscale.assembly.layout import Poses, nearest, shared_areas, size_in_group
 from geoscale.features.described import Features
 from geoscale.surface.transforms import apply, inverted, scale_of
@@ -38,53 +40,28 @@ _MOSTLY = 0.5
 #: Conflicts are sought on cells that are this many times the pair's median gap wide, or wider, so
 #: that a sensor's distortion is not taken for a difference.
 _CELL_PER_GAP = 6.0
-#: Fewer cells in conflict than this, or a smaller share, are a scanner's stray patches.
-_LEAST_CONFLICT, _LEAST_SHARE = 20.0, 0.001
-#: One pose refutes another that has this many times its share of conflicts.
-_MARGIN = 4.0
 #: Overlaps within this share of a scan's size are the same surface. So many points stand for one.
 _SAME_SURFACE, _SHARED_POINTS = 0.1, 200
-
-
-class Conflicts(NamedTuple):
-    """Areas in fine cells."""
-
-    conflicting: float
-    seen: float  #: by both scans
-
-    @property
-    def share(self) -> float:
-        return self.conflicting / max(self.seen, 1.0)
-
-    @property
-    def are_real(self) -> bool:
-        """Whether there are more than right poses of a rigid object leave."""
-        return self.conflicting > _LEAST_CONFLICT and self.share > _LEAST_SHARE
-
-    def far_exceed(self, other: "Conflicts") -> bool:
-        return self.are_real and self.share > _MARGIN * other.share
 
 
 @dataclass(frozen=True, eq=False)
 class Trial:
     """A pair of scans, fitted from a predicted pose."""
 
-    hypothesis: Hypothesis
+    hypothesis: Hypothesis[Evidence]
 
     @property
     def evidence(self) -> Evidence:
         return self.hypothesis.evidence
 
     @lazy
-    def conflicts(self) -> Conflicts:
+    def marks(self) -> Marks:
         pairing = self.evidence.pairing
         gap = np.exp(self.evidence.measurements["gap"]) * pairing.unit
         level = FINEST_LEVEL
         while level > 0 and pairing.spacing(level) < _CELL_PER_GAP * gap:
             level -= 1
-        found = compare(replace(pairing, wanted_level=level), self.evidence.pose)
-        seen = found.areas @ (found.agreeing | found.conflicting)
-        return Conflicts(float(found.areas @ found.conflicting), float(seen))
+        return pooled([marks_of(replace(pairing, wanted_level=level), self.evidence.pose)])
 
     def shared_points(self, source_pose: Floats, target_pose: Floats) -> Floats:
         """Some points of the overlap, given the poses of the two scans."""
@@ -107,26 +84,17 @@ class Testimony(NamedTuple):
     clashes: bool  #: whether scans lie where the sensors of others saw empty space
 
     @property
-    def overlap(self) -> float:
-        """The largest that a witness has."""
-        return max((each.trial.evidence.overlap for each in self.witnesses), default=0.0)
-
-    @property
     def is_contradicted(self) -> bool:
         """Whether the scans conflict or slip away on most of the overlap of several witnesses."""
         overlaps = np.array([each.trial.evidence.overlap for each in self.witnesses])
         against = [
-            each.trial.hypothesis.is_contradicted or not each.agrees for each in self.witnesses
+            is_contradicted(each.trial.hypothesis) or not each.agrees for each in self.witnesses
         ]
         return len(overlaps) > 1 and bool(overlaps @ against > _MOSTLY * overlaps.sum())
 
     @property
-    def conflicts(self) -> Conflicts:
-        return total([each.trial.conflicts for each in self.witnesses if each.agrees])
-
-
-def total(conflicts: list[Conflicts]) -> Conflicts:
-    return Conflicts(*np.reshape(conflicts, (-1, 2)).sum(axis=0).tolist())
+    def marks(self) -> Marks:
+        return pooled([each.trial.marks for each in self.witnesses if each.agrees])
 
 
 @dataclass(eq=False)
@@ -154,7 +122,7 @@ class Trials:
         if pairing.sides():
             rough = fit(pairing, pairing.converted(transform)[None], ROUGH)
             evidence = measure(pairing, fit_closely(pairing, rough)[0])
-        kept.append((transform, None if evidence is None else Trial(Hypothesis.of(evidence))))
+        kept.append((transform, None if evidence is None else Trial(verified(evidence))))
         return kept[-1][1]
 
     def testimony(self, ours: Poses, theirs: Poses, ends: tuple[int, int]) -> Testimony:

@@ -121,15 +121,15 @@ class Features:
         samples = self.space.original.samples
         return self.cached(("original points", count), lambda: even_points(samples, count))
 
-    def informative_points(self, level: int, count: int) -> SamplePoints:
-        """Cells that are spread by area × rarity, so that no large plane outvotes the rest."""
+    def informative_points(self, level: int, count: int, power: int = 1) -> SamplePoints:
+        """Cells that are spread by area × a power of rarity, so that no plane outvotes the rest."""
 
         def make() -> SamplePoints:
             cells = self.space.cells(level)
             areas = np.minimum(cells.samples.areas, 2 * cells.spacing**2)
-            return even_points(cells.samples, count, areas * self.rarity(level))
+            return even_points(cells.samples, count, areas * self.rarity(level) ** power)
 
-        return self.cached(("informative points", level, count), make)
+        return self.cached(("informative points", level, count, power), make)
 
     def rarity(self, level: int) -> Floats:
         """For each cell, 1 / √(the share of the surface that faces the same way)."""

@@ -43,6 +43,13 @@ def sample_grids(
     return grids
 
 
+def mirror_images(grids: PolarGrids) -> PolarGrids:
+    """The grids that run clockwise, in left-handed frames. Their matches are poses that mirror."""
+    order = np.concatenate([np.roll(np.arange(BINS)[ring][::-1], 1) for ring in RING_SLICES])
+    bins = np.ascontiguousarray(grids.bins[:, order] * np.array([1, -1, 1, 1], np.float32))
+    return PolarGrids(grids.points, grids.frames * np.array([[1], [-1], [1]]), bins)
+
+
 def matched_poses(
     points: Floats, frames: Floats, onto_points: Floats, onto_frames: Floats, turns: Floats
 ) -> Floats:

@@ -32,7 +32,6 @@ class Judgement:
     noise: Noise
     regions: list[Region]
     model: Nominal
-    on_tables: int  #: the number of points
 
     @property
     def failing(self) -> Integers:
@@ -69,7 +68,6 @@ def judge(
     ignored = np.zeros(len(points), bool)
     for table in tables:
         ignored |= table.holds(points)
-    on_tables = int(np.count_nonzero(ignored))
     near = np.flatnonzero(~ignored & (np.abs(distances) < max(_NEAR * model.width, tolerance)))
     if len(near) < _FEWEST:
         return None
@@ -97,4 +95,4 @@ def judge(
         centre = np.average(own, axis=0, weights=areas[piece])
         regions.append(Region(members, centre, float(areas[piece].sum()), float(peak), is_body))
     regions.sort(key=lambda each: -abs(each.peak))
-    return Judgement(pose, points, feet, ignored, noise, regions, model, on_tables)
+    return Judgement(pose, points, feet, ignored, noise, regions, model)

@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 
 from geoscale._types import Floats, Integers, Progress
 from geoscale.errors import InputError
-from geoscale.inspection.choosing import chosen
+from geoscale.inspection.alignment import chosen
 from geoscale.inspection.missing import missing_material
 from geoscale.inspection.nominal import Nominal
 from geoscale.inspection.placing import placements

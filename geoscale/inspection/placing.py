@@ -2,14 +2,17 @@
 
 from collections.abc import Iterator
 from itertools import permutations
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from geoscale._types import Floats, Progress
+from geoscale.alignment.evidence.measurements import Evidence
+from geoscale.alignment.hypotheses import hypotheses_at
 from geoscale.alignment.models.whole import Whole
-from geoscale.alignment.verdict.ranking import Ranking
+from geoscale.alignment.pairing import Pairing
+from geoscale.alignment.verdict.decision import Hypothesis
 from geoscale.features.described import Features
 from geoscale.inspection.nominal import Nominal
 from geoscale.io.crs import stated_factor
@@ -35,9 +38,19 @@ _SLACK = 0.02
 
 
 class Placement(NamedTuple):
+    pairing: Pairing
     poses: Floats  #: (k, 4, 4) model from scan: the best, then its rivals
-    standing: Literal["trusted", "ambiguous", "doubted", "given"]
-    doubt: str | None = None  #: why the verifier does not trust the best
+    doubt: str | None = None  #: why no pose is trusted
+    is_given: bool = False
+
+    def verified(self, pose: Floats) -> Hypothesis[Evidence] | None:
+        """The verifier's word on a model-from-scan pose, with the scan on its better side."""
+        found = [
+            each
+            for side in self.pairing.sides()
+            for each in hypotheses_at(side, side.converted(pose)[None])
+        ]
+        return max(found, key=lambda each: each.log_odds, default=None)
 
 
 def placements(
@@ -56,21 +69,17 @@ def placements(
             poses = [found.transform for found in candidates_of(ranked_near(pairing, given))]
             # The given pose stays a rival, since a fixture may drag the wide reach of ICP away.
             for pose in (*poses, given):
-                yield Placement(np.array([pose, given]), "given")
+                yield Placement(
+                    pairing, np.array([pose, given]), "the initial pose does not fit", True
+                )
     for rounds, count in _SEARCHES:
         for each in factors[:count]:
             progress("aligning" + f" with the factor {each:.8g}" * (each != 1))
-            ranking = ranked_anywhere(paired(scan, model.features, each, False), rounds=rounds)
+            pairing = paired(scan, model.features, each, False)
+            ranking = ranked_anywhere(pairing, rounds=rounds)
             progress("measuring")
-            yield _placement(ranking)
-
-
-def _placement(ranking: Ranking) -> Placement:
-    poses = np.reshape([found.transform for found in candidates_of(ranking)], (-1, 4, 4))
-    if ranking.is_trusted:
-        return Placement(poses, "trusted")
-    is_ambiguous = len(poses) and ranking.is_ambiguous
-    return Placement(poses, "ambiguous" if is_ambiguous else "doubted", why_refused(ranking))
+            found = np.reshape([each.transform for each in candidates_of(ranking)], (-1, 4, 4))
+            yield Placement(pairing, found, None if ranking.is_trusted else why_refused(ranking))
 
 
 def _likely_factors(scan: Features, model: Nominal, initial: ArrayLike | None) -> list[float]:

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from geoscale._types import Booleans
+from geoscale.alignment.challenge import WORTH_SETTLING, challenged_on_models
 from geoscale.alignment.evidence.measurements import Evidence
-from geoscale.alignment.models.rivals import CONCEIVABLE, decided_on_models
-from geoscale.alignment.verdict.ranking import Hypothesis, Ranking
+from geoscale.alignment.verdict.decision import Hypothesis, Ranking
 from geoscale.surface.nearest import SamplePoints
 
 #: Touching objects share a few cells. Beyond this share, two hypotheses are of one thing.
@@ -17,9 +17,9 @@ _SHARED = 0.3
 class Choice(NamedTuple):
     """Each ranking holds the accounts of one thing. The best supported come first."""
 
-    chosen: list[Ranking]
-    doubtful: list[Ranking]  #: supported, but with a rival or a free motion
-    weak: list[Ranking]
+    chosen: list[Ranking[Evidence]]
+    doubtful: list[Ranking[Evidence]]  #: supported, but with a rival, a decoy or a free motion
+    weak: list[Ranking[Evidence]]
 
     @property
     def explained(self) -> list[Evidence]:
@@ -42,24 +42,24 @@ class Chooser:
     """Collects hypotheses, and decides anew only on the things that have gained one."""
 
     def __init__(self) -> None:
-        self.hypotheses = list[Hypothesis]()
+        self.hypotheses = list[Hypothesis[Evidence]]()
         self.choice = Choice([], [], [])
-        self._decided: dict[frozenset[Hypothesis], Ranking] = {}
+        self._decided: dict[frozenset[Hypothesis[Evidence]], Ranking[Evidence]] = {}
 
-    def add(self, hypotheses: list[Hypothesis]) -> None:
+    def add(self, hypotheses: list[Hypothesis[Evidence]]) -> None:
         """Take the best hypothesis, decide between it and the others of that thing, and so on."""
         self.hypotheses += hypotheses
-        left = [each for each in self.hypotheses if each.log_odds > CONCEIVABLE]
+        left = [each for each in self.hypotheses if each.log_odds > WORTH_SETTLING]
         left.sort(key=lambda each: -each.log_odds)
         self.choice = Choice([], [], [])
         while left:
             alike = [left[0], *(each for each in left[1:] if _overlap(left[0], each))]
             if (key := frozenset(alike)) not in self._decided:
-                self._decided[key] = decided_on_models(alike)
+                self._decided[key] = challenged_on_models(alike)
             ranking = self._decided[key]
             if ranking.is_trusted:
                 self.choice.chosen.append(ranking)
-            elif ranking.is_ambiguous:
+            elif ranking.is_ambiguous or ranking.decoy:
                 self.choice.doubtful.append(ranking)
             else:
                 self.choice.weak.append(ranking)
@@ -68,7 +68,7 @@ class Chooser:
             rankings.sort(key=lambda each: -each.best.log_odds)
 
 
-def _overlap(first: Hypothesis, second: Hypothesis) -> bool:
+def _overlap(first: Hypothesis[Evidence], second: Hypothesis[Evidence]) -> bool:
     """Whether either claims much of what the other does."""
     ours, theirs = first.evidence, second.evidence
     points = ours.outline.claimed.points, theirs.outline.claimed.points

@@ -9,13 +9,14 @@ from geoscale._threads import parallel_map
 from geoscale._types import Booleans, Floats
 from geoscale.alignment.evidence.measurements import Evidence, measure
 from geoscale.alignment.evidence.outline import LEAST_VISIBLE
+from geoscale.alignment.hypotheses import verified
 from geoscale.alignment.icp.schedules import Schedule, agreement, fit, fit_closely
 from geoscale.alignment.models.background import Background
 from geoscale.alignment.models.whole import Whole
 from geoscale.alignment.pairing import Pairing
 from geoscale.alignment.poses import different
 from geoscale.alignment.proposals.point_pairs import voted_poses, voting_level
-from geoscale.alignment.verdict.ranking import Hypothesis
+from geoscale.alignment.verdict.decision import Hypothesis
 from geoscale.recognition.choice import unclaimed
 from geoscale.recognition.index import Index, Matches
 from geoscale.recognition.library import Library
@@ -82,7 +83,7 @@ class Proposals:
         pairing = Pairing(self.library.models[model], self.scene, factor, self.scale, of_model=True)
         return self._pairings.setdefault((model, levels), pairing)
 
-    def from_matches(self, found: Interpretations) -> list[Hypothesis]:
+    def from_matches(self, found: Interpretations) -> list[Hypothesis[Evidence]]:
         """Give every pose a short ICP, then fit and verify the best."""
         levels = np.round(LEVELS_PER_OCTAVE * np.log2(np.linalg.det(found.poses)) / 3).astype(int)
         kinds, labels = np.unique(np.stack([found.models, levels], 1), axis=0, return_inverse=True)
@@ -99,7 +100,7 @@ class Proposals:
         order = [] if self.scale else np.argsort(-self._best_scores, kind="stable").tolist()
         return [model for model in order if is_findable(self.pairing(model))][:_VOTING_MODELS]
 
-    def from_point_pairs(self, model: int, explained: list[Evidence]) -> list[Hypothesis]:
+    def from_point_pairs(self, model: int, explained: list[Evidence]) -> list[Hypothesis[Evidence]]:
         pairing = self.pairing(model)
         level = voting_level(pairing)
         searched = self._searched(level, Whole.of(pairing.source).width, explained)
@@ -141,11 +142,11 @@ class Proposals:
             yield _Tried(scores[index], pairing, poses[index])
 
 
-def _verified(tried: list[_Tried]) -> list[Hypothesis]:
+def _verified(tried: list[_Tried]) -> list[Hypothesis[Evidence]]:
     def measured(each: _Tried) -> Evidence | None:
         return measure(each.pairing, fit_closely(each.pairing, each.pose[None])[0])
 
-    return [Hypothesis.of(each) for each in parallel_map(measured, tried) if each]
+    return [verified(each) for each in parallel_map(measured, tried) if each]
 
 
 def is_findable(pairing: Pairing) -> bool:

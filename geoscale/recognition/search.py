@@ -17,7 +17,7 @@ from geoscale.alignment.models.background import Background
 from geoscale.alignment.models.equal_poses import undecided_symmetry
 from geoscale.alignment.models.symmetry import no_symmetry
 from geoscale.alignment.models.whole import Whole
-from geoscale.alignment.verdict.ranking import Hypothesis, Ranking
+from geoscale.alignment.verdict.decision import Hypothesis, Ranking, decide
 from geoscale.features.described import Matchable, describe
 from geoscale.features.preview import preview
 from geoscale.io.conversion import SurfaceLike
@@ -126,7 +126,7 @@ def _match_point_pairs(proposals: Proposals, chooser: Chooser, progress: Progres
     """
     models, is_first = proposals.voting_models(), True
     while models:
-        before, found = _copies(chooser.choice), list[Hypothesis]()
+        before, found = _copies(chooser.choice), list[Hypothesis[Evidence]]()
         for model in models:
             own = proposals.library.models[model]
             progress(f"matching the point pairs of {own.name}")
@@ -149,17 +149,19 @@ def _model_of(evidence: Evidence) -> Model:
     return cast(Model, evidence.pairing.source)
 
 
-def _unchosen(chooser: Chooser) -> list[Ranking]:
+def _unchosen(chooser: Chooser) -> list[Ranking[Evidence]]:
     """The best accounts of other things than those that were found."""
     choice = chooser.choice
     rankings = [*choice.doubtful, *choice.weak]
     if not rankings and not choice.chosen:
         best = sorted(chooser.hypotheses, key=lambda each: -each.log_odds)
-        rankings = [Ranking((each,)) for each in best[:1]]
+        rankings = [decide([each]) for each in best[:1]]
     return rankings[:_MOST_CANDIDATES]
 
 
-def _detections(scene: Scene, rankings: list[Ranking], *, exclusive: bool) -> Iterator[Detection]:
+def _detections(
+    scene: Scene, rankings: list[Ranking[Evidence]], *, exclusive: bool
+) -> Iterator[Detection]:
     """If they are `exclusive`, a point goes to the first one that claims it."""
     surface, samples = scene.surface, scene.space.original.samples
     free = samples.areas > 0
@@ -194,6 +196,9 @@ def _doubts(proposals: Proposals, choice: Choice) -> Iterator[str]:
         best = ranking.best.evidence
         place = "({:.4g}, {:.4g}, {:.4g})".format(*best.outline.claimed.points.mean(axis=0))
         own = other = _model_of(best)
+        if ranking.decoy:
+            yield f"mirror image: at {place}, {own.name} fits only if it is mirrored"
+            continue
         if not ranking.best.is_free and len(ranking.hypotheses) > 1:
             other = _model_of(ranking.hypotheses[1 + ranking.confidences[1:].argmax()].evidence)
         rival = "itself in another pose" if other is own else other.name

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geoscale._types import Floats
-from geoscale.alignment.evidence.changes import compare
+from geoscale.alignment.evidence.changes import marks_of
 from geoscale.alignment.icp.refinement import Fit, fit_points
 from geoscale.alignment.pairing import Pairing
 from geoscale.features.preview import preview
@@ -27,7 +27,7 @@ class Fitted(NamedTuple):
         if pairing.swapped:
             points, normals = apply(transform, points), normalised(normals @ transform[:3, :3].T)
         rmse = float(np.sqrt(np.mean(fit.heights**2))) if len(fit.heights) else None
-        moved = compare(pairing, fit.pose).changed_share
+        moved = marks_of(pairing, fit.pose).conflicting_share
         scans = preview(pairing.source), preview(pairing.target)
         return cls(transform, points, normals, rmse, moved, scans)
 

@@ -4,8 +4,10 @@ from numpy.typing import ArrayLike
 
 from geoscale._threads import serial_blas
 from geoscale._types import Floats, Progress
+from geoscale.alignment.evidence.measurements import Evidence
+from geoscale.alignment.hypotheses import is_contradicted
 from geoscale.alignment.pairing import Pairing
-from geoscale.alignment.verdict.ranking import Ranking
+from geoscale.alignment.verdict.decision import Ranking
 from geoscale.features.described import Matchable
 from geoscale.registration.last_fit import LastFits
 from geoscale.registration.placing import placed_or
@@ -62,7 +64,7 @@ def register(
 
 
 def _searched(pairing: Pairing, rough: Floats | None, progress: Progress) -> Registration:
-    ranking = Ranking()
+    ranking = Ranking[Evidence]()
     if rough is not None:
         progress("trying the initial pose")
         ranking = ranked_near(pairing, rough)
@@ -73,7 +75,7 @@ def _searched(pairing: Pairing, rough: Floats | None, progress: Progress) -> Reg
         return refused(why_refused(ranking) + units_advice(pairing), ranking)
     progress("refining")
     best = ranking.best.evidence
-    is_free = best.pairing.model is not None and len(best.shape.free_motions()) > 0
+    is_free = len(best.shape.free_motions()) > 0 and not best.is_held_by_texture
     return accepted(ranking, last_fits(best.pairing, best.pose, is_free))
 
 
@@ -126,7 +128,7 @@ def _refined(pairing: Pairing, rough: Floats) -> Registration:
         reason = "the scans do not meet near the initial pose"
         return refused(reason + units_advice(pairing), ranking)
     best = ranking.best.evidence
-    if ranking.best.is_contradicted:
+    if is_contradicted(ranking.best):
         reason = f"no pose fits near the initial one: the best {contradiction(best)}"
         return refused(reason, ranking)
     return accepted(ranking, last_fits(best.pairing, best.pose, ranking.best.is_free))

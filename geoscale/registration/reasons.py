@@ -4,7 +4,8 @@ import numpy as np
 
 from geoscale._types import Floats
 from geoscale.alignment.evidence.measurements import Evidence
-from geoscale.alignment.verdict.ranking import Ranking
+from geoscale.alignment.hypotheses import is_contradicted
+from geoscale.alignment.verdict.decision import Ranking
 from geoscale.surface.transforms import normalised
 
 #: Unrelated scans often touch over this share, which is then no sign of a symmetric shape.
@@ -17,28 +18,32 @@ _LENIENCY = 1.5
 _SLIGHT = 0.15
 
 
-def why_refused(ranking: Ranking) -> str:
+def why_refused(ranking: Ranking[Evidence]) -> str:
     """Directions are in the target's frame."""
     if not ranking.hypotheses:
         return "no part of one scan resembles the other"
+    if ranking.decoy:
+        return (
+            "mirror image: the scans fit if one of them is mirrored; check that no axis was "
+            "flipped on export, and that they are not a left-hand and a right-hand part"
+        )
     best = ranking.best.evidence
     share, free = (
         f"{best.overlap:.0%}",
         max(ranking.best.free_motions, best.shape.free_motions(_LENIENCY), key=len),
     )
-    if ranking.best.is_contradicted:
+    if is_contradicted(ranking.best):
         return f"no pose fits: the best overlaps by {share}, but {contradiction(best)}"
-    if best.pairing.texture and any(each.tied for each in ranking.hypotheses):
+    if best.is_held_by_texture and any(each.tied for each in ranking.hypotheses):
         return "ambiguous: the pattern on the surface repeats; an initial pose would settle it"
     if len(free) and best.overlap > _BY_CHANCE:
         frame = best.transform if best.pairing.swapped else np.eye(4)
         motions = _name_motions(free, frame[:3, :3])
         return f"ambiguous: the overlap ({share}) leaves the pose free to {motions}"
     if ranking.best.support >= 1 or any(each.tied for each in ranking.hypotheses):
-        count = max(np.count_nonzero(ranking.confidences > ranking.confidence / 10), 2)
         return (
-            f"ambiguous: {count} different poses fit, so the shape is symmetric or repeats; an "
-            "initial pose would choose among them"
+            f"ambiguous: {ranking.rivals} different poses fit, so the shape is symmetric or "
+            "repeats; an initial pose would choose among them"
         )
     off_planes = np.exp(best.measurements["off_three_planes"] - best.measurements["inliers"])
     if off_planes < _MOSTLY_PLANES and best.overlap > _BY_CHANCE:

@@ -9,15 +9,15 @@ from geoscale._html import card, matrix, table
 from geoscale._types import Floats
 from geoscale.alignment.evidence.measurements import Evidence
 from geoscale.alignment.models.equal_poses import undecided_symmetry
-from geoscale.alignment.models.symmetry import Symmetry, no_symmetry
-from geoscale.alignment.verdict.ranking import Ranking
+from geoscale.alignment.models.symmetry import Symmetry
+from geoscale.alignment.verdict.decision import Ranking
 from geoscale.errors import RefusedError
 from geoscale.features.preview import preview
 from geoscale.registration.last_fit import Fitted
 from geoscale.surface.surface import Surface
 from geoscale.surface.transforms import scale_of
 
-_MOST_CANDIDATES = 8
+MOST_CANDIDATES = 8
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,7 +51,7 @@ class Candidate:
         )
 
 
-class _Overlap(NamedTuple):
+class Overlap(NamedTuple):
     """What is known of a trusted pose only. The fitted points are in the target's frame."""
 
     points: Floats
@@ -74,14 +74,14 @@ class Registration:
 
     reason: str | None
     candidates: tuple[Candidate, ...]
-    _overlap: _Overlap | None = None
+    _overlap: Overlap | None = None
     _scans: tuple[Surface, Surface] | None = None  #: previews of the source and the target
 
     def __bool__(self) -> bool:
         return self.reason is None
 
     @property
-    def _trusted(self) -> tuple[Candidate, _Overlap]:
+    def _trusted(self) -> tuple[Candidate, Overlap]:
         if self._overlap is None:
             raise RefusedError(f"there is no trusted pose: {self.reason}")
         return self.candidates[0], self._overlap
@@ -170,38 +170,37 @@ class Registration:
         return card("Trusted pose, source onto target", matrix(self.transform), candidates)
 
 
-def refused(reason: str, ranking: Ranking) -> Registration:
+def refused(reason: str, ranking: Ranking[Evidence]) -> Registration:
     return Registration(reason, candidates_of(ranking), None, previews_of(ranking))
 
 
-def accepted(ranking: Ranking, fitted: Fitted) -> Registration:
+def accepted(ranking: Ranking[Evidence], fitted: Fitted) -> Registration:
     """The result for a ranking's best pose, after its last fit."""
     best, (first, *others) = ranking.best.evidence, candidates_of(ranking)
     rmse = best.rmse if fitted.rmse is None else fitted.rmse
     answer = replace(first, transform=fitted.transform, rmse=rmse * _target_units(best))
-    symmetry = no_symmetry() if best.pairing.model is None else undecided_symmetry(best)
-    overlap = _Overlap(fitted.points, fitted.normals, fitted.moved, symmetry)
+    symmetry = undecided_symmetry(best)
+    overlap = Overlap(fitted.points, fitted.normals, fitted.moved, symmetry)
     return Registration(None, (answer, *others), overlap, fitted.scans)
 
 
-def previews_of(ranking: Ranking) -> tuple[Surface, Surface] | None:
+def previews_of(ranking: Ranking[Evidence]) -> tuple[Surface, Surface] | None:
     if not ranking.hypotheses:
         return None
     pairing = ranking.best.evidence.pairing
     return preview(pairing.source), preview(pairing.target)
 
 
-def candidates_of(ranking: Ranking) -> tuple[Candidate, ...]:
-    pairs = zip(ranking.hypotheses[:_MOST_CANDIDATES], ranking.confidences.tolist(), strict=False)
+def candidates_of(ranking: Ranking[Evidence]) -> tuple[Candidate, ...]:
     return tuple(
         Candidate(
             each.evidence.transform,
             each.evidence.overlap,
             each.evidence.rmse * _target_units(each.evidence),
             each.support,
-            confidence,
+            each.confidence,
         )
-        for each, confidence in pairs
+        for each in ranking.hypotheses[:MOST_CANDIDATES]
     )
 
 

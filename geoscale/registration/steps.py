@@ -12,19 +12,18 @@ from numpy.typing import ArrayLike
 from geoscale._compiled import Result
 from geoscale._threads import parallel_map, thread_count, together
 from geoscale._types import Floats, Progress
-from geoscale.alignment.ambiguity import decided, with_slides_tried
-from geoscale.alignment.evidence.measurements import measure
+from geoscale.alignment.challenge import MODELS, challenged, kind_of
+from geoscale.alignment.evidence.measurements import Evidence, measure
+from geoscale.alignment.hypotheses import is_contradicted, verified
 from geoscale.alignment.icp.refinement import pull_in, with_motions_undone
 from geoscale.alignment.icp.schedules import prepare
-from geoscale.alignment.models.rivals import decided_on_models, open_motions
 from geoscale.alignment.pairing import FINE_LEVEL, Pairing
-from geoscale.alignment.proposals.rivals import with_rivals
 from geoscale.alignment.search import search_poses
-from geoscale.alignment.sliding import free_motions
-from geoscale.alignment.texture_search import pulled_in_by_texture, searched_by_texture
-from geoscale.alignment.verdict.ranking import Hypothesis, Ranking
+from geoscale.alignment.sliding import free_motions_of_scans, free_motions_on_model
+from geoscale.alignment.verdict.decision import Ranking, decide
 from geoscale.errors import InputError
 from geoscale.features.described import Features, Matchable, describe, describe_thinned
+from geoscale.registration.by_texture import pulled_in_by_texture, searched_by_texture
 from geoscale.surface.transforms import as_rigid, as_similarity, orthonormalised, scale_of
 
 #: Work on a large-from-small pose that will probably be wanted, for a spare thread to do.
@@ -33,8 +32,6 @@ Meanwhile = Callable[[Pairing, Floats], object]
 #: Poses are judged on 6,000 cells, for which this many points are plenty. At unknown scale a scan
 #: may turn out to be a small part of the other.
 _POINTS, _POINTS_AT_ANY_SCALE = 48_000, 500_000
-#: The rivals of a pose are sought if it has this support. A weaker one is refused anyway.
-_WORTH_A_CHALLENGE = 0.5
 #: A given pose's scale may be this far, relatively, from the factor.
 _SCALE_SLACK = 0.02
 
@@ -85,7 +82,7 @@ def checked_pose(pose: ArrayLike, name: str, pairing: Pairing) -> Floats:
 
 def ranked_near(
     pairing: Pairing, target_from_source: Floats, meanwhile: Meanwhile | None = None
-) -> Ranking:
+) -> Ranking[Evidence]:
     """The pose that a rough one settles into, alone. Its free motions stay as they were given."""
     by_shape = _near_by_shape(pairing, target_from_source, meanwhile)
     return pulled_in_by_texture(pairing, target_from_source, by_shape)
@@ -93,7 +90,7 @@ def ranked_near(
 
 def _near_by_shape(
     pairing: Pairing, target_from_source: Floats, meanwhile: Meanwhile | None
-) -> Ranking:
+) -> Ranking[Evidence]:
     if pairing.is_guess:
         pairing = Pairing(pairing.source, pairing.target, scale_of(target_from_source), True)
     found = []
@@ -102,13 +99,13 @@ def _near_by_shape(
         start = side.converted(target_from_source)
         pose = pull_in(side, start)
         if evidence := _beside(partial(measure, side, pose), meanwhile, side, pose):
-            free = free_motions(evidence)
-            undone = Hypothesis.of(with_motions_undone(evidence, len(free), start))
-            free = free if side.model is None else open_motions(undone.evidence)
+            free = free_motions_of_scans(evidence)
+            undone = verified(with_motions_undone(evidence, len(free), start))
+            free = free_motions_on_model(undone.evidence) if kind_of(side) is MODELS else free
             found.append(replace(undone, free_motions=free))
-            if not found[-1].is_contradicted:
-                return Ranking((found[-1],))
-    return Ranking(tuple(sorted(found, key=lambda each: -each.log_odds)[:1]))
+            if not is_contradicted(found[-1]):
+                return decide(found[-1:])
+    return decide(sorted(found, key=lambda each: -each.log_odds)[:1])
 
 
 def ranked_anywhere(
@@ -117,7 +114,7 @@ def ranked_anywhere(
     rounds: int | None = None,
     progress: Progress = lambda step: None,
     meanwhile: Meanwhile | None = None,
-) -> Ranking:
+) -> Ranking[Evidence]:
     """The poses that a search finds, after the best has met its rivals."""
     found = search_poses(pairing, rounds=rounds, progress=progress)
     progress("looking for rivals")
@@ -132,20 +129,6 @@ def _beside(
     judge: Callable[[], Result], meanwhile: Meanwhile | None, pairing: Pairing, pose: Floats
 ) -> Result:
     """Judge a pose, and hand it to `meanwhile`, unless it is a model's, which often gives way."""
-    if meanwhile is None or pairing.model is not None or thread_count() == 1:
+    if meanwhile is None or kind_of(pairing) is MODELS or thread_count() == 1:
         return judge()
     return cast(Result, together(judge, partial(meanwhile, pairing, pose))[0])
-
-
-def challenged(ranking: Ranking) -> Ranking:
-    """The ranking after seeking the best pose's rivals and deciding between them."""
-    if not ranking.hypotheses:
-        return ranking
-    is_worth_it = ranking.best.support >= _WORTH_A_CHALLENGE
-    if ranking.best.evidence.pairing.model is not None:
-        rivals = (with_rivals(ranking) if is_worth_it else ranking).hypotheses
-        # A mesh that is turned inside out is no model, and no rival to one that fits.
-        return decided_on_models(each for each in rivals if each.evidence.pairing.model)
-    if not is_worth_it:
-        return ranking
-    return with_slides_tried(decided(with_rivals(ranking)))

@@ -7,15 +7,17 @@ from numpy.typing import ArrayLike
 
 from geoscale._threads import serial_blas
 from geoscale._types import Floats
+from geoscale.alignment.challenge import MODELS, challenged, kind_of
 from geoscale.alignment.evidence.measurements import Evidence, measure
-from geoscale.alignment.evidence.residuals import refutations
+from geoscale.alignment.hypotheses import verified
 from geoscale.alignment.icp.refinement import fit_points
 from geoscale.alignment.poses import SAME, are_equal, displacement
 from geoscale.alignment.search import search_poses
-from geoscale.alignment.texture_search import searched_by_texture
-from geoscale.alignment.verdict.ranking import Hypothesis, Ranking
+from geoscale.alignment.verdict.comparator import refutes
+from geoscale.alignment.verdict.decision import Ranking
 from geoscale.features.described import Matchable
 from geoscale.features.preview import preview
+from geoscale.registration.by_texture import searched_by_texture
 from geoscale.registration.last_fit import Fitted
 from geoscale.registration.reasons import why_refused
 from geoscale.registration.result import (
@@ -25,7 +27,7 @@ from geoscale.registration.result import (
     candidates_of,
     previews_of,
 )
-from geoscale.registration.steps import challenged, checked_pose, paired, ranked_near
+from geoscale.registration.steps import checked_pose, paired, ranked_near
 
 #: A pose is the one that ICP settles into if the two are within this many fine cells.
 _WITHIN = 1.5
@@ -82,7 +84,7 @@ def verify(
         or _apart(fitted, given) * fitted.pairing.size > _WITHIN * fitted.pairing.leeway
     ):
         return _misplaced(near, unmoved, given)
-    known = None if fitted.pairing.texture else near
+    known = None if fitted.is_held_by_texture else near
     ranking = searched_by_texture(pairing, challenged(search_poses(pairing, known=known)), near)
     same = [_is_same(each.evidence, unmoved) for each in ranking.hypotheses]
     if ranking.is_trusted and same[0]:
@@ -104,10 +106,10 @@ def _is_same(found: Evidence, given: Evidence) -> bool:
     """An equal pose of a model is the same answer, unless the scan shows that it is not."""
     if _apart(found, given.transform) <= SAME:
         return True
-    if found.pairing.model is None or given.pairing.model is None:
+    if {kind_of(found.pairing), kind_of(given.pairing)} != {MODELS}:
         return False
     is_equal = are_equal(found.pairing, found.pose, found.pairing.converted(given.transform))
-    return is_equal and not refutations([found, given])[0, 1]
+    return is_equal and not refutes(*MODELS.marks([found, given]))
 
 
 def _apart(evidence: Evidence, target_from_source: Floats) -> float:
@@ -115,11 +117,11 @@ def _apart(evidence: Evidence, target_from_source: Floats) -> float:
     return float(displacement(pairing.small, evidence.pose, pairing.converted(target_from_source)))
 
 
-def _misplaced(near: Ranking, unmoved: Evidence | None, given: Floats) -> Registration:
+def _misplaced(near: Ranking[Evidence], unmoved: Evidence | None, given: Floats) -> Registration:
     """The refusal of a pose that ICP moves away from."""
     fitted, first = near.best.evidence, Candidate(given, 0.0, 0.0, 0.0)
     if unmoved is not None:
-        first = candidates_of(Ranking((replace(Hypothesis.of(unmoved), log_odds=-np.inf),)))[0]
+        first = candidates_of(Ranking((replace(verified(unmoved), log_odds=-np.inf),)))[0]
     away = _apart(fitted, given) * fitted.pairing.size
     away /= fitted.pairing.scale if fitted.pairing.swapped else 1.0
     reason = f"no pose fits there: ICP would move the scan by {away:.3g}"

@@ -58,7 +58,11 @@ def smooth_normals(samples: Samples) -> Floats:
 
 @kernel
 def _fill_adjacent(grid: Integers, around: Integers) -> None:
-    """The points left of, right of, above and below each point; −1 for none."""
+    """The points left of, right of, above and below each point; −1 for none.
+
+    One empty cell between two points is a crack, and no hole. A depth image that was projected
+    into another camera is full of them, and would otherwise fall into strips.
+    """
     rows, cols = grid.shape
     may_wrap = cols > 2 * _JUMP
     for r in range(rows):
@@ -66,10 +70,16 @@ def _fill_adjacent(grid: Integers, around: Integers) -> None:
             here = grid[r, c]
             if here < 0:
                 continue
-            if (c > 0 or may_wrap) and grid[r, c - 1] >= 0:
-                around[here, 0], around[grid[r, c - 1], 1] = grid[r, c - 1], here
-            if r > 0 and grid[r - 1, c] >= 0:
-                around[here, 2], around[grid[r - 1, c], 3] = grid[r - 1, c], here
+            left = grid[r, c - 1] if c > 0 or may_wrap else -1
+            if left < 0 and c > 1:
+                left = grid[r, c - 2]
+            if left >= 0:
+                around[here, 0], around[left, 1] = left, here
+            above = grid[r - 1, c] if r > 0 else -1
+            if above < 0 and r > 1:
+                above = grid[r - 2, c]
+            if above >= 0:
+                around[here, 2], around[above, 3] = above, here
 
 
 def _direction_weights(points: Floats, around: Integers) -> Floats:

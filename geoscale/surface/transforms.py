@@ -44,8 +44,17 @@ def orthonormalised(transform: Floats, pivot: Floats, scale: float) -> Floats:
 
 
 def scale_of(transform: Floats) -> float:
+    """The factor by which a similarity enlarges, whether or not it mirrors too."""
+    return math.cbrt(abs(_determinant(transform)))
+
+
+def mirrors(transform: Floats) -> bool:
+    return _determinant(transform) < 0
+
+
+def _determinant(transform: Floats) -> float:
     (a, b, c), (d, e, f), (g, h, i) = transform[:3, :3].tolist()
-    return math.cbrt(a * (e * i - f * h) - b * (d * i - f * g) + c * (d * h - e * g))
+    return a * (e * i - f * h) - b * (d * i - f * g) + c * (d * h - e * g)
 
 
 def from_parts(linear: ArrayLike, translation: ArrayLike) -> Floats:

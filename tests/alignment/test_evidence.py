@@ -3,8 +3,9 @@ import pytest
 
 import geoscale as gs
 from geoscale._tables import sphere_points
-from geoscale.alignment.evidence.changes import compare
+from geoscale.alignment.evidence.changes import marks_of
 from geoscale.alignment.evidence.measurements import measure
+from geoscale.alignment.evidence.sensor import borders, smooth_error
 from geoscale.alignment.pairing import Pairing
 from geoscale.alignment.verdict import verifier
 from geoscale.surface.transforms import from_parts
@@ -61,6 +62,25 @@ def test_the_measurements_have_no_unit(views):
     assert found[1] == pytest.approx(found[0], abs=1e-3)
 
 
+def test_the_strain_is_the_stretch_that_would_make_two_surfaces_fit():
+    ground = relief(hills)
+    strains = []
+    for stretch in (1.0, 1.05):
+        pairing = paired(relief(lambda x, y, stretch=stretch: stretch * hills(x, y)), ground)
+        strains.append(np.exp(measure(pairing, np.eye(4)).measurements["strain"]))
+    assert strains == pytest.approx([0, 0.05], abs=0.012)
+
+
+def test_a_scans_smooth_error_is_the_waviness_of_its_plane_and_its_borders_are_its_rim():
+    scan = gs.describe(relief(lambda x, y: 0.1 * np.sin(x / 6)))
+    # The median of |sin| is 0.71. Neighbouring cells show a tenth of it.
+    assert smooth_error(scan, 9) == pytest.approx(0.071, rel=0.15)
+    assert scan.noise(9) < 0.01
+    inward = 80 - np.abs(scan.space.cells(9).samples.points[:, :2] - 80).max(axis=1)
+    assert borders(scan, 9)[inward < 1.2].mean() > 0.8
+    assert borders(scan, 9)[inward > 5].mean() < 0.05
+
+
 @pytest.mark.parametrize("rise", [25, -25], ids=["added", "removed"])
 def test_a_patch_in_free_space_is_a_change_of_its_own_area(rise):
     def changed(x, y):
@@ -68,11 +88,13 @@ def test_a_patch_in_free_space_is_a_change_of_its_own_area(rise):
 
     pairing = paired(relief(changed), relief(hills))
     # One scan shows the patch in the other's free space, and there hides the other's.
-    assert compare(pairing, np.eye(4)).changed_share == pytest.approx(0.16 / (2 - 0.16), rel=0.3)
+    assert marks_of(pairing, np.eye(4)).conflicting_share == pytest.approx(
+        0.16 / (2 - 0.16), rel=0.3
+    )
     assert (
-        compare(
+        marks_of(
             paired(*(relief(hills, noise=0.2, seed=seed) for seed in (0, 1))), np.eye(4)
-        ).changed_share
+        ).conflicting_share
         == 0
     )
 
@@ -81,7 +103,7 @@ def test_a_patch_in_free_space_is_a_change_of_its_own_area(rise):
     ("name", "sign"), [("informative", 1), ("stiffness", 1), ("violations", -1), ("hovering", -1)]
 )
 def test_more_agreement_never_lowers_the_odds_and_more_conflict_never_raises_them(name, sign):
-    network = verifier.fitted().right
+    network = verifier.fitted().surfaces.right
     values = np.random.default_rng(0).normal(
         network.means, 2 * network.spreads, (500, len(network.names))
     )

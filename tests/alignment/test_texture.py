@@ -7,10 +7,13 @@ import pytest
 
 import geoscale as gs
 from geoscale.alignment.evidence.measurements import measure
-from geoscale.alignment.evidence.texture import texture_measurements, texture_support
+from geoscale.alignment.evidence.texture import (
+    texture_measurements,
+    texture_support,
+    textured_pairings,
+)
 from geoscale.alignment.icp.schedules import fit_closely
 from geoscale.alignment.pairing import Pairing
-from geoscale.alignment.texture_search import textured_pairings
 from geoscale.assembly.joint import refine_jointly
 from geoscale.assembly.workers import workers
 from geoscale.features.texture import texture_of

@@ -8,13 +8,14 @@ from scipy.spatial.transform import Rotation
 import geoscale as gs
 from benchmarks.sites import terrain
 from benchmarks.turntables import box, wrong_scans
+from geoscale.alignment.evidence.marks import Marks
 from geoscale.assembly.links import Rival
 from geoscale.assembly.order import settled_by_order
+from geoscale.assembly.placements import Standard, placements, weigh
 from geoscale.assembly.pose_graph import PoseGraph
 from geoscale.assembly.relaxation import loops_of, relaxed, residual
-from geoscale.assembly.trials import Conflicts, Trials, Witness
 from geoscale.assembly.trials import Testimony as Heard
-from geoscale.assembly.verdicts import Standard, placements, weigh
+from geoscale.assembly.trials import Trials, Witness
 from geoscale.surface.transforms import from_parts, inverted
 from tests.shapes import gap, truth
 
@@ -72,8 +73,10 @@ def test_only_a_rival_with_more_than_a_sliver_in_common_keeps_groups_apart(
     class Told(Trials):
         def testimony(self, ours, theirs, ends):
             pose = tied if ours[0][0, 3] > 0.5 + true[0, 3] else options[0].pose
-            trial = SimpleNamespace(evidence=pose, conflicts=Conflicts(0.0, 1000.0))
-            trial.hypothesis = SimpleNamespace(support=pose.support, is_contradicted=False)
+            trial = SimpleNamespace(
+                evidence=pose, marks=Marks(np.full(100, 50 * pose.overlap), np.zeros(100))
+            )
+            trial.hypothesis = SimpleNamespace(support=pose.support)
             return Heard([Witness(0, 1, trial, True)], 0.0, clashes=False)
 
     verdict = weigh(Told(features, False), options, {1: np.eye(4)}, Standard())

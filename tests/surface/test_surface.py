@@ -30,6 +30,13 @@ def test_normals_respect_a_depth_jump_and_a_hole():
     assert degrees_between(scan.normals, expected).max() < 0.01
 
 
+def test_cracks_of_one_pixel_do_not_cut_a_range_image_into_strips():
+    """A depth image that was projected into another camera has them."""
+    cracked = relief(lambda x, y: np.where((x % 4 == 2) | (y % 3 == 1), np.nan, 0.3 * y), side=81)
+    assert degrees_between(cracked.normals, np.array([0, -0.3, 1]) / 1.09**0.5).max() < 0.01
+    assert cracked.samples.areas.sum() == pytest.approx(81**2 * 1.09**0.5, rel=0.04)
+
+
 def test_noisy_normals_are_averaged():
     scan = relief(lambda x, y: 0 * x, noise=0.5)
     assert np.median(degrees_between(scan.normals, np.array([0, 0, 1]))) < 6  # 23° unaveraged

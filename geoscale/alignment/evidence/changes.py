@@ -1,48 +1,33 @@
-"""The patches in which two surfaces contradict each other under a pose."""
+"""The patches in which two scans agree, and those in which they contradict each other."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from geoscale._tables import rows_of
 from geoscale._threads import parallel_map
 from geoscale._types import Booleans, Floats
 from geoscale.alignment.contacts import Contacts
-from geoscale.alignment.evidence.measurements import violates_free_space
+from geoscale.alignment.evidence.free_space import GRAZING
+from geoscale.alignment.evidence.marks import Marks
+from geoscale.alignment.evidence.measurements import Evidence, violates_free_space
 from geoscale.alignment.pairing import FINE_LEVEL, ON_SURFACE, Pairing
 from geoscale.surface.nearest import all_points
 from geoscale.surface.samples import Samples, links_from
 
 #: Rival poses are compared on the cells of this level, which are 2.5 times as fine as the usual.
 FINEST_LEVEL = FINE_LEVEL + 4
+#: A pose is a symmetry if it keeps this share of the overlap that could be seen.
+_KEPT = 0.8
+#: It must also keep this share of all the overlap.
+_LEAST_KEPT = 0.25
+#: The points on which that is counted.
+_SYMMETRY_POINTS = 400
 
 
-class Comparison(NamedTuple):
-    """For the fine cells of the smaller surface, and then for those of the larger."""
-
-    pairing: Pairing
-    areas: Floats  #: in cells
-    agreeing: Booleans
-    conflicting: Booleans
-
-    @property
-    def changed_share(self) -> float:
-        """Of what both surfaces show."""
-        seen = float(self.areas @ (self.agreeing | self.conflicting))
-        return float(self.areas @ self.conflicting / max(seen, 1e-300))
-
-    def refutes(self, other: "Comparison", margin: float, least: float) -> bool:
-        """Whether the other pose has `margin` times this one's conflicts, and `least` cells more.
-
-        Only the cells on which they differ count: a change to the scene is against both. This
-        pose's conflicts count where the other has something better to offer.
-        """
-        theirs, ours = other.conflicting, self.conflicting
-        if self.pairing == other.pairing:
-            theirs, ours = theirs & ~self.conflicting, ours & other.agreeing
-        return bool(other.areas @ theirs > margin * (self.areas @ ours) + least)
-
-
-def compare(pairing: Pairing, pose: Floats) -> Comparison:
+def marks_of(pairing: Pairing, pose: Floats) -> Marks:
+    """On the fine cells of the smaller surface, and then on those of the larger."""
     level = pairing.fine_level
     ours = pairing.small.space.cells(level).samples
     theirs = pairing.large.space.cells(pairing.large_level(level)).samples
@@ -53,10 +38,47 @@ def compare(pairing: Pairing, pose: Floats) -> Comparison:
     sides = parallel_map(
         lambda each: _side(each[0], each[1](pose, all_points(each[0]), level), each[2]), queries
     )
-    return Comparison(pairing, *(np.concatenate(each) for each in zip(*sides, strict=True)))
+    agreeing, conflicting = (np.concatenate(each) for each in zip(*sides, strict=True))
+    return Marks(agreeing, conflicting, pairing)
 
 
-def _side(cells: Samples, found: Contacts, unit: float) -> tuple[Floats, Booleans, Booleans]:
+def marks_of_scans(rivals: Sequence[Evidence]) -> list[Marks]:
+    """On the finest cells, so that one small hole decides a flange."""
+    finer = {each.pairing: replace(each.pairing, wanted_level=FINEST_LEVEL) for each in rivals}
+
+    def marked(each: Evidence) -> Marks:
+        return marks_of(finer[each.pairing], each.pose)
+
+    # The first makes the finer cells, before the threads share them.
+    return [marked(rivals[0]), *parallel_map(marked, rivals[1:])]
+
+
+def symmetries_of_scans(rivals: Sequence[Evidence]) -> Booleans:
+    poses = rivals[0].pairing.converted(np.array([each.transform for each in rivals]))
+    return explains_as_much(rivals[0], poses)
+
+
+def explains_as_much(best: Evidence, poses: Floats) -> Booleans:
+    """Which poses keep nearly all of the best one's overlap, of what the other sensor could see.
+
+    Such a pose is a symmetry of the shape as far as it is known, however little it overlaps.
+    """
+    pairing, level = best.pairing, best.pairing.fine_level
+    points = pairing.small.sample_points(level, _SYMMETRY_POINTS)
+    points = rows_of(points, np.abs(pairing.forward(best.pose, points, level).heights) < ON_SURFACE)
+    found = pairing.forward(poses, points, level)
+    touching = np.abs(found.heights) < ON_SURFACE
+    unseen = np.isfinite(found.clearances) & (found.clearances < -ON_SURFACE)
+    if (viewpoint := pairing.large.viewpoint) is not None:
+        turns, shifts = poses[:, :3, :3].mT, poses[:, None, :3, 3]
+        normals = points.normals @ (turns / np.linalg.norm(turns[:, :1], axis=2, keepdims=True))
+        towards = viewpoint.towards(points.points @ turns + shifts)
+        unseen |= np.einsum("...i,...i", normals, towards) < GRAZING
+    kept, expected = touching.sum(axis=1), (touching | ~unseen).sum(axis=1)
+    return (kept > _KEPT * expected) & (kept > _LEAST_KEPT * len(points.points))
+
+
+def _side(cells: Samples, found: Contacts, unit: float) -> tuple[Floats, Floats]:
     """A conflict counts only as a patch: single cells and thin strips come from edges and noise."""
     agreeing = np.abs(found.heights) < ON_SURFACE
     # Behind a surface there may be another that its sensor could not see, but not in front of it.
@@ -68,4 +90,5 @@ def _side(cells: Samples, found: Contacts, unit: float) -> tuple[Floats, Boolean
     inside = (degrees >= 3) & (np.bincount(starts[suspect[ends]], None, count) >= 0.75 * degrees)
     conflicting = inside.copy()
     conflicting[starts[inside[ends]]] = True
-    return np.minimum(cells.areas / unit**2, 2.0), agreeing, conflicting
+    areas = np.minimum(cells.areas / unit**2, 2.0)
+    return areas * agreeing, areas * conflicting

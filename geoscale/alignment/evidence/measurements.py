@@ -6,7 +6,7 @@ which a difference is only chance.
 
 import operator
 from dataclasses import dataclass
-from math import atanh, log
+from math import atanh, hypot, log, sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -16,11 +16,12 @@ from geoscale._tables import quantiles, rows_of
 from geoscale._types import Booleans, Floats, Integers
 from geoscale.alignment.contacts import Contacts
 from geoscale.alignment.evidence.outline import Outline, outline_of, points_around
+from geoscale.alignment.evidence.sensor import borders, smooth_error
 from geoscale.alignment.evidence.shape import Shape, shape_of
-from geoscale.alignment.evidence.texture import texture_measurements
+from geoscale.alignment.evidence.texture import texture_measurements, texture_support
 from geoscale.alignment.pairing import IN_FRONT, ON_SURFACE, Pairing
 from geoscale.features.directions import normal_density
-from geoscale.surface.nearest import all_points
+from geoscale.surface.nearest import FACING, all_points
 from geoscale.surface.transforms import apply, scale_of
 
 # Lengths, in the spacing of the cells on which the surfaces are compared.
@@ -34,6 +35,8 @@ _TIGHT, _ALIKE, _HOVERING = 0.7, 0.85, 3.0
 _BESIDE = 2.5
 #: A part in free space is this far from all that was seen, since depth cameras misplace edges.
 _CLEAR = 3.4
+#: Parts that are this near, and whose normals differ, cut through each other.
+_CROSSING = 1.2
 #: An inlier's weight is a Gaussian of its gap: this wide, or this many times the noise.
 _INLIER, _PER_NOISE = 0.35, 1.5
 
@@ -45,6 +48,10 @@ _FEWEST_CELLS = 30
 _COMMON_PLANES = 3
 #: So many cells lie off the planes by chance.
 _FEW_CELLS = 5
+#: The strain is fitted to at most so many cells.
+_STRAINED = 600
+#: Keeps a stretch that the overlap cannot show from being fitted to its noise.
+_STRAIN_DAMPING = 0.003
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +71,16 @@ class Evidence:
         """Target from source."""
         return self.pairing.converted(self.pose)
 
+    @property
+    def is_held_by_texture(self) -> bool:
+        return texture_support(self.measurements) >= 1
+
+    @property
+    def free_motions(self) -> Floats:
+        """Those that neither shape nor texture resists. On a model, only a trial can show any."""
+        is_held = self.pairing.model is not None or self.is_held_by_texture
+        return self.shape.free_motions()[: 0 if is_held else None]
+
 
 class _Side(NamedTuple):
     """Points of one surface against the other."""
@@ -71,6 +88,23 @@ class _Side(NamedTuple):
     found: Contacts
     cells: Floats  #: the area of each, in cells
     off_planes: Booleans  #: whether each is on none of its own surface's large planes
+    on_border: Booleans  #: whether each is on a border of its own surface
+    other_borders: Booleans  #: the same for the cells of the other surface
+
+
+class _Areas(NamedTuple):
+    """In cells."""
+
+    nearby: float
+    loose: float
+    hovering: float
+    violations: float
+    inner_violations: float  #: away from their own surface's borders
+    crossing: float
+    tight: float  #: off the planes
+    astray: float  #: off the planes
+    border_on_border: float
+    border_on_inside: float
 
 
 def measure(pairing: Pairing, pose: Floats) -> Evidence | None:
@@ -107,6 +141,8 @@ def measure(pairing: Pairing, pose: Floats) -> Evidence | None:
         **_distinctness(shape, float(inliers.sum()), outline.symmetries),
         "gap": log(median_gap + 0.02),
         "misfit": log(max(wide_gap / max(noise, outline.waviness), 0.7)),
+        "strain": log(_strain(shape, points, normals[:, 3:], pairing.unit * heights) + 0.002),
+        "extent": log(shape.lever / pairing.size),
         **_conflicts(ours, theirs),
         **outline.measurements(),
         **_setting(pairing),
@@ -129,17 +165,34 @@ def _smaller_side(pairing: Pairing, pose: Floats) -> _Side:
     # Where the samples are sparser than the cells, a cell does not count for all its area.
     areas = np.minimum(cells.areas * (pairing.scale / pairing.unit) ** 2, 2.0)
     found = pairing.forward(pose, all_points(cells), level)
-    return _Side(found, areas, pairing.planes[0].labels < 0)
+    return _Side(found, areas, pairing.planes[0].labels < 0, *_borders(pairing))
 
 
 def _larger_side(pairing: Pairing, pose: Floats) -> _Side:
     large, level, count = pairing.large, pairing.fine_level, pairing.large_count(_POINTS)
     points = large.sample_points(pairing.large_level(level), count)
-    if pairing.model is not None and pairing.scan is large:
-        points = rows_of(points, points_around(pairing.model, large, points, pose))
+    if pairing.is_model_small:
+        points = rows_of(points, points_around(pairing.whole, large, points, pose))
     areas = np.full(len(points.indices), (large.space.size / pairing.unit) ** 2 / count)
     labels = pairing.planes[1].labels[points.indices]
-    return _Side(pairing.backward(pose, points, level), areas, labels < 0)
+    found, (ours, theirs) = pairing.backward(pose, points, level), _borders(pairing)
+    return _Side(found, areas, labels < 0, theirs[points.indices], ours)
+
+
+def _borders(pairing: Pairing) -> tuple[Booleans, Booleans]:
+    level = pairing.fine_level
+    return borders(pairing.small, level), borders(pairing.large, pairing.large_level(level))
+
+
+def _strain(shape: Shape, points: Floats, normals: Floats, heights: Floats) -> float:
+    """The stretch of the affine map that would best remove the heights. A look-alike needs one."""
+    some = slice(None, None, 1 + len(points) // _STRAINED)
+    arms = np.ones((len(points[some]), 4))
+    arms[:, :3] = (points[some] - shape.pivot) / shape.lever
+    terms = (arms[:, :, None] * normals[some, None]).reshape(-1, 12)
+    system = terms.T @ terms + _STRAIN_DAMPING * len(terms) * np.eye(12)
+    linear = np.linalg.solve(system, heights[some] @ terms)[:9].reshape(3, 3) / shape.lever
+    return float(np.linalg.norm(linear + linear.T) / 2)
 
 
 def _shared_area(
@@ -163,47 +216,79 @@ def _shared_area(
 
 def _distinctness(shape: Shape, inliers: float, symmetries: int) -> dict[str, float]:
     """The motions that leave a whole model as it is are passed over."""
+    weakest, second, third = shape.stiffness[symmetries : symmetries + 3].clip(0).tolist()
+    # Each is the mean agreement over its standard error.
+    fine, middling, coarse = (
+        log(max(inliers * mean, 0) / sqrt(inliers * square + 1) + 1)
+        for mean, square in shape.detail.tolist()
+    )
     return {
-        "stiffness": log(max(shape.stiffness[symmetries], 0) + 3e-4),
+        "stiffness": log(weakest + 3e-4),
+        "second_stiffness": log(second + 3e-4),
+        "third_stiffness": log(third + 3e-4),
+        "firmness": log(weakest * inliers + 1),
         "blocking": log(shape.blocking[symmetries:].min() * inliers + 1),
         "relief": atanh(min(max(shape.relief, 0), 0.97)),
+        "fine_detail": fine,
+        "middling_detail": middling,
+        "coarse_detail": coarse,
         "roughness": log(shape.roughness + 1e-3),
     }
 
 
 def _conflicts(ours: _Side, theirs: _Side) -> dict[str, float]:
     """Areas that disagree, as shares of the area in which the surfaces are near each other."""
-    sides = [_areas_of(*each) for each in (ours, theirs)]
-    nearby, loose, hovering, violations, tight, astray = map(operator.add, *sides)
+    sides = [_Areas(*_areas_of(*each)) for each in (ours, theirs)]
+    both = _Areas(*map(operator.add, *sides))
     return {
-        "loose": log(loose / nearby + 0.003),
-        "hovering": log(hovering / nearby + 0.002),
-        "violations": log(violations / nearby + 0.002),
-        "mutual_violations": log(min(sides[0][3], sides[1][3]) / nearby + 0.002),
-        "detail_agreement": log((tight + 3) / (astray + 10)),
+        "loose": log(both.loose / both.nearby + 0.003),
+        "hovering": log(both.hovering / both.nearby + 0.002),
+        "crossing": log(both.crossing / both.nearby + 0.002),
+        "violations": log(both.violations / both.nearby + 0.002),
+        "inner_violations": log(both.inner_violations / both.nearby + 0.002),
+        "mutual_violations": log(min(each.violations for each in sides) / both.nearby + 0.002),
+        "detail_agreement": log((both.tight + 3) / (both.astray + 10)),
+        "shared_borders": log(both.border_on_border + 3),
+        "border_agreement": log((both.border_on_border + 3) / (both.border_on_inside + 10)),
     }
 
 
 @kernel
-def _areas_of(found: Contacts, cells: Floats, off_planes: Booleans) -> tuple[float, ...]:
-    """What is near, loose, hovering and in free space; and off the planes, tight and astray."""
-    nearby = loose = hovering = violations = tight = astray = 0.0
+def _areas_of(
+    found: Contacts,
+    cells: Floats,
+    off_planes: Booleans,
+    on_border: Booleans,
+    other_borders: Booleans,
+) -> tuple[float, ...]:
+    """The fields of `_Areas`."""
+    nearby = loose = hovering = violations = inner = crossing = 0.0
+    tight = astray = on_borders = on_inside = 0.0
     for each in range(len(cells)):
         gap, distance, area = abs(found.heights[each]), found.distances[each], cells[each]
         violates = (found.clearances[each] > IN_FRONT) & (distance > _CLEAR)
         is_tight = (gap < _TIGHT) & (found.cosines[each] > _ALIKE)
+        ends, other_ends = on_border[each], other_borders[found.nearest[each]]
+        crosses = (distance < _CROSSING) & (abs(found.cosines[each]) < FACING)
         nearby += area * (gap < _NEAR)
         loose += area * ((gap > _TIGHT) & (gap < ON_SURFACE))
         hovering += area * ((gap >= ON_SURFACE) & (gap < _HOVERING))
         violations += area * violates
+        inner += area * (violates & ~ends)
+        crossing += area * (crosses & ~ends & ~other_ends)
         tight += area * (off_planes[each] & is_tight)
         astray += area * (off_planes[each] & ~is_tight & ((distance < _BESIDE) | violates))
-    return nearby, loose, hovering, violations, tight, astray
+        on_borders += area * (ends & (gap < 1) & other_ends)
+        on_inside += area * (ends & (gap < 1) & ~other_ends)
+    conflicts = loose, hovering, violations, inner, crossing
+    return nearby, *conflicts, tight, astray, on_borders, on_inside
 
 
 def _setting(pairing: Pairing) -> dict[str, float]:
-    scans = pairing.small, pairing.large
+    scans, level = (pairing.small, pairing.large), pairing.fine_level
+    ours, theirs = smooth_error(scans[0], level), smooth_error(scans[1], pairing.large_level(level))
     return {
+        "smooth_error": log(hypot(ours * pairing.scale, theirs) / pairing.unit + 0.02),
         "of_model": float(pairing.of_model),
         "sensors": float(sum(each.surface.sensor is not None for each in scans)),
         "viewpoints": float(sum(each.viewpoint is not None for each in scans)),

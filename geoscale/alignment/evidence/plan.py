@@ -1,22 +1,28 @@
-"""What speaks against a place in a plan.
+"""What a floor plan says of a scan's place in it.
 
 What is in front of the plan is the rooms' contents, unless it is too large or too tall for
 furniture. What is behind it conflicts, unless it is seen through a door or a window. Lengths are
 in storeys.
 """
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import log
 
 import numpy as np
 from scipy.spatial import KDTree
 
+from geoscale._tables import middle
 from geoscale._types import Booleans, Floats
+from geoscale.alignment.evidence.marks import Marks
 from geoscale.alignment.plans.sight import Hits, Sight
 
 #: A cell is upright if the z of its normal is less than this (15°).
 _UPRIGHT = 0.259
-#: The largest face of a piece of furniture, and how near to the ceiling one may come.
-_FURNITURE, _HEADROOM = 0.5, 0.12
+#: The largest face of a piece of furniture.
+_FURNITURE = 0.5
+#: How near to the ceiling one may come.
+_HEADROOM = 0.12
 #: What a larger face counts for, since several pieces may stand in line.
 _BY_SIZE = 0.3
 #: A ray passes through an opening if the wall is seen above it, to within this distance sideways.
@@ -25,45 +31,94 @@ _LINTEL = 0.08
 _CONTENTS = 0.1
 #: A sensor is held within 40° of upright (this cosine).
 _HELD = 0.77
-#: A place fits if its conflicts are less than this share of the walls that agree, and those walls
-#: are at least this share of the scan.
-_MOST_CONFLICT, _LEAST_WALLS = 0.1, 0.1
-#: A place is refuted by so many times the conflicts of another, and this area and this share of the
-#: scan more.
-_MARGIN, _LEAST_AREA, _LEAST_SHARE = 2.0, 0.05, 0.02
+#: The plan's walls are told apart by their normals and offsets, rounded to this.
+_ROUNDING = 0.05
+#: A wall is seen in full with this area. A sliver may be a door's jamb or the side of a cupboard.
+_WALL = 0.1
+#: The area of a patch over which a scan errs alike, and which so weighs 1...
+_PATCH = 0.003
+#: ...plus this share of the scan.
+_PATCH_SHARE = 0.001
+#: A place is as good as the best if this share as much of its walls agree.
+_AS_MUCH = 0.9
 
 
-class Place(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Place:
     """How a `Sight`'s cells lie under one pose."""
 
+    sight: Sight
     pose: Floats
     agreeing: Booleans
-    conflicts: Floats  #: the area of each that conflicts
+    conflicts: Floats  #: the share of each that conflicts
     is_mapped: Booleans  #: whether the plan has anything along each one's ray
-    wall_area: float  #: of those that agree
-    fits: bool
+    rmse: float  #: of those that agree
     is_upside_down: bool  #: if the contents stand on the floor, and the plan is as it seems
-
-    def refutes(self, other: "Place", area: float) -> bool:
-        """Only the cells on which they differ count. `area` is that of the whole scan."""
-        # A plan may leave out the next room, so what lies beyond it counts only if it agrees here.
-        theirs = other.conflicts[self.agreeing | (other.is_mapped & (self.conflicts == 0))]
-        ours = self.conflicts[other.agreeing]
-        return bool(theirs.sum() > _MARGIN * ours.sum() + _LEAST_AREA + _LEAST_SHARE * area)
+    measurements: dict[str, float]
 
 
 def place_at(sight: Sight, pose: Floats) -> Place:
     hits = sight.hits(pose, sight.cells)
     is_upright, is_mapped = np.abs(sight.cells.normals @ pose[2, :3]) < _UPRIGHT, hits.gaps < np.inf
     up = _up(sight, pose, hits.points[hits.is_in_front & is_mapped])
-    walls = hits.points[hits.is_on & is_upright]
-    conflicts = hits.shadows * ~_is_seen_through_opening(hits, walls, up)
-    conflicts += _lacking(sight, hits, is_upright, up) * (is_upright | is_mapped)
-    needed = max(_LEAST_WALLS * len(conflicts), float(conflicts @ is_mapped) / _MOST_CONFLICT)
-    fits = len(walls) > needed
-    conflicts, wall_area = sight.area * conflicts, sight.area * len(walls)
+    is_wall = hits.is_on & is_upright
+    behind = hits.shadows * ~_is_seen_through_opening(hits, hits.points[is_wall], up)
+    lacking = _lacking(sight, hits, is_upright, up) * (is_upright | is_mapped)
+    walls, gaps = np.count_nonzero(is_wall) + 1, np.abs(hits.gaps[hits.is_on])
+
+    def share(cells: Floats | Booleans) -> float:
+        return log(float(cells.sum()) / walls + 0.005)
+
+    measurements = {
+        "wall_area": log(sight.area * walls + 0.02),
+        "wall_share": log(walls / (np.count_nonzero(is_upright) + 1)),
+        **_walls_seen(sight, hits, is_wall),
+        "behind": share(behind * is_mapped),
+        "through_openings": share(hits.shadows - behind),
+        "lacking": share(lacking * is_mapped),
+        "unmapped": share(~is_mapped),
+        "askew": share(hits.is_near & ~hits.is_on),
+        "gap": log(middle(np.append(gaps / sight.cells.slacks[hits.is_on], 1.0)) + 0.05),
+        "floor_area": log(sight.storey.floor_area + 1),
+        "sensors": float(sight.scan.surface.sensor is not None),
+    }
+    rmse = float(np.sqrt(gaps @ gaps / max(len(gaps), 1)))
     is_upside_down = up * sight.storey.up < 0
-    return Place(pose, hits.is_on, conflicts, is_mapped, wall_area, fits, is_upside_down)
+    conflicts = behind + lacking
+    return Place(sight, pose, hits.is_on, conflicts, is_mapped, rmse, is_upside_down, measurements)
+
+
+def marks_of_places(rivals: Sequence[Place]) -> list[Marks]:
+    """A plan may leave out the next room, so what lies beyond it counts only if a rival maps it."""
+    marks = []
+    for place in rivals:
+        sight = place.sight
+        is_agreed = np.any([each.agreeing for each in rivals if each.sight is sight], axis=0)
+        weight = sight.area / (_PATCH + _PATCH_SHARE * sight.area * len(is_agreed))
+        conflicts = place.conflicts * (place.is_mapped | is_agreed)
+        marks.append(Marks(weight * place.agreeing, weight * conflicts, sight))
+    return marks
+
+
+def places_alike(rivals: Sequence[Place]) -> Booleans:
+    """Which places lay about as much of the scan on walls as the first does."""
+    areas = np.array([each.measurements["wall_area"] for each in rivals])
+    return areas > areas[0] + log(_AS_MUCH)
+
+
+def _walls_seen(sight: Sight, hits: Hits, is_wall: Booleans) -> dict[str, float]:
+    """Two walls that cross fit any corner. Each further one has to be at the right distance."""
+    normals = hits.normals[is_wall, :2]
+    planes = np.column_stack([normals, np.vecdot(normals, hits.crossings[is_wall, :2])])
+    keys = np.round(planes / _ROUNDING).astype(np.int64) @ (1, 1 << 16, 1 << 32)
+    areas = sight.area * np.sort(np.unique(keys, return_counts=True)[1])[::-1]
+    across = sight.area * np.linalg.eigvalsh(normals.T @ normals)[0]
+    return {
+        "walls": log(np.minimum(areas / _WALL, 1).sum() + 0.5),
+        "past_two_walls": log(areas[2:].sum() + 0.02),
+        "past_three_walls": log(areas[3:].sum() + 0.02),
+        "across": log(max(across, 0) + 0.01),
+    }
 
 
 def _up(sight: Sight, pose: Floats, contents: Floats) -> int:

@@ -1,13 +1,13 @@
 """Poses of whole models compared on the measured points, by their exact distances."""
 
 from collections.abc import Sequence
-from itertools import permutations
 from typing import NamedTuple
 
 import numpy as np
 
 from geoscale._tables import middle
 from geoscale._types import Booleans, Floats
+from geoscale.alignment.evidence.marks import Marks
 from geoscale.alignment.evidence.measurements import Evidence
 from geoscale.alignment.evidence.outline import points_around
 from geoscale.alignment.models.background import Background
@@ -24,9 +24,11 @@ _PER_MEDIAN, _FINEST = 3.0, 0.0015
 
 #: The most points that are compared.
 _POINTS = 16_000
-#: A pose is refuted if another explains this many times the points that only it does, and this
-#: many more. Smooth errors come in patches, so a wider tolerance asks for more still.
-_MARGIN, _LEAST_POINTS, _PER_TOLERANCE = 2.5, 8.0, 0.7
+#: A sensor's smooth error comes in patches, which are wider the larger it is. A patch has this many
+#: more points for each point on the model, times the tolerance over the model's width.
+_PATCH_PER_TOLERANCE = 0.06
+#: A few points off the model mean nothing: as many as make so many patches.
+_LEAST_PATCHES = 10.0
 #: Where the sensor measured nothing counts against a rival only if the other pose has less than
 #: this share there: the scan may have been cropped.
 _FILLED = 0.1
@@ -39,7 +41,12 @@ class Residuals(NamedTuple):
     distances: Floats
     reach: float  #: up to which they are measured
     tolerance: float
-    least: float  #: the fewest points that tell two poses apart
+    weight: float  #: of a point, so that each patch of the sensor's error weighs 1
+
+    @property
+    def least(self) -> float:
+        """The fewest points that are worth the search for a better pose."""
+        return _LEAST_PATCHES / self.weight
 
     @property
     def on(self) -> Booleans:
@@ -49,22 +56,21 @@ class Residuals(NamedTuple):
     def off(self) -> Booleans:
         return self.distances > 2 * self.tolerance
 
-    def outweighs(self, gained: Floats | float, lost: Floats | float) -> Booleans:
-        """Whether a pose that explains so many points more, and so many fewer, is the right one."""
-        return np.greater(gained, _MARGIN * lost + self.least)
+    @property
+    def stray(self) -> Booleans:
+        """The points that are off the model, but too near to be of another thing."""
+        return self.off & (self.distances < 0.99 * self.reach)
 
 
 def residuals_of(pairing: Pairing, pose: Floats, others: Sequence[Evidence] = ()) -> Residuals:
     """The points are those around the model under the pose, or under any of the others."""
-    assert pairing.model is not None
     samples, scan_from_model = pairing.scan.space.original.samples, pairing.scan_from_model(pose)
     width, taken = (
-        pairing.model.width * scale_of(scan_from_model),
+        pairing.whole.width * scale_of(scan_from_model),
         np.zeros(len(samples.areas), bool),
     )
     for own, at in [(pairing, pose), *((each.pairing, each.pose) for each in others)]:
-        assert own.model is not None
-        taken[points_around(own.model, own.scan, samples, own.scan_from_model(at))] = True
+        taken[points_around(own.whole, own.scan, samples, own.scan_from_model(at))] = True
     indices = np.flatnonzero(taken & (samples.areas > 0))
     around = SamplePoints(samples.points[indices], samples.normals[indices], indices)
     points = around.points[~Background.of(pairing.scan).holds(around, width)]
@@ -72,45 +78,37 @@ def residuals_of(pairing: Pairing, pose: Floats, others: Sequence[Evidence] = ()
     distances = distances_from(pairing, scan_from_model, points, _REACH * width)
     near = np.append(distances[distances < _NEAR * width], 0.0)
     tolerance = min(max(_PER_MEDIAN * middle(near), _FINEST * width), 0.45 * _REACH * width)
-    return Residuals(
-        points,
-        distances,
-        _REACH * width,
-        tolerance,
-        _LEAST_POINTS + _PER_TOLERANCE * len(near) * tolerance / width,
-    )
+    weight = 1 / (1 + _PATCH_PER_TOLERANCE * len(near) * tolerance / width)
+    return Residuals(points, distances, _REACH * width, tolerance, weight)
 
 
 def distances_from(
     pairing: Pairing, scan_from_model: Floats, points: Floats, reach: float
 ) -> Floats:
     """(..., n) from the scan's points to the model under poses (..., 4, 4), up to `reach`."""
-    assert pairing.model is not None
     back, scale = inverted(scan_from_model), scale_of(scan_from_model.reshape(-1, 4, 4)[0])
     local = points @ back[..., :3, :3].mT + back[..., None, :3, 3]
-    return scale * pairing.model.distances(local.reshape(-1, 3), reach / scale).reshape(
+    return scale * pairing.whole.distances(local.reshape(-1, 3), reach / scale).reshape(
         local.shape[:-1]
     )
 
 
-def refutations(rivals: list[Evidence]) -> Booleans:
-    """(n, n): whether each pose refutes each other one. They may be of different models."""
+def marks_on_models(rivals: Sequence[Evidence]) -> list[Marks]:
+    """On the points around them all, and last on their images. They may be of different models."""
     first = residuals_of(rivals[0].pairing, rivals[0].pose, rivals[1:])
     residuals = [first]
     for each in rivals[1:]:
         pose = each.pairing.scan_from_model(each.pose)
         distances = distances_from(each.pairing, pose, first.points, 2.1 * first.tolerance)
         residuals.append(first._replace(distances=distances))
-    beats = np.zeros((len(rivals),) * 2, bool)
-    for one, other in permutations(range(len(rivals)), 2):
-        ours, theirs = rivals[one].outline.silhouette, rivals[other].outline.silhouette
-        gained = np.count_nonzero(residuals[one].on & residuals[other].off)
-        lost = np.count_nonzero(residuals[other].on & residuals[one].off)
-        in_free_space = theirs.pierced - ours.pierced
-        if ours.missing < _FILLED:
-            in_free_space += theirs.missing - ours.missing
-        in_free_space *= np.count_nonzero(residuals[one].on) / max(ours.filled, _FILLED)
-        beats[one, other] = first.outweighs(
-            gained + max(in_free_space, 0), lost + max(-in_free_space, 0)
-        )
-    return beats
+    # Other points may be of other things, and so count against no pose.
+    is_of_it = np.any([first.stray, *(each.on for each in residuals)], axis=0)
+    images = [each.outline.silhouette for each in rivals]
+    is_uncropped = min(each.missing for each in images) < _FILLED
+    pixels = np.count_nonzero(first.on) / max(images[0].filled, _FILLED)
+    marks = []
+    for own, image in zip(residuals, images, strict=True):
+        in_free_space = pixels * (image.pierced + is_uncropped * image.missing)
+        agreeing, conflicting = np.append(own.on, 1.0), np.append(own.off & is_of_it, in_free_space)
+        marks.append(Marks(first.weight * agreeing, first.weight * conflicting))
+    return marks

@@ -26,8 +26,7 @@ def differences_along_rays(pairing: Pairing) -> Floats:
     """(fine cells, 3): the smaller surface's texture less the larger's along the same ray."""
     if (known := _differences.get(pairing)) is not None:
         return known
-    field, level, small, large = pairing.texture, pairing.fine_level, pairing.small, pairing.large
-    assert field is not None
+    field, level, small, large = pairing.field, pairing.fine_level, pairing.small, pairing.large
     large_level, on_grids = pairing.large_level(level), _have_like_grids(pairing)
     seeds, owners = small.space.cells(level).seeds, large.space.owners(large_level)
     in_cells = np.flatnonzero(owners >= 0)

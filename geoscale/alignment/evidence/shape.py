@@ -29,6 +29,10 @@ _FINER, _COARSER = 1, 4
 #: Stiffness is measured on the normals after the first of these; the second is their smooth part.
 _STEADY, _SMOOTH = 3, 12
 _KEPT = (0, _FINER, _STEADY, _COARSER, _SMOOTH)
+#: Three bands of detail, from fine to coarse, lie between these places in `_KEPT`.
+_BANDS = (0, 1, 3, 4)
+#: The square of a difference of normals that is too slight to be detail (0.6°).
+_FAINT = 1e-4
 #: The stiffness that a featureless surface seems to have: from sampling, and from its own noise
 #: when it is matched with a copy of itself.
 _SLACK, _SLACK_PER_ROUGHNESS = 2e-4, 0.03
@@ -49,6 +53,8 @@ class Shape(NamedTuple):
     blocking: Floats  #: for each, the share of the overlap that stands squarely in its way
     relief: float  #: how the two surfaces' relief correlates
     roughness: float  #: the mean square by which a cell's normal differs from those around it
+    #: (3, 2) for each band of detail, the mean and the mean square of how the surfaces agree in it
+    detail: Floats
 
     def free_motions(self, leniency: float = 1.0) -> Floats:
         """The motions that the overlap resists no more than its noise alone would seem to."""
@@ -74,7 +80,34 @@ def shape_of(
     ours, theirs = ours @ motions, theirs @ motions
     blocked = (np.minimum(ours, theirs) > _BLOCKING) | (np.maximum(ours, theirs) < -_BLOCKING)
     axes = dsyevd(spread, lower=True)[1].T
-    return Shape(pivot, lever, axes, motions.T, stiffness, weights @ blocked, relief, roughness)
+    detail = np.zeros((len(_BANDS) - 1, 2))
+    _fill_detail(kept, weights, detail)
+    blocking = weights @ blocked
+    return Shape(pivot, lever, axes, motions.T, stiffness, blocking, relief, roughness, detail)
+
+
+@kernel
+def _fill_detail(kept: Floats, weights: Floats, detail: Floats) -> None:
+    """Two normals' parts a and b in a band agree by 2 a · b / (|a|² + |b|² + the mean |a − b|²).
+
+    So detail counts only as far as it stands out from the noise of these two scans.
+    """
+    for band in range(len(detail)):
+        noise = _FAINT
+        for each in range(len(weights)):
+            ours, theirs = _in_band(kept[each], band, 0), _in_band(kept[each], band, 1)
+            noise += weights[each] * squared_distance(ours, theirs)
+        for each in range(len(weights)):
+            ours, theirs = _in_band(kept[each], band, 0), _in_band(kept[each], band, 1)
+            agreement = 2 * dot(ours, theirs) / (dot(ours, ours) + dot(theirs, theirs) + noise)
+            detail[band, 0] += weights[each] * agreement
+            detail[band, 1] += weights[each] * agreement**2
+
+
+@inner
+def _in_band(kept: Floats, band: int, side: int) -> Vector:
+    own = kept[:, 3 * side :]
+    return sub(row(own, _BANDS[band]), row(own, _BANDS[band + 1]))
 
 
 @kernel

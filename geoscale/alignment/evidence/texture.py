@@ -5,6 +5,7 @@ runs two ways, unlike a shadow's edge, a ramp or a lidar's rings, and only if it
 better than it follows the sensor.
 """
 
+from dataclasses import replace
 from math import log1p
 from typing import NamedTuple
 
@@ -48,6 +49,8 @@ _LEAST_MISFIT = 0.007
 _HUE_MATCHES, _BRIGHTNESS_MATCHES, _LEAST_AGREEMENT = 6.0, 12.0, 0.4
 #: In ICP a difference of one contrast weighs as much as a height of this many cells.
 _HEIGHT_PER_CONTRAST = 0.5
+#: The larger surface's texture takes about 12 MB for each area the size of the smaller.
+_MOST_AREA_RATIO = 50.0
 
 _MEASUREMENTS = "brightness_matches", "hue_matches", "texture_agreement"
 
@@ -64,16 +67,20 @@ class Patches(NamedTuple):
     under: Integers  #: ...and the cell
 
 
-def shared_fields(first: Features, second: Features) -> list[Field]:
-    return [field for field in FIELDS if varies(first, field) and varies(second, field)]
+def textured_pairings(pairing: Pairing) -> list[list[Pairing]]:
+    """For each field that both scans have, the pairing's `sides`. None at unknown scale."""
+    if pairing.scales or pairing.area_ratio > _MOST_AREA_RATIO:
+        return []
+    scans = pairing.source, pairing.target
+    fields = [field for field in FIELDS if all(varies(each, field) for each in scans)]
+    return [replace(pairing, texture=field).sides() for field in fields]
 
 
 def textures(pairing: Pairing, level: int) -> tuple[Texture, Texture]:
     """The smaller surface's and the larger's."""
-    assert pairing.texture is not None
     return (
-        texture_of(pairing.small, pairing.texture, level),
-        texture_of(pairing.large, pairing.texture, pairing.large_level(level)),
+        texture_of(pairing.small, pairing.field, level),
+        texture_of(pairing.large, pairing.field, pairing.large_level(level)),
     )
 
 
@@ -116,15 +123,15 @@ def texture_measurements(pairing: Pairing, pose: Floats) -> dict[str, float]:
     return dict(zip(_MEASUREMENTS, (log1p(brightness), log1p(hue), float(agreement)), strict=True))
 
 
-def match_support(brightness: float, hue: float) -> float:
-    """Numbers of matches over those that it takes to hold a pose."""
-    return max(brightness / _BRIGHTNESS_MATCHES, hue / _HUE_MATCHES)
+def match_support(matches: Floats) -> Floats:
+    """Numbers of matches (..., 2), in brightness and in hue, over those that hold a pose."""
+    return np.max(matches / (_BRIGHTNESS_MATCHES, _HUE_MATCHES), axis=-1)
 
 
 def texture_support(measurements: dict[str, float]) -> float:
     """1 or more if the texture holds a pose, in the motions that the shape leaves free too."""
     brightness, hue, agreement = (measurements[name] for name in _MEASUREMENTS)
-    support = match_support(np.expm1(brightness), np.expm1(hue))
+    support = float(match_support(np.expm1([brightness, hue])))
     return support if agreement >= _LEAST_AGREEMENT else 0.0
 
 
@@ -151,9 +158,9 @@ def compare_patches(pairing: Pairing, pose: Floats) -> Patches:
     agreement = _ramp(correlations, _CORRELATED)
     matches = covered[:, None] * agreement * _ramp(two_ways, _TWO_WAYS)
     apparent = float(matches.sum())
-    if pairing.texture and apparent:
+    if apparent:
         points = apply(pose, cells.points[on])
-        posed = texture_at(pairing.large, pairing.texture, large_level, under, points)
+        posed = texture_at(pairing.large, pairing.field, large_level, under, points)
         misfits = _by_group(sums @ (np.square(ours.values[on] - posed) + _LEAST_MISFIT))
         along_rays = _by_group(sums @ np.square(differences_along_rays(pairing)[on]))
         matches *= _ramp(along_rays / (misfits + 1e-300), _MOVED)

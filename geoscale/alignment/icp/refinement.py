@@ -94,7 +94,7 @@ def fit_points(
     """
     damping = _HOLDING if is_free else DAMPING
     widest = pairing.unit if pairing.model is None else 2 * pairing.leeway
-    if pairing.model is not None and pairing.scan is pairing.large:
+    if pairing.is_model_small:
         return _scan_on_model(pairing, pose, rounds, damping, widest)
     index = pairing.large.original_index(pairing.large_level(pairing.fine_level))
     sampled = pairing.small.original_points(_POINTS)
@@ -107,8 +107,7 @@ def fit_points(
 def _scan_on_model(
     pairing: Pairing, pose: Floats, rounds: int, damping: float, widest: float
 ) -> Fit:
-    assert pairing.model is not None
-    model, scale, back = pairing.model, scale_of(pose), inverted(pose)
+    model, scale, back = pairing.whole, scale_of(pose), inverted(pose)
     index = model.features.original_index(pairing.fine_level)
     samples = pairing.scan.space.original.samples
     points = samples_around(model, pairing.scan, samples, pose)

@@ -8,7 +8,7 @@ import numpy as np
 from geoscale._compiled import kernel
 from geoscale._tables import middle
 from geoscale._threads import parallel_map, together
-from geoscale._types import Floats
+from geoscale._types import Floats, Integers
 from geoscale.alignment.contacts import Contacts
 from geoscale.alignment.evidence.texture import photometry
 from geoscale.alignment.icp.step import DAMPING, icp
@@ -23,6 +23,7 @@ class Schedule(NamedTuple):
     points: int
     reaches: Floats  #: one for each step, as shares of the smaller surface's size
     damping: float = DAMPING
+    power: int = 1  #: of the rarity by which the points of a rough score are spread
 
 
 #: A proposed pose may be off by 15°, which is the first reach.
@@ -43,6 +44,8 @@ _CLOSE_POINTS, _CLOSE_REACHES = 1500, np.geomspace(2.1, 0.65, 8)
 _PER_MEDIAN, _MODEL_ROUNDS, _SETTLED = 6.0, 4, 0.8
 #: A pose with less than this share of the best one's rough score is no rival to it.
 _HOPELESS = 0.15
+#: With this power of their rarity, the points of a floor count for next to nothing.
+_DETAIL = 3
 #: Points agree by a Gaussian of their gap, which is this many cells wide.
 _GAP = 0.53
 #: Normals agree by exp(κ (cos − 1)): within 11°, or within 20° where a camera has rounded a model.
@@ -104,19 +107,33 @@ def fit_closely(pairing: Pairing, poses: Floats, damping: float = DAMPING) -> Fl
 
 
 def shortlist(pairing: Pairing, poses: Floats, count: int) -> Floats:
-    """Give every pose a short ICP, and return the best distinct ones."""
+    """Give every pose a short ICP, and return the best distinct ones.
+
+    Many poses are also ranked by their detail. Most lay one floor on the other, and the right one
+    seldom shares the most of it.
+    """
+    powers = (1, _DETAIL) if len(poses) > _MANY else (1,)
     if len(poses) > _MANY:
         poses = fit(pairing, poses, _FIRST_LOOK)
-        order = np.argsort(-rough_scores(pairing, poses, _FIRST_LOOK), kind="stable")
+        order = _best_first(pairing, poses, _FIRST_LOOK, powers, -np.inf)
         poses, schedule = poses[order[: max(len(poses) // 4, _MANY // 2)]], _SECOND_LOOK
     else:
         poses, schedule = fit(pairing, poses, _START), _END
     poses = fit(pairing, without_repeats(pairing.small, poses, _MERGED), schedule)
-    scores = rough_scores(pairing, poses, schedule)
-    order = np.argsort(-scores, kind="stable")
-    best = scores.max(initial=0.0)
-    poses = poses[order[scores[order] >= _HOPELESS * best] if best > 0 else order]
+    poses = poses[_best_first(pairing, poses, schedule, powers, _HOPELESS)]
     return poses[different(pairing, poses, count)]
+
+
+def _best_first(
+    pairing: Pairing, poses: Floats, schedule: Schedule, powers: tuple[int, ...], least: float
+) -> Integers:
+    """By each pose's best rank. Those with less than a share of every best score are left out."""
+    scores = np.array([rough_scores(pairing, poses, schedule._replace(power=k)) for k in powers])
+    ranks = np.argsort(np.argsort(-scores, kind="stable"), kind="stable")
+    order, best = np.lexsort((ranks[0], ranks.min(axis=0))), scores.max(axis=1, initial=0.0)
+    if not best.all():
+        return order
+    return order[(scores >= least * best[:, None]).any(axis=0)[order]]
 
 
 def rough_scores(pairing: Pairing, poses: Floats, schedule: Schedule) -> Floats:
@@ -127,12 +144,12 @@ def rough_scores(pairing: Pairing, poses: Floats, schedule: Schedule) -> Floats:
     level = min(schedule.level, pairing.fine_level)
 
     def forward() -> Floats:
-        ours = pairing.small.informative_points(level, schedule.points)
+        ours = pairing.small.informative_points(level, schedule.points, schedule.power)
         return agreement(pairing, pairing.forward(poses, ours, level), pairing.large)
 
     def backward() -> Floats:
         count = pairing.large_count(schedule.points)
-        theirs = pairing.large.informative_points(pairing.large_level(level), count)
+        theirs = pairing.large.informative_points(pairing.large_level(level), count, schedule.power)
         found = pairing.backward(poses, theirs, level)
         return pairing.area_ratio * agreement(pairing, found, pairing.small)
 

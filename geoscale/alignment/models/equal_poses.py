@@ -4,14 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geoscale._types import Booleans, Floats
+from geoscale._types import Floats
+from geoscale.alignment.evidence.marks import Marks
 from geoscale.alignment.evidence.measurements import Evidence, measure
 from geoscale.alignment.evidence.residuals import Residuals, distances_from, residuals_of
 from geoscale.alignment.icp.refinement import fit_points
 from geoscale.alignment.models.self_poses import near_symmetries
-from geoscale.alignment.models.symmetry import Symmetry, with_exact_symmetries
+from geoscale.alignment.models.symmetry import Symmetry, no_symmetry, with_exact_symmetries
 from geoscale.alignment.pairing import Pairing
 from geoscale.alignment.poses import coincide, screw
+from geoscale.alignment.verdict.comparator import refutes
 from geoscale.surface.transforms import scale_of
 
 #: Poses are first compared on so many points that are off the model, and so many that are on it.
@@ -32,9 +34,13 @@ class _Trial(NamedTuple):
 
 
 def symmetries_by_equality(pairing: Pairing) -> tuple[Floats, Floats]:
-    """The model's near symmetries that give one answer, and those that give another."""
+    """The model's near symmetries that give one answer, and those that give another.
+
+    Two scans have neither.
+    """
     model = pairing.model
-    assert model is not None
+    if model is None:
+        return np.empty((0, 4, 4)), np.empty((0, 4, 4))
 
     def make() -> tuple[Floats, Floats]:
         motions = near_symmetries(model)
@@ -53,7 +59,7 @@ def best_of_equals(evidence: Evidence) -> Evidence:
     pose = fit_points(pairing, evidence.pose, is_free=is_free).pose
     for _ in range(_ROUNDS):
         residuals = residuals_of(pairing, pose)
-        if np.count_nonzero(_stray(residuals)) < residuals.least / 2:
+        if np.count_nonzero(residuals.stray) < residuals.least / 2:
             break
         # A near symmetry may be off by more than the noise, so that only a fit shows its gain.
         turned = pairing.scan_from_model(pose) @ symmetries_by_equality(pairing)[0]
@@ -81,15 +87,25 @@ def best_of_equals(evidence: Evidence) -> Evidence:
 def undecided_symmetry(evidence: Evidence) -> Symmetry:
     """The model's exact symmetries, and the near ones that the scan cannot tell from them."""
     pairing = evidence.pairing
-    assert pairing.model is not None
+    if pairing.model is None:
+        return no_symmetry()
     motions = symmetries_by_equality(pairing)[0]
     if len(motions):
         residuals = residuals_of(pairing, evidence.pose)
         gained, lost = _tried(
             pairing, residuals, pairing.scan_from_model(evidence.pose) @ motions, 4
         )
-        motions = motions[~residuals.outweighs(lost, gained)]
+        motions = motions[
+            [not _rules_out(residuals, *each) for each in zip(gained, lost, strict=True)]
+        ]
     return with_exact_symmetries(pairing.model, motions)
+
+
+def _rules_out(residuals: Residuals, gained: float, lost: float) -> bool:
+    """Whether a pose refutes one that would explain so many points more, and so many fewer."""
+    counts = residuals.weight * np.array([np.count_nonzero(residuals.on), lost, gained]).clip(0)
+    ours = Marks(counts * (1, 1, 0), counts * (0, 0, 1))
+    return refutes(ours, Marks(counts * (1, 0, 1), counts * (0, 1, 0)))
 
 
 def _likeliest(
@@ -109,20 +125,14 @@ def _slides(evidence: Evidence) -> Floats:
     return screw(steps, shape.pivot, shape.lever)
 
 
-def _stray(residuals: Residuals) -> Booleans:
-    """The points that are off the model, but too near to be of another thing."""
-    return residuals.off & (residuals.distances < 0.99 * residuals.reach)
-
-
 def _tried(
     pairing: Pairing, residuals: Residuals, scan_from_model: Floats, times: int = 1
 ) -> _Trial:
     """An estimate from a few points. A point counts by how far on or off the model it is."""
-    assert pairing.model is not None
-    width = pairing.model.width * scale_of(scan_from_model[0])
+    width = pairing.whole.width * scale_of(scan_from_model[0])
     tolerance, shares = max(residuals.tolerance, _ROUGHLY * width), []
     for chosen, most in (
-        (_stray(residuals), _OFF_POINTS),
+        (residuals.stray, _OFF_POINTS),
         (residuals.on, times * _ON_POINTS),
     ):
         step = 1 + np.count_nonzero(chosen) // most

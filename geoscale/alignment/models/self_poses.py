@@ -39,6 +39,11 @@ def near_symmetries(model: Whole) -> Floats:
     return model.features.cached(("near symmetries",), make)
 
 
+def near_reflections(model: Whole) -> Floats:
+    """(k, 4, 4) the poses in which most of its mirror image looks the same as the model."""
+    return model.features.cached(("near reflections",), lambda: self_poses(model, mirrored=True))
+
+
 def self_poses(model: Whole, *, mirrored: bool) -> Floats:
     """Rigid motions, or those that mirror too, under which most of it coincides; the best first."""
     poses = _proposed(model, mirrored)

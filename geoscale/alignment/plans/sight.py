@@ -72,9 +72,7 @@ class Sight:
     storey: Storey
     scale: float  #: the plan's units to one of the scan's
     own_from_scan: Floats
-    level: int
-    every: Cells  #: of that level
-    cells: Cells  #: some of them, spread evenly
+    cells: Cells  #: some of its own, spread evenly
     area: float  #: that each of those stands for
     planes: Floats  #: (k, 4) the normal and the offset of each of its planes
 
@@ -167,7 +165,7 @@ def _sight(scan: Features, storey: Storey, scale: float) -> Sight:
     cells = Cells(points, samples.normals, points + ranges[:, None] * towards, slacks, labels)
     rows = np.reshape([[*each.normal, each.point @ each.normal] for each in planes], (-1, 4))
     even = rows_of(cells, even_points(samples, _CELLS).indices)
-    return Sight(scan, storey, scale, transform, level, cells, even, areas.sum() / _CELLS, rows)
+    return Sight(scan, storey, scale, transform, even, areas.sum() / _CELLS, rows)
 
 
 def _ranges(scan: Features, points: Floats, shrink: float) -> Floats:

@@ -13,7 +13,7 @@ from geoscale._tables import rows_of
 from geoscale._threads import parallel_map
 from geoscale._types import Floats, Integers
 from geoscale.alignment.pairing import Pairing
-from geoscale.features.polar import RADIUS, sample_grids
+from geoscale.features.polar import RADIUS, mirror_images, sample_grids
 from geoscale.features.search import Matches, Spectra, search, spectra_of
 from geoscale.surface.nearest import nearest_samples
 
@@ -22,7 +22,9 @@ from geoscale.surface.nearest import nearest_samples
 _PLACES = 3
 
 
-def from_even_keypoints(pairing: Pairing, *, level: int, keypoints: int, most: int) -> Floats:
+def from_even_keypoints(
+    pairing: Pairing, *, level: int, keypoints: int, most: int, mirrored: bool = False
+) -> Floats:
     """Keypoints that are spread evenly, so many to each area the size of the smaller surface.
 
     A narrow overlap lies along the scans' borders, which have no corners.
@@ -30,7 +32,7 @@ def from_even_keypoints(pairing: Pairing, *, level: int, keypoints: int, most: i
     level = descriptor_level(pairing, level)
     count = pairing.large_count(keypoints)
     cells = pairing.large.informative_points(pairing.large_level(level), count).indices
-    return match_cells(pairing, level, cells, _PLACES).poses[:most]
+    return match_cells(pairing, level, cells, _PLACES, mirrored=mirrored).poses[:most]
 
 
 def from_corners(pairing: Pairing, *, bands: Sequence[tuple[range, int]], most: int) -> Floats:
@@ -58,13 +60,16 @@ def descriptor_level(pairing: Pairing, wanted: int) -> int:
     return max(min(wanted, pairing.resolved_level - 2, pairing.fine_level), 0)
 
 
-def match_cells(pairing: Pairing, level: int, cells: Integers, places: int) -> Matches:
+def match_cells(
+    pairing: Pairing, level: int, cells: Integers, places: int, *, mirrored: bool = False
+) -> Matches:
     """The best places on the smaller surface for the descriptors of some cells of the larger."""
 
     def keypoints() -> Spectra:
         smoothed = pairing.large.space.smoothed(pairing.large_level(level))
         radius = RADIUS * pairing.sigma(level)
-        return spectra_of(sample_grids(smoothed, np.unique(cells[cells >= 0]), radius))
+        grids = sample_grids(smoothed, np.unique(cells[cells >= 0]), radius)
+        return spectra_of(mirror_images(grids) if mirrored else grids)
 
     searched, keys = parallel_map(operator.call, [lambda: pairing.small.spectra(level), keypoints])
     searched = searched._replace(frames=searched.frames * pairing.scale)

@@ -4,17 +4,18 @@ Two of its walls and its floor or ceiling are laid on each three planes of the p
 same angles. No place is passed over, so rooms that are alike all come up.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import combinations, islice
 
 import numpy as np
 
 from geoscale._tables import rows_of
 from geoscale._types import Floats
+from geoscale.alignment.evidence.plan import Place, place_at
 from geoscale.alignment.icp.step import icp_step
-from geoscale.alignment.plans.sight import STRAY, Sight
+from geoscale.alignment.plans.sight import STRAY, Cells, Sight
 from geoscale.alignment.poses import SAME, displacement, distinct
-from geoscale.surface.transforms import inverted, normalised
+from geoscale.surface.transforms import from_parts, inverted, normalised
 
 #: In radians: two planes cross if they are this far from parallel, and two angles are the same.
 _CROSSING, _SAME_ANGLE = np.radians(25), np.radians(5)
@@ -30,10 +31,39 @@ _SCORED, _BEHIND = 100, 2.0
 _FITTED, _FIT_CELLS, _REACHES = 48, 500, (0.08, 0.05, 0.03, 0.03)
 #: A rough pose is off by less than this share of the scan's size.
 _ROUGH = 0.25
+#: In choosing the place whose slides are tried, a cell in conflict costs this many that agree.
+_CONFLICT = 4.0
+#: In storeys: a pose is slid so far, which is about the depth of furniture.
+_SLIDE = 0.2
+#: The last fit has these reaches, as shares of the gap within which a cell is on the plan.
+_CLOSE_REACHES = np.array([1.5, 1.0, 1.0])
 
 
-def poses_in(sight: Sight, rough: Floats | None = None) -> Floats:
-    """(n, 4, 4) fitted poses: all that are likely, or those near a `rough` mesh-from-scan pose."""
+def places_in(sight: Sight, rough: Floats | None = None) -> list[Place]:
+    """All that are likely, or those near a `rough` mesh-from-scan pose; and slides of the best."""
+    places = [place_at(sight, pose) for pose in _poses_in(sight, rough)]
+    places = sorted((each for each in places if not each.is_upside_down), key=_cost)
+    if not places:
+        return []
+    places += [place_at(sight, pose) for pose in _slid(places[0])]
+    own = np.array([each.pose for each in places]) @ sight.own_from_scan
+    return [places[k] for k in distinct(sight.scan, own, SAME / 4)]
+
+
+def _cost(place: Place) -> float:
+    return float(_CONFLICT * place.conflicts.sum() - place.agreeing.sum())
+
+
+def _slid(place: Place) -> list[Floats]:
+    """The pose, moved along each wall and upward. What held it that way may be furniture."""
+    labels = place.sight.cells.labels[place.agreeing]
+    normals = place.sight.planes[np.unique(labels[labels >= 0]), :3] @ place.pose[:3, :3].T
+    along = normalised(np.cross(normals[np.abs(normals[:, 2]) < 0.5], (0, 0, 1)))
+    along = np.vstack([along[~np.tril(np.abs(along @ along.T) > 0.99, -1).any(axis=1)], (0, 0, 1)])
+    return [from_parts(np.eye(3), _SLIDE * each) @ place.pose for each in (*along, *-along)]
+
+
+def _poses_in(sight: Sight, rough: Floats | None) -> Floats:
     poses = np.concatenate([np.empty((0, 4, 4)), *_proposed(sight)])
     if rough is not None:
         poses = poses[displacement(sight.scan, sight.mesh_from_scan(poses), rough) < _ROUGH]
@@ -42,19 +72,24 @@ def poses_in(sight: Sight, rough: Floats | None = None) -> Floats:
     hits = sight.hits(poses, sight.fewer(_SCORED))
     poses = poses[np.argsort((_BEHIND * hits.shadows - hits.is_on).sum(axis=1), kind="stable")]
     kept = distinct(sight.scan, poses @ sight.own_from_scan, SAME / 5, _FITTED)
-    return _fitted(sight, poses[kept])
+    return _fitted(sight, poses[kept], sight.fewer(_FIT_CELLS), _REACHES)
 
 
 def settled(sight: Sight, rough: Floats) -> Floats:
     """The pose that ICP alone reaches from a rough mesh-from-scan one."""
     start = sight.storey.upright_from_mesh @ rough @ inverted(sight.own_from_scan)
-    return _fitted(sight, start[None])[0]
+    return _fitted(sight, start[None], sight.fewer(_FIT_CELLS), _REACHES)[0]
 
 
-def _fitted(sight: Sight, poses: Floats) -> Floats:
+def closely_fitted(sight: Sight, pose: Floats) -> Floats:
+    """The last fit, on all the cells."""
+    reaches = _CLOSE_REACHES * np.median(sight.cells.slacks)
+    return _fitted(sight, pose[None], sight.cells, reaches)[0]
+
+
+def _fitted(sight: Sight, poses: Floats, cells: Cells, reaches: Iterable[float]) -> Floats:
     """ICP, in which each cell's partner is the face that its ray meets."""
-    cells = sight.fewer(_FIT_CELLS)
-    for reach in _REACHES:
+    for reach in reaches:
         hits = sight.hits(poses, cells)
         gaps = np.where(hits.is_facing, hits.gaps, np.inf)
         steps = [

@@ -50,24 +50,20 @@ class PairTable(NamedTuple):
 
 
 def from_point_pairs(pairing: Pairing, *, references: int, most: int) -> Floats:
-    """The best `most` poses that so many of the scan's points vote for; none without a model."""
-    if pairing.model is None or pairing.is_guess:
-        return np.empty((0, 4, 4))
+    """The best `most` poses that so many of the scan's points vote for."""
     level = voting_level(pairing)
-    searched = ~Background.of(pairing.scan).cells(level, pairing.model.width * pairing.model_scale)
+    searched = ~Background.of(pairing.scan).cells(level, pairing.whole.width * pairing.model_scale)
     return pairing.scan_from_model(voted_poses(pairing, searched, references)[:most])
 
 
 def voting_level(pairing: Pairing) -> int:
     """The level of the scan's cells from which the voters are drawn."""
-    assert pairing.model is not None
-    return level_with(pairing.scan, _table(pairing.model).spacing * pairing.model_scale / _FINER)
+    return level_with(pairing.scan, _table(pairing.whole).spacing * pairing.model_scale / _FINER)
 
 
 def voted_poses(pairing: Pairing, searched: Booleans, references: int) -> Floats:
     """Scan-from-model poses from some cells of the `voting_level`, those with most votes first."""
-    assert pairing.model is not None
-    table, scale = _table(pairing.model), pairing.model_scale
+    table, scale = _table(pairing.whole), pairing.model_scale
     if not searched.any():
         return np.empty((0, 4, 4))
     cells = restricted(pairing.scan.space.cells(voting_level(pairing)), searched)

@@ -8,17 +8,18 @@ from functools import partial
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from geoscale._tables import rows_of
 from geoscale._threads import together
-from geoscale._types import Booleans, Floats
-from geoscale.alignment.evidence.free_space import GRAZING
+from geoscale._types import Floats
+from geoscale.alignment.evidence.changes import explains_as_much
 from geoscale.alignment.evidence.measurements import Evidence
-from geoscale.alignment.icp.schedules import ROUGH, fit, rough_scores, shortlist
-from geoscale.alignment.pairing import ON_SURFACE
-from geoscale.alignment.poses import SAME, displacement, distinct, screw
+from geoscale.alignment.hypotheses import with_poses
+from geoscale.alignment.icp.schedules import ROUGH, fit, fit_closely, rough_scores, shortlist
+from geoscale.alignment.models.equal_poses import symmetries_by_equality
+from geoscale.alignment.pairing import Pairing
+from geoscale.alignment.poses import SAME, different, displacement, distinct, screw
 from geoscale.alignment.proposals.descriptors import descriptor_level, match_cells
 from geoscale.alignment.proposals.planes import dominant_axes, from_planes, with_translations
-from geoscale.alignment.verdict.ranking import Ranking
+from geoscale.alignment.verdict.decision import Ranking
 from geoscale.surface.nearest import nearest_samples
 from geoscale.surface.transforms import inverted, scale_of
 
@@ -39,14 +40,15 @@ _ALIKE = 0.1
 _PLANAR = 0.15
 #: Turns are tried about this many dominant directions.
 _AXES = 2
-#: A pose is a symmetry if it keeps this share of the overlap that could be seen, and this share of
-#: all the overlap. So many points are counted.
-_KEPT, _LEAST_KEPT, _SYMMETRY_POINTS = 0.8, 0.25, 400
+#: At unknown scale, a repeat is sought at these multiples of the best pose's scale.
+_SIZES = 2 ** (np.r_[-3:0, 1:4] / 3)
+#: The most near symmetries of a model that are verified.
+_TURNED = 4
 #: Poses with these log-odds fit well enough to be composed.
 _PLAUSIBLE = 1.0
 
 
-def with_rivals(ranking: Ranking) -> Ranking:
+def with_rivals(ranking: Ranking[Evidence]) -> Ranking[Evidence]:
     """The ranking with the poses that the best one's overlap suggests."""
     best = ranking.best.evidence
     pairing = best.pairing
@@ -58,11 +60,13 @@ def with_rivals(ranking: Ranking) -> Ranking:
     if len(poses):
         # The best pose sets the rough score against which the others are hopeless.
         fitted = shortlist(pairing, np.concatenate([best.pose[None], poses]), _RIVALS + 1)
-        ranking = ranking.with_poses(pairing, _unranked(ranking, best, fitted))
+        ranking = with_poses(ranking, pairing, _unranked(ranking, best, fitted))
     if is_planar and len(turned := _turns_about_planes(best)):
         # ICP mends a turn that is a few degrees off, but lets one drift that only flat faces hold.
         turned = _unranked(ranking, best, np.concatenate([fit(pairing, turned, ROUGH), turned]))
-        ranking = ranking.with_poses(pairing, turned[explains_as_much(best, turned)])
+        ranking = with_poses(ranking, pairing, turned[explains_as_much(best, turned)])
+    for resized in pairing.resized(_SIZES * scale_of(best.transform)):
+        ranking = with_poses(ranking, resized, _at_another_size(best, resized))
     known = 1
     for _ in range(_CLOSURES):
         fitting = [each.evidence for each in ranking.hypotheses if each.log_odds > _PLAUSIBLE]
@@ -70,8 +74,15 @@ def with_rivals(ranking: Ranking) -> Ranking:
             break
         known, poses = len(fitting), _unranked(ranking, best, _compositions(best, fitting))
         poses = poses[np.argsort(-rough_scores(pairing, poses, ROUGH), kind="stable")]
-        ranking = ranking.with_poses(pairing, poses[distinct(pairing.small, poses, SAME, _RIVALS)])
+        ranking = with_poses(ranking, pairing, poses[distinct(pairing.small, poses, SAME, _RIVALS)])
     return ranking
+
+
+def _at_another_size(best: Evidence, resized: Pairing) -> Floats:
+    """The same rotation at another scale, as for the next tier of a stepped pyramid."""
+    linear = resized.converted(best.transform)[:3, :3]
+    poses = with_translations(resized, linear[None] / scale_of(linear))
+    return shortlist(resized, poses, 1) if len(poses) else poses
 
 
 def _turns_about_planes(best: Evidence) -> Floats:
@@ -86,27 +97,19 @@ def _turns_about_planes(best: Evidence) -> Floats:
     return with_translations(best.pairing, turns @ best.pose[:3, :3] / scale_of(best.pose))
 
 
-def explains_as_much(best: Evidence, poses: Floats) -> Booleans:
-    """Which poses keep nearly all of the best one's overlap, of what the other sensor could see.
-
-    Such a pose is a symmetry of the shape as far as it is known, however little it overlaps.
-    """
-    pairing, level = best.pairing, best.pairing.fine_level
-    points = pairing.small.sample_points(level, _SYMMETRY_POINTS)
-    points = rows_of(points, np.abs(pairing.forward(best.pose, points, level).heights) < ON_SURFACE)
-    found = pairing.forward(poses, points, level)
-    touching = np.abs(found.heights) < ON_SURFACE
-    unseen = np.isfinite(found.clearances) & (found.clearances < -ON_SURFACE)
-    if (viewpoint := pairing.large.viewpoint) is not None:
-        turns, shifts = poses[:, :3, :3].mT, poses[:, None, :3, 3]
-        normals = points.normals @ (turns / np.linalg.norm(turns[:, :1], axis=2, keepdims=True))
-        towards = viewpoint.towards(points.points @ turns + shifts)
-        unseen |= np.einsum("...i,...i", normals, towards) < GRAZING
-    kept, expected = touching.sum(axis=1), (touching | ~unseen).sum(axis=1)
-    return (kept > _KEPT * expected) & (kept > _LEAST_KEPT * len(points.points))
+def turned_model_poses(best: Evidence) -> Floats:
+    """A whole model's near symmetries that give another answer, fitted."""
+    pairing = best.pairing
+    motions = symmetries_by_equality(pairing)[1]
+    if not len(motions):
+        return motions
+    poses = pairing.scan_from_model(pairing.scan_from_model(best.pose) @ motions)
+    poses = fit(pairing, poses, ROUGH)
+    poses = poses[np.argsort(-rough_scores(pairing, poses, ROUGH), kind="stable")]
+    return fit_closely(pairing, poses[different(pairing, poses, _TURNED)])
 
 
-def _unranked(ranking: Ranking, best: Evidence, poses: Floats) -> Floats:
+def _unranked(ranking: Ranking[Evidence], best: Evidence, poses: Floats) -> Floats:
     """Those of some poses, in the best one's pairing, that the ranking does not have yet."""
     pairing = best.pairing
     known = pairing.converted(np.array([each.evidence.transform for each in ranking.hypotheses]))

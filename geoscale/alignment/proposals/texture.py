@@ -24,8 +24,7 @@ _BINS = np.array(
 
 def from_texture(pairing: Pairing, level: int, keypoints: Integers, places: int) -> Floats:
     """The best `places` on the smaller surface for some cells of the larger, the best first."""
-    field, small, radius = pairing.texture, pairing.small, RADIUS * pairing.sigma(level)
-    assert field is not None
+    field, small, radius = pairing.field, pairing.small, RADIUS * pairing.sigma(level)
     cells = small.space.cells(level).samples
 
     def everywhere() -> Spectra:

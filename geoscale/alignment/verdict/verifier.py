@@ -1,7 +1,7 @@
-"""The fitted model that turns the measurements of a pose into the odds that it is right.
+"""The fitted networks that turn the measurements of a pose into the odds that it is right.
 
-It is a network with one small hidden layer. Its weights have fixed signs, so that more agreement
-never lowers the odds, and more conflict never raises them. `benchmarks/fit_verifier.py` fits it.
+Each has one small hidden layer. Its weights have fixed signs, so that more agreement never lowers
+the odds, and more conflict never raises them. `benchmarks/fit_verifier.py` fits them all.
 """
 
 import json
@@ -15,6 +15,7 @@ import numpy as np
 
 from geoscale._types import Floats
 
+FILE = Path(__file__).with_name("data") / "verifier.json"
 #: The least probability at which a pose is trusted.
 TRUSTED = 0.92
 TRUSTED_LOG_ODDS = math.log(TRUSTED / (1 - TRUSTED))
@@ -49,25 +50,36 @@ class Network(NamedTuple):
         return cls(entry["names"], *arrays, entry["bias"])  # type: ignore[call-arg,arg-type]
 
 
-class Verifier(NamedTuple):
-    right: Network  #: that a pose is right
-    #: That the scans agree under it. This one sees only conflicts, and not how much is shared.
+class Networks(NamedTuple):
+    """For one kind of measurements."""
+
+    right: Network  #: that a pose is right, against that none is
+    #: That the surfaces agree under it. This one sees only conflicts, and not how much is shared.
+    #: It is negative where they conflict more than under nearly all right poses.
     agreeing: Network
+
+
+class Verifier(NamedTuple):
+    surfaces: Networks  #: for two scans, or a scan and a model
+    plans: Networks  #: for a scan in a floor plan
+    comparator: Network  #: how badly a pose conflicts beside a rival
+    #: The log-odds that a pose loses for each that the wrong poses of its search gain.
+    per_decoy_level: float
 
     @classmethod
     def read(cls, path: Path) -> "Verifier":
         entries = json.loads(path.read_bytes())
-        return cls(*(Network.from_json(entries[field]) for field in cls._fields))
+        surfaces, plans = (
+            Networks(*map(Network.from_json, entries[kind])) for kind in cls._fields[:2]
+        )
+        return cls(
+            surfaces, plans, Network.from_json(entries["comparator"]), entries["per_decoy_level"]
+        )
 
 
 @cache
 def fitted() -> Verifier:
-    return Verifier.read(Path(__file__).with_name("data") / "verifier.json")
-
-
-def log_odds(measurements: Mapping[str, float]) -> float:
-    """That a pose is right, against that none is."""
-    return fitted().right.on(measurements)
+    return Verifier.read(FILE)
 
 
 def support(log_odds: float) -> float:
@@ -75,6 +87,5 @@ def support(log_odds: float) -> float:
     return math.exp(_POWER * (log_odds - TRUSTED_LOG_ODDS))
 
 
-def is_contradicted(measurements: Mapping[str, float]) -> bool:
-    """Whether the scans conflict more than they do under nearly all right poses."""
-    return fitted().agreeing.on(measurements) < 0
+def log_odds_at(support: float) -> float:
+    return TRUSTED_LOG_ODDS + math.log(support) / _POWER if support else -math.inf

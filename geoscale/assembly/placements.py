@@ -1,23 +1,20 @@
-"""Choosing among the ways in which two groups might lie on each other."""
+"""The ways in which two groups might lie on each other, as hypotheses for `decide`."""
 
-import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from geoscale.alignment.verdict.verifier import TRUSTED_LOG_ODDS, support
+from geoscale._types import Booleans
+from geoscale.alignment.challenge import WORTH_A_CHALLENGE
+from geoscale.alignment.verdict.comparator import is_refutable
+from geoscale.alignment.verdict.decision import Hypothesis, Kind, decide, least_contender
+from geoscale.alignment.verdict.verifier import TRUSTED_LOG_ODDS, log_odds_at
 from geoscale.assembly.layout import Poses, shows_object
 from geoscale.assembly.links import SOLID_OVERLAP, Link, Rival, is_vouched, poses_of
 from geoscale.assembly.trials import Testimony, Trials
 from geoscale.surface.transforms import inverted
 
-#: A placement with this many times less support than another is no rival, unless they were tied.
-_OUTCLASSED = 30.0
-#: The rivals of a pair's best pose were sought if it has this support.
-_CHALLENGED = 0.5
-#: Any two shells fit rim to rim over less than this share, and then too little meets to conflict.
-#: So it takes like odds for such a placement to rival one with a solid overlap.
-_SLIVER = 0.15
 #: The most placements of two groups that are tried.
 _MOST_TRIED = 16
 
@@ -31,8 +28,9 @@ UNSURE = "it could be chance among so many pairs, and no other scan confirms it"
 class Standard(NamedTuple):
     """What it takes to join two groups."""
 
-    log_odds: float = TRUSTED_LOG_ODDS
-    #: Whether objects keep their shape from scan to scan, so that any conflict refutes a pose.
+    chance: float = 0.0  #: as in `decide`
+    #: Whether objects keep their shape from scan to scan. Then a pose has a look-alike as its
+    #: rival, which would have no conflict at all.
     is_rigid: bool = True
 
 
@@ -43,6 +41,11 @@ class Placement(NamedTuple):
     pose: Rival
     ours: Poses  #: moved into the other group's frame
     ends: tuple[int, int]  #: the link's scans, ours first
+
+
+class _Tried(NamedTuple):
+    placement: Placement
+    testimony: Testimony
 
 
 class Verdict(NamedTuple):
@@ -71,20 +74,20 @@ def placements(ours: Poses, theirs: Poses, links: list[Link]) -> list[Placement]
 
 
 def weigh(trials: Trials, options: list[Placement], theirs: Poses, standard: Standard) -> Verdict:
-    """A placement is chosen if the witnesses bear it out, and refute its serious rivals."""
-    standing: list[tuple[Placement, Testimony]] = []
+    """Ask other scans about each placement that matters, and decide between those that stand."""
+    standing: list[Hypothesis[_Tried]] = []
     refuted: dict[Rival | Link, str] = {}
     leads: list[tuple[int, int]] = []
     tried: list[Placement] = []
-    least, ties = 0.0, list[Placement]()
+    least, ties = -np.inf, list[Placement]()
     for option in options:
-        is_outclassed = option.pose.support < least and not any(option is each for each in ties)
+        is_outclassed = _own_log_odds(option) < least and not any(option is each for each in ties)
         # A pose that is free to move has no support of its own, but witnesses may hold it.
         may_be_held = not option.pose.support and len(tried) < _MOST_TRIED
         if (is_outclassed and not may_be_held) or _is_among(trials, option, tried):
             continue
         if len(tried) == _MOST_TRIED:
-            if standing and _is_sliver(option.pose.overlap, standing[0][1]):
+            if standing and option.pose.overlap < SOLID_OVERLAP:
                 continue
             return Verdict(None, AMBIGUOUS, refuted, leads)
         tried.append(option)
@@ -94,15 +97,24 @@ def weigh(trials: Trials, options: list[Placement], theirs: Poses, standard: Sta
             refuted[key_of(option.link, option.pose)] = objection
         elif is_vouched(option.link):
             return Verdict(option, None, refuted, [])
-        else:
+        elif np.isfinite(log_odds := _log_odds(option, testimony)):
             if not standing:
-                least, ties = option.pose.support / _OUTCLASSED, _ties(trials, option, options)
-            standing.append((option, testimony))
-    return Verdict(*_winner(trials, standing, options, theirs, standard), refuted, leads)
+                least, ties = least_contender(_own_log_odds(option)), _ties(trials, option, options)
+            standing.append(Hypothesis(_Tried(option, testimony), log_odds))
 
+    def symmetries(rivals: Sequence[_Tried]) -> Booleans:
+        # What one side of a symmetric object shares with the other may be far more than what it
+        # shares with its true neighbour, so there the odds say little.
+        first = rivals[0].placement
+        ties = _ties(trials, first, options) if _is_of_object(trials, first, theirs) else []
+        return np.array([_is_among(trials, each.placement, ties) for each in rivals])
 
-def _is_sliver(overlap: float, beside: Testimony) -> bool:
-    return overlap < _SLIVER and beside.overlap > SOLID_OVERLAP
+    kind = Kind[_Tried](lambda rivals: [each.testimony.marks for each in rivals], symmetries)
+    ranking = decide(standing, kind, chance=standard.chance)
+    if ranking.is_trusted and _has_met_its_rivals(ranking.best, standard):
+        return Verdict(ranking.best.evidence.placement, None, refuted, leads)
+    is_ambiguous = any(each.tied for each in ranking.hypotheses)
+    return Verdict(None, AMBIGUOUS if is_ambiguous else UNSURE, refuted, leads)
 
 
 def _is_among(trials: Trials, option: Placement, others: list[Placement]) -> bool:
@@ -142,7 +154,7 @@ def _objection(
     if testimony.is_contradicted:
         return CONTRADICTED
     if standard.is_rigid and _is_of_object(trials, option, theirs):
-        return DIFFERENT if testimony.conflicts.are_real else None
+        return DIFFERENT if is_refutable(testimony.marks) else None
     return None
 
 
@@ -155,49 +167,23 @@ def _leads(testimony: Testimony) -> list[tuple[int, int]]:
     ]
 
 
-def _odds(option: Placement, testimony: Testimony) -> float:
-    """As support. A pose that its best witness slips away from has none."""
+def _own_log_odds(option: Placement) -> float:
+    return log_odds_at(option.pose.support)
+
+
+def _log_odds(option: Placement, testimony: Testimony) -> float:
+    """A pose that its best witness slips away from has no odds."""
     if testimony.witnesses and not testimony.witnesses[0].agrees:
-        return 0.0
-    return max(support(testimony.log_odds), option.pose.support)
+        return -np.inf
+    return max(testimony.log_odds, _own_log_odds(option))
 
 
-def _beyond_chance(option: Placement) -> float:
-    """The odds that a pose needs, if a better one of its pair is false.
+def _has_met_its_rivals(best: Hypothesis[_Tried], standard: Standard) -> bool:
+    """Whether its pair's search sought them, and it stands out from a better pose that is false.
 
-    That one shows how well the shape fits itself falsely, so the log-odds must go halfway to it.
+    That pose is a decoy: it shows how well the shape fits itself falsely. Chance is halfway to it.
     """
-    return math.sqrt(poses_of(option.link)[0].support)
-
-
-def _winner(
-    trials: Trials,
-    standing: list[tuple[Placement, Testimony]],
-    options: list[Placement],
-    theirs: Poses,
-    standard: Standard,
-) -> tuple[Placement | None, str | None]:
-    odds = np.array([_odds(*each) for each in standing])
-    enough = support(standard.log_odds)
-    for index in np.argsort(-odds, kind="stable")[: np.count_nonzero(odds >= enough)]:
-        option, testimony = standing[index]
-        if option.pose.support < _CHALLENGED or odds[index] < _beyond_chance(option):
-            continue
-        # What one side of a symmetric object shares with the other may be far more than what it
-        # shares with its true neighbour, so there the odds say little.
-        ties = _ties(trials, option, options) if _is_of_object(trials, option, theirs) else []
-        serious = [
-            their_testimony
-            for (rival, their_testimony), their_odds in zip(standing, odds, strict=True)
-            if rival is not option
-            and (
-                their_odds > odds[index] * support(0.0)
-                or (
-                    not _is_sliver(their_testimony.overlap, testimony)
-                    and (their_odds >= enough or _is_among(trials, rival, ties))
-                )
-            )
-        ]
-        if all(each.conflicts.far_exceed(testimony.conflicts) for each in serious):
-            return option, None
-    return None, AMBIGUOUS if np.count_nonzero(odds >= enough) > 1 else UNSURE
+    option = best.evidence.placement
+    decoy = log_odds_at(poses_of(option.link)[0].support) - TRUSTED_LOG_ODDS
+    is_clear = decide([best], chance=decoy / 2 - standard.chance).is_trusted
+    return option.pose.support >= WORTH_A_CHALLENGE and is_clear

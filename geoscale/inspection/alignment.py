@@ -1,15 +1,19 @@
-"""Choosing the pose under which a part is judged.
+"""The pose under which a part is judged, with the tolerance as one more kind of evidence.
 
 A part must not fail because a mark that is too fine for registration lies on the wrong side.
 Nor need it be refused where several poses fit, since the verdict is the same under each.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
 from geoscale._tables import some
 from geoscale._types import Floats
+from geoscale.alignment.evidence.marks import Marks
+from geoscale.alignment.hypotheses import is_contradicted
+from geoscale.alignment.verdict.decision import CONCEIVABLE, Hypothesis, Kind, decide
+from geoscale.alignment.verdict.verifier import TRUSTED_LOG_ODDS
 from geoscale.inspection.best_fit import best_fit, fitting_points, shifted_onto
 from geoscale.inspection.judgement import Judgement, judge
 from geoscale.inspection.nominal import Nominal
@@ -19,13 +23,11 @@ from geoscale.surface.transforms import apply
 #: A fit's least reach, in tolerances: to leave every defect out; and to share an error of size
 #: between two sides, which is stable up to a reach of √5 times that error.
 _NARROW, _WIDE = 0.5, 3.0
-#: Points lie on the model, or roughly so, within these shares of its width.
-_NEAR, _ROUGHLY = 0.01, 0.03
-#: Under a pose that the verifier does not trust, this share of a scan must lie on the model. With
-#: the second, its rivals are worth a trial.
-_MOSTLY, _HOPEFUL = 0.8, 0.6
-#: It must also cover this share of the model. A scan that wrong units have shrunk covers less.
-_LEAST_COVERED = 0.15
+#: The log-odds against every pose, for `decide`. The user says that the scan is of this part, so a
+#: pose that is merely conceivable will do, once no search has found a better one.
+_TOLD = CONCEIVABLE - TRUSTED_LOG_ODDS
+#: A failing point weighs as much as this many cells, since noise and strays never fail.
+_FAILING_WEIGHT = 4.0
 #: Poses are screened on this many of the points that fail, and as many of the others.
 _SCREENED = 100
 #: A pose is worth a verdict if it leaves less than this share of the failing points out.
@@ -47,38 +49,40 @@ def chosen(
     def under(pose: Floats) -> Judgement | None:
         return judge(points, pose, model, tolerance, fixture)
 
-    near, roughly = (max(share * model.width, tolerance) for share in (_NEAR, _ROUGHLY))
-    reasons, rough = [], []
-    for poses, standing, doubt in placements:
-        if standing != "given":
-            reasons.append(doubt or "too few of its points lie on it")
+    doubted, reasons = list[Hypothesis[Judgement]](), []
+    for placement in placements:
+        poses = placement.poses
+        if not placement.is_given:
+            reasons.append(placement.doubt or "too few of its points lie on it")
         if not len(poses):
             continue
         fitting = fitting_points(points, poses[0], model)
         if (found := under(best_fit(fitting, poses[0], model, _NARROW * tolerance))) is None:
             continue
-        if standing == "trusted" or _share_within(found, roughly, standing) > _HOPEFUL:
-            # A rival's offset from the first pose is known better than the rival itself.
-            rivals = poses[1:] @ np.linalg.inv(poses[0]) @ found.pose
-            found = _mended(found, rivals, under, points, fitting, tolerance)
-        is_large = standing == "given" or found.coverage > _LEAST_COVERED
-        if standing == "trusted" or (is_large and _share_within(found, near, standing) > _MOSTLY):
+        # A rival's offset from the first pose is known better than the rival itself.
+        rivals = poses[1:] @ np.linalg.inv(poses[0]) @ found.pose
+        found = _mended(found, rivals, under, points, fitting, tolerance)
+        if placement.doubt is None:
             return found
-        if standing != "given":
-            if (share := _share_within(found, roughly, standing)) <= _MOSTLY:
-                reasons[-1] = f"only {share:.0%} of it lies on the model; is it of another part?"
-            elif is_large:
-                rough.append(found)
-    return min(rough, key=lambda each: len(each.failing), default=reasons[0])
+        if (alone := placement.verified(found.pose)) is None:
+            continue
+        # Its rivals have been compared on the tolerance, and any that are left give one verdict.
+        hypothesis = Hypothesis(found, alone.log_odds)
+        if decide([hypothesis]).is_trusted or (placement.is_given and not is_contradicted(alone)):
+            return found
+        doubted.append(hypothesis)
+    best = max(doubted, key=lambda each: each.log_odds, default=None)
+    return best.evidence if best and decide([best], chance=_TOLD).is_trusted else reasons[0]
 
 
-def _share_within(found: Judgement, distance: float, standing: str) -> float:
-    """Clutter and fixtures count against a pose only if nothing else speaks for it."""
-    counted = ~found.ignored
-    for region in found.regions:
-        counted[region.indices] = not region.may_be_fixture
-    total = len(counted) - found.on_tables if standing == "doubted" else counted.sum()
-    return np.count_nonzero(np.abs(found.feet.distances[counted]) < distance) / max(total, 1)
+def _marks(rivals: Sequence[Judgement]) -> list[Marks]:
+    """On the scan's points: those that fail conflict, and those that are set aside say nothing."""
+    marks = []
+    for each in rivals:
+        fails = np.zeros(len(each.points), bool)
+        fails[each.failing] = True
+        marks.append(Marks(1.0 * ~(fails | each.ignored), _FAILING_WEIGHT * fails))
+    return marks
 
 
 def _mended(
@@ -89,14 +93,13 @@ def _mended(
     fitting: Floats,
     tolerance: float,
 ) -> Judgement:
-    """The same, unless another pose leaves far fewer points out of tolerance."""
+    """The same, unless another pose refutes it on the points that fail."""
     for _ in range(_ROUNDS):
         if not (start := best).regions:
             break
         others = np.concatenate([rivals, start.model.near_misses @ start.pose])
         for pose in _mending_poses(start, others, points[start.failing], fitting, tolerance):
-            if (other := under(pose)) and len(other.failing) < _MENDED * len(best.failing):
-                best = other
+            best = _unless_refuted(best, under(pose))
             if not best.regions:
                 break
         if best is start:
@@ -105,6 +108,14 @@ def _mended(
         other = under(best_fit(fitting, best.pose, best.model, _WIDE * tolerance))
         return best if other is None or other.regions else other
     return best
+
+
+def _unless_refuted(known: Judgement, other: Judgement | None) -> Judgement:
+    """Registration cannot tell the two apart, so they start even."""
+    if other is None:
+        return known
+    ranking = decide((Hypothesis(each, 0.0) for each in (known, other)), Kind(_marks))
+    return ranking.best.evidence if ranking.hypotheses[1].refuted else known
 
 
 def _mending_poses(

@@ -1,0 +1,213 @@
+"""From examples to a `Verifier`: the signs, the weights and the losses."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from benchmarks.fitting.networks import fit, linear
+from geoscale._types import Booleans, Floats, Integers
+from geoscale.alignment.verdict.chance import LEVELS, USUAL_LEVEL, decoy_place
+from geoscale.alignment.verdict.comparator import CONTRASTS
+from geoscale.alignment.verdict.verifier import TRUSTED_LOG_ODDS, Network, Networks, Verifier
+
+
+def _signs(rising: str, falling: str, either: str) -> dict[str, int]:
+    groups = zip((rising, falling, either), (1, -1, 0), strict=True)
+    return {name: sign for names, sign in groups for name in names.split()}
+
+
+SURFACES = _signs(
+    """inliers informative off_three_planes off_all_planes stiffness second_stiffness
+    third_stiffness firmness blocking relief fine_detail middling_detail coarse_detail
+    detail_agreement shared_borders border_agreement sensors brightness_matches hue_matches
+    texture_agreement alone filled edges closeness depth_relief normal_relief""",
+    """gap misfit strain loose hovering crossing violations inner_violations mutual_violations
+    overrun missing sunk unknown_scale area_ratio pierced outliers spill""",
+    """extent roughness smooth_error viewpoints of_model plain whole coarseness
+    pair_at_unknown_scale""",
+)
+PLANS = _signs(
+    "wall_area wall_share walls past_two_walls past_three_walls across",
+    "behind through_openings lacking unmapped askew gap floor_area",
+    "sensors",
+)
+#: What the networks that tell a contradiction see.
+_SURFACE_CONFLICTS = "misfit loose hovering violations roughness whole alone pierced"
+_PLAN_CONFLICTS = "wall_share behind lacking askew"
+#: The share of right poses that they may call contradicted.
+_CONTRADICTED = 0.02
+
+#: The first verifier, with which the examples for the second are collected. It need only put good
+#: poses before bad ones.
+FIRST = Verifier(
+    Networks(*[linear({"informative": 2, "detail_agreement": 2, "violations": -1}, -22)] * 2),
+    Networks(*[linear({"wall_share": 2, "behind": -1, "lacking": -1}, -6)] * 2),
+    linear(dict(zip(CONTRASTS, (0, 1, 0, 0), strict=True)), 0),
+    0.0,
+)
+
+#: So many networks, each of so many hidden units, are fitted from different starts and averaged.
+_NETWORKS, _UNITS = 6, 12
+#: The slope on the decoys' level. The held-out loss is least near this.
+_PER_DECOY_LEVEL = 0.4
+#: A pair's loss is that of choosing among its hypotheses. Each also counts this much on its own,
+#: so that a wrong pose has low odds even where the right one is not found.
+_ALONE = 0.1
+#: The share of answers that may be false, or right by luck, and that no pose can explain.
+_MISLABELLED = 0.002
+#: In a scene there are many more wrong hypotheses than right ones, and each counts this much.
+_WRONG_IN_SCENE = 0.18
+#: The weight of each kind of example, if not 1. Over a third of the pairs have no right pose, which
+#: is far more than users bring, so they count for less. So do tunnels and corridors, which sliding
+#: refuses. The few real depth cameras count for more, and so do look-alikes in sharp scans.
+_WEIGHTS = (
+    dict.fromkeys(["unrelated", "other cut-out things"], 0.3)
+    | dict.fromkeys(["other rooms", "other stations", "look-alikes"], 1.0)
+    | dict.fromkeys(["mirrored field", "mirrored range images", "mirrored bare range images"], 0.15)
+    | {"corridors": 0.2, "tunnels": 0.2, "gridded range images": 2.0, "real scenes": 3.0}
+    | {"printed parts": 4.0, "printed scenes": 4.0, "stones": 4.0, "plain shapes": 4.0}
+    | {"known objects": 2.0, "cut-out things": 2.0}
+)
+#: Their wrong poses fit as well as the right one, so only the comparator learns from them.
+_REPEATING = {
+    "flanges with an extra hole",
+    "near symmetries",
+    "repeats",
+    "pictures on wallpaper",
+    "repeating wallpaper",
+}
+#: What is left of its weight for a pair of range images that share too little to have an answer.
+_DISJOINT = 0.3
+#: The same for registering a part with another's model: three in eight here, and rare in use.
+_OTHER_PART = 0.15
+_ON_MODELS = "parts", "parts from all round", "close-ups"
+#: Beside the right pose of a whole model, a wrong one counts so much. Most are refuted on the
+#: points where the two differ, which are too few to show in the measurements.
+_UNREFUTED = 0.05
+
+
+class Rows(NamedTuple):
+    """One for each hypothesis, sorted by example."""
+
+    values: Floats  #: (n, k)
+    right: Booleans
+    examples: Integers
+    weights: Floats
+    shares: Floats  #: of its odds that count against the right pose
+    in_scene: Booleans
+    is_searched: Booleans
+
+
+def _weight(example: dict) -> float:
+    kind, least = example["kind"], min(example["errors"])
+    weight = _WEIGHTS.get(kind, 1.0)
+    if kind.split()[0] in ("gridded", "bare", "resized") and "range" in kind and least > 1:
+        return weight * _DISJOINT
+    return weight * (_OTHER_PART if kind in _ON_MODELS and least > 3 else 1.0)
+
+
+def rows_of(examples: list[dict], signs: dict[str, int]) -> Rows:
+    """Hypotheses that are neither right nor wrong, but near, are left out."""
+    rows = []
+    for number, example in enumerate(examples):
+        found, errors = example["measurements"], example["errors"]
+        if not found or not signs.keys() <= found[0].keys() or example["kind"] in _REPEATING:
+            continue
+        weight, searched = _weight(example), example["searched"] or [False] * len(found)
+        for own, error, is_searched in zip(found, errors, searched, strict=True):
+            in_scene = own.get("of_model", 0) > 0
+            is_rival = own.get("whole") and not in_scene and error > 1 >= min(errors)
+            if not 1 < error <= 3:
+                values, share = [own[name] for name in signs], _UNREFUTED if is_rival else 1.0
+                rows.append((values, error <= 1, number, weight, share, in_scene, is_searched))
+    return Rows(*map(np.array, zip(*rows, strict=True)))
+
+
+class ChoiceLoss:
+    """−log of the confidence in the right answers, as `decide` has it before any comparison."""
+
+    def __init__(self, rows: Rows, alone: float, slope: float) -> None:
+        _, self.starts, self.groups = np.unique(
+            rows.examples, return_index=True, return_inverse=True
+        )
+        self.rows, self.has_answer = rows, np.logical_or.reduceat(rows.right, self.starts)
+        self.of_pairs = (rows.weights * ~rows.in_scene)[self.starts]
+        in_scenes = np.where(rows.right, 1, _WRONG_IN_SCENE)
+        self.of_each = rows.weights * np.where(rows.in_scene, in_scenes, alone)
+        counts = np.bincount(self.groups, rows.is_searched).astype(int)
+        places = [decoy_place(count) for count in counts]
+        self.slopes = np.array([0.0 if place is None else slope for place in places])
+        self.searched = np.flatnonzero(rows.is_searched)
+        self.places = (np.cumsum(counts) - counts + [each or 0 for each in places]).clip(
+            max=len(self.searched) - 1
+        )
+
+    def chances(self, log_odds: Floats) -> tuple[Floats, Integers]:
+        """`chance_among` for each example, and the row that gives its level."""
+        if not len(self.searched):
+            return self.slopes, self.starts
+        order = np.argsort(1000.0 * self.groups[self.searched] - log_odds[self.searched])
+        decoys = self.searched[order[self.places]]
+        return self.slopes * (log_odds[decoys].clip(*LEVELS) - USUAL_LEVEL), decoys
+
+    def __call__(self, log_odds: Floats) -> tuple[float, Floats]:
+        (chances, decoys), groups, right = self.chances(log_odds), self.groups, self.rows.right
+        alone = self.rows.shares * np.exp(log_odds)
+        odds = alone * np.exp(-chances)[groups]
+        everything = 1 + np.add.reduceat(odds, self.starts)
+        answers = np.add.reduceat(odds * right, self.starts) + ~self.has_answer
+        likelihoods = answers / everything + _MISLABELLED
+        loss = self.of_each @ (np.log1p(alone) - right * log_odds)
+        weights = self.of_pairs * (1 - _MISLABELLED / likelihoods)
+        slopes = weights[groups] * odds * (1 / everything[groups] - right / answers[groups])
+        is_inside = log_odds[decoys] == log_odds[decoys].clip(*LEVELS)
+        np.add.at(slopes, decoys, -self.slopes * is_inside * np.add.reduceat(slopes, self.starts))
+        slopes += self.of_each * (alone / (1 + alone) - right)
+        return loss - self.of_pairs @ np.log(likelihoods), slopes
+
+
+def _networks(
+    examples: list[dict], signs: dict[str, int], conflicts: str, units: int, networks: int
+) -> Networks:
+    rows = rows_of(examples, signs)
+    right = fit(rows.values, signs, ChoiceLoss(rows, _ALONE, _PER_DECOY_LEVEL), units, networks)
+    # The second is fitted on pairs, with its bias set so that nearly all right poses agree.
+    signs = {name: signs[name] for name in conflicts.split()}
+    pairs = Rows(*(each[~rows.in_scene] for each in rows))
+    values = pairs.values[:, [right.names.index(name) for name in signs]]
+    agreeing = fit(values, signs, ChoiceLoss(pairs, 1.0, 0.0), units, 1)
+    least = float(np.quantile(agreeing(values[pairs.right]), _CONTRADICTED))
+    return Networks(right, agreeing._replace(bias=agreeing.bias - least))
+
+
+def leads(duels: list[dict], networks: list[Network]) -> Floats:
+    """By how much the verifier alone puts the right pose of each duel ahead: not at all if tied."""
+    found = []
+    for duel in duels:
+        network = next(each for each in networks if duel["right"].keys() >= set(each.names))
+        right, wrong = network.on(duel["right"]), network.on(duel["wrong"])
+        is_tied = duel["is_symmetry"] or min(right, wrong) > TRUSTED_LOG_ODDS
+        found.append(0.0 if is_tied else right - wrong)
+    return np.array(found)
+
+
+def _comparator(examples: list[dict], networks: list[Network]) -> Network:
+    """It learns what the verifier's lead leaves to be said."""
+    duels = [duel for example in examples for duel in example["duels"]]
+    ahead = leads(duels, networks)
+
+    def loss(scores: Floats) -> tuple[float, Floats]:
+        log_odds = ahead + scores[1::2] - scores[::2]
+        slopes = np.outer(expit(-log_odds), (1, -1)).ravel()
+        return float(np.logaddexp(0, -log_odds).sum()), slopes
+
+    values = np.reshape([duel["contrasts"] for duel in duels], (-1, len(CONTRASTS)))
+    return fit(values, dict(zip(CONTRASTS, (1, 1, 0, 0), strict=True)), loss, 3, 3)
+
+
+def fit_verifier(examples: list[dict], networks: int = _NETWORKS) -> Verifier:
+    surfaces = _networks(examples, SURFACES, _SURFACE_CONFLICTS, _UNITS, networks)
+    plans = _networks(examples, PLANS, _PLAN_CONFLICTS, _UNITS // 3, networks)
+    comparator = _comparator(examples, [surfaces.right, plans.right])
+    return Verifier(surfaces, plans, comparator, _PER_DECOY_LEVEL)

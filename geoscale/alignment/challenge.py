@@ -1,0 +1,108 @@
+"""The last step of a search: the best pose meets its rivals and decoys, and all go to `decide`.
+
+This is where the kind of evidence is chosen: that of two scans, or that of a whole model.
+"""
+
+from collections.abc import Iterable
+
+from geoscale.alignment.evidence.changes import marks_of, marks_of_scans, symmetries_of_scans
+from geoscale.alignment.evidence.measurements import Evidence
+from geoscale.alignment.evidence.residuals import marks_on_models
+from geoscale.alignment.hypotheses import hypotheses_at, verified
+from geoscale.alignment.models.equal_poses import best_of_equals
+from geoscale.alignment.pairing import Pairing
+from geoscale.alignment.poses import are_equal
+from geoscale.alignment.proposals.decoys import mirrored_model_poses, mirrored_poses
+from geoscale.alignment.proposals.rivals import turned_model_poses, with_rivals
+from geoscale.alignment.sliding import free_motions_of_scans, free_motions_on_model
+from geoscale.alignment.verdict.chance import chance_among
+from geoscale.alignment.verdict.comparator import is_refutable
+from geoscale.alignment.verdict.decision import (
+    CONCEIVABLE,
+    Hypothesis,
+    Kind,
+    Ranking,
+    decide,
+    least_contender,
+)
+
+SCANS = Kind(marks_of_scans, symmetries_of_scans, free_motions_of_scans)
+MODELS = Kind(marks_on_models, None, free_motions_on_model)
+
+#: The rivals of a pose are sought if it has this support. A weaker one is refused anyway.
+WORTH_A_CHALLENGE = 0.5
+#: The log-odds that a model's pose may gain, once the best of its equals is found.
+_GAIN = 1.0
+WORTH_SETTLING = CONCEIVABLE - _GAIN
+#: The most poses of models that are fitted to the measured points, to be compared there.
+_MOST_SETTLED = 6
+
+
+def kind_of(pairing: Pairing) -> Kind[Evidence]:
+    return SCANS if pairing.model is None else MODELS
+
+
+def challenged(ranking: Ranking[Evidence]) -> Ranking[Evidence]:
+    """The decision on a search's poses, after seeking the best one's rivals and decoys."""
+    if not ranking.hypotheses:
+        return ranking
+    chance = chance_among([each.log_odds for each in ranking.hypotheses if not each.is_free])
+    is_worth_it = decide([ranking.best], chance=chance).best.support >= WORTH_A_CHALLENGE
+    kind = kind_of(ranking.best.evidence.pairing)
+    found = (with_rivals(ranking) if is_worth_it else ranking).hypotheses
+    if kind is MODELS:
+        # A mesh that is turned inside out is no model, and no rival to one that fits.
+        on_models = (each for each in found if kind_of(each.evidence.pairing) is MODELS)
+        return challenged_on_models(on_models, chance)
+    best = found[0].evidence
+    decoys = []
+    if not is_worth_it or is_refutable(marks_of(best.pairing, best.pose)):
+        decoys = hypotheses_at(best.pairing, mirrored_poses(best))
+    return decide([*found, *decoys], SCANS if is_worth_it else None, chance=chance)
+
+
+def challenged_on_models(
+    hypotheses: Iterable[Hypothesis[Evidence]], chance: float = 0.0
+) -> Ranking[Evidence]:
+    """The same for poses that explain one part of a scan. They may be of different models."""
+    ranked = settled_on_models(hypotheses, chance)
+    if ranked and decide(ranked[:1], chance=chance).best.support >= WORTH_A_CHALLENGE:
+        best = ranked[0].evidence
+        if is_refutable(marks_on_models([best])[0]):
+            ranked += map(_settled, hypotheses_at(best.pairing, mirrored_model_poses(best)))
+    return decide(ranked, MODELS, chance=chance)
+
+
+def settled_on_models(
+    hypotheses: Iterable[Hypothesis[Evidence]], chance: float = 0.0
+) -> list[Hypothesis[Evidence]]:
+    """With the best one's near symmetries, and those that matter fitted to the measured points."""
+    ranked = _one_of_equals(hypotheses)
+    if not ranked or ranked[0].log_odds - chance < WORTH_SETTLING:
+        return ranked
+    best = ranked[0].evidence
+    ranked = _one_of_equals([*ranked, *hypotheses_at(best.pairing, turned_model_poses(best))])
+    least = least_contender(ranked[0].log_odds - chance) + chance - _GAIN
+    count = min(sum(each.log_odds >= least for each in ranked), _MOST_SETTLED)
+    return _one_of_equals([*map(_settled, ranked[:count]), *ranked[count:]])
+
+
+def _one_of_equals(hypotheses: Iterable[Hypothesis[Evidence]]) -> list[Hypothesis[Evidence]]:
+    """Best first, and only the best of those that are one answer."""
+    kept = list[Hypothesis[Evidence]]()
+    for each in sorted(hypotheses, key=lambda each: -each.log_odds):
+        ours = each.evidence
+        theirs = [
+            other.evidence for other in kept if other.evidence.pairing.model is ours.pairing.model
+        ]
+        poses = (ours.pairing.converted(other.transform) for other in theirs)
+        if not any(are_equal(ours.pairing, pose, ours.pose) for pose in poses):
+            kept.append(each)
+    return kept
+
+
+def _settled(hypothesis: Hypothesis[Evidence]) -> Hypothesis[Evidence]:
+    evidence = hypothesis.evidence
+    return evidence.pairing.scan.cached(
+        ("settled", evidence), lambda: verified(best_of_equals(evidence))
+    )

@@ -1,0 +1,71 @@
+"""Poses that mirror. None is ever an answer, but one that refutes the best pose shows it false.
+
+A scan that was exported with one axis flipped still lays its walls on the other scan's, and then
+only its furniture looks moved.
+"""
+
+from itertools import combinations
+
+import numpy as np
+
+from geoscale._threads import together
+from geoscale._types import Floats
+from geoscale.alignment.evidence.measurements import Evidence
+from geoscale.alignment.icp.schedules import ROUGH, fit_closely, rough_scores, shortlist
+from geoscale.alignment.models.self_poses import near_reflections
+from geoscale.alignment.pairing import Pairing
+from geoscale.alignment.proposals.descriptors import from_even_keypoints
+from geoscale.alignment.proposals.planes import dominant_axes, with_translations
+from geoscale.surface.transforms import normalised, scale_of
+
+#: The level of the wide descriptors that are matched, as in the search's first round.
+_LEVEL = 3
+#: Their number, for each area the size of the smaller surface.
+_KEYPOINTS = 48
+#: The poses that are fitted from each of the two sources.
+_FITTED = 10
+#: The dominant directions across which the overlap is mirrored.
+_AXES = 3
+#: A decoy is worth verifying if it has this share of the best pose's rough score.
+_AS_GOOD = 0.98
+
+
+def mirrored_poses(best: Evidence) -> Floats:
+    """The fitted pose that mirrors and fits best, unless it fits worse than the best real one."""
+    pairing = best.pairing
+    sources = together(
+        lambda: from_even_keypoints(
+            pairing, level=_LEVEL, keypoints=_KEYPOINTS, most=_FITTED, mirrored=True
+        ),
+        lambda: _across_planes(best),
+    )
+    return _if_as_good(pairing, best.pose, np.concatenate(sources))
+
+
+def mirrored_model_poses(best: Evidence) -> Floats:
+    """The same for a whole model, from the ways in which its mirror image lies on itself."""
+    pairing = best.pairing
+    poses = pairing.scan_from_model(best.pose) @ near_reflections(pairing.whole)
+    return _if_as_good(pairing, best.pose, pairing.scan_from_model(poses))
+
+
+def _across_planes(best: Evidence) -> Floats:
+    """The pose, mirrored across each dominant plane and between each two, and then shifted."""
+    axes = dominant_axes(best.pairing)[1][:_AXES]
+    if not len(axes):
+        return np.empty((0, 4, 4))
+    pairs = list(combinations(axes, 2))
+    between = [first - second for first, second in pairs]
+    along = [np.cross(first, second) for first, second in pairs[:1]]
+    normals = normalised(np.array([*axes, *between, *along]))
+    mirrors = np.eye(3) - 2 * normals[:, :, None] * normals[:, None]
+    rotations = mirrors @ best.pose[:3, :3] / scale_of(best.pose)
+    return with_translations(best.pairing, rotations)[:_FITTED]
+
+
+def _if_as_good(pairing: Pairing, real: Floats, mirrored: Floats) -> Floats:
+    if not len(mirrored):
+        return mirrored
+    poses = shortlist(pairing, mirrored, 1)
+    own, *others = rough_scores(pairing, np.concatenate([real[None], poses]), ROUGH)
+    return fit_closely(pairing, poses[np.greater(others, _AS_GOOD * own)])
