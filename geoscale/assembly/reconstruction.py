@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
-from scipy.spatial import KDTree
+from scipy.spatial import ConvexHull, KDTree
 
 from geoscale._threads import thread_count
 from geoscale._types import Booleans, Floats, Integers
@@ -26,6 +26,12 @@ _MEASURED, _MEASURED_WIDTHS = 2.0, 1.2
 _REACH = _MEASURED_WIDTHS * _WIDEST
 #: Loose parts with less than this share of the faces are noise: of an object, and of a scene.
 _OBJECT_CRUMBS, _SCENE_CRUMBS = 0.01, 0.0002
+#: Bulges are sought on a lattice that is this many halvings coarser, at a 16th of the cost.
+_DRAFT_LEVELS = 2
+#: In cells: a point this near to a convex hull lies on it.
+_ON_HULL = 0.5
+#: The most distances from points to planes that are held at once.
+_MOST_DISTANCES = 1 << 22
 #: Each step moves a vertex by this share of the way to the mean of its neighbours.
 _TAUBIN = (0.5, -0.53) * 2
 #: A vertex takes its colour from this many points.
@@ -37,7 +43,8 @@ _FADE = 8.0
 def reconstruct(cloud: Surface, spacing: float) -> Surface:
     """A mesh with cells `spacing` wide, through one layer of points with normals.
 
-    It is closed if the points surround an object, and otherwise trimmed to where there are points.
+    If the points surround an object it is closed, within their convex hull. Otherwise it is trimmed
+    to where there are points.
     """
     assert cloud.given_normals is not None
     low, high = cloud.points.min(axis=0), cloud.points.max(axis=0)
@@ -50,12 +57,12 @@ def reconstruct(cloud: Surface, spacing: float) -> Surface:
     tree = KDTree(points, balanced_tree=False)
     widths = _widths(tree)
     closed = surround_object(points, normals)
-    bands = solve_indicator(points, normals, widths**2, depth, closed=closed)
-    cell = 2 ** (depth + 1 - len(bands))
-    reach = across if closed else _REACH
-    box = (points.min(axis=0) - reach) / cell, (points.max(axis=0) + reach) / cell
-    vertices, faces = zero_surface(bands, *box)
-    vertices *= cell
+    areas = widths**2
+    if closed:
+        cap_points, cap_normals = _caps(tree, normals, widths, depth)
+        points, normals = np.vstack([points, cap_points]), np.vstack([normals, cap_normals])
+        areas = np.append(areas, _widths(KDTree(cap_points)) ** 2)
+    vertices, faces = _poisson_surface(points, normals, areas, depth, closed=closed)
     if not closed:
         faces = faces[_is_measured(vertices, tree, widths)[faces].all(axis=1)]
     if not len(faces):
@@ -66,6 +73,56 @@ def reconstruct(cloud: Surface, spacing: float) -> Surface:
     vertices = _smoothed(vertices[used], faces)
     colors = None if cloud.colors is None else _colors_at(vertices, tree, cloud.colors)
     return Surface.from_mesh(vertices * spacing + origin, faces, colors=colors)
+
+
+def _poisson_surface(
+    points: Floats, normals: Floats, areas: Floats, depth: int, *, closed: bool
+) -> tuple[Floats, Integers]:
+    """Vertices and faces. Lengths are in cells, as for `solve_indicator`."""
+    bands = solve_indicator(points, normals, areas, depth, closed=closed)
+    cell = 2 ** (depth + 1 - len(bands))
+    reach = ROOT_CELLS << depth if closed else _REACH
+    box = (points.min(axis=0) - reach) / cell, (points.max(axis=0) + reach) / cell
+    vertices, faces = zero_surface(bands, *box)
+    return vertices * cell, faces
+
+
+def _caps(tree: KDTree, normals: Floats, widths: Floats, depth: int) -> tuple[Floats, Floats]:
+    """Points and normals on the convex hull, where the solid would bulge through it unmeasured.
+
+    Screening holds the indicator at zero on the points, although the part of the surface that is
+    missing should lower it there. That inflates the solid through every hole, by about a quarter
+    of the hole's radius. So a coarse draft is solved, and its bulges are pressed onto the hull.
+    """
+    levels = min(_DRAFT_LEVELS, depth - 1)
+    cell = 2**levels
+    vertices, faces = _poisson_surface(
+        tree.data / cell, normals, (widths / cell) ** 2, depth - levels, closed=True
+    )
+    if not len(faces):
+        return vertices, vertices
+    vertices = cell * vertices[np.unique(_without_crumbs(faces, _OBJECT_CRUMBS))]
+    # Stray points, which the draft does not reach, would widen the hull.
+    distances, nearest = tree.query(vertices, workers=thread_count())
+    reached = tree.data[np.unique(nearest[distances < _MEASURED * cell])]
+    if len(reached) <= _NEIGHBOURS:
+        return vertices[:0], vertices[:0]
+    planes = ConvexHull(reached, qhull_options="QJ").equations
+    vertices = vertices[~_is_measured(vertices, tree, widths)]
+    heights, ups = _heights_over(planes, vertices)
+    feet = vertices - heights[:, None] * ups
+    is_cap = (heights > 0) & (_heights_over(planes, feet)[0] < _ON_HULL)
+    is_cap &= ~_is_measured(feet, tree, widths)
+    return feet[is_cap], ups[is_cap]
+
+
+def _heights_over(planes: Floats, points: Floats) -> tuple[Floats, Floats]:
+    """Each point's greatest height over any of the planes (k, 4), and that plane's normal."""
+    parts = np.array_split(points, 1 + len(points) * len(planes) // _MOST_DISTANCES)
+    highest = planes[
+        np.concatenate([(part @ planes[:, :3].T + planes[:, 3]).argmax(axis=1) for part in parts])
+    ]
+    return np.einsum("ij,ij->i", points, highest[:, :3]) + highest[:, 3], highest[:, :3]
 
 
 def _widths(tree: KDTree) -> Floats:

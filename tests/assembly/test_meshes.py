@@ -49,6 +49,16 @@ def test_noisy_points_with_gaps_give_a_closed_mesh(seed):
     assert mesh.volume == pytest.approx(4 / 3 * np.pi, rel=0.04)
 
 
+@pytest.mark.parametrize("cut", [-0.8, -0.5, -0.3])
+@pytest.mark.parametrize("strays", [0, 1])
+def test_an_unseen_underside_is_flat(cut, strays):
+    seen, below = BALL[BALL[:, 2] > cut], BALL[:strays] - (0, 0, 3)
+    mesh = mesh_of(np.vstack([seen, below]), np.vstack([seen, BALL[:strays]]))
+    assert mesh.is_watertight
+    assert mesh.vertices[:, 2].min() > cut - CELL
+    assert mesh.volume == pytest.approx(np.pi * (1 - cut) ** 2 * (2 + cut) / 3, rel=0.015)
+
+
 def test_a_side_that_is_sampled_sparsely_is_as_round():
     sparse = sphere_points(600)
     points = np.vstack([BALL[BALL[:, 0] > 0], sparse[sparse[:, 0] <= 0]])
