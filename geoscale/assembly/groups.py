@@ -1,5 +1,6 @@
 """The answer to what a pile of scans adds up to."""
 
+import math
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
@@ -12,6 +13,7 @@ from geoscale._types import Booleans, Floats
 from geoscale.assembly.links import Link
 from geoscale.assembly.merging import merged_cells
 from geoscale.assembly.relaxation import Loop
+from geoscale.assembly.uncertainty import Uncertainty
 from geoscale.features.described import Features
 from geoscale.surface.merging import merged, world_of
 from geoscale.surface.surface import Surface
@@ -36,12 +38,16 @@ class Group:
         Group from scan.
     residuals : {index in the pile: float}
         Each scan's RMS point-to-plane distance from those that it overlaps.
+    uncertainties : {index in the pile: (position, rotation)}
+        The standard deviations of each scan's centre, and of its rotation in radians, against the
+        lowest-numbered scan.
     """
 
     poses: dict[int, Floats]
     residuals: dict[int, float]
     _features: list[Features] = field(default_factory=list)  #: of the scans, or of thinned copies
     _scans: list[Surface] = field(default_factory=list)
+    uncertainties: dict[int, Uncertainty] = field(default_factory=dict)
 
     def scans(self) -> list[Surface]:
         """The scans as they were given, but for any backdrop, each with its new `pose`.
@@ -99,8 +105,22 @@ class Group:
     def _repr_html_(self) -> str:
         names = list(map(name_of, self._scans))
         residuals = [f"{self.residuals[index]:.3g}" for index in self.poses]
-        rows = zip(self.poses, names, residuals, strict=True)
-        return card(f"Group of {len(self.poses)} scans", table(("Scan", "File", "Residual"), rows))
+        uncertainties = [uncertainty_text(self, index) for index in self.poses]
+        rows = zip(self.poses, names, residuals, uncertainties, strict=True)
+        header = "Scan", "File", "Residual", "Uncertainty"
+        return card(f"Group of {len(self.poses)} scans", table(header, rows))
+
+
+def uncertainty_text(group: Group, index: int) -> str:
+    """Of a scan's position and rotation; empty for a group that was put together by hand."""
+    if index not in group.uncertainties:
+        return ""
+    position, rotation = group.uncertainties[index]
+    return f"{position:.2g}, {math.degrees(rotation):.2g}°"
+
+
+def why_weak(link: Link) -> str:
+    return f"uncertain by {link.uncertainty:.2g}" + ", and no loop checks it" * link.is_bridge
 
 
 def name_of(scan: Surface) -> str:
@@ -150,6 +170,12 @@ class Assembly:
         return sorted(self.reasons)
 
     @property
+    def weak_links(self) -> list[Link]:
+        """The links that are used but `weak`, the most uncertain first."""
+        weak = [link for link in self.links if link.weak]
+        return sorted(weak, key=lambda link: -(link.uncertainty or 0.0))
+
+    @property
     def backdrop_note(self) -> str | None:
         """A sentence on what was set aside, if anything was."""
         if not self.backdrop:
@@ -163,6 +189,8 @@ class Assembly:
     def __repr__(self) -> str:
         sizes = [len(group.poses) for group in self.groups]
         note = f", backdrop set aside in {len(self.backdrop)}" * bool(self.backdrop)
+        if weak := len(self.weak_links):
+            note += f", {weak} weak link{'s' * (weak > 1)}"
         return f"<Assembly: groups of {sizes} scans, unplaced {self.unplaced}{note}>"
 
     def _repr_html_(self) -> str:
@@ -171,9 +199,11 @@ class Assembly:
             for number, group in enumerate(self.groups, 1)
         ]
         left = [(i, name_of(self._scans[i]), self.reasons[i]) for i in self.unplaced]
+        weak = [(f"{link.source}–{link.target}", why_weak(link)) for link in self.weak_links]
         return card(
             f"Assembly of {len(self._scans)} scans"
             + ", without their backdrop" * bool(self.backdrop),
             groups and table(("Group", "Scans", "Worst residual"), groups),
+            weak and table(("Weak link", "Why"), weak),
             left and table(("Left out", "File", "Why"), left),
         )

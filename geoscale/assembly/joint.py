@@ -1,9 +1,10 @@
 """Robust multi-view ICP: all the poses of a group, refined together."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import coo_array, diags_array
+from scipy.sparse import coo_array, csc_array, diags_array
 from scipy.sparse.linalg import spsolve
 
 from geoscale._types import Floats, Integers
@@ -16,9 +17,9 @@ from geoscale.alignment.icp.step import (
     moments,
     update,
 )
-from geoscale.alignment.pairing import FINE_LEVEL
 from geoscale.alignment.texture_search import holding_photometry
 from geoscale.assembly.layout import Poses, balls, shared_areas, size_in_group
+from geoscale.assembly.weighting import agreed_moments, weighted_moments
 from geoscale.assembly.workers import Task, Workers
 from geoscale.features.described import Features
 from geoscale.surface.transforms import inverted
@@ -28,14 +29,19 @@ class _Round(NamedTuple):
     level: int | None  #: of the cells that are fitted; None for the points themselves
     sample_points: int
     reaches: Floats  #: one for each step, in the smaller scan's size
+    cell_moments: Callable[..., float] = moments  #: what is summed, if cells are fitted
 
 
 #: The first round brings together scans that no link joins, and that have drifted apart.
 _ROUNDS = (
     _Round(6, 300, 1 / np.geomspace(15, 60, 5)),
-    _Round(None, 700, 1 / np.geomspace(70, 150, 2)),
+    _Round(None, 700, 1 / np.geomspace(70, 150, 5)),
     _Round(None, 2500, 1 / np.geomspace(100, 300, 4)),
 )
+#: A round that takes no step, but measures how firmly the overlaps hold the poses.
+_STIFFNESS = _Round(6, 300, np.array([1 / 60]), agreed_moments)
+#: Another, for the scans' disagreement. Its reach is wide, or it would cut off their smooth errors.
+_DISAGREEMENT = _Round(None, 700, np.array([1 / 25]))
 #: The reach never falls below this many times a pair's residual, so noisy pairs keep their hold.
 _REACH = 2.5
 #: A scan is fitted to those that it shares this much with, and to this many of them at most.
@@ -57,9 +63,22 @@ class _Batch(NamedTuple):
     photometries: list[Photometry | None]
 
 
+class Overlaps(NamedTuple):
+    """The overlapping pairs of a refined group, in its frame and units."""
+
+    pairs: Integers  #: (2, k) the places of their sources and targets in the group
+    #: (k, 6, 6), or 7 with scale: their `moments`, divided by the number of the source's points
+    stiffnesses: Floats
+    shares: Floats  #: (k,) of the source that lies on the target
+    residuals: Floats  #: (k,) RMS heights
+    pivot: Floats
+    lever: float
+
+
 class Refined(NamedTuple):
     poses: Poses
     residuals: dict[int, float]  #: each scan's RMS distance from its partners, in the group's units
+    overlaps: Overlaps
 
 
 def refine_jointly(features: list[Features], poses: Poses, scale: bool, run: Workers) -> Refined:
@@ -85,7 +104,9 @@ def refine_jointly(features: list[Features], poses: Poses, scale: bool, run: Wor
         for each in (sums[:, HEIGHT, HEIGHT], weights)
     )
     each_scan = np.sqrt(squares / np.maximum(totals, 1e-300)).tolist()
-    return Refined(dict(zip(poses, stacked, strict=True)), dict(zip(poses, each_scan, strict=True)))
+    refined = dict(zip(poses, stacked, strict=True))
+    overlaps = _overlaps(members, stacked, pairs, limits, pivot, lever, held, scale, run)
+    return Refined(refined, dict(zip(poses, each_scan, strict=True)), overlaps)
 
 
 def pivot_and_lever(features: list[Features], poses: Poses) -> tuple[Floats, float]:
@@ -109,6 +130,30 @@ def take_step(
     ):
         turn, growth = motion[:3] / lever, 1 + motion[GROWTH] / lever
         update(pose, tuple(turn), tuple(motion[3:6]), growth, tuple(pivot))
+
+
+def _overlaps(
+    members: list[Features],
+    poses: Floats,
+    pairs: Integers,
+    sizes: Floats,
+    pivot: Floats,
+    lever: float,
+    held: _Held,
+    scale: bool,
+    run: Workers,
+) -> Overlaps:
+    """Measure some pairs, whose smaller scans have `sizes`, without moving them."""
+    (stiffnesses, touching), (sums, weights) = (
+        _moments(members, poses, pairs, step, step.reaches * sizes, pivot, lever, held, run)
+        for step in (_STIFFNESS, _DISAGREEMENT)
+    )
+    # A pair without contacts has the reach for its residual; the term fades as they add up.
+    squares = sums[:, HEIGHT, HEIGHT] + (_DISAGREEMENT.reaches * sizes) ** 2 / (weights + 1)
+    residuals = np.sqrt(squares / (weights + 1))
+    free, count = GROWTH + scale, _STIFFNESS.sample_points
+    stiffnesses = stiffnesses[:, :free, :free] / count
+    return Overlaps(pairs, stiffnesses, touching / count, residuals, pivot, lever)
 
 
 def _partners(features: list[Features], poses: Poses) -> Integers:
@@ -177,30 +222,42 @@ def _moments(
 
 
 def _moments_onto(batch: _Batch, target: Features, *sources: Features) -> tuple[Floats, Floats]:
-    level, count, _ = batch.step
-    index = target.original_index(FINE_LEVEL) if level is None else target.index(level)
+    level, count, _, cell_moments = batch.step
     sums, weights = np.empty((len(sources), 8, 8)), np.empty(len(sources))
     pivot = tuple(batch.pivot)
     for k, source in enumerate(sources):
-        points = (
-            source.original_points(count) if level is None else source.sample_points(level, count)
-        )
         arguments = batch.reaches[k], pivot, batch.lever, sums[k]
-        weights[k] = moments(batch.poses[k], points, index, *arguments)
+        if level is None:
+            weights[k] = weighted_moments(batch.poses[k], source, target, count, *arguments)
+        else:
+            points = source.sample_points(level, count)
+            weights[k] = cell_moments(batch.poses[k], points, target.index(level), *arguments)
         if photometry := batch.photometries[k]:
             add_photometric_moments(batch.poses[k], photometry, *arguments)
     return sums, weights
 
 
+def normal_matrix(count: int, pairs: Integers, blocks: Floats) -> csc_array:
+    """Of `count` poses, from each pair's block for its source's motion less its target's."""
+    free = blocks.shape[1]
+    places = _places(pairs, free)
+    signed = np.kron([[[1, -1], [-1, 1]]], blocks)
+    rows, cols = np.broadcast_arrays(places[:, :, None], places[:, None, :])
+    entries = signed.ravel(), (rows.ravel(), cols.ravel())
+    return coo_array(entries, shape=(count * free,) * 2).tocsc()
+
+
+def _places(pairs: Integers, free: int) -> Integers:
+    """(k, 2 free): the unknowns of each pair's source, and then of its target."""
+    return np.hstack([free * side[:, None] + np.arange(free) for side in pairs])
+
+
 def _solve(count: int, pairs: Integers, sums: Floats, weights: Floats, scale: bool) -> Floats:
     """(count − 1, 7) motions. A pair's heights change with its source's less its target's."""
     free = GROWTH + scale
-    places = np.hstack([free * side[:, None] + np.arange(free) for side in pairs])
-    blocks = np.kron([[[1, -1], [-1, 1]]], sums[:, :free, :free])
-    rows, cols = np.broadcast_arrays(places[:, :, None], places[:, None, :])
-    system = coo_array((blocks.ravel(), (rows.ravel(), cols.ravel())), shape=(count * free,) * 2)
+    system = normal_matrix(count, pairs, sums[:, :free, :free])
     pulls = np.bincount(
-        places.ravel(), np.kron([1, -1], sums[:, :free, HEIGHT]).ravel(), count * free
+        _places(pairs, free).ravel(), np.kron([1, -1], sums[:, :free, HEIGHT]).ravel(), count * free
     )
     damping = DAMPING * np.bincount(pairs[0], weights, count).repeat(free) / _MOST_PARTNERS + 1e-3
     motions = np.zeros((count - 1, GROWTH + 1))

@@ -62,6 +62,13 @@ class Link:
     rivals : tuple
         The other poses that the pair alone does not rule out, each with `.transform`, `.overlap`
         and `.support`.
+    uncertainty : float or None
+        For a link that is used, the RMS error to be expected of the source's points against the
+        target, in the group's units: from how firmly all the overlaps hold them, and `residual`.
+    is_bridge : bool
+        Whether the link is used and lies in no loop, so that no other link checks it.
+    weak : bool
+        Whether the link is used, but its uncertainty is too great for the size of its scans.
     """
 
     source: int
@@ -75,6 +82,9 @@ class Link:
     rivals: tuple[Rival, ...] = ()
     #: Whether one of the scans, whose side was a guess, was turned inside out to fit.
     is_inside_out: bool = False
+    uncertainty: float | None = None
+    is_bridge: bool = False
+    weak: bool = False
 
     def __repr__(self) -> str:
         outcome = self.reason or f"overlap {self.overlap:.0%}"

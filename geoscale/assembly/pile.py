@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor
-from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
@@ -18,8 +17,9 @@ from geoscale.assembly.links import Link
 from geoscale.assembly.pair_selection import EFFORTS, PairSelection
 from geoscale.assembly.pose_graph import PoseGraph
 from geoscale.assembly.preparation import prepared
-from geoscale.assembly.relaxation import loops_of, residual
+from geoscale.assembly.relaxation import loops_of
 from geoscale.assembly.resemblance import resemblance
+from geoscale.assembly.uncertainty import assess
 from geoscale.assembly.workers import workers
 from geoscale.errors import InputError
 from geoscale.features.described import Features, Matchable
@@ -94,21 +94,24 @@ def assemble(
     with workers(features, executor, journal) as run:
         _link(PairSelection(graph, likeness, run, scale, progress), rough)
         progress("refining all poses together")
-        groups = [
-            Group(
-                *refine_jointly(graph.features, poses, scale, run),
-                [graph.features[index] for index in poses],
-                [subjects[index] for index in poses],
-            )
+        refined = [
+            refine_jointly(graph.features, poses, scale, run)
             for poses in sorted(graph.groups, key=len, reverse=True)
             if len(poses) > 1
         ]
-    poses = {index: pose for group in groups for index, pose in group.poses.items()}
-    links = [
-        link if link.reason else replace(link, residual=residual(features, poses, link))
-        for link in graph.links
-    ]
-    loops = loops_of(features, poses, [link for link in links if not link.reason])
+    poses = {index: pose for each in refined for index, pose in each.poses.items()}
+    tried = graph.links
+    used = [link for link in tried if not link.reason]
+    loops = loops_of(features, poses, used)
+    groups, assessed = [], dict[Link, Link]()
+    for each in refined:
+        own = [link for link in used if link.source in each.poses]
+        uncertainties, measured = assess(features, each, own, loops)
+        assessed.update(zip(own, measured, strict=True))
+        members = [graph.features[index] for index in each.poses]
+        own_scans = [subjects[index] for index in each.poses]
+        groups.append(Group(each.poses, each.residuals, members, own_scans, uncertainties))
+    links = [assessed.get(link, link) for link in tried]
     alone = [index for index in range(len(pile)) if index not in poses]
     reasons = {index: _why_alone(features, links, index, scale) for index in alone}
     reasons |= {index: reasons[index] + _SET_ASIDE for index in alone if index in backdrop}

@@ -33,7 +33,10 @@ RESULTS = (
 )
 #: The groups in assembly.png. The report has them all.
 _MOST_PICTURED = 6
-_OF_LINKS = "source", "target", "overlap", "support", "reason", "residual", "settled_by"
+_OF_LINKS = (
+    *("source", "target", "overlap", "support", "reason", "residual", "settled_by"),
+    *("uncertainty", "is_bridge", "weak"),
+)
 
 
 def assemble(
@@ -138,6 +141,8 @@ def conclude(
     spacing: float | None = None,
 ) -> None:
     """Write and print an assembly, and exit with 1 if no two scans fit."""
+    from geoscale.assembly.groups import why_weak
+
     names = [scan.name or "" for scan in scans]
     summary = [result.backdrop_note] if result.backdrop_note else []
     for number, group in enumerate(result.groups, 1):
@@ -146,6 +151,11 @@ def conclude(
         if loops := [loop for loop in result.loops if loop.scans[0] in group.poses]:
             worst = max(loop.misclosure for loop in loops)
             summary.append(f"  loops closed: {len(loops)}; the worst misclosure was {worst:.3g}")
+        summary += [
+            f"  weak link {link.source}–{link.target}: {why_weak(link)}"
+            for link in result.weak_links
+            if link.source in group.poses
+        ]
     summary += [f"left out: {i} {names[i]}: {result.reasons[i]}" for i in result.unplaced]
     facts = {
         "format": "geoscale assembly",
@@ -153,7 +163,12 @@ def conclude(
         "scans": names,
         "groups": [
             [
-                {"scan": i, "pose": pose.tolist(), "residual": group.residuals[i]}
+                {
+                    "scan": i,
+                    "pose": pose.tolist(),
+                    "residual": group.residuals[i],
+                    "uncertainty": group.uncertainties[i]._asdict(),
+                }
                 for i, pose in group.poses.items()
             ]
             for group in result.groups

@@ -7,7 +7,7 @@ import math
 from matplotlib.colors import to_hex
 
 from geoscale._html import Markup, markup, table
-from geoscale.assembly.groups import Assembly, Group, name_of
+from geoscale.assembly.groups import Assembly, Group, name_of, uncertainty_text, why_weak
 from geoscale.assembly.links import Link
 from geoscale.assembly.relaxation import Loop
 from geoscale.plot.assembly import draw_groups, scan_color
@@ -31,18 +31,24 @@ def report_of(assembly: Assembly) -> str:
     ]
     if assembly.backdrop_note:
         parts.append(f"<p>{assembly.backdrop_note}</p>")
+    if weak := assembly.weak_links:
+        rows = [(names[link.source], names[link.target], why_weak(link)) for link in weak]
+        parts += ["<h2>Weak links</h2>", table(("Scan", "Scan", "Why"), rows, None)]
     for number, group in enumerate(assembly.groups, 1):
         links = [link for link in assembly.links if not link.reason and link.source in group.poses]
         most = MOST_POINTS * len(group.poses) // (len(names) - len(unplaced))
         picture = base64.b64encode(png_of(draw_groups(scans, {"from the front": group}))).decode()
-        rows = [(_label(i), names[i], f"{group.residuals[i]:.3g}") for i in group.poses]
+        scan_rows = [
+            (_label(i), names[i], f"{group.residuals[i]:.3g}", uncertainty_text(group, i))
+            for i in group.poses
+        ]
         parts += [
             f"<h2>Group {number}: {len(group.poses)} scans</h2>",
             view_of(group_scene(group, most)),
             f'<img alt="The scans, each in its colour" src="data:image/png;base64,{picture}">',
             '<div class="beside">',
             _graph(group, links, names),
-            table(("Scan", "File", "Residual"), rows, None),
+            table(("Scan", "File", "Residual", "Uncertainty"), scan_rows, None),
             "</div>",
             *_misfits(links, [loop for loop in assembly.loops if loop.scans[0] in group.poses]),
         ]
@@ -63,6 +69,7 @@ def _misfits(links: list[Link], loops: list[Loop]) -> list[str]:
             f"{each.source}–{each.target}",
             f"{each.overlap:.0%}",
             f"{each.residual:.3g}",
+            f"{each.uncertainty:.2g}" + " (weak)" * each.weak,
             each.settled_by,
         )
         for each in sorted(links, key=lambda link: -(link.residual or 0.0))
@@ -78,7 +85,7 @@ def _misfits(links: list[Link], loops: list[Loop]) -> list[str]:
     parts = [
         f"<details><summary>Links: {len(links)}, with residuals of up to {link_rows[0][2]}"
         "</summary>",
-        table(("Scans", "Overlap", "Residual", "Settled by"), link_rows, None),
+        table(("Scans", "Overlap", "Residual", "Uncertainty", "Settled by"), link_rows, None),
         "</details>",
     ]
     if loops:
@@ -108,8 +115,9 @@ def _graph(group: Group, links: list[Link], names: list[str]) -> str:
         a, b = places[link.source], places[link.target]
         ends = f'x1="{a.real:.0f}" y1="{a.imag:.0f}" x2="{b.real:.0f}" y2="{b.imag:.0f}"'
         note = f"<title>{link.source} and {link.target} overlap by {link.overlap:.0%}</title>"
+        stroke = 'stroke="#c22" stroke-dasharray="6 4"' if link.weak else 'stroke="#aaa"'
         lines.append(
-            f'<line {ends} stroke="#aaa" stroke-width="{1 + 5 * link.overlap:.1f}">{note}</line>'
+            f'<line {ends} {stroke} stroke-width="{1 + 5 * link.overlap:.1f}">{note}</line>'
         )
         if len(order) <= _MOST_LABELLED:
             labels.append(
@@ -126,8 +134,9 @@ def _graph(group: Group, links: list[Link], names: list[str]) -> str:
     return (
         '<figure><svg viewBox="-220 -220 440 440" role="img" aria-label="Graph of links">'
         f"{''.join(lines + labels)}</svg><figcaption>The links that were used; thicker ones "
-        "overlap more. Residuals are RMS distances from the overlapping scans, in the units of "
-        "the group's first scan.</figcaption></figure>"
+        "overlap more, and dashed red ones are weak. Residuals are RMS distances from the "
+        "overlapping scans, and uncertainties are standard deviations of position and rotation "
+        "against the group's first scan, in its units.</figcaption></figure>"
     )
 
 
