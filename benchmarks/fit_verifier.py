@@ -73,7 +73,8 @@ def _entry(network: Network) -> dict:
 
 def write(fitted: Verifier, path: Path) -> None:
     entries = fitted._asdict() | {
-        "surfaces": list(map(_entry, fitted.surfaces)),
+        "scans": list(map(_entry, fitted.scans)),
+        "models": list(map(_entry, fitted.models)),
         "plans": list(map(_entry, fitted.plans)),
         "comparator": _entry(fitted.comparator),
     }

@@ -13,18 +13,20 @@ Loss = Callable[[Floats], tuple[float, Floats]]
 
 _ITERATIONS = 300
 #: The penalties on the squares of the input weights, the output weights and the offsets.
-_DECAYS = 3.0, 0.2, 0.03
+_DECAYS = np.array([3.0, 0.2, 0.03])
 
 
-def fit(values: Floats, signs: dict[str, int], loss: Loss, units: int, networks: int) -> Network:
+def fit(
+    values: Floats, signs: dict[str, int], loss: Loss, units: int, networks: int, decay: float = 1.0
+) -> Network:
     """The mean of several networks, which is one network with all their hidden units.
 
     A measurement's sign says whether more of it may only raise the output, may only lower it, or
-    may do either.
+    may do either. `decay` multiplies the usual penalties.
     """
     means, spreads = values.mean(axis=0), values.std(axis=0) + 1e-3
     inputs, ordered = ((values - means) / spreads).astype(np.float32), np.array([*signs.values()])
-    fits = [_fit_one(inputs, ordered, loss, units, seed) for seed in range(networks)]
+    fits = [_fit_one(inputs, ordered, loss, units, seed, decay) for seed in range(networks)]
     weights, offsets, outputs, direct, bias = zip(*fits, strict=True)
     stacked = np.vstack(weights), np.concatenate(offsets), np.concatenate(outputs) / networks
     direct, bias = np.mean(direct, axis=0), float(np.mean(bias))
@@ -38,11 +40,13 @@ def linear(weights: dict[str, float], bias: float) -> Network:
     return Network(list(weights), *standard, np.empty((0, count)), none, none, direct, bias)
 
 
-def _fit_one(inputs: Floats, signs: Integers, loss: Loss, units: int, seed: int) -> list[Floats]:
+def _fit_one(
+    inputs: Floats, signs: Integers, loss: Loss, units: int, seed: int, decay: float
+) -> list[Floats]:
     """The weights, offsets, outputs, direct weights and bias of one network."""
     count = len(signs)
     sizes = units * count, units, units, count, 1
-    decays = np.repeat([_DECAYS[0], _DECAYS[2], _DECAYS[1], _DECAYS[0], 0], sizes)
+    decays = decay * np.repeat([_DECAYS[0], _DECAYS[2], _DECAYS[1], _DECAYS[0], 0], sizes)
 
     def split(parameters: Floats) -> list[Floats]:
         weights, *others = np.split(parameters, np.cumsum(sizes)[:-1])

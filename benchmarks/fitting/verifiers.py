@@ -17,15 +17,19 @@ def _signs(rising: str, falling: str, either: str) -> dict[str, int]:
     return {name: sign for names, sign in groups for name in names.split()}
 
 
-SURFACES = _signs(
+_SURFACES = _signs(
     """inliers informative off_three_planes off_all_planes stiffness second_stiffness
     third_stiffness firmness blocking relief fine_detail middling_detail coarse_detail
-    detail_agreement shared_borders border_agreement sensors brightness_matches hue_matches
-    texture_agreement alone filled edges closeness depth_relief normal_relief""",
+    detail_agreement shared_borders border_agreement""",
     """gap misfit strain loose hovering crossing violations inner_violations mutual_violations
-    overrun missing sunk unknown_scale area_ratio pierced outliers spill""",
-    """extent roughness smooth_error viewpoints of_model plain whole coarseness
-    pair_at_unknown_scale""",
+    unknown_scale area_ratio""",
+    "extent roughness smooth_error viewpoints",
+)
+SCANS = _SURFACES | _signs("brightness_matches hue_matches texture_agreement", "", "")
+MODELS = _SURFACES | _signs(
+    "sensors alone filled edges closeness depth_relief normal_relief",
+    "overrun missing sunk pierced outliers spill",
+    "of_model plain coarseness pair_at_unknown_scale",
 )
 PLANS = _signs(
     "wall_area wall_share walls past_two_walls past_three_walls across",
@@ -33,7 +37,8 @@ PLANS = _signs(
     "sensors",
 )
 #: What the networks that tell a contradiction see.
-_SURFACE_CONFLICTS = "misfit loose hovering violations roughness whole alone pierced"
+_SCAN_CONFLICTS = "misfit loose hovering violations roughness"
+_MODEL_CONFLICTS = _SCAN_CONFLICTS + " alone pierced"
 _PLAN_CONFLICTS = "wall_share behind lacking askew"
 #: The share of right poses that they may call contradicted.
 _CONTRADICTED = 0.02
@@ -41,7 +46,8 @@ _CONTRADICTED = 0.02
 #: The first verifier, with which the examples for the second are collected. It need only put good
 #: poses before bad ones.
 FIRST = Verifier(
-    Networks(*[linear({"informative": 2, "detail_agreement": 2, "violations": -1}, -22)] * 2),
+    *[Networks(*[linear({"informative": 2, "detail_agreement": 2, "violations": -1}, -22)] * 2)]
+    * 2,
     Networks(*[linear({"wall_share": 2, "behind": -1, "lacking": -1}, -6)] * 2),
     linear(dict(zip(CONTRASTS, (0, 1, 0, 0), strict=True)), 0),
     0.0,
@@ -49,25 +55,28 @@ FIRST = Verifier(
 
 #: So many networks, each of so many hidden units, are fitted from different starts and averaged.
 _NETWORKS, _UNITS = 6, 12
+#: The comparator has few weights and many clear examples, so it needs only this share of the decay.
+_COMPARATOR_DECAY = 0.2
 #: The slope on the decoys' level. The held-out loss is least near this.
 _PER_DECOY_LEVEL = 0.4
 #: A pair's loss is that of choosing among its hypotheses. Each also counts this much on its own,
 #: so that a wrong pose has low odds even where the right one is not found.
-_ALONE = 0.1
+_ALONE = 0.05
+#: The same for a model, whose rivals are often refuted, so that each must stand alone.
+_ALONE_ON_MODELS = 0.2
 #: The share of answers that may be false, or right by luck, and that no pose can explain.
 _MISLABELLED = 0.002
 #: In a scene there are many more wrong hypotheses than right ones, and each counts this much.
-_WRONG_IN_SCENE = 0.18
-#: The weight of each kind of example, if not 1. Over a third of the pairs have no right pose, which
-#: is far more than users bring, so they count for less. So do tunnels and corridors, which sliding
-#: refuses. The few real depth cameras count for more, and so do look-alikes in sharp scans.
+_WRONG_IN_SCENE = 0.4
+#: The weight of each kind of example, if not 1. Unrelated scans are far more common here than in
+#: use, so they count for less. So do mirror images, which decoys refuse, and tunnels and corridors,
+#: which sliding refuses. The few real depth cameras count for more, and so do look-alikes.
 _WEIGHTS = (
-    dict.fromkeys(["unrelated", "other cut-out things"], 0.3)
-    | dict.fromkeys(["other rooms", "other stations", "look-alikes"], 1.0)
-    | dict.fromkeys(["mirrored field", "mirrored range images", "mirrored bare range images"], 0.15)
-    | {"corridors": 0.2, "tunnels": 0.2, "gridded range images": 2.0, "real scenes": 3.0}
-    | {"printed parts": 4.0, "printed scenes": 4.0, "stones": 4.0, "plain shapes": 4.0}
-    | {"known objects": 2.0, "cut-out things": 2.0}
+    dict.fromkeys(["mirrored field", "mirrored range images", "mirrored bare range images"], 0.1)
+    | {"unrelated": 0.4, "corridors": 0.2, "tunnels": 0.3, "gridded range images": 2.0}
+    | {"printed parts": 4.0, "printed scenes": 4.0, "real scenes": 3.0, "known objects": 2.0}
+    | {"cut-out things": 2.0, "other cut-out things": 1.5, "virtual tables": 2.0}
+    | {"look-alikes": 2.0, "stretched range images": 2.0, "stones": 4.0, "plain shapes": 4.0}
 )
 #: Their wrong poses fit as well as the right one, so only the comparator learns from them.
 _REPEATING = {
@@ -84,7 +93,7 @@ _OTHER_PART = 0.15
 _ON_MODELS = "parts", "parts from all round", "close-ups"
 #: Beside the right pose of a whole model, a wrong one counts so much. Most are refuted on the
 #: points where the two differ, which are too few to show in the measurements.
-_UNREFUTED = 0.05
+_UNREFUTED = 0.1
 
 
 class Rows(NamedTuple):
@@ -107,18 +116,23 @@ def _weight(example: dict) -> float:
     return weight * (_OTHER_PART if kind in _ON_MODELS and least > 3 else 1.0)
 
 
-def rows_of(examples: list[dict], signs: dict[str, int]) -> Rows:
+def _kind_of(measurements: dict[str, float]) -> str:
+    """The field of `Verifier` that judges them."""
+    return {None: "plans", 0: "scans", 1: "models"}[measurements.get("whole")]
+
+
+def rows_of(examples: list[dict], kind: str, signs: dict[str, int]) -> Rows:
     """Hypotheses that are neither right nor wrong, but near, are left out."""
     rows = []
     for number, example in enumerate(examples):
         found, errors = example["measurements"], example["errors"]
-        if not found or not signs.keys() <= found[0].keys() or example["kind"] in _REPEATING:
+        if not found or example["kind"] in _REPEATING:
             continue
         weight, searched = _weight(example), example["searched"] or [False] * len(found)
         for own, error, is_searched in zip(found, errors, searched, strict=True):
             in_scene = own.get("of_model", 0) > 0
             is_rival = own.get("whole") and not in_scene and error > 1 >= min(errors)
-            if not 1 < error <= 3:
+            if _kind_of(own) == kind and not 1 < error <= 3:
                 values, share = [own[name] for name in signs], _UNREFUTED if is_rival else 1.0
                 rows.append((values, error <= 1, number, weight, share, in_scene, is_searched))
     return Rows(*map(np.array, zip(*rows, strict=True)))
@@ -168,10 +182,9 @@ class ChoiceLoss:
 
 
 def _networks(
-    examples: list[dict], signs: dict[str, int], conflicts: str, units: int, networks: int
+    rows: Rows, signs: dict[str, int], conflicts: str, alone: float, units: int, networks: int
 ) -> Networks:
-    rows = rows_of(examples, signs)
-    right = fit(rows.values, signs, ChoiceLoss(rows, _ALONE, _PER_DECOY_LEVEL), units, networks)
+    right = fit(rows.values, signs, ChoiceLoss(rows, alone, _PER_DECOY_LEVEL), units, networks)
     # The second is fitted on pairs, with its bias set so that nearly all right poses agree.
     signs = {name: signs[name] for name in conflicts.split()}
     pairs = Rows(*(each[~rows.in_scene] for each in rows))
@@ -181,18 +194,19 @@ def _networks(
     return Networks(right, agreeing._replace(bias=agreeing.bias - least))
 
 
-def leads(duels: list[dict], networks: list[Network]) -> Floats:
+def leads(duels: list[dict], networks: dict[str, Networks]) -> Floats:
     """By how much the verifier alone puts the right pose of each duel ahead: not at all if tied."""
     found = []
     for duel in duels:
-        network = next(each for each in networks if duel["right"].keys() >= set(each.names))
-        right, wrong = network.on(duel["right"]), network.on(duel["wrong"])
+        right, wrong = (
+            networks[_kind_of(each)].right.on(each) for each in (duel["right"], duel["wrong"])
+        )
         is_tied = duel["is_symmetry"] or min(right, wrong) > TRUSTED_LOG_ODDS
         found.append(0.0 if is_tied else right - wrong)
     return np.array(found)
 
 
-def _comparator(examples: list[dict], networks: list[Network]) -> Network:
+def _comparator(examples: list[dict], networks: dict[str, Networks]) -> Network:
     """It learns what the verifier's lead leaves to be said."""
     duels = [duel for example in examples for duel in example["duels"]]
     ahead = leads(duels, networks)
@@ -203,11 +217,19 @@ def _comparator(examples: list[dict], networks: list[Network]) -> Network:
         return float(np.logaddexp(0, -log_odds).sum()), slopes
 
     values = np.reshape([duel["contrasts"] for duel in duels], (-1, len(CONTRASTS)))
-    return fit(values, dict(zip(CONTRASTS, (1, 1, 0, 0), strict=True)), loss, 3, 3)
+    return fit(
+        values, dict(zip(CONTRASTS, (1, 1, 0, 0), strict=True)), loss, 3, 3, _COMPARATOR_DECAY
+    )
 
 
 def fit_verifier(examples: list[dict], networks: int = _NETWORKS) -> Verifier:
-    surfaces = _networks(examples, SURFACES, _SURFACE_CONFLICTS, _UNITS, networks)
-    plans = _networks(examples, PLANS, _PLAN_CONFLICTS, _UNITS // 3, networks)
-    comparator = _comparator(examples, [surfaces.right, plans.right])
-    return Verifier(surfaces, plans, comparator, _PER_DECOY_LEVEL)
+    kinds = {
+        "scans": (SCANS, _SCAN_CONFLICTS, _ALONE, _UNITS),
+        "models": (MODELS, _MODEL_CONFLICTS, _ALONE_ON_MODELS, _UNITS),
+        "plans": (PLANS, _PLAN_CONFLICTS, _ALONE, _UNITS // 3),
+    }
+    fitted = {
+        kind: _networks(rows_of(examples, kind, signs), signs, *settings, networks)
+        for kind, (signs, *settings) in kinds.items()
+    }
+    return Verifier(*fitted.values(), _comparator(examples, fitted), _PER_DECOY_LEVEL)

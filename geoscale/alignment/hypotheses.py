@@ -14,7 +14,7 @@ from geoscale.surface.transforms import mirrors
 
 
 def verified(evidence: Evidence) -> Hypothesis[Evidence]:
-    log_odds = verifier.fitted().surfaces.right.on(evidence.measurements)
+    log_odds = verifier.fitted().of_surfaces(evidence.measurements).right.on(evidence.measurements)
     return Hypothesis(evidence, log_odds, evidence.free_motions, is_decoy=mirrors(evidence.pose))
 
 
@@ -22,7 +22,8 @@ def is_contradicted(hypothesis: Hypothesis[Evidence]) -> bool:
     """Whether the scans conflict under it, as opposed to merely proving too little."""
     if hypothesis.support >= 1:
         return False
-    return verifier.fitted().surfaces.agreeing.on(hypothesis.evidence.measurements) < 0
+    measurements = hypothesis.evidence.measurements
+    return verifier.fitted().of_surfaces(measurements).agreeing.on(measurements) < 0
 
 
 def hypotheses_at(pairing: Pairing, poses: Floats) -> list[Hypothesis[Evidence]]:

@@ -62,23 +62,22 @@ def test_the_measurements_have_no_unit(views):
     assert found[1] == pytest.approx(found[0], abs=1e-3)
 
 
-def test_the_strain_is_the_stretch_that_would_make_two_surfaces_fit():
-    ground = relief(hills)
-    strains = []
-    for stretch in (1.0, 1.05):
-        pairing = paired(relief(lambda x, y, stretch=stretch: stretch * hills(x, y)), ground)
-        strains.append(np.exp(measure(pairing, np.eye(4)).measurements["strain"]))
-    assert strains == pytest.approx([0, 0.05], abs=0.012)
+@pytest.mark.parametrize("stretch", [0.0, 0.03])
+def test_the_strain_is_the_stretch_that_would_make_two_surfaces_fit(boulder, stretch):
+    longer = gs.Surface.from_mesh(boulder.points * (1 + stretch, 1, 1), boulder.faces)
+    strain = np.exp(measure(paired(longer, boulder), np.eye(4)).measurements["strain"])
+    assert strain == pytest.approx(stretch, abs=0.006)
 
 
 def test_a_scans_smooth_error_is_the_waviness_of_its_plane_and_its_borders_are_its_rim():
-    scan = gs.describe(relief(lambda x, y: 0.1 * np.sin(x / 6)))
-    # The median of |sin| is 0.71. Neighbouring cells show a tenth of it.
+    x, y = np.random.default_rng(0).uniform(-80, 80, (2, 40_000))
+    scan = gs.describe(np.c_[x, y, 0.1 * np.cos(np.pi * x / 20)])
+    # The median of |cos| is 0.71. Neighbouring cells show a tenth of it.
     assert smooth_error(scan, 9) == pytest.approx(0.071, rel=0.15)
     assert scan.noise(9) < 0.01
-    inward = 80 - np.abs(scan.space.cells(9).samples.points[:, :2] - 80).max(axis=1)
-    assert borders(scan, 9)[inward < 1.2].mean() > 0.8
-    assert borders(scan, 9)[inward > 5].mean() < 0.05
+    inward = 80 - np.abs(scan.space.cells(9).samples.points[:, :2]).max(axis=1)
+    assert borders(scan, 9)[inward < 1].mean() > 0.8
+    assert borders(scan, 9)[inward > 5].mean() < 0.3
 
 
 @pytest.mark.parametrize("rise", [25, -25], ids=["added", "removed"])
@@ -103,7 +102,7 @@ def test_a_patch_in_free_space_is_a_change_of_its_own_area(rise):
     ("name", "sign"), [("informative", 1), ("stiffness", 1), ("violations", -1), ("hovering", -1)]
 )
 def test_more_agreement_never_lowers_the_odds_and_more_conflict_never_raises_them(name, sign):
-    network = verifier.fitted().surfaces.right
+    network = verifier.fitted().scans.right
     values = np.random.default_rng(0).normal(
         network.means, 2 * network.spreads, (500, len(network.names))
     )

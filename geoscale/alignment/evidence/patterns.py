@@ -20,22 +20,21 @@ _AS_WELL = 0.55
 
 
 def marks_of_patterns(rivals: Sequence[Evidence]) -> list[Marks]:
-    """On the smaller surface's patches.
+    """On the smaller surface's patches. A pose conflicts wherever a rival has a match of its own.
 
-    A patch conflicts only if a rival matches it, and both sides of that match conflict. A picture
-    on wallpaper does so. A shadow in one scan does not, nor does a patch outside the overlap.
+    It would take a second copy of that part of the pattern, which is seen not to repeat.
     """
     compared = [compare_patches(each.pairing, each.pose) for each in rivals]
     matches = [_CELLS_PER_SUPPORT * match_support(each.matches) for each in compared]
-    marks = []
-    for evidence, own, agreeing in zip(rivals, compared, matches, strict=True):
-        lost = [
-            weights * _broken_shares(theirs, own)
-            for other, theirs, weights in zip(rivals, compared, matches, strict=True)
-            if other.pairing == evidence.pairing
-        ]
-        marks.append(Marks(agreeing, np.max(lost, axis=0), evidence.pairing))
-    return marks
+    sides = [[k for k, other in enumerate(rivals) if other.pairing == e.pairing] for e in rivals]
+    own = [
+        matches[k] * _own_shares(compared[k], [compared[j] for j in side if j != k])
+        for k, side in enumerate(sides)
+    ]
+    return [
+        Marks(matches[k], np.max([own[j] * (j != k) for j in side], axis=0), rivals[k].pairing)
+        for k, side in enumerate(sides)
+    ]
 
 
 def repeats_of_pattern(rivals: Sequence[Evidence]) -> Booleans:
@@ -44,15 +43,20 @@ def repeats_of_pattern(rivals: Sequence[Evidence]) -> Booleans:
     return (agreements > _AS_WELL * agreements[0]) | [each.is_held_by_texture for each in rivals]
 
 
-def _broken_shares(matched: Patches, other: Patches) -> Floats:
-    """For each patch, the share of its cells whose two sides both conflict under another pose."""
-    count = max(each.theirs.max(initial=0) for each in (matched, other)) + 1
-    agreement = other.agreement[other.ours]
-    placed = np.isfinite(agreement)
-    counts = np.bincount(other.theirs[placed], minlength=count)
-    sums = np.bincount(other.theirs[placed], agreement[placed], count)
-    theirs = sums / np.where(counts > PATCH / 4, counts, np.nan)
-    is_broken = other.agreement[matched.ours] < CONFLICTING
-    is_broken &= theirs[matched.theirs] < _MOSTLY_CONFLICTING
-    sizes = np.bincount(matched.ours, minlength=len(matched.matches))
-    return np.bincount(matched.ours, is_broken, len(sizes)) / np.maximum(sizes, 1)
+def _own_shares(patches: Patches, others: list[Patches]) -> Floats:
+    """Of each patch, the share whose two sides both conflict under all others that place them.
+
+    A picture on wallpaper does so. A shadow in one scan does not, nor does the part of a pattern
+    that the other poses happen to leave outside the overlap.
+    """
+    ours = np.full(len(patches.agreement), np.nan)
+    theirs = np.full(max(each.theirs.max(initial=0) for each in (patches, *others)) + 1, np.nan)
+    for each in others:
+        placed = np.isfinite(agreement := each.agreement[each.ours])
+        counts = np.bincount(each.theirs[placed], minlength=len(theirs))
+        sums = np.bincount(each.theirs[placed], agreement[placed], len(theirs))
+        ours = np.fmax(ours, each.agreement)
+        theirs = np.fmax(theirs, sums / np.where(counts > PATCH / 4, counts, np.nan))
+    is_own = (ours[patches.ours] < CONFLICTING) & (theirs[patches.theirs] < _MOSTLY_CONFLICTING)
+    sizes = np.bincount(patches.ours, minlength=len(ours))
+    return np.bincount(patches.ours, is_own, len(ours)) / np.maximum(sizes, 1)

@@ -50,7 +50,9 @@ class PairTable(NamedTuple):
 
 
 def from_point_pairs(pairing: Pairing, *, references: int, most: int) -> Floats:
-    """The best `most` poses that so many of the scan's points vote for."""
+    """The best `most` poses that so many of the scan's points vote for; none without a model."""
+    if pairing.model is None:  # as when it is turned inside out
+        return np.empty((0, 4, 4))
     level = voting_level(pairing)
     searched = ~Background.of(pairing.scan).cells(level, pairing.whole.width * pairing.model_scale)
     return pairing.scan_from_model(voted_poses(pairing, searched, references)[:most])

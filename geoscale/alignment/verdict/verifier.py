@@ -60,21 +60,24 @@ class Networks(NamedTuple):
 
 
 class Verifier(NamedTuple):
-    surfaces: Networks  #: for two scans, or a scan and a model
+    scans: Networks  #: for two scans
+    models: Networks  #: for a scan and a whole model
     plans: Networks  #: for a scan in a floor plan
     comparator: Network  #: how badly a pose conflicts beside a rival
     #: The log-odds that a pose loses for each that the wrong poses of its search gain.
     per_decoy_level: float
 
+    def of_surfaces(self, measurements: Mapping[str, float]) -> Networks:
+        return self.models if measurements["whole"] else self.scans
+
     @classmethod
     def read(cls, path: Path) -> "Verifier":
         entries = json.loads(path.read_bytes())
-        surfaces, plans = (
-            Networks(*map(Network.from_json, entries[kind])) for kind in cls._fields[:2]
+        scans, models, plans = (
+            Networks(*map(Network.from_json, entries[kind])) for kind in cls._fields[:3]
         )
-        return cls(
-            surfaces, plans, Network.from_json(entries["comparator"]), entries["per_decoy_level"]
-        )
+        comparator = Network.from_json(entries["comparator"])
+        return cls(scans, models, plans, comparator, entries["per_decoy_level"])
 
 
 @cache
