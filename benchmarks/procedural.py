@@ -392,6 +392,45 @@ def other_stations(random: Generator) -> Case:
     return Case(*_stations(random, 0.0), has_answer=False)
 
 
+def _cupboards(random: Generator, half: Floats, count: int) -> list[gs.Surface]:
+    """Plain boxes, most of them along the walls' directions."""
+    boxes = []
+    for _ in range(count):
+        sides, at = random.uniform((0.4, 0.4, 0.5), (1.3, 1.3, 2.0)), random.uniform(-half, half)
+        if random.random() < 0.5:
+            axis = random.integers(2)
+            at[axis] = np.sign(at[axis]) * (half[axis] - sides[axis] / 2)
+        boxes.append(
+            box(sides, (*at, sides[2] / 2), random.uniform(0, 3) * (random.random() < 0.2))
+        )
+    return boxes
+
+
+def _among_cupboards(random: Generator, kept: int, changed: int) -> list[gs.Surface]:
+    half = random.uniform(2, 3.5, 2)
+    fixed = [box((*(2 * half), 2.7), (0, 0, 1.35)), *_cupboards(random, half, kept)]
+    quieter, side, scans = random.choice([1, 4, 30]), random.uniform(-0.7, 0.7, 2), []
+    for end in (side, -side):
+        things = fixed + _cupboards(random, half, changed)
+        place = np.array([*(half * end), random.uniform(1.3, 1.7)])
+        # A tripod that would stand in a cupboard is put on top of it.
+        for low, high in ((t.points.min(axis=0), t.points.max(axis=0)) for t in things[1:]):
+            if (np.abs(place - (low + high) / 2) < (high - low) / 2 + 0.2).all():
+                place[2] = high[2] + 0.3
+        scans.append(panorama(merged(things), place, random, quieter))
+    return scans
+
+
+def store_rooms(random: Generator) -> Case:
+    """Opposite stations among a few cupboards, of which one may have come and one gone."""
+    return Case(*_among_cupboards(random, random.integers(3, 8), int(random.random() < 0.7)))
+
+
+def other_store_rooms(random: Generator) -> Case:
+    """The same walls, with other cupboards."""
+    return Case(*_among_cupboards(random, 0, random.integers(3, 8)), has_answer=False)
+
+
 KINDS: dict[str, Callable[[Generator], Case]] = {
     "objects": objects,
     "look-alikes": look_alikes,
@@ -409,4 +448,6 @@ KINDS: dict[str, Callable[[Generator], Case]] = {
     "earthworks": earthworks,
     "stations": stations,
     "other stations": other_stations,
+    "store rooms": store_rooms,
+    "other store rooms": other_store_rooms,
 }

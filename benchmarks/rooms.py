@@ -169,7 +169,7 @@ def _virtual(kind: str, seed: int) -> list[Outcome]:
 
     made = case(kind, seed)
     # In a corridor the true pose is still the true one, though nothing could show it.
-    is_other = kind in ("look-alikes", "other rooms", "other stations")
+    is_other = kind == "look-alikes" or kind.startswith("other")
     error = (lambda pose: np.inf) if is_other else made.error
     return [outcome(made.read(form), error, made.scale) for form in FORMS]
 

@@ -75,12 +75,15 @@ def sweeps(
     return scans
 
 
-def panorama(mesh: gs.Surface, place: Floats, random: Generator) -> gs.Surface:
-    """A laser station's range image, with 1–5 mm of noise."""
+def panorama(
+    mesh: gs.Surface, place: Floats, random: Generator, quieter: float = 1.0
+) -> gs.Surface:
+    """A laser station's range image, with 1–5 mm of noise over `quieter`."""
     up, around = np.radians(np.mgrid[-60:89:0.9, 0:360:0.9])
     rays = np.dstack([np.cos(up) * np.cos(around), np.cos(up) * np.sin(around), np.sin(up)])
     pose = from_parts(Rotation.from_euler("z", random.uniform(0, 7)).as_matrix(), place)
-    ranges = _cast(mesh, pose, rays, 0.0) + random.normal(0, random.uniform(1e-3, 5e-3), up.shape)
+    noise = random.uniform(1e-3, 5e-3) / quieter
+    ranges = _cast(mesh, pose, rays, 0.0) + random.normal(0, noise, up.shape)
     return replace(gs.Surface.from_grid(rays * ranges[..., None], sensor=(0, 0, 0)), pose=pose)
 
 

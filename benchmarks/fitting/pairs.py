@@ -41,6 +41,8 @@ _PROCEDURAL = {
     "flanges with an extra hole": 24,
     "near symmetries": 45,
     "repeats": 24,
+    "store rooms": 90,
+    "other store rooms": 60,
 }
 #: The same for painted scenes.
 _PAINTED = {

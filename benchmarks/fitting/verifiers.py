@@ -70,12 +70,14 @@ _MISLABELLED = 0.002
 _WRONG_IN_SCENE = 0.4
 #: The weight of each kind of example, if not 1. Unrelated scans are far more common here than in
 #: use, so they count for less. So do mirror images, which decoys refuse, and tunnels and corridors,
-#: which sliding refuses. The few real depth cameras count for more, and so do look-alikes.
+#: which sliding refuses, and refurnished rooms, whose turns tie.
+#: The few real depth cameras count for more, and so do look-alikes.
 _WEIGHTS = (
     dict.fromkeys(["mirrored field", "mirrored range images", "mirrored bare range images"], 0.1)
     | {"unrelated": 0.4, "corridors": 0.2, "tunnels": 0.3, "gridded range images": 2.0}
     | {"printed parts": 4.0, "printed scenes": 4.0, "real scenes": 3.0, "known objects": 2.0}
     | {"cut-out things": 2.0, "other cut-out things": 1.5, "virtual tables": 2.0}
+    | {"store rooms": 2.0, "other store rooms": 0.3, "other stations": 0.4}
     | {"look-alikes": 2.0, "stretched range images": 2.0, "stones": 4.0, "plain shapes": 4.0}
 )
 #: Their wrong poses fit as well as the right one, so only the comparator learns from them.
@@ -94,6 +96,8 @@ _ON_MODELS = "parts", "parts from all round", "close-ups"
 #: Beside the right pose of a whole model, a wrong one counts so much. Most are refuted on the
 #: points where the two differ, which are too few to show in the measurements.
 _UNREFUTED = 0.1
+#: The same holds for a whole room, whose walls fit after a half turn too.
+_WHOLE_ROOMS = "stations", "store rooms"
 
 
 class Rows(NamedTuple):
@@ -131,7 +135,8 @@ def rows_of(examples: list[dict], kind: str, signs: dict[str, int]) -> Rows:
         weight, searched = _weight(example), example["searched"] or [False] * len(found)
         for own, error, is_searched in zip(found, errors, searched, strict=True):
             in_scene = own.get("of_model", 0) > 0
-            is_rival = own.get("whole") and not in_scene and error > 1 >= min(errors)
+            is_whole = own.get("whole") or example["kind"] in _WHOLE_ROOMS
+            is_rival = is_whole and not in_scene and error > 1 >= min(errors)
             if _kind_of(own) == kind and not 1 < error <= 3:
                 values, share = [own[name] for name in signs], _UNREFUTED if is_rival else 1.0
                 rows.append((values, error <= 1, number, weight, share, in_scene, is_searched))

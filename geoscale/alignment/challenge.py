@@ -53,7 +53,7 @@ def challenged(ranking: Ranking[Evidence]) -> Ranking[Evidence]:
     if kind is MODELS:
         # A mesh that is turned inside out is no model, and no rival to one that fits.
         on_models = (each for each in found if kind_of(each.evidence.pairing) is MODELS)
-        return challenged_on_models(on_models, chance)
+        return challenged_on_models(on_models, chance, least_support=0.0)
     best = found[0].evidence
     decoys = []
     if not is_worth_it or is_refutable(marks_of(best.pairing, best.pose)):
@@ -62,11 +62,16 @@ def challenged(ranking: Ranking[Evidence]) -> Ranking[Evidence]:
 
 
 def challenged_on_models(
-    hypotheses: Iterable[Hypothesis[Evidence]], chance: float = 0.0
+    hypotheses: Iterable[Hypothesis[Evidence]],
+    chance: float = 0.0,
+    least_support: float = WORTH_A_CHALLENGE,
 ) -> Ranking[Evidence]:
-    """The same for poses that explain one part of a scan. They may be of different models."""
+    """The same for poses that explain one part of a scan. They may be of different models.
+
+    Decoys are sought if the best pose has the `least_support`.
+    """
     ranked = settled_on_models(hypotheses, chance)
-    if ranked and decide(ranked[:1], chance=chance).best.support >= WORTH_A_CHALLENGE:
+    if ranked and decide(ranked[:1], chance=chance).best.support >= least_support:
         best = ranked[0].evidence
         if is_refutable(marks_on_models([best])[0]):
             ranked += map(_settled, hypotheses_at(best.pairing, mirrored_model_poses(best)))

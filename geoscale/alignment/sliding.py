@@ -16,10 +16,10 @@ from geoscale.alignment.evidence.residuals import marks_on_models
 from geoscale.alignment.hypotheses import hypotheses_at, verified
 from geoscale.alignment.icp.schedules import fit_closely
 from geoscale.alignment.icp.step import icp
-from geoscale.alignment.pairing import Pairing
 from geoscale.alignment.poses import are_equal, screw
-from geoscale.alignment.verdict.comparator import refutes
+from geoscale.alignment.verdict.comparator import margin
 from geoscale.alignment.verdict.decision import Kind, decide
+from geoscale.alignment.verdict.verifier import TRUSTED_LOG_ODDS
 
 #: A motion with this stiffness, which normals that vary by 11° give, needs no trial.
 _FIRM = 0.035
@@ -58,30 +58,37 @@ def free_motions_on_model(evidence: Evidence) -> Floats:
 
 
 def _slides(evidence: Evidence, motion: Floats) -> bool:
-    """Whether the surfaces fit as well after a slide one way or the other."""
+    """Whether the surfaces fit as well after a slide one way or the other.
+
+    A slide that adds conflicts, but too few to be refuted, is tried again from twice as far.
+    """
+    for way in (motion, -motion):
+        resistance = _resistance(evidence, way)
+        if 0 < resistance <= TRUSTED_LOG_ODDS:
+            resistance = _resistance(evidence, 2 * way)
+        if resistance <= TRUSTED_LOG_ODDS:
+            return True
+    return False
+
+
+def _resistance(evidence: Evidence, motion: Floats) -> float:
+    """The margin of a pose over the one that it slides to; ∞ if that one leaves wider gaps."""
     pairing, shape, level = evidence.pairing, evidence.shape, evidence.pairing.fine_level
-    steps = _DISTANCE * pairing.unit * np.array([motion, -motion])
     points = pairing.small.informative_points(level, _POINTS)
     index = pairing.large.index(pairing.large_level(level))
-    starts = screw(steps, shape.pivot, shape.lever) @ evidence.pose
-    slid = icp(starts, points, index, _REACHES * pairing.unit, None, _DAMPING)
-    gaps = np.abs(
-        pairing.forward(np.concatenate([evidence.pose[None], slid]), points, level).heights
+    start = screw(_DISTANCE * pairing.unit * motion[None], shape.pivot, shape.lever) @ evidence.pose
+    poses = np.array(
+        [evidence.pose, icp(start, points, index, _REACHES * pairing.unit, None, _DAMPING)[0]]
     )
-    own, *others = (np.median(each[each < 3]) if (each < 3).any() else np.inf for each in gaps)
-    as_close = slid[np.less(others, _WIDER * own + _SLACK)]
+    gaps = np.abs(pairing.forward(poses, points, level).heights)
+    own, slid = (np.median(each[each < 3]) if (each < 3).any() else np.inf for each in gaps)
+    if slid >= _WIDER * own + _SLACK:
+        return np.inf
     # Most slides are resisted on the usual cells, which saves making the finest.
     for cells in (pairing, replace(pairing, wanted_level=FINEST_LEVEL)):
-        as_close = _unresisted(cells, evidence.pose, as_close)
-    return len(as_close) > 0
-
-
-def _unresisted(pairing: Pairing, pose: Floats, slid: Floats) -> Floats:
-    """Those of some slid poses that the unmoved one does not refute."""
-    if not len(slid):
-        return slid
-    unmoved, *others = (marks_of(pairing, each) for each in (pose, *slid))
-    return slid[[not refutes(unmoved, each) for each in others]]
+        if (found := margin(*(marks_of(cells, each) for each in poses))) > TRUSTED_LOG_ODDS:
+            break
+    return found
 
 
 def _model_slides(evidence: Evidence, motion: Floats) -> bool:

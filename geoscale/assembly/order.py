@@ -3,6 +3,9 @@
 A turntable, a vehicle or a hand moves about alike from one scan to the next. Where a symmetric
 shape leaves several poses open, one that many neighbouring pairs share is the true one. A shuffled
 pile has no such run, and so gains and loses nothing.
+
+A walk is less even, but its steps are short. A pose that is as short as the sure steps is likelier
+than its two scans alone can show.
 """
 
 from dataclasses import replace
@@ -15,9 +18,10 @@ from geoscale.alignment.evidence.marks import Marks, pooled
 from geoscale.alignment.hypotheses import is_contradicted
 from geoscale.alignment.poses import SAME, displacement
 from geoscale.alignment.verdict.comparator import is_refutable, refutes
-from geoscale.alignment.verdict.verifier import support
+from geoscale.alignment.verdict.decision import Hypothesis, decide
+from geoscale.alignment.verdict.verifier import log_odds_at, support
 from geoscale.assembly.layout import Poses, shows_object
-from geoscale.assembly.links import SOLID_OVERLAP, Link, Rival, is_of_object, poses_of
+from geoscale.assembly.links import SOLID_OVERLAP, Link, Rival, is_of_object, is_vouched, poses_of
 from geoscale.assembly.trials import Trial, Trials
 from geoscale.surface.transforms import inverted
 
@@ -29,6 +33,8 @@ _ALIKE = 1 / 3
 _EVEN = 0.02
 #: The least support of a step, since the order adds to it.
 _LEAST_SUPPORT = support(0.0)
+#: A walk's step is at most this many times as long as its median one.
+_LONGEST = 3.0
 #: The most runs through one pair that are compared, and the most scans of each that are checked.
 _MOST_RUNS, _CHECKED = 6, 24
 
@@ -49,14 +55,47 @@ def settled_by_order(trials: Trials, links: list[Link]) -> dict[Link, Link]:
         runs = _runs_through(trials, chain, scan)
         judged.update(*runs)
         for first, pose in _best(trials, runs).items():
-            own = replace(chain[first], transform=pose.transform, overlap=pose.overlap)
             is_same = chain[first].transform is not None and trials.agree(
                 first, poses_of(chain[first])[0].transform, pose.transform
             )
             others = [each for each in poses_of(chain[first])[is_same:] if each is not pose]
-            own = replace(own, support=pose.support, reason=None, rivals=tuple(others))
-            settled[chain[first]] = replace(own, settled_by="order")
+            settled[chain[first]] = _settled(chain[first], pose, others)
     return settled
+
+
+def settled_by_pace(trials: Trials, links: list[Link]) -> dict[Link, Link]:
+    """For the links between neighbouring scans of a walk that are likely as its steps, the same."""
+    chain = [each for each in links if each.target == each.source + 1 and poses_of(each)]
+    chain = [
+        each for each in chain if not is_vouched(each) and not is_of_object(trials.features, each)
+    ]
+    sure = [each for each in chain if each.transform is not None]
+    if len(sure) < _FEWEST_STEPS:
+        return {}
+
+    def length(link: Link, pose: Rival) -> float:
+        return _length(trials, link.source, pose.transform)
+
+    longest = _LONGEST * np.median([length(each, poses_of(each)[0]) for each in sure])
+    # The sure links' rivals are decoys, and show how often a wrong pose is that short.
+    decoys = [length(each, pose) < longest for each in sure for pose in each.rivals]
+    gain = np.log((len(decoys) + 1) / (sum(decoys) + 1))
+    # Most neighbours overlap, where the verifier allows for many pairs that do not.
+    chance = min(np.log((len(chain) - len(sure) + 1) / len(sure)), 0.0)
+    settled = {}
+    for link in chain:
+        poses = poses_of(link)
+        odds = [log_odds_at(each.support) + gain * (length(link, each) < longest) for each in poses]
+        odds = [odds[0] if each.is_tied else own for each, own in zip(poses, odds, strict=True)]
+        ranking = decide(map(Hypothesis, poses, odds), chance=chance)
+        if ranking.is_trusted and length(link, best := ranking.best.evidence) < longest:
+            settled[link] = _settled(link, best, [each for each in poses if each is not best])
+    return settled
+
+
+def _settled(link: Link, pose: Rival, others: list[Rival]) -> Link:
+    own = replace(link, transform=pose.transform, overlap=pose.overlap, support=pose.support)
+    return replace(own, reason=None, rivals=tuple(others), settled_by="order")
 
 
 def _needs_no_order(trials: Trials, link: Link) -> bool:

@@ -14,7 +14,7 @@ from geoscale._types import Floats, Progress
 from geoscale.assembly.layout import Poses, is_whole_object, mean_normals, separations, shared_areas
 from geoscale.assembly.links import Job
 from geoscale.assembly.merging import link_merged, surroundings
-from geoscale.assembly.order import settled_by_order
+from geoscale.assembly.order import settled_by_order, settled_by_pace
 from geoscale.assembly.pose_graph import PoseGraph
 from geoscale.assembly.resemblance import closeness
 from geoscale.assembly.workers import Workers
@@ -81,9 +81,10 @@ class PairSelection:
         self._search([(i, i + 1) for i in probes.tolist()])
         if 2 * sum(link.support >= 1 for link in self.graph.tried[-len(probes) :]) >= len(probes):
             self._search([(i, i + 1) for i in firsts.tolist()])
-            searched = [link for link in self.graph.tried if link.settled_by != "initial"]
-            if settled := settled_by_order(self.graph.trials, searched):
-                self.graph.grow(list(settled.values()), replaced=list(settled))
+            for settle in (settled_by_order, settled_by_pace):
+                searched = [link for link in self.graph.tried if link.settled_by != "initial"]
+                if settled := settle(self.graph.trials, searched):
+                    self.graph.grow(list(settled.values()), replaced=list(settled))
 
     def link_likeliest(self) -> None:
         """Try each scan with the few that it resembles most."""

@@ -184,6 +184,6 @@ def _has_met_its_rivals(best: Hypothesis[_Tried], standard: Standard) -> bool:
     That pose is a decoy: it shows how well the shape fits itself falsely. Chance is halfway to it.
     """
     option = best.evidence.placement
-    decoy = log_odds_at(poses_of(option.link)[0].support) - TRUSTED_LOG_ODDS
+    decoy = max(log_odds_at(poses_of(option.link)[0].support) - TRUSTED_LOG_ODDS, 0.0)
     is_clear = decide([best], chance=decoy / 2 - standard.chance).is_trusted
     return option.pose.support >= WORTH_A_CHALLENGE and is_clear

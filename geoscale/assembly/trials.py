@@ -40,6 +40,8 @@ _MOSTLY = 0.5
 #: Conflicts are sought on cells that are this many times the pair's median gap wide, or wider, so
 #: that a sensor's distortion is not taken for a difference.
 _CELL_PER_GAP = 6.0
+#: A predicted pose had no search to flatter it, so it is evidence from these log-odds upward.
+_BY_CHANCE = -2.0
 #: Overlaps within this share of a scan's size are the same surface. So many points stand for one.
 _SAME_SURFACE, _SHARED_POINTS = 0.1, 200
 
@@ -166,9 +168,9 @@ class Trials:
             points = trial.shared_points(poses[source], poses[target])
             if not len(counted):
                 log_odds = trial.hypothesis.log_odds
-            elif trial.hypothesis.log_odds > 0:
+            elif (above := trial.hypothesis.log_odds - _BY_CHANCE) > 0:
                 gaps = KDTree(counted).query(points, distance_upper_bound=width)[0]
-                log_odds += trial.hypothesis.log_odds * float(np.isinf(gaps).mean())
+                log_odds += above * float(np.isinf(gaps).mean())
             counted = np.vstack([counted, points])
         return log_odds
 

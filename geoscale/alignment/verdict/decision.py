@@ -146,7 +146,6 @@ def decide(
     confidences /= 1 + best.is_free * np.exp(_ELSEWHERE) * confidences[winner]
 
     is_refuted = margins[winner] > TRUSTED_LOG_ODDS
-    is_tied &= ~is_refuted
     others = [
         replace(
             ordered[k],
@@ -186,7 +185,9 @@ def _compared(
         marks = kind.marks([ordered[k].evidence for k in chosen])
         margins[np.ix_(chosen, chosen)] = comparator.margins(marks)
         agreements = np.array([each.agreeing.sum() for each in marks])
-        is_tied[chosen] &= is_symmetry[chosen] | (agreements > _SLIVER * agreements[0])
+        is_tied[chosen] &= agreements >= _SLIVER * agreements[0]
     # Poses beyond the most that are compared would never be refuted, so they keep their own odds.
     is_tied &= np.isin(np.arange(count), chosen)
-    return is_symmetry, is_tied, margins
+    # So does a pose that is refuted: it does not fit after all.
+    is_tied &= margins[is_tied].max(axis=0) <= TRUSTED_LOG_ODDS
+    return is_symmetry & is_tied, is_tied, margins
