@@ -3,14 +3,18 @@
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 import numpy as np
+import typer
 
 import geoscale as gs
+from benchmarks.folds import left_out
 from benchmarks.part_scans import diagonal
+from benchmarks.rooms import mapped
 from benchmarks.scenes import Instance, bop_models
+from benchmarks.tables import print_table
 from geoscale._types import Floats
 from geoscale.alignment.models.whole import Whole
 from geoscale.surface.transforms import apply, from_parts, inverted
@@ -32,6 +36,11 @@ def models_of(folder: Path) -> dict[str, gs.Surface]:
 @cache
 def described(model: gs.Surface) -> gs.Features:
     return gs.describe(model)
+
+
+@lru_cache(1)
+def library_of(folder: Path) -> gs.Library:
+    return gs.Library(models_of(folder))
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,3 +85,30 @@ def frames(data: Path) -> Iterator[Frame]:
         ]
         unposed = {f"obj_{each:06}" for each in json.loads((scene / "present.json").read_bytes())}
         yield Frame(path, camera, instances, unposed)
+
+
+def _recognised(frame: Frame) -> list[int]:
+    """How many things are there, how many are found, and how many detections are false."""
+    with left_out(frame.camera):
+        found = gs.recognize(frame.read(), library_of(frame.folder))
+    hits, false = np.zeros(len(frame.instances), bool), 0
+    for each in found:
+        errors = np.array(frame.errors(each.name, each.transform))
+        hits |= errors <= 1
+        if errors.min() > 2 and each.name not in frame.unposed:
+            print(f"False in {frame.folder.name} {frame.path.parents[1].name}: {each}", flush=True)
+            false += 1
+    return [len(hits), int(hits.sum()), false]
+
+
+def main(data: Path, workers: int = 1) -> None:
+    """Each frame against all the models of its set, judged by a verifier without its camera."""
+    everything = list(frames(data))
+    counts = np.array(mapped(_recognised, everything, workers))
+    cameras = np.array([each.camera for each in everything])
+    rows = [[name, *counts[cameras == name].sum(axis=0)] for name in np.unique(cameras)]
+    print_table(["Camera", "There", "Found", "False"], [*rows, ["all", *counts.sum(axis=0)]])
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -241,13 +241,8 @@ def _cut_out(frame: known_objects.Frame, number: int, is_own: bool) -> Example:
     return _real_part(kind, frame.camera, model, cut, instance.pose, error)
 
 
-@lru_cache(1)
-def _known_library(folder: Path) -> gs.Library:
-    return gs.Library(known_objects.models_of(folder))
-
-
 def _known_scene(frame: known_objects.Frame) -> Example:
-    found, errors = _in_scene(frame.read(), _known_library(frame.folder)), []
+    found, errors = _in_scene(frame.read(), known_objects.library_of(frame.folder)), []
     for each in found:
         name = each.pairing.source.name
         error = _of_three(min(frame.errors(name, each.pose)))

@@ -56,7 +56,7 @@ FIRST = Verifier(
 #: So many networks, each of so many hidden units, are fitted from different starts and averaged.
 _NETWORKS, _UNITS = 6, 12
 #: The comparator has few weights and many clear examples, so it needs only this share of the decay.
-_COMPARATOR_DECAY = 0.2
+_COMPARATOR_DECAY = 0.1
 #: The slope on the decoys' level. The held-out loss is least near this.
 _PER_DECOY_LEVEL = 0.4
 #: A pair's loss is that of choosing among its hypotheses. Each also counts this much on its own,
@@ -215,15 +215,23 @@ def _comparator(examples: list[dict], networks: dict[str, Networks]) -> Network:
     """It learns what the verifier's lead leaves to be said."""
     duels = [duel for example in examples for duel in example["duels"]]
     ahead = leads(duels, networks)
+    weights = np.array(
+        [_WEIGHTS.get(each["kind"], 1.0) for each in examples for _ in each["duels"]]
+    )
 
     def loss(scores: Floats) -> tuple[float, Floats]:
         log_odds = ahead + scores[1::2] - scores[::2]
-        slopes = np.outer(expit(-log_odds), (1, -1)).ravel()
-        return float(np.logaddexp(0, -log_odds).sum()), slopes
+        slopes = np.outer(weights * expit(-log_odds), (1, -1)).ravel()
+        return float(weights @ np.logaddexp(0, -log_odds)), slopes
 
     values = np.reshape([duel["contrasts"] for duel in duels], (-1, len(CONTRASTS)))
     return fit(
-        values, dict(zip(CONTRASTS, (1, 1, 0, 0), strict=True)), loss, 3, 3, _COMPARATOR_DECAY
+        values,
+        dict(zip(CONTRASTS, (1, 1, 0, 0), strict=True)),
+        loss,
+        3,
+        2 * _NETWORKS,
+        _COMPARATOR_DECAY,
     )
 
 

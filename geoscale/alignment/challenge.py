@@ -42,11 +42,11 @@ def kind_of(pairing: Pairing) -> Kind[Evidence]:
     return SCANS if pairing.model is None else MODELS
 
 
-def challenged(ranking: Ranking[Evidence]) -> Ranking[Evidence]:
+def challenged(ranking: Ranking[Evidence], chance: float = 0.0) -> Ranking[Evidence]:
     """The decision on a search's poses, after seeking the best one's rivals and decoys."""
     if not ranking.hypotheses:
         return ranking
-    chance = chance_among([each.log_odds for each in ranking.hypotheses if not each.is_free])
+    chance += chance_among([each.log_odds for each in ranking.hypotheses if not each.is_free])
     is_worth_it = decide([ranking.best], chance=chance).best.support >= WORTH_A_CHALLENGE
     kind = kind_of(ranking.best.evidence.pairing)
     found = (with_rivals(ranking) if is_worth_it else ranking).hypotheses

@@ -129,15 +129,13 @@ def try_link(job: Job, source: Features, target: Features) -> Link:
     if not ranking.hypotheses:
         return Link(job.source, job.target, None, 0.0, 0.0, why_refused(ranking))
     best = ranking.best.evidence
-    # A mirror image fits in no pose, whatever other scans may say.
-    open_poses = () if ranking.decoy else ranking.hypotheses[is_accepted:]
-    rivals = [_rival(each) for each in open_poses if _is_open(each)]
+    rivals = [_rival(each) for each in ranking.hypotheses[is_accepted:] if _is_open(each)]
     return Link(
         job.source,
         job.target,
         best.transform if is_accepted else None,
         best.overlap,
-        ranking.best.support,
+        0.0 if ranking.best.refuted else ranking.best.support,
         reason=None if is_accepted else why_refused(ranking),
         settled_by=("pair" if job.initial is None else "initial") if is_accepted else None,
         rivals=tuple(rivals[:_MOST_RIVALS]),

@@ -86,7 +86,10 @@ def settled_by_pace(trials: Trials, links: list[Link]) -> dict[Link, Link]:
     for link in chain:
         poses = poses_of(link)
         odds = [log_odds_at(each.support) + gain * (length(link, each) < longest) for each in poses]
-        odds = [odds[0] if each.is_tied else own for each, own in zip(poses, odds, strict=True)]
+        odds = [
+            odds[0] if each.is_tied and each.support >= 1 else own
+            for each, own in zip(poses, odds, strict=True)
+        ]
         ranking = decide(map(Hypothesis, poses, odds), chance=chance)
         if ranking.is_trusted and length(link, best := ranking.best.evidence) < longest:
             settled[link] = _settled(link, best, [each for each in poses if each is not best])

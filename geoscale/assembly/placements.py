@@ -8,7 +8,13 @@ import numpy as np
 from geoscale._types import Booleans
 from geoscale.alignment.challenge import WORTH_A_CHALLENGE
 from geoscale.alignment.verdict.comparator import is_refutable
-from geoscale.alignment.verdict.decision import Hypothesis, Kind, decide, least_contender
+from geoscale.alignment.verdict.decision import (
+    CONCEIVABLE,
+    Hypothesis,
+    Kind,
+    decide,
+    least_contender,
+)
 from geoscale.alignment.verdict.verifier import TRUSTED_LOG_ODDS, log_odds_at
 from geoscale.assembly.layout import Poses, shows_object
 from geoscale.assembly.links import SOLID_OVERLAP, Link, Rival, is_vouched, poses_of
@@ -97,17 +103,23 @@ def weigh(trials: Trials, options: list[Placement], theirs: Poses, standard: Sta
             refuted[key_of(option.link, option.pose)] = objection
         elif is_vouched(option.link):
             return Verdict(option, None, refuted, [])
-        elif np.isfinite(log_odds := _log_odds(option, testimony)):
+        else:
             if not standing:
                 least, ties = least_contender(_own_log_odds(option)), _ties(trials, option, options)
+            # What no scan objects to stays conceivable, as a pose that is free to move does.
+            log_odds = max(_log_odds(option, testimony), CONCEIVABLE + standard.chance + 0.1)
             standing.append(Hypothesis(_Tried(option, testimony), log_odds))
 
     def symmetries(rivals: Sequence[_Tried]) -> Booleans:
         # What one side of a symmetric object shares with the other may be far more than what it
-        # shares with its true neighbour, so there the odds say little.
+        # shares with its true neighbour, so there the odds say little. Nor do they rule out a
+        # larger overlap that is free to move.
         first = rivals[0].placement
-        ties = _ties(trials, first, options) if _is_of_object(trials, first, theirs) else []
-        return np.array([_is_among(trials, each.placement, ties) for each in rivals])
+        if not _is_of_object(trials, first, theirs):
+            return np.zeros(len(rivals), bool)
+        ties, overlaps = _ties(trials, first, options), [e.testimony.marks.overlap for e in rivals]
+        is_tied = [_is_among(trials, each.placement, ties) for each in rivals]
+        return np.greater(overlaps, overlaps[0]) | is_tied
 
     kind = Kind[_Tried](lambda rivals: [each.testimony.marks for each in rivals], symmetries)
     ranking = decide(standing, kind, chance=standard.chance)
@@ -179,11 +191,13 @@ def _log_odds(option: Placement, testimony: Testimony) -> float:
 
 
 def _has_met_its_rivals(best: Hypothesis[_Tried], standard: Standard) -> bool:
-    """Whether its pair's search sought them, and it stands out from a better pose that is false.
+    """Whether its pair's search sought them, and it stands above the pair's other poses.
 
-    That pose is a decoy: it shows how well the shape fits itself falsely. Chance is halfway to it.
+    Those are false if this one is right. So they are decoys, and show how well the shape can fit
+    itself falsely.
     """
     option = best.evidence.placement
-    decoy = max(log_odds_at(poses_of(option.link)[0].support) - TRUSTED_LOG_ODDS, 0.0)
-    is_clear = decide([best], chance=decoy / 2 - standard.chance).is_trusted
+    others = [each for each in poses_of(option.link) if each.transform is not option.pose.transform]
+    decoy = log_odds_at(max([1.0, *(each.support for each in others)])) - TRUSTED_LOG_ODDS
+    is_clear = decide([best], chance=decoy - standard.chance).is_trusted
     return option.pose.support >= WORTH_A_CHALLENGE and is_clear

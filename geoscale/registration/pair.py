@@ -60,17 +60,26 @@ def register(
     progress("describing the scans")
     pairing = paired(source, target, factor, scale)
     rough = None if initial is None else checked_pose(initial, "initial", pairing)
-    return placed_or(lambda: _searched(pairing, rough, progress), pairing, rough)
+    return registered(pairing, rough, progress)
 
 
-def _searched(pairing: Pairing, rough: Floats | None, progress: Progress) -> Registration:
+def registered(
+    pairing: Pairing, rough: Floats | None, progress: Progress, chance: float = 0.0
+) -> Registration:
+    """`chance` is as in `decide`, for a caller who knows more of the scans than `register` does."""
+    return placed_or(lambda: _searched(pairing, rough, progress, chance), pairing, rough)
+
+
+def _searched(
+    pairing: Pairing, rough: Floats | None, progress: Progress, chance: float
+) -> Registration:
     ranking = Ranking[Evidence]()
     if rough is not None:
         progress("trying the initial pose")
         ranking = ranked_near(pairing, rough)
     last_fits = LastFits()
     if not ranking.is_trusted:
-        ranking = ranked_anywhere(pairing, progress=progress, meanwhile=last_fits)
+        ranking = ranked_anywhere(pairing, progress=progress, meanwhile=last_fits, chance=chance)
     if not ranking.is_trusted:
         return refused(why_refused(ranking) + units_advice(pairing), ranking)
     progress("refining")

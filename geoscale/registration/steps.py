@@ -114,14 +114,15 @@ def ranked_anywhere(
     rounds: int | None = None,
     progress: Progress = lambda step: None,
     meanwhile: Meanwhile | None = None,
+    chance: float = 0.0,
 ) -> Ranking[Evidence]:
     """The poses that a search finds, after the best has met its rivals."""
     found = search_poses(pairing, rounds=rounds, progress=progress)
     progress("looking for rivals")
     if not found.is_trusted:
-        return searched_by_texture(pairing, challenged(found))
+        return searched_by_texture(pairing, challenged(found, chance))
     best = found.best.evidence
-    ranking = _beside(partial(challenged, found), meanwhile, best.pairing, best.pose)
+    ranking = _beside(partial(challenged, found, chance), meanwhile, best.pairing, best.pose)
     return searched_by_texture(pairing, ranking)
 
 

@@ -19,6 +19,13 @@ class Marks(NamedTuple):
     conflicting: Floats
     #: Equal for the marks of two poses if they are on the same points, in the same order.
     points: Hashable = None
+    #: Of the agreement, the share in the largest of the parts that were pooled.
+    largest_share: float = 1.0
+
+    @property
+    def overlap(self) -> float:
+        """The weight that agrees, in the one pair of surfaces that has the most."""
+        return self.largest_share * float(self.agreeing.sum())
 
     @property
     def conflicting_share(self) -> float:
@@ -35,4 +42,5 @@ def pooled(parts: list[Marks]) -> Marks:
     """The sums over several sets of points, which no other pose is marked on."""
     agreeing = sum(each.agreeing.sum() for each in parts)
     conflicting = sum(each.conflicting.sum() for each in parts)
-    return Marks(np.array([agreeing], float), np.array([conflicting], float), object())
+    largest = max((each.overlap / agreeing for each in parts if agreeing), default=1.0)
+    return Marks(np.array([agreeing], float), np.array([conflicting], float), object(), largest)

@@ -52,7 +52,7 @@ class Hypothesis(Generic[Known]):
     free_motions: Floats = field(default_factory=lambda: np.empty((0, 6)))
     is_decoy: bool = False  #: whether it could be no answer, as a pose that mirrors is none
     confidence: float = 0.0
-    refuted: bool = False  #: by the best pose, on the points where the two differ
+    refuted: bool = False  #: by the best pose or a decoy, on the points where the two differ
     tied: bool = False  #: with the best pose, which it could not be told from
 
     @property
@@ -145,7 +145,9 @@ def decide(
         best = replace(best, free_motions=kind.free_motions(best.evidence))
     confidences /= 1 + best.is_free * np.exp(_ELSEWHERE) * confidences[winner]
 
-    is_refuted = margins[winner] > TRUSTED_LOG_ODDS
+    # A decoy is rare, so that it takes a wider margin for one to refute a pose.
+    by_decoys = margins[is_decoy].max(axis=0, initial=0.0) - DECOY_RARITY
+    is_refuted = np.maximum(margins[winner], by_decoys) > TRUSTED_LOG_ODDS
     others = [
         replace(
             ordered[k],
@@ -158,7 +160,9 @@ def decide(
         if k != winner
     ]
     others.sort(key=lambda each: -each.confidence)
-    best = replace(best, confidence=float(confidences[winner]), refuted=False, tied=False)
+    best = replace(
+        best, confidence=float(confidences[winner]), refuted=bool(is_refuted[winner]), tied=False
+    )
     fits = is_decoy & (odds > TRUSTED_LOG_ODDS) & (best.confidence < TRUSTED)
     fits &= (margins[:, winner] > TRUSTED_LOG_ODDS) | (odds - DECOY_RARITY > alone[winner])
     return Ranking((best, *others), ordered[fits.argmax()] if fits.any() else None)
@@ -184,8 +188,8 @@ def _compared(
     if len(chosen) > 1:
         marks = kind.marks([ordered[k].evidence for k in chosen])
         margins[np.ix_(chosen, chosen)] = comparator.margins(marks)
-        agreements = np.array([each.agreeing.sum() for each in marks])
-        is_tied[chosen] &= agreements >= _SLIVER * agreements[0]
+        overlaps = np.array([each.overlap for each in marks])
+        is_tied[chosen] &= overlaps >= _SLIVER * overlaps[0]
     # Poses beyond the most that are compared would never be refuted, so they keep their own odds.
     is_tied &= np.isin(np.arange(count), chosen)
     # So does a pose that is refuted: it does not fit after all.

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
+from geoscale._threads import serial_blas
 from geoscale._types import Floats, Progress
 from geoscale.errors import InputError
 from geoscale.inspection.changes.epochs import Epoch
@@ -12,9 +13,13 @@ from geoscale.inspection.changes.marking import Laid, Marks, marked
 from geoscale.inspection.changes.result import Change, Changes, Comparison, Side
 from geoscale.inspection.neighbourhoods import grouped
 from geoscale.io.conversion import SurfaceLike
-from geoscale.registration.pair import refine, register
+from geoscale.registration.pair import refine, registered
+from geoscale.registration.steps import paired
 from geoscale.surface.transforms import apply, inverted, scale_of
 
+#: The `chance` for `decide`. The user says that the scans are of one place, so the same walls with
+#: other furniture are no reason to doubt a pose, as they are for `register`.
+_SAME_PLACE = -2.0
 #: The scans' disagreement is measured where they are within this share of the size of each other.
 _NEAR = 0.02
 #: Samples match within this many times the gap that four in five points there stay within, and
@@ -80,7 +85,8 @@ def compare(
     if not aligned:
         scans = earlier.features, later.features
         found = None if initial is None else refine(*scans, initial, factor=factor)
-        found = found or register(*scans, factor=factor, progress=progress)
+        with serial_blas():
+            found = found or registered(paired(*scans, factor, False), None, progress, _SAME_PLACE)
         if not found:
             return Changes(f"the scans cannot be registered: {found.reason}")
         pose = found.transform
