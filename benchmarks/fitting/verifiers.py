@@ -22,10 +22,16 @@ _SURFACES = _signs(
     third_stiffness firmness blocking relief fine_detail middling_detail coarse_detail
     detail_agreement shared_borders border_agreement""",
     """gap misfit strain loose hovering crossing violations inner_violations mutual_violations
-    unknown_scale area_ratio""",
-    "extent roughness smooth_error viewpoints",
+    unknown_scale""",
+    "viewpoints",
 )
-SCANS = _SURFACES | _signs("brightness_matches hue_matches texture_agreement", "", "")
+SCANS = _SURFACES | _signs(
+    "brightness_matches hue_matches texture_agreement",
+    "area_ratio",
+    "extent roughness smooth_error",
+)
+#: Few real cameras have shown known models. Given the roughness of a scan, this network learns each
+#: camera's own level, and then trusts more false poses from a camera that was left out.
 MODELS = _SURFACES | _signs(
     "sensors alone filled edges closeness depth_relief normal_relief",
     "overrun missing sunk pierced outliers spill",
@@ -38,7 +44,7 @@ PLANS = _signs(
 )
 #: What the networks that tell a contradiction see.
 _SCAN_CONFLICTS = "misfit loose hovering violations roughness"
-_MODEL_CONFLICTS = _SCAN_CONFLICTS + " alone pierced"
+_MODEL_CONFLICTS = "misfit loose hovering violations coarseness alone pierced"
 _PLAN_CONFLICTS = "wall_share behind lacking askew"
 #: The share of right poses that they may call contradicted.
 _CONTRADICTED = 0.02

@@ -54,11 +54,14 @@ def challenged(ranking: Ranking[Evidence], chance: float = 0.0) -> Ranking[Evide
         # A mesh that is turned inside out is no model, and no rival to one that fits.
         on_models = (each for each in found if kind_of(each.evidence.pairing) is MODELS)
         return challenged_on_models(on_models, chance, least_support=0.0)
-    best = found[0].evidence
-    decoys = []
-    if not is_worth_it or is_refutable(marks_of(best.pairing, best.pose)):
-        decoys = hypotheses_at(best.pairing, mirrored_poses(best))
-    return decide([*found, *decoys], SCANS if is_worth_it else None, chance=chance)
+    # A weak pose has not met its rivals, so it gains nothing by refuting the few that are known.
+    compared = SCANS if is_worth_it else None
+    ranking = decide(found, compared, chance=chance)
+    best = ranking.best.evidence
+    if is_worth_it and not is_refutable(marks_of(best.pairing, best.pose)):
+        return ranking
+    decoys = hypotheses_at(best.pairing, mirrored_poses(best))
+    return decide([*found, *decoys], compared, chance=chance) if decoys else ranking
 
 
 def challenged_on_models(
@@ -71,11 +74,14 @@ def challenged_on_models(
     Decoys are sought if the best pose has the `least_support`.
     """
     ranked = settled_on_models(hypotheses, chance)
-    if ranked and decide(ranked[:1], chance=chance).best.support >= least_support:
-        best = ranked[0].evidence
-        if is_refutable(marks_on_models([best])[0]):
-            ranked += map(_settled, hypotheses_at(best.pairing, mirrored_model_poses(best)))
-    return decide(ranked, MODELS, chance=chance)
+    ranking = decide(ranked, MODELS, chance=chance)
+    if not ranked or ranking.best.support < least_support:
+        return ranking
+    best = ranking.best.evidence
+    if not is_refutable(marks_on_models([best])[0]):
+        return ranking
+    decoys = hypotheses_at(best.pairing, mirrored_model_poses(best))
+    return decide([*ranked, *map(_settled, decoys)], MODELS, chance=chance) if decoys else ranking
 
 
 def settled_on_models(

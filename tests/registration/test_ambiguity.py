@@ -26,6 +26,13 @@ ROAD = [
     [(-150, 6.95, 0.3), (150, 7.05, 0.7)],
 ]
 SHEDS = [[(15, 21, 0), (25, 29, 5)], [(-36, -25, 0), (-24, -19, 4.5)]]
+#: Two houses near the road, and two parked cars.
+STREET = [
+    [(-14, 9, 0), (-5, 16, 6)],
+    [(6, -17, 0), (13, -9, 4)],
+    [(7, 3, 0), (11, 4.8, 1.5)],
+    [(-10, -5, 0), (-6, -3.2, 1.4)],
+]
 
 
 def flange_views(extra_hole, degrees):
@@ -74,11 +81,14 @@ def test_a_lidars_rings_are_no_evidence_of_a_standstill(scene, tilts, form):
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_two_sheds_by_a_road_give_the_true_shift_or_a_refusal(form):
-    scans = [
-        sweep(ROAD + SHEDS, (x, 0, 1.7), (2, -24), 0.02, seed) for seed, x in enumerate((1.5, 0))
-    ]
-    found = gs.register(*(in_form(scan, form) for scan in scans))
+def test_buildings_by_a_road_give_the_true_shift_and_two_far_sheds_never_a_false_one(form):
+    def registered(scene):
+        scans = [sweep(scene, (x, 0, 1.7), (2, -24), 0.02, seed) for seed, x in enumerate((1.5, 0))]
+        return gs.register(*(in_form(scan, form) for scan in scans))
+
+    shift = registered(ROAD + SHEDS + STREET).transform[:3, 3]
+    np.testing.assert_allclose(shift, (1.5, 0, 0), atol=0.2)
+    found = registered(ROAD + SHEDS)
     assert not found or np.allclose(found.transform[:3, 3], (1.5, 0, 0), atol=0.2)
 
 
