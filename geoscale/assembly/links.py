@@ -144,7 +144,7 @@ def try_link(job: Job, source: Features, target: Features) -> Link:
 
 
 def _is_open(hypothesis: Hypothesis[Evidence]) -> bool:
-    return hypothesis.log_odds > CONCEIVABLE and not hypothesis.refuted
+    return (hypothesis.tied or hypothesis.log_odds > CONCEIVABLE) and not hypothesis.refuted
 
 
 def _rival(hypothesis: Hypothesis[Evidence]) -> Rival:

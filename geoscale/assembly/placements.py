@@ -107,7 +107,7 @@ def weigh(trials: Trials, options: list[Placement], theirs: Poses, standard: Sta
             if not standing:
                 least, ties = least_contender(_own_log_odds(option)), _ties(trials, option, options)
             # What no scan objects to stays conceivable, as a pose that is free to move does.
-            log_odds = max(_log_odds(option, testimony), CONCEIVABLE + standard.chance + 0.1)
+            log_odds = max(_log_odds(option, testimony), np.nextafter(CONCEIVABLE, 0))
             standing.append(Hypothesis(_Tried(option, testimony), log_odds))
 
     def symmetries(rivals: Sequence[_Tried]) -> Booleans:

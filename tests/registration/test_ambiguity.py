@@ -86,8 +86,10 @@ def test_buildings_by_a_road_give_the_true_shift_and_two_far_sheds_never_a_false
         scans = [sweep(scene, (x, 0, 1.7), (2, -24), 0.02, seed) for seed, x in enumerate((1.5, 0))]
         return gs.register(*(in_form(scan, form) for scan in scans))
 
-    shift = registered(ROAD + SHEDS + STREET).transform[:3, 3]
-    np.testing.assert_allclose(shift, (1.5, 0, 0), atol=0.2)
+    street = registered(ROAD + SHEDS + STREET)
+    np.testing.assert_allclose(street.candidates[0].transform[:3, 3], (1.5, 0, 0), atol=0.2)
+    # Without its grid, a sweep's far rings give too few normals to be sure.
+    assert street or form != "gridded"
     found = registered(ROAD + SHEDS)
     assert not found or np.allclose(found.transform[:3, 3], (1.5, 0, 0), atol=0.2)
 

@@ -177,7 +177,9 @@ def _compared(
     if kind is None or odds[0] <= CONCEIVABLE:
         return is_symmetry, is_symmetry.copy(), margins
     is_real = np.array([not each.is_decoy for each in ordered])
-    conceivable = np.flatnonzero(is_real & (odds > CONCEIVABLE))
+    # A symmetric shape has a high level of chance, which is no reason to pass over a symmetry.
+    own = np.maximum(odds, [each.log_odds for each in ordered])
+    conceivable = np.flatnonzero(is_real & (own > CONCEIVABLE))
     if kind.symmetries is not None and len(conceivable) > 1:
         is_symmetry[conceivable] |= kind.symmetries([ordered[k].evidence for k in conceivable])
     is_tied = is_symmetry | (is_real & (odds > TRUSTED_LOG_ODDS))
