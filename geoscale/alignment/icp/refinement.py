@@ -42,6 +42,9 @@ REACH = 4.685 * 1.483
 #: The last ICP has at most this many rounds of two steps. It ends when a round shrinks the reach
 #: to no less than this share.
 _ROUNDS, _SETTLED = 5, 0.9
+#: Its first reach is at least this many cells. In a precise scan, the few points that hold a weak
+#: motion may still be further off than the median height allows.
+_FIRST_REACH = 0.5
 
 
 class Fit(NamedTuple):
@@ -142,7 +145,8 @@ def _tightly(
         gaps = np.abs(found.heights[np.abs(found.heights) < min(widest, max(reach, unit))])
         if not len(gaps):
             break
-        before, reach = reach, min(max(REACH * middle(gaps), 1e-6 * unit), widest)
+        least = _FIRST_REACH if rounds and rounds_left == rounds else 1e-6
+        before, reach = reach, min(max(REACH * middle(gaps), least * unit), widest)
         if not rounds_left or reach > _SETTLED * before:
             break
         pose = step(pose[None], points, index, np.full(2, reach))[0]
