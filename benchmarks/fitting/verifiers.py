@@ -20,20 +20,20 @@ def _signs(rising: str, falling: str, either: str) -> dict[str, int]:
 _SURFACES = _signs(
     """inliers informative off_three_planes off_all_planes stiffness second_stiffness
     third_stiffness firmness blocking relief fine_detail middling_detail coarse_detail
-    detail_agreement shared_borders border_agreement sensors""",
+    detail_agreement shared_borders border_agreement""",
     """gap misfit strain loose hovering crossing violations inner_violations mutual_violations
     unknown_scale""",
     "viewpoints",
 )
 SCANS = _SURFACES | _signs(
-    "brightness_matches hue_matches texture_agreement",
+    "sensors brightness_matches hue_matches texture_agreement",
     "area_ratio",
     "extent roughness smooth_error",
 )
 #: Few real cameras have shown known models. Given the roughness of a scan, this network learns each
 #: camera's own level, and then trusts more false poses from a camera that was left out.
 MODELS = _SURFACES | _signs(
-    "alone filled edges closeness depth_relief normal_relief",
+    "sensors alone filled edges closeness depth_relief normal_relief",
     "overrun missing sunk pierced outliers spill",
     "of_model plain coarseness pair_at_unknown_scale",
 )
