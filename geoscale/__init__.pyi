@@ -25,9 +25,6 @@ from .features.primitives.result import Plane as Plane
 from .features.primitives.result import Primitive as Primitive
 from .features.primitives.result import Primitives as Primitives
 from .features.primitives.result import Sphere as Sphere
-from .inspection.changes.comparison import compare as compare
-from .inspection.changes.result import Change as Change
-from .inspection.changes.result import Changes as Changes
 from .inspection.distances import signed_distances as signed_distances
 from .inspection.parts import inspect as inspect
 from .inspection.result import Inspection as Inspection
@@ -66,5 +63,8 @@ from .scene.shape.attributes import attributes as attributes
 from .surface.normal_map import NormalMap as NormalMap
 from .surface.sensor import Sensor as Sensor
 from .surface.surface import Surface as Surface
+from .survey.changes.comparison import compare as compare
+from .survey.changes.result import Change as Change
+from .survey.changes.result import Changes as Changes
 from .viewer.view import View as View
 from .viewer.view import show as show

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 import geoscale as gs
-from benchmarks.shapes import sheet
+from benchmarks.simulators.shapes import sheet
 from geoscale.surface.transforms import apply
 from tests.shapes import boxes
 

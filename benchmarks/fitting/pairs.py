@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 
 import geoscale as gs
-from benchmarks import procedural, textured
-from benchmarks.field import FieldPair, different_buildings, field_pairs, read_points
+from benchmarks.datasets.field import FieldPair, different_buildings, field_pairs, read_points
+from benchmarks.datasets.scans import SITES, TOLERANCES, Pair, Scan, related_pairs, unrelated_pairs
 from benchmarks.fitting.example import FIRST_SEED, Example, Task, duels_of
-from benchmarks.hololens import FramePair, frame_pairs
-from benchmarks.scans import SITES, TOLERANCES, Pair, Scan, related_pairs, unrelated_pairs
-from benchmarks.shapes import blunted, mirrored, stone, stretched, warped
+from benchmarks.registration.hololens import FramePair, frame_pairs
+from benchmarks.simulators import procedural, textured
+from benchmarks.simulators.shapes import blunted, mirrored, stone, stretched, warped
 from geoscale._types import Floats
 from geoscale.alignment.challenge import kind_of
 from geoscale.alignment.evidence.texture import textured_pairings

@@ -9,9 +9,10 @@ from pathlib import Path
 import numpy as np
 
 import geoscale as gs
-from benchmarks import clutter, known_objects, part_examples, part_scans, scenes
 from benchmarks.fitting.example import FIRST_SEED, Duel, Example, Task, duels_of
-from benchmarks.part_examples import Shown
+from benchmarks.recognition import known_objects
+from benchmarks.simulators import clutter, part_examples, part_scans, scenes
+from benchmarks.simulators.part_examples import Shown
 from geoscale._types import Floats
 from geoscale.alignment.challenge import MODELS, settled_on_models
 from geoscale.alignment.evidence.measurements import Evidence
@@ -20,12 +21,12 @@ from geoscale.alignment.models.whole import Whole
 from geoscale.alignment.proposals.rivals import with_rivals
 from geoscale.alignment.search import search_poses
 from geoscale.alignment.verdict.decision import Hypothesis
+from geoscale.queries.triangles import Triangles
 from geoscale.recognition import search
 from geoscale.recognition.proposals import Proposals
 from geoscale.recognition.scene import Scene
 from geoscale.registration.steps import paired
 from geoscale.surface.transforms import apply, inverted
-from geoscale.surface.triangles import Triangles
 
 #: A real scan of one thing keeps what is within this share of the model's diagonal of it.
 _CROPPED = 0.04

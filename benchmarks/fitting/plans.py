@@ -9,9 +9,9 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 import geoscale as gs
+from benchmarks.assembly.sites import scans_of
 from benchmarks.fitting.example import Example, Task, duels_of
-from benchmarks.flats import TOLERANCE, Flat, displacement, station
-from benchmarks.sites import scans_of
+from benchmarks.registration.flats import TOLERANCE, Flat, displacement, station
 from geoscale._types import Floats
 from geoscale.alignment.plans.sight import sights_of
 from geoscale.alignment.plans.storey import as_storey

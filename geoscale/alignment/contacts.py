@@ -10,7 +10,7 @@ from geoscale._lanes import LANES, any_lane, lanes, put_from, where
 from geoscale._threads import spread
 from geoscale._types import Floats, Integers
 from geoscale.alignment.evidence.free_space import FreeSpace, clearance
-from geoscale.surface.nearest import (
+from geoscale.queries.nearest import (
     BATCH,
     GRAIN,
     SamplePoints,

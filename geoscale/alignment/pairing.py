@@ -13,8 +13,8 @@ from geoscale.alignment.models.whole import Whole
 from geoscale.features.described import Features
 from geoscale.features.planes import Planes
 from geoscale.features.texture import Field
+from geoscale.queries.nearest import SamplePoints
 from geoscale.scalespace.space import CELL
-from geoscale.surface.nearest import SamplePoints
 from geoscale.surface.transforms import inverted
 
 #: Surfaces are compared on the cells of this level, about 6,000 to the smaller one...

@@ -18,9 +18,9 @@ from geoscale.alignment.pairing import FINE_LEVEL
 from geoscale.assembly.layout import BULGING, outwardness
 from geoscale.features.described import Features
 from geoscale.features.planes import Plane, find_planes
+from geoscale.queries.nearest import SamplePoints, SurfaceIndex
 from geoscale.surface.colors import sample_colors
-from geoscale.surface.nearest import SamplePoints, SurfaceIndex
-from geoscale.surface.samples import Samples, measure_noise, restricted
+from geoscale.surface.graph.samples import Samples, measure_noise, restricted
 from geoscale.surface.surface import Surface
 
 #: So many scans of a pile are tried as frames of a turntable, and so many frames stand for all.

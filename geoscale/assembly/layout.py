@@ -11,7 +11,7 @@ from geoscale._types import Floats
 from geoscale.alignment.contacts import contacts
 from geoscale.alignment.evidence.free_space import NO_FREE_SPACE, seen_space
 from geoscale.features.described import Features
-from geoscale.surface.nearest import SamplePoints
+from geoscale.queries.nearest import SamplePoints
 from geoscale.surface.transforms import apply, inverted, normalised, scale_of
 
 #: Each scan's transform into the frame of its group.

@@ -11,8 +11,8 @@ from geoscale.assembly.layout import Poses, nearest, shared_areas
 from geoscale.assembly.links import Job, Link, transform_of, try_link
 from geoscale.features.described import Features
 from geoscale.scalespace.space import CELL, ScaleSpace
-from geoscale.surface.cloud import distinct
 from geoscale.surface.colors import sample_colors
+from geoscale.surface.graph.cloud import distinct
 from geoscale.surface.surface import Surface
 from geoscale.surface.transforms import apply, inverted, scale_of
 

@@ -17,7 +17,7 @@ from geoscale.assembly.relaxation import neighbours_of
 from geoscale.assembly.symmetry import undecided_scans
 from geoscale.assembly.trials import Trials
 from geoscale.features.described import Features
-from geoscale.surface.orientation import agreeing_signs
+from geoscale.surface.graph.orientation import agreeing_signs
 
 #: Each pair that fails is one more chance of a false pose, so the odds that a link needs grow with
 #: their number over this.

@@ -23,7 +23,8 @@ from geoscale.features.described import Features
 from geoscale.surface.transforms import apply, scale_of
 
 #: The independent errors in a whole scan: about as many as a smooth warp of it has terms. A link's
-#: true error is then a median 0.8 to 0.9 of its uncertainty in four rooms (`benchmarks.joins`).
+#: true error is then a median 0.8 to 0.9 of its uncertainty in four rooms
+#: (`benchmarks.assembly.joins`).
 _PATCHES = 10
 #: No pair is taken to fit better than this share of its source's spacing, although copies do.
 _LEAST_RESIDUAL = 0.01

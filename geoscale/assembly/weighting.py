@@ -15,8 +15,8 @@ from geoscale.alignment.contacts import contacts
 from geoscale.alignment.evidence.free_space import NO_FREE_SPACE
 from geoscale.alignment.pairing import FINE_LEVEL
 from geoscale.features.described import Features
-from geoscale.surface.nearest import SamplePoints, SurfaceIndex
-from geoscale.surface.samples import Samples
+from geoscale.queries.nearest import SamplePoints, SurfaceIndex
+from geoscale.surface.graph.samples import Samples
 from geoscale.surface.transforms import apply, normalised
 from geoscale.surface.vectors import add, cross, dot, move, rotate, row, sub, times, unit
 

@@ -90,8 +90,8 @@ def _write(folder: "Folder", changes: "gs.Changes") -> None:
 
 
 def _summary(changes: "gs.Changes") -> list[str]:
-    from geoscale.inspection.changes.result import summary_of
     from geoscale.inspection.result import place_of
+    from geoscale.survey.changes.result import summary_of
 
     if not changes:
         return [f"refused: {changes.reason}"]

@@ -84,9 +84,9 @@ def compile_last_kernels() -> None:
     from geoscale.features.planes import find_planes
     from geoscale.features.polar import BINS, PolarGrids
     from geoscale.features.search import search, spectra_of
-    from geoscale.surface.nearest import Rings, SurfaceIndex, all_points, nearest_samples
-    from geoscale.surface.samples import Samples
-    from geoscale.surface.voxels import Voxels
+    from geoscale.queries.nearest import Rings, SurfaceIndex, all_points, nearest_samples
+    from geoscale.queries.voxels import Voxels
+    from geoscale.surface.graph.samples import Samples
 
     point, first, poses = np.zeros((1, 3)), np.zeros(1, np.int32), np.eye(4)[None]
     cell = Samples(point, point, np.ones(1), np.zeros(2, np.int64), first[:0])

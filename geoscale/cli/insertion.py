@@ -12,7 +12,7 @@ from geoscale.cli.files import Folder
 from geoscale.cli.pictures import read_light, read_material
 from geoscale.io.images import write_image
 from geoscale.normals.prediction import exposed
-from geoscale.scene.vertical import level
+from geoscale.scene.gravity.vertical import level
 from geoscale.surface.transforms import from_parts
 
 #: A pixel's point is the median of those within so many rows and columns.

@@ -13,15 +13,15 @@ from geoscale.features.planes import Planes, find_planes
 from geoscale.features.polar import RADIUS, sample_grids
 from geoscale.features.search import Spectra, spectra_of
 from geoscale.io.conversion import SurfaceLike, as_sample
+from geoscale.queries.nearest import SamplePoints, SurfaceIndex, even_points, index_of
+from geoscale.queries.viewpoint import find_viewpoints
 from geoscale.scalespace.corners import Corners, find_corners
 from geoscale.scalespace.selection import Selection, select_scales
 from geoscale.scalespace.space import ScaleSpace, scale_space
-from geoscale.surface.nearest import SamplePoints, SurfaceIndex, even_points, index_of
-from geoscale.surface.samples import measure_noise
+from geoscale.surface.graph.samples import measure_noise
 from geoscale.surface.sensor import Sensor
 from geoscale.surface.surface import Surface
 from geoscale.surface.thinning import thinned
-from geoscale.surface.viewpoint import find_viewpoints
 
 Part = TypeVar("Part")
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from geoscale._types import Floats
 from geoscale.features.polar import BINS, RADIUS, RING_SLICES, sample_grids
+from geoscale.queries.nearest import index_of, nearest_samples
 from geoscale.scalespace.corners import Corners
 from geoscale.scalespace.space import ScaleSpace
-from geoscale.surface.nearest import index_of, nearest_samples
 from geoscale.surface.transforms import normalised
 
 #: Harmonics of a ring that go into a vector; higher ones are mostly sampling noise.

@@ -18,8 +18,8 @@ from geoscale._lanes import (
     where,
 )
 from geoscale._types import Booleans, Floats, Integers, Vector
-from geoscale.surface.nearest import SamplePoints, all_points, even_points, packed
-from geoscale.surface.samples import Samples
+from geoscale.queries.nearest import SamplePoints, all_points, even_points, packed
+from geoscale.surface.graph.samples import Samples
 from geoscale.surface.vectors import (
     add,
     add_times,

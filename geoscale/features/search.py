@@ -18,7 +18,7 @@ from geoscale._lanes import WIDE, Lanes, aligned, put_lanes, where, wide_lanes
 from geoscale._threads import spread
 from geoscale._types import Floats, Integers
 from geoscale.features.polar import RINGS, PolarGrids, matched_poses
-from geoscale.surface.samples import Samples
+from geoscale.surface.graph.samples import Samples
 from geoscale.surface.transforms import normalised
 
 _TURNS = 24

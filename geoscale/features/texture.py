@@ -14,7 +14,7 @@ from geoscale._tables import sums_by
 from geoscale._types import Floats, Integers
 from geoscale.features.described import Features
 from geoscale.surface.colors import at_samples
-from geoscale.surface.samples import Cells
+from geoscale.surface.graph.samples import Cells
 from geoscale.surface.surface import Surface
 
 #: The field of a `Surface` that a texture is made from.

@@ -7,10 +7,10 @@ from geoscale._compiled import kernel
 from geoscale._threads import thread_count
 from geoscale._types import Floats, Integers
 from geoscale.io.conversion import SurfaceLike, as_surface
-from geoscale.surface.bodies import is_buried
-from geoscale.surface.samples import Samples
+from geoscale.queries.bodies import is_buried
+from geoscale.queries.triangles import Triangles
+from geoscale.surface.graph.samples import Samples
 from geoscale.surface.surface import Surface
-from geoscale.surface.triangles import Triangles
 from geoscale.surface.vectors import dot, row, sub
 
 #: The samples around a point among which its own side of a wall is sought.

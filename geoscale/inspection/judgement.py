@@ -12,9 +12,9 @@ from geoscale.inspection.neighbourhoods import Neighbourhoods, Noise
 from geoscale.inspection.nominal import Nominal
 from geoscale.inspection.result import Region
 from geoscale.inspection.surroundings import find_tables, is_clutter, may_be_fixture
-from geoscale.surface.nearest import FACING
+from geoscale.queries.nearest import FACING
+from geoscale.queries.triangles import Feet
 from geoscale.surface.transforms import apply
-from geoscale.surface.triangles import Feet
 
 #: Noise is measured on the points within this share of the model's width. A verdict needs so many.
 _NEAR, _FEWEST = 0.02, 30

@@ -8,8 +8,8 @@ from geoscale._types import Floats
 from geoscale.alignment.models.self_poses import near_symmetries
 from geoscale.alignment.models.whole import Whole
 from geoscale.features.described import Features
+from geoscale.queries.triangles import Triangles
 from geoscale.surface.transforms import from_parts
-from geoscale.surface.triangles import Triangles
 
 #: The cells of this level, about 2,000, show which ways its flat faces look.
 _DIRECTION_LEVEL = 7

@@ -15,7 +15,7 @@ from geoscale.inspection.placing import placements
 from geoscale.inspection.result import Inspection, Measurement, Region
 from geoscale.io.conversion import SurfaceLike, as_surface
 from geoscale.registration.steps import described
-from geoscale.surface.cloud import distinct
+from geoscale.surface.graph.cloud import distinct
 from geoscale.surface.surface import Surface
 
 #: A scan is aligned on about this many of its points, or three times as many of a cloud's.

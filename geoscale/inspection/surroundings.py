@@ -11,7 +11,7 @@ from geoscale._tables import middle, some
 from geoscale._types import Booleans, Floats
 from geoscale.features.planes import Plane, find_planes, refitted
 from geoscale.inspection.nominal import Nominal, beyond, hull_planes
-from geoscale.surface.samples import measure_noise
+from geoscale.surface.graph.samples import measure_noise
 from geoscale.surface.surface import Surface
 
 #: Tables are sought among this many points, and no fewer than this, that are this share of the

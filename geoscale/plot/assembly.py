@@ -12,7 +12,7 @@ from geoscale.io.conversion import SurfaceLike
 from geoscale.plot.figures import panels
 from geoscale.plot.shading import Canvas, Splats, cells_within
 from geoscale.plot.upright import upright
-from geoscale.scene.vertical import Placed
+from geoscale.scene.gravity.vertical import Placed
 
 #: More points than this to a group would not show.
 _MOST_POINTS = 1_500_000

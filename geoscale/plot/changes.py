@@ -5,12 +5,12 @@ from matplotlib.figure import Figure
 
 from geoscale._tables import joined, rows_of
 from geoscale._types import Integers
-from geoscale.inspection.changes.result import Changes, Side, summary_of
 from geoscale.plot.figures import SOURCE_COLOR, panels
 from geoscale.plot.inspection import MOST_NUMBERED, label
 from geoscale.plot.shading import Canvas, Splats
 from geoscale.plot.upright import upright
-from geoscale.scene.vertical import Placed
+from geoscale.scene.gravity.vertical import Placed
+from geoscale.survey.changes.result import Changes, Side, summary_of
 
 #: For a sample that is the same in both scans, unseen by the other, removed and added.
 KIND_COLORS = np.array([(0.9, 0.9, 0.9), (0.8, 0.62, 0.85), SOURCE_COLOR, (0.1, 0.5, 0.95)])

@@ -13,9 +13,9 @@ from geoscale.io.photos import displayed, linear, white_of
 from geoscale.plot.figures import panels, show
 from geoscale.plot.materials import ball
 from geoscale.reflectance.inverse.result import Decomposition
-from geoscale.reflectance.lights import Light, PointLights
 from geoscale.reflectance.meshes.result import TexturedModel
 from geoscale.reflectance.photometric.result import PhotometricStereo
+from geoscale.reflectance.rendering.lights import Light, PointLights
 
 #: Pictures are thinned to about this many pixels along their longer side.
 _PIXELS = 500

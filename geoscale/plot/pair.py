@@ -25,7 +25,7 @@ from geoscale.plot.scans import title_of
 from geoscale.plot.shading import Canvas, Splats, view_axes
 from geoscale.plot.upright import Upright, upright
 from geoscale.registration.result import Registration
-from geoscale.scene.vertical import Placed
+from geoscale.scene.gravity.vertical import Placed
 
 #: A wall's normal is within 20° of level (this sine).
 _STEEP = np.sin(np.radians(20))

@@ -15,7 +15,7 @@ from geoscale.plot.shading import Canvas, Splats
 from geoscale.plot.upright import upright
 from geoscale.recognition.library import Library
 from geoscale.recognition.result import Recognition
-from geoscale.scene.vertical import Placed
+from geoscale.scene.gravity.vertical import Placed
 from geoscale.surface.transforms import inverted, normalised
 
 

@@ -15,11 +15,11 @@ from geoscale.normals.prediction import as_photo, exposed
 from geoscale.plot.figures import panels, show
 from geoscale.reflectance.meshes.rays import Camera
 from geoscale.scene.facets import Parse
-from geoscale.scene.furniture import Box
-from geoscale.scene.inputs import normals_of, whole_surface
+from geoscale.scene.gravity.inputs import normals_of, whole_surface
+from geoscale.scene.gravity.vertical import Placed
+from geoscale.scene.layouts.room import Layout
+from geoscale.scene.objects.furniture import Box
 from geoscale.scene.pinhole import camera_of
-from geoscale.scene.room import Layout
-from geoscale.scene.vertical import Placed
 from geoscale.surface.transforms import apply
 
 #: The corners of a box that share an edge, and those round its bottom.

@@ -12,8 +12,8 @@ from geoscale._types import Booleans, Floats, Integers
 from geoscale.features.described import Features, Matchable, describe
 from geoscale.plot.upright import Upright, upright
 from geoscale.scalespace.space import CELL
-from geoscale.scene.vertical import Placed
-from geoscale.surface.samples import Cells, Samples
+from geoscale.scene.gravity.vertical import Placed
+from geoscale.surface.graph.samples import Cells, Samples
 from geoscale.surface.transforms import apply, normalised, scale_of
 
 #: Pixels along the longer side of a picture.

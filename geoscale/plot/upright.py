@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geoscale._types import Floats
-from geoscale.scene.vertical import (
+from geoscale.scene.gravity.vertical import (
     ONE_WAY,
     Placed,
     even_cells,

@@ -13,7 +13,7 @@ from geoscale.io.storage import blamed_on_format, naming, replacing
 from geoscale.recognition.index import IndexTable
 from geoscale.recognition.model import Model
 from geoscale.surface.checks import as_faces
-from geoscale.surface.samples import Samples
+from geoscale.surface.graph.samples import Samples
 from geoscale.surface.sensor import Sensor
 from geoscale.surface.surface import Surface
 

@@ -8,7 +8,7 @@ from geoscale._types import Booleans
 from geoscale.alignment.challenge import WORTH_SETTLING, challenged_on_models
 from geoscale.alignment.evidence.measurements import Evidence
 from geoscale.alignment.verdict.decision import Hypothesis, Ranking
-from geoscale.surface.nearest import SamplePoints
+from geoscale.queries.nearest import SamplePoints
 
 #: Touching objects share a few cells. Beyond this share, two hypotheses are of one thing.
 _SHARED = 0.3

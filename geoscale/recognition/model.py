@@ -8,7 +8,7 @@ from geoscale._types import Floats
 from geoscale.alignment.models.whole import Whole
 from geoscale.features.described import Features
 from geoscale.scalespace.space import ScaleSpace
-from geoscale.surface.samples import Samples
+from geoscale.surface.graph.samples import Samples
 from geoscale.surface.surface import Surface
 
 #: A model is kept as the cells of this level, about 24,000: twice as fine as poses are judged on.

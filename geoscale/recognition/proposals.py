@@ -17,13 +17,13 @@ from geoscale.alignment.pairing import Pairing
 from geoscale.alignment.poses import different
 from geoscale.alignment.proposals.point_pairs import voted_poses, voting_level
 from geoscale.alignment.verdict.decision import Hypothesis
+from geoscale.queries.nearest import all_points
 from geoscale.recognition.choice import unclaimed
 from geoscale.recognition.index import Index, Matches
 from geoscale.recognition.library import Library
 from geoscale.recognition.scene import Scene
 from geoscale.recognition.tree import Interpretations
 from geoscale.scalespace.space import LEVELS_PER_OCTAVE
-from geoscale.surface.nearest import all_points
 
 #: Of so many poses from descriptors that are tried, one is fitted closely and verified.
 _TRIED_PER_FITTED = 9

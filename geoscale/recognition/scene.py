@@ -7,10 +7,10 @@ from geoscale._types import Booleans
 from geoscale.features.described import Features
 from geoscale.features.polar import RADIUS, sample_grids
 from geoscale.features.search import Spectra, spectra_of
+from geoscale.queries.nearest import even_points
 from geoscale.scalespace.level import build_level
 from geoscale.scalespace.peaks import find_peaks
-from geoscale.surface.nearest import even_points
-from geoscale.surface.samples import restricted
+from geoscale.surface.graph.samples import restricted
 
 #: Besides the corners, one cell in so many is a keypoint, up to a number that bounds the time.
 _CELLS_PER_KEYPOINT, _MOST_KEYPOINTS = 4, 6000

@@ -21,6 +21,7 @@ from geoscale.alignment.verdict.decision import Hypothesis, Ranking, decide
 from geoscale.features.described import Matchable, describe
 from geoscale.features.preview import preview
 from geoscale.io.conversion import SurfaceLike
+from geoscale.queries.nearest import SamplePoints
 from geoscale.recognition.choice import Choice, Chooser, claims, unclaimed
 from geoscale.recognition.index import Matches
 from geoscale.recognition.library import Library
@@ -29,7 +30,6 @@ from geoscale.recognition.proposals import Proposals, is_findable
 from geoscale.recognition.result import Detection, Recognition
 from geoscale.recognition.scene import Scene
 from geoscale.recognition.tree import interpret
-from geoscale.surface.nearest import SamplePoints
 from geoscale.surface.transforms import scale_of
 
 #: A round tries one pose for so many matches, within these limits.

@@ -18,8 +18,8 @@ from geoscale.scalespace.conformal import Layout, lay_flat
 from geoscale.scalespace.patches import adjacency, halve, pieces_of
 from geoscale.scalespace.space import ScaleSpace
 from geoscale.surface.checks import as_finite
-from geoscale.surface.cloud import distinct
-from geoscale.surface.mesh import joined_faces, wound_outward
+from geoscale.surface.graph.cloud import distinct
+from geoscale.surface.graph.mesh import joined_faces, wound_outward
 from geoscale.surface.surface import Surface
 from geoscale.surface.transforms import normalised
 

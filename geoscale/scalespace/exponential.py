@@ -10,7 +10,7 @@ import numpy as np
 
 from geoscale._compiled import as_index, inner, kernel
 from geoscale._types import Complexes, Floats, Integers, Vector
-from geoscale.surface.samples import Samples
+from geoscale.surface.graph.samples import Samples
 from geoscale.surface.vectors import (
     add,
     add_times,

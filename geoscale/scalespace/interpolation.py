@@ -7,7 +7,7 @@ from geoscale._threads import spread
 from geoscale._types import Floats, Integers
 from geoscale.scalespace.exponential import in_plane
 from geoscale.scalespace.level import Level
-from geoscale.surface.samples import Samples, walk_towards
+from geoscale.surface.graph.samples import Samples, walk_towards
 from geoscale.surface.vectors import ZERO, add_times, dot, put, row, sub, unit
 
 #: The width, in σ, of the weights that blend neighbouring cells.

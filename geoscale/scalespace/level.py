@@ -14,7 +14,7 @@ from geoscale.scalespace.exponential import (
     new_patch,
     unroll,
 )
-from geoscale.surface.samples import Cells, Samples
+from geoscale.surface.graph.samples import Cells, Samples
 from geoscale.surface.vectors import ZERO, add_times, dot, put, row, times, unit
 
 #: A window is walked out to this many σ, and takes in the next ring too: 98 % of a Gaussian.

@@ -11,9 +11,9 @@ from geoscale.errors import InputError
 from geoscale.io.conversion import SurfaceLike, as_surface
 from geoscale.scalespace.interpolation import smoothed_normals
 from geoscale.scalespace.level import Level, smoothed_level, with_responses
-from geoscale.surface.cloud import without_opposed_links
-from geoscale.surface.mesh import faceting
-from geoscale.surface.samples import Cells, Samples, measure_noise, thin
+from geoscale.surface.graph.cloud import without_opposed_links
+from geoscale.surface.graph.mesh import faceting
+from geoscale.surface.graph.samples import Cells, Samples, measure_noise, thin
 from geoscale.surface.surface import Surface
 
 LEVELS_PER_OCTAVE = 3

@@ -11,7 +11,7 @@ from geoscale._compiled import lazy
 from geoscale._types import AnyPath, Booleans, Floats, Integers
 from geoscale.normals.origami import FREE
 from geoscale.normals.photograph import Photograph
-from geoscale.scene.frame import Frame, frame_of, upright_axes
+from geoscale.scene.gravity.frame import Frame, frame_of, upright_axes
 from geoscale.surface.camera import unproject
 from geoscale.surface.normal_map import NormalMap
 from geoscale.surface.transforms import normalised

@@ -14,12 +14,12 @@ from geoscale.errors import InputError
 from geoscale.surface import foreign
 from geoscale.surface.camera import as_camera, unproject
 from geoscale.surface.checks import MOST_POINTS, as_colors, as_faces, as_field, as_floats
-from geoscale.surface.mesh import sample_mesh, samples_at_vertices, vertex_normals
+from geoscale.surface.graph.mesh import sample_mesh, samples_at_vertices, vertex_normals
+from geoscale.surface.graph.samples import Samples
+from geoscale.surface.graph.sampling import cloud_normals, cloud_samples, grid_normals, grid_samples
+from geoscale.surface.graph.spacing import spaced
 from geoscale.surface.returns import measured_depths
-from geoscale.surface.samples import Samples
-from geoscale.surface.sampling import cloud_normals, cloud_samples, grid_normals, grid_samples
 from geoscale.surface.sensor import Sensor, as_sensor
-from geoscale.surface.spacing import spaced
 from geoscale.surface.transforms import apply, as_similarity, normalised
 
 #: Larger coordinates are a damaged file's, and their areas would overflow 32-bit floats.

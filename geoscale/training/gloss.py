@@ -10,8 +10,8 @@ from geoscale._tables import rows_of
 from geoscale._types import Floats
 from geoscale.reflectance.inverse.prior import Layers, Prior, color_inputs
 from geoscale.reflectance.inverse.tables import albedos_of, by_entry
-from geoscale.reflectance.lights import Environment
-from geoscale.reflectance.studio_light import studio
+from geoscale.reflectance.rendering.lights import Environment
+from geoscale.reflectance.rendering.studio_light import studio
 from geoscale.training.lights import made_up
 from geoscale.training.pictures import LIGHTS, Examples, ball, mixed
 

@@ -5,7 +5,7 @@ from scipy.ndimage import zoom
 from scipy.spatial.transform import Rotation
 
 from geoscale._types import Floats
-from geoscale.reflectance.lights import Environment, texel_directions
+from geoscale.reflectance.rendering.lights import Environment, texel_directions
 from geoscale.surface.transforms import normalised
 
 

@@ -9,10 +9,10 @@ import numpy as np
 from geoscale._tables import joined
 from geoscale._threads import parallel_map
 from geoscale._types import Booleans, Floats, Integers
-from geoscale.reflectance.brdf import BRDF
 from geoscale.reflectance.inverse.statistics import CHROMA, color_statistics, statistics
 from geoscale.reflectance.inverse.tables import albedos_of, by_entry, split_table, table_of
-from geoscale.reflectance.lights import Environment
+from geoscale.reflectance.materials.brdf import BRDF
+from geoscale.reflectance.rendering.lights import Environment
 from geoscale.surface.normal_map import NormalMap
 from geoscale.surface.transforms import normalised
 from geoscale.training.lights import color_casts, made_up, turned

@@ -8,7 +8,6 @@ import numpy as np
 from geoscale._html import Markup, markup, table
 from geoscale._tables import some
 from geoscale._types import Booleans
-from geoscale.inspection.changes.result import Changes
 from geoscale.inspection.result import Inspection, figures_of, regions_table, verdict_of
 from geoscale.plot.changes import ADDED, KIND_COLORS, REMOVED, SAME, UNSEEN, kinds_of, two_sided
 from geoscale.plot.figures import PLAIN_COLOR, SOURCE_COLOR, TARGET_COLOR, png_of
@@ -23,8 +22,9 @@ from geoscale.plot.inspection import (
 from geoscale.plot.scans import title_of
 from geoscale.plot.shading import Splats, cells_within
 from geoscale.plot.upright import upright
-from geoscale.scene.vertical import Placed
+from geoscale.scene.gravity.vertical import Placed
 from geoscale.surface.transforms import apply
+from geoscale.survey.changes.result import Changes
 from geoscale.viewer.page import page, view_of
 from geoscale.viewer.parts import MOST_POINTS, Color, Part, Scene, scan_part
 

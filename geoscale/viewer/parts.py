@@ -9,8 +9,8 @@ from geoscale._tables import sums_by
 from geoscale._types import Floats, Integers
 from geoscale.plot.shading import cells_within, disc_radii
 from geoscale.plot.upright import Upright
-from geoscale.scene.vertical import Placed, line_of_sight
-from geoscale.surface.cloud import distinct
+from geoscale.scene.gravity.vertical import Placed, line_of_sight
+from geoscale.surface.graph.cloud import distinct
 from geoscale.surface.sensor import Sensor
 from geoscale.surface.surface import Surface
 from geoscale.surface.transforms import apply, scale_of

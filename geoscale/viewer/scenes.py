@@ -18,7 +18,7 @@ from geoscale.plot.scans import title_of
 from geoscale.plot.upright import Upright, upright
 from geoscale.recognition.result import Recognition
 from geoscale.registration.result import Registration
-from geoscale.scene.vertical import Placed
+from geoscale.scene.gravity.vertical import Placed
 from geoscale.surface.surface import Surface
 from geoscale.surface.transforms import apply, inverted
 from geoscale.viewer.parts import MOST_POINTS, Part, Scene, mesh_part, point_colors, scan_part

@@ -19,7 +19,6 @@ from geoscale._types import AnyPath
 from geoscale.assembly.groups import Assembly, Group
 from geoscale.errors import InputError
 from geoscale.features.described import describe
-from geoscale.inspection.changes.result import Changes, summary_of
 from geoscale.inspection.result import Inspection
 from geoscale.io.conversion import as_surface
 from geoscale.io.reading import read_all
@@ -30,6 +29,7 @@ from geoscale.recognition.result import Detection, Recognition
 from geoscale.registration.result import Registration
 from geoscale.surface.checks import as_floats
 from geoscale.surface.surface import Surface
+from geoscale.survey.changes.result import Changes, summary_of
 from geoscale.viewer.inspection import changes_scene, inspection_report
 from geoscale.viewer.page import page, view_of
 from geoscale.viewer.parts import Scene

@@ -4,7 +4,7 @@ import trimesh
 from scipy.spatial.transform import Rotation
 
 import geoscale as gs
-from benchmarks.assembly import errors, in_world, shuffled, whole_set
+from benchmarks.assembly.piles import errors, in_world, shuffled, whole_set
 from geoscale.assembly import workers
 from geoscale.assembly.pose_graph import PoseGraph
 from geoscale.surface.transforms import from_parts

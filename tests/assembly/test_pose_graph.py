@@ -6,8 +6,8 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 import geoscale as gs
-from benchmarks.sites import terrain
-from benchmarks.turntables import box, wrong_scans
+from benchmarks.assembly.sites import terrain
+from benchmarks.assembly.turntables import box, wrong_scans
 from geoscale.alignment.evidence.marks import Marks
 from geoscale.assembly.links import Rival
 from geoscale.assembly.order import settled_by_order

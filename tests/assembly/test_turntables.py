@@ -6,7 +6,7 @@ import trimesh
 from scipy.spatial.transform import Rotation
 
 import geoscale as gs
-from benchmarks.turntables import backdrop, box
+from benchmarks.assembly.turntables import backdrop, box
 from geoscale.assembly.backdrop import find_backdrops
 from geoscale.surface.transforms import apply, from_parts, inverted
 from tests.shapes import gap

@@ -4,7 +4,7 @@ from geoscale.alignment.evidence import shape
 from geoscale.alignment.icp import step
 from geoscale.cli import compiling
 from geoscale.features import planes, search
-from geoscale.surface import nearest
+from geoscale.queries import nearest
 
 
 def test_the_second_process_compiles_just_what_registration_calls():

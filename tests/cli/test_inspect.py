@@ -5,8 +5,8 @@ import numpy as np
 
 import geoscale as gs
 from tests.cli.test_commands import assert_picture, run
-from tests.inspection.test_changes import FIRST, GONE, NEW, SECOND, on, station
 from tests.inspection.test_parts import MODEL, PART, dented, scanned
+from tests.survey.test_changes import FIRST, GONE, NEW, SECOND, on, station
 
 
 def test_inspect_gives_a_table_and_exits_with_3_if_a_part_fails(clone):

@@ -10,7 +10,7 @@ from PIL import Image
 from scipy.spatial import KDTree
 
 import geoscale as gs
-from benchmarks.scans import Scan
+from benchmarks.datasets.scans import Scan
 
 
 def files(data, *patterns):

@@ -5,7 +5,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 import geoscale as gs
-from benchmarks import photographs as ph
+from benchmarks.simulators import photographs as ph
 from data_samples.make import SAMPLES
 from geoscale.normals.learned import load_backbone
 from geoscale.training.figurines import figurine

@@ -5,7 +5,7 @@ import geoscale as gs
 from geoscale.plot.figures import SOURCE_COLOR
 from geoscale.plot.shading import Canvas
 from geoscale.plot.upright import upright
-from geoscale.scene.vertical import Placed
+from geoscale.scene.gravity.vertical import Placed
 from geoscale.surface.transforms import from_parts
 from tests.rooms import frame, station
 from tests.shapes import motion

@@ -6,7 +6,7 @@ from scipy.spatial.transform import Rotation
 from trimesh import creation
 
 import geoscale as gs
-from benchmarks import scenes
+from benchmarks.simulators import scenes
 from geoscale.surface.transforms import apply, from_parts
 from geoscale.synthetic import boulder, look_at, merged, scan
 

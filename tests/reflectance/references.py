@@ -3,8 +3,8 @@
 import numpy as np
 
 from geoscale.reflectance import DSBRDF, Lobe, material
-from geoscale.reflectance.angles import cosines
-from geoscale.reflectance.measured import THETA_D, THETA_H, Table
+from geoscale.reflectance.materials.angles import cosines
+from geoscale.reflectance.materials.measured import THETA_D, THETA_H, Table
 from geoscale.surface.transforms import normalised
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import geoscale as gs
-from benchmarks import photographs as ph
+from benchmarks.simulators import photographs as ph
 from geoscale import reflectance as rf
 from geoscale.io.photos import displayed
 from geoscale.reflectance.inverse.smoothness import number_of

@@ -5,14 +5,14 @@ import pytest
 from scipy.ndimage import gaussian_filter
 
 import geoscale as gs
-from benchmarks import photographs as ph
+from benchmarks.simulators import photographs as ph
 from data_samples.make import SAMPLES
 from geoscale import reflectance as rf
 from geoscale.io.photos import displayed
 from geoscale.reflectance.inverse.albedo_removal import remove_albedo
 from geoscale.reflectance.inverse.reflectance_map import photo_of
 from geoscale.reflectance.inverse.verdict import fitted_mask, reason_against_shape
-from geoscale.reflectance.lights import solid_angles, texel_directions
+from geoscale.reflectance.rendering.lights import solid_angles, texel_directions
 
 BALL, LIGHT, LAMP = ph.ball(56), rf.studio().resized(16), rf.PointLights([0.4, -0.3, -0.85], 2.0)
 TUNGSTEN = np.array([1.0, 0.6, 0.3])

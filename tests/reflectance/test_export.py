@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import trimesh
 
-from benchmarks import photographs as ph
+from benchmarks.simulators import photographs as ph
 from geoscale import reflectance as rf
 from tests.reflectance.references import in_mitsuba, upward, with_every_term
 

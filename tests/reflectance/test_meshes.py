@@ -3,7 +3,7 @@ import pytest
 import trimesh
 
 import geoscale as gs
-from benchmarks import photographs as ph
+from benchmarks.simulators import photographs as ph
 from geoscale import reflectance as rf
 from geoscale.io.photos import linear
 from geoscale.reflectance.meshes.rays import Camera, Tracer

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 import geoscale as gs
-from benchmarks import photographs as ph
+from benchmarks.simulators import photographs as ph
 from geoscale import reflectance as rf
 from geoscale.io.photos import displayed
-from geoscale.reflectance.height_field import HeightField
+from geoscale.reflectance.rendering.height_field import HeightField
 
 PLASTIC = rf.DSBRDF([rf.Lobe.constant([0.12, 0.06, 0.03], 0.0), rf.Lobe.constant(0.5, 80)])
 LAMPS = [

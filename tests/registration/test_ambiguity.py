@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import geoscale as gs
-from benchmarks.shapes import flange
+from benchmarks.simulators.shapes import flange
 from geoscale.surface.transforms import from_parts
 from tests.shapes import (
     CORRIDOR,

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import geoscale as gs
-from benchmarks.shapes import stretched
+from benchmarks.simulators.shapes import stretched
 from geoscale.surface.transforms import from_parts
 from geoscale.synthetic import look_at, scan
 from tests.shapes import boxes, bump, gap
@@ -14,7 +14,7 @@ FLIP = np.array([-1, 1, 1])
 
 @pytest.fixture(scope="module")
 def procedural(open3d):
-    from benchmarks import procedural
+    from benchmarks.simulators import procedural
 
     return procedural
 
@@ -85,7 +85,7 @@ def test_ground_registers_on_what_stayed(height):
 
 
 def test_real_hololens_frames_register_as_depth_and_as_bare_points(data):
-    from benchmarks.hololens import frame_pairs
+    from benchmarks.registration.hololens import frame_pairs
 
     pairs = [each for each in frame_pairs(data) if each.overlap > 0.6][::16]
     results = [gs.register(*each.read(bare=k % 2)) for k, each in enumerate(pairs)]

@@ -3,8 +3,8 @@ import pytest
 from trimesh import creation
 
 import geoscale as gs
-from benchmarks import machined
-from benchmarks.machined import Solid
+from benchmarks.simulators import machined
+from benchmarks.simulators.machined import Solid
 from geoscale.surface.transforms import apply, inverted
 from geoscale.synthetic import look_at, scan
 
@@ -19,7 +19,7 @@ def seen(model, view=VIEW):
 
 @pytest.fixture(scope="module")
 def parts(open3d):
-    from benchmarks import part_scans
+    from benchmarks.simulators import part_scans
 
     return part_scans
 

@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 
 import geoscale as gs
-from benchmarks.flats import Flat, error_of, station
+from benchmarks.registration.flats import Flat, error_of, station
 from geoscale.alignment.plans.storey import as_storey
-from geoscale.surface.hits import first_hits
+from geoscale.queries.hits import first_hits
+from geoscale.queries.triangles import Triangles
 from geoscale.surface.prisms import prism
 from geoscale.surface.transforms import apply, from_parts, inverted
-from geoscale.surface.triangles import Triangles
 from geoscale.synthetic.scanner import look_at
 from tests.cli.test_commands import run
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import geoscale as gs
-from benchmarks.field import different_buildings, field_pairs
-from benchmarks.scans import TOLERANCES, Scan, related_pairs, unrelated_pairs
+from benchmarks.datasets.field import different_buildings, field_pairs
+from benchmarks.datasets.scans import TOLERANCES, Scan, related_pairs, unrelated_pairs
 from tests.shapes import gap
 
 

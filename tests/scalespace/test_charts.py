@@ -5,7 +5,7 @@ from scipy.ndimage import binary_erosion
 from scipy.spatial import KDTree
 
 import geoscale as gs
-from benchmarks.features import returned
+from benchmarks.registration.features import returned
 from tests.shapes import soup
 
 

@@ -4,11 +4,11 @@ import trimesh
 from trimesh.creation import box
 
 import geoscale as gs
-from benchmarks.insertion import rendered
+from benchmarks.scene.insertion import rendered
 from geoscale import reflectance as rf
 from geoscale.reflectance.meshes.rays import Tracer
-from geoscale.scene.surroundings import Surroundings
-from geoscale.scene.transport import Illumination, Sites, Transport
+from geoscale.scene.insertion.surroundings import Surroundings
+from geoscale.scene.insertion.transport import Illumination, Sites, Transport
 from geoscale.surface.transforms import apply, from_parts, inverted, normalised
 from tests.scene.conftest import BOUNDS, Rendered
 

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 import geoscale as gs
-from benchmarks import flats
-from benchmarks import scene as benchmark
+from benchmarks.registration import flats
+from benchmarks.scene import rooms as benchmark
 from geoscale.io.images import write_image
-from geoscale.scene.plan import signed_area
+from geoscale.scene.layouts.plan import signed_area
 from geoscale.surface.transforms import apply, inverted
 from tests.cli.test_commands import assert_picture, run
 from tests.rooms import station

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import geoscale as gs
-from benchmarks import photographs as ph
-from benchmarks.scans import Scan
+from benchmarks.datasets.scans import Scan
+from benchmarks.simulators import photographs as ph
 from geoscale.synthetic import look_at, mesh_around_origin, scan
 
 

@@ -5,9 +5,9 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 import geoscale as gs
-from geoscale.surface.cloud import distinct
-from geoscale.surface.neighbours import nearest_points, subtree, tree_of
-from geoscale.surface.orientation import agreeing_signs
+from geoscale.surface.graph.cloud import distinct
+from geoscale.surface.graph.neighbours import nearest_points, subtree, tree_of
+from geoscale.surface.graph.orientation import agreeing_signs
 
 random = np.random.default_rng(0)
 LATTICE = np.mgrid[:40, :40, :1].reshape(3, -1).T.astype(float)

@@ -13,8 +13,8 @@ from geoscale.alignment.evidence.free_space import GRAZING
 from geoscale.alignment.evidence.marks import Marks
 from geoscale.alignment.evidence.measurements import Evidence, violates_free_space
 from geoscale.alignment.pairing import FINE_LEVEL, ON_SURFACE, Pairing
-from geoscale.surface.nearest import all_points
-from geoscale.surface.samples import Samples, links_from
+from geoscale.queries.nearest import all_points
+from geoscale.surface.graph.samples import Samples, links_from
 
 #: Rival poses are compared on the cells of this level, which are 2.5 times as fine as the usual.
 FINEST_LEVEL = FINE_LEVEL + 4

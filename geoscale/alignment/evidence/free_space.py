@@ -13,7 +13,7 @@ from geoscale._lanes import LANES, Lanes, Vectors, gather, put_from, rows_from, 
 from geoscale._tables import middle
 from geoscale._types import Booleans, Floats, Integers, Vector
 from geoscale.features.described import Features
-from geoscale.surface.samples import Samples
+from geoscale.surface.graph.samples import Samples
 from geoscale.surface.sensor import Sensor
 from geoscale.surface.transforms import normalised
 from geoscale.surface.vectors import dot, norm, rotate, row, sub

@@ -21,7 +21,7 @@ from geoscale.alignment.evidence.shape import Shape, shape_of
 from geoscale.alignment.evidence.texture import texture_measurements, texture_support
 from geoscale.alignment.pairing import IN_FRONT, ON_SURFACE, Pairing
 from geoscale.features.directions import normal_density
-from geoscale.surface.nearest import FACING, all_points
+from geoscale.queries.nearest import FACING, all_points
 from geoscale.surface.transforms import apply, scale_of
 
 # Lengths, in the spacing of the cells on which the surfaces are compared.

@@ -14,8 +14,8 @@ from geoscale.alignment.models.background import Background
 from geoscale.alignment.models.whole import Whole, level_with
 from geoscale.alignment.pairing import Pairing
 from geoscale.features.described import Features
-from geoscale.surface.nearest import SamplePoints
-from geoscale.surface.samples import Samples, links_from
+from geoscale.queries.nearest import SamplePoints
+from geoscale.surface.graph.samples import Samples, links_from
 from geoscale.surface.transforms import apply, inverted, scale_of
 
 #: The least share of a model's area that must be visible in a scene.

@@ -12,7 +12,7 @@ from geoscale.alignment.evidence.measurements import Evidence
 from geoscale.alignment.evidence.outline import points_around
 from geoscale.alignment.models.background import Background
 from geoscale.alignment.pairing import Pairing
-from geoscale.surface.nearest import SamplePoints
+from geoscale.queries.nearest import SamplePoints
 from geoscale.surface.transforms import inverted, scale_of
 
 # Lengths, as shares of the model's width.

@@ -6,7 +6,7 @@ from geoscale._compiled import as_index, kernel
 from geoscale._tables import middle
 from geoscale._types import Booleans
 from geoscale.features.described import Features
-from geoscale.surface.samples import Samples
+from geoscale.surface.graph.samples import Samples
 from geoscale.surface.vectors import ZERO, add, dot, row, sub, times
 
 #: A cell is on a border if the centroid of it and its neighbours is this many cells to one side.

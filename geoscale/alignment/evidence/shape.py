@@ -9,7 +9,7 @@ from scipy.linalg.lapack import dsyevd, dsygvd
 from geoscale._compiled import as_index, inner, kernel
 from geoscale._lanes import LANES, aligned, lanes, put_lanes
 from geoscale._types import Floats, Integers, Vector
-from geoscale.surface.samples import Samples
+from geoscale.surface.graph.samples import Samples
 from geoscale.surface.vectors import (
     add,
     add_times,

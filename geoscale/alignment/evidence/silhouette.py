@@ -15,7 +15,7 @@ from geoscale._types import Booleans, Floats, Integers
 from geoscale.alignment.models.background import Background
 from geoscale.alignment.models.whole import Whole, level_with
 from geoscale.features.described import Features
-from geoscale.surface.samples import Samples
+from geoscale.surface.graph.samples import Samples
 from geoscale.surface.transforms import apply, from_parts, normalised, scale_of
 from geoscale.surface.vectors import cross, dot, move, norm, perpendicular, rotate, row, sub, times
 

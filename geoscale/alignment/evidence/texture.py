@@ -29,7 +29,7 @@ from geoscale.features.texture import (
     texture_of,
     varies,
 )
-from geoscale.surface.nearest import SamplePoints, all_points, even_points
+from geoscale.queries.nearest import SamplePoints, all_points, even_points
 from geoscale.surface.transforms import apply, scale_of
 
 #: A patch is a cell this many levels above the fine ones, and holds about so many of them.

@@ -19,7 +19,7 @@ from geoscale.alignment.icp.step import DAMPING, icp
 from geoscale.alignment.models.background import Background
 from geoscale.alignment.pairing import FINE_LEVEL, Pairing
 from geoscale.alignment.poses import motion_between, screw
-from geoscale.surface.nearest import SamplePoints, SurfaceIndex
+from geoscale.queries.nearest import SamplePoints, SurfaceIndex
 from geoscale.surface.transforms import apply, inverted, normalised, scale_of
 
 #: Schedules for a given pose are damped, or wide reaches would draw it along any weak motion.

@@ -19,7 +19,7 @@ from geoscale._lanes import (
 )
 from geoscale._threads import spread
 from geoscale._types import Floats, Vector
-from geoscale.surface.nearest import (
+from geoscale.queries.nearest import (
     BATCH,
     GRAIN,
     Batch,

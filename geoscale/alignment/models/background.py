@@ -11,8 +11,8 @@ from geoscale._types import Booleans, Floats, Integers
 from geoscale.alignment.pairing import FINE_LEVEL
 from geoscale.features.described import Features
 from geoscale.features.planes import Plane
-from geoscale.surface.nearest import SamplePoints, all_points
-from geoscale.surface.samples import Cells, Samples, restricted
+from geoscale.queries.nearest import SamplePoints, all_points
+from geoscale.surface.graph.samples import Cells, Samples, restricted
 
 #: A plane is background if it is this many times as wide as the objects.
 _WIDER = 1.15

@@ -8,7 +8,7 @@ from geoscale.alignment.evidence.free_space import NO_FREE_SPACE
 from geoscale.alignment.icp.step import DAMPING, icp
 from geoscale.alignment.models.whole import Whole
 from geoscale.alignment.poses import SAME, distinct, screw
-from geoscale.surface.nearest import all_points, even_points
+from geoscale.queries.nearest import all_points, even_points
 from geoscale.surface.transforms import normalised
 
 #: Poses are proposed on the cells of this level, about 4,000, and from so many of them.

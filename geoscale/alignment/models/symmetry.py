@@ -12,7 +12,7 @@ from geoscale.alignment.models.self_poses import about, fitted_closely, near_sym
 from geoscale.alignment.models.whole import Whole
 from geoscale.errors import InputError
 from geoscale.features.described import Matchable, describe
-from geoscale.surface.mesh import faceting
+from geoscale.surface.graph.mesh import faceting
 from geoscale.surface.transforms import apply, normalised
 
 #: By default a point may be off by this share of the width, or by this many times the noise.

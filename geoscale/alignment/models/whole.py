@@ -7,10 +7,10 @@ from geoscale._compiled import lazy
 from geoscale._types import Booleans, Floats
 from geoscale.alignment.evidence.shape import Shape, shape_of
 from geoscale.features.described import Features
+from geoscale.queries.discs import Discs
+from geoscale.queries.triangles import Triangles
 from geoscale.scalespace.space import CELL
-from geoscale.surface.discs import Discs
 from geoscale.surface.surface import Surface
-from geoscale.surface.triangles import Triangles
 
 #: A mesh is whole if its holes, taken together, span less than this share of its area.
 _OPEN = 0.06

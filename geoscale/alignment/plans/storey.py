@@ -10,9 +10,9 @@ import numpy as np
 from geoscale._compiled import lazy
 from geoscale._types import Booleans, Floats
 from geoscale.features.described import Features
+from geoscale.queries.triangles import Triangles
 from geoscale.surface.surface import Surface
 from geoscale.surface.transforms import apply, from_parts, normalised
-from geoscale.surface.triangles import Triangles
 from geoscale.surface.vectors import perpendicular
 
 #: A mesh is judged on so many points, and its axis is the normal of one of so many of them.

@@ -15,7 +15,7 @@ from geoscale._types import Floats, Integers
 from geoscale.alignment.pairing import Pairing
 from geoscale.features.polar import RADIUS, mirror_images, sample_grids
 from geoscale.features.search import Matches, Spectra, search, spectra_of
-from geoscale.surface.nearest import nearest_samples
+from geoscale.queries.nearest import nearest_samples
 
 #: The places kept for each keypoint. More than one, so that a symmetric shape shows its other
 #: poses.

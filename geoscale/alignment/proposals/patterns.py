@@ -18,7 +18,7 @@ from geoscale.alignment.pairing import ON_SURFACE, Pairing
 from geoscale.alignment.poses import SAME, displacement, distinct, screw
 from geoscale.alignment.proposals.texture import from_texture
 from geoscale.alignment.verdict.decision import Hypothesis
-from geoscale.surface.nearest import nearest_samples
+from geoscale.queries.nearest import nearest_samples
 
 #: Discs of texture are matched this many levels above the fine cells: wide ones, then narrow ones.
 _COARSER = (3, 0)

@@ -13,7 +13,7 @@ from geoscale._threads import spread
 from geoscale._types import Floats, Integers, Vector
 from geoscale.alignment.icp.schedules import ROUGH
 from geoscale.alignment.pairing import Pairing
-from geoscale.surface.nearest import SamplePoints
+from geoscale.queries.nearest import SamplePoints
 from geoscale.surface.transforms import normalised
 from geoscale.surface.vectors import ZERO, add_times, put, rotate, row, squared_distance
 

@@ -16,8 +16,8 @@ from geoscale._types import Booleans, Floats, Integers, Vector
 from geoscale.alignment.models.background import Background
 from geoscale.alignment.models.whole import Whole, level_with
 from geoscale.alignment.pairing import Pairing
-from geoscale.surface.nearest import SamplePoints, all_points
-from geoscale.surface.samples import Cells, restricted, thin
+from geoscale.queries.nearest import SamplePoints, all_points
+from geoscale.surface.graph.samples import Cells, restricted, thin
 from geoscale.surface.transforms import normalised
 from geoscale.surface.vectors import dot, norm, row, sub
 

@@ -20,7 +20,7 @@ from geoscale.alignment.poses import SAME, different, displacement, distinct, sc
 from geoscale.alignment.proposals.descriptors import descriptor_level, match_cells
 from geoscale.alignment.proposals.planes import dominant_axes, from_planes, with_translations
 from geoscale.alignment.verdict.decision import Ranking
-from geoscale.surface.nearest import nearest_samples
+from geoscale.queries.nearest import nearest_samples
 from geoscale.surface.transforms import inverted, scale_of
 
 #: The most rivals that are verified.

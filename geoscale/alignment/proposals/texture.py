@@ -8,7 +8,7 @@ from geoscale.features.described import Features
 from geoscale.features.polar import BINS, RADIUS, RINGS, PolarGrids
 from geoscale.features.search import Spectra, search, spectra_of
 from geoscale.features.texture import Field, texture_at, texture_of
-from geoscale.surface.nearest import FACING, nearest_samples
+from geoscale.queries.nearest import FACING, nearest_samples
 
 #: The search is made for normals. One contrast of texture stands for a tilt of this many radians.
 _TILT = 0.3

@@ -1,7 +1,7 @@
 """The fitted networks that turn the measurements of a pose into the odds that it is right.
 
 Each has one small hidden layer. Its weights have fixed signs, so that more agreement never lowers
-the odds, and more conflict never raises them. `benchmarks/fit_verifier.py` fits them all.
+the odds, and more conflict never raises them. `benchmarks/fitting/fit_verifier.py` fits them all.
 """
 
 import json

@@ -12,8 +12,8 @@ from geoscale.features.primitives.result import Cylinder, Plane, Primitives, Sph
 from geoscale.features.primitives.search import Patch, Search
 from geoscale.features.primitives.shapes import Shape
 from geoscale.scalespace.space import CELL
-from geoscale.surface.mesh import faceting, sampled_faces
-from geoscale.surface.samples import Cells, links_from
+from geoscale.surface.graph.mesh import faceting, sampled_faces
+from geoscale.surface.graph.samples import Cells, links_from
 from geoscale.surface.transforms import normalised
 
 #: Faces are sought among the cells of this level, about 25,000...

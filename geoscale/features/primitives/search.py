@@ -13,7 +13,7 @@ from geoscale._tables import GOLDEN
 from geoscale._types import Booleans, Floats, Integers
 from geoscale.features.planes import find_planes
 from geoscale.features.primitives.shapes import Shape, round_shapes
-from geoscale.surface.samples import Cells, restricted
+from geoscale.surface.graph.samples import Cells, restricted
 
 #: A patch has at least this many cells.
 _FEWEST = 20

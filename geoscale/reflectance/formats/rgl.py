@@ -16,9 +16,9 @@ from scipy.ndimage import map_coordinates
 from geoscale._types import Floats
 from geoscale.errors import InputError
 from geoscale.io.storage import blamed_on_format, read_bytes
-from geoscale.reflectance.angles import cosines, to_directions
 from geoscale.reflectance.formats.spectra import rgb_weights
-from geoscale.reflectance.measured import THETA_D, THETA_H, Samples
+from geoscale.reflectance.materials.angles import cosines, to_directions
+from geoscale.reflectance.materials.measured import THETA_D, THETA_H, Samples
 
 _MAGIC = b"tensor_file\0\1\0"
 #: The types of the fields, by their number from 1.

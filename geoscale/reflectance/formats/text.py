@@ -9,9 +9,9 @@ from geoscale._types import Floats, Integers
 from geoscale.errors import InputError
 from geoscale.io.delimited import read_table
 from geoscale.io.headers import Header, Vocabulary, unit_of
-from geoscale.reflectance.angles import half_difference
 from geoscale.reflectance.formats.spectra import rgb_weights
-from geoscale.reflectance.measured import DARK, Samples
+from geoscale.reflectance.materials.angles import half_difference
+from geoscale.reflectance.materials.measured import DARK, Samples
 
 _ENDS = {
     "h": ["h", "half"],

@@ -10,7 +10,6 @@ from threadpoolctl import threadpool_limits
 from geoscale._types import Floats, Integers, Progress
 from geoscale.errors import InputError
 from geoscale.io.conversion import SurfaceLike, as_surface
-from geoscale.reflectance.brdf import BRDF
 from geoscale.reflectance.inverse import scale_ambiguity
 from geoscale.reflectance.inverse.factorisation import Factorisation, Factors, mean_color
 from geoscale.reflectance.inverse.model_selection import select_light_model, validate
@@ -24,7 +23,8 @@ from geoscale.reflectance.inverse.segmentation import select_albedo_model, witho
 from geoscale.reflectance.inverse.smoothness import Smoothness, number_of
 from geoscale.reflectance.inverse.tables import albedos_of, lobes_of, table_of
 from geoscale.reflectance.inverse.verdict import reason_against, reason_against_shape
-from geoscale.reflectance.lights import Environment, Light, as_light
+from geoscale.reflectance.materials.brdf import BRDF
+from geoscale.reflectance.rendering.lights import Environment, Light, as_light
 from geoscale.surface.normal_map import NormalMap
 
 _MOST_LAMPS, _MOST_PHOTOGRAPHS = 8, 100

@@ -14,8 +14,8 @@ from geoscale.reflectance.inverse.gauss_newton import Observed, Problem, gauss_n
 from geoscale.reflectance.inverse.prior import Estimate
 from geoscale.reflectance.inverse.reflectance_map import Pixels
 from geoscale.reflectance.inverse.tables import albedos_of, by_texel, split_table, transport_of
-from geoscale.reflectance.lights import Environment, PointLights
-from geoscale.reflectance.rendering import VIEW
+from geoscale.reflectance.rendering.lights import Environment, PointLights
+from geoscale.reflectance.rendering.pictures import VIEW
 
 #: The gloss is what rises above the value at this θh. Wider lobes come from inside the body.
 _GLOSS = np.radians(23)

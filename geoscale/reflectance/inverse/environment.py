@@ -10,8 +10,8 @@ from geoscale.reflectance.inverse.gauss_newton import Observed, Problem, gauss_n
 from geoscale.reflectance.inverse.reflectance_map import Pixels
 from geoscale.reflectance.inverse.smoothness import cost_of, stiffness_of
 from geoscale.reflectance.inverse.tables import by_texel
-from geoscale.reflectance.lights import Environment
-from geoscale.reflectance.rendering import VIEW
+from geoscale.reflectance.rendering.lights import Environment
+from geoscale.reflectance.rendering.pictures import VIEW
 
 #: The rows of the light from coarse to fine, and the most steps at each for the first channel.
 LEVELS = (8, 15), (16, 12), (32, 5)

@@ -9,7 +9,6 @@ import numpy as np
 from geoscale._compiled import lazy
 from geoscale._tables import rows_of
 from geoscale._types import Floats, Integers, Progress
-from geoscale.reflectance.brdf import BRDF
 from geoscale.reflectance.inverse.appearance import Material, Region, Scene, fit_appearance
 from geoscale.reflectance.inverse.dichromatic import (
     Colors,
@@ -24,8 +23,9 @@ from geoscale.reflectance.inverse.prior import Estimate, Prior
 from geoscale.reflectance.inverse.reflectance_map import Photo, Pixels, binned, thinned
 from geoscale.reflectance.inverse.regions import colors_of, unshaded
 from geoscale.reflectance.inverse.tables import albedos_of, table_of
-from geoscale.reflectance.lights import Light, PointLights
-from geoscale.reflectance.rendering import shade
+from geoscale.reflectance.materials.brdf import BRDF
+from geoscale.reflectance.rendering.lights import Light, PointLights
+from geoscale.reflectance.rendering.pictures import shade
 
 #: Bins across the picture of a ball, for the statistics and for the light's colour.
 ESTIMATE_BINS, _COLORED = 64, 32

@@ -10,7 +10,7 @@ from geoscale.reflectance.inverse.factorisation import Factorisation, Factors
 from geoscale.reflectance.inverse.reflectance_map import Photo
 from geoscale.reflectance.inverse.tables import transport_of
 from geoscale.reflectance.inverse.verdict import Evidence, evidence_of, reason_against
-from geoscale.reflectance.lights import Environment, Light
+from geoscale.reflectance.rendering.lights import Environment, Light
 
 #: Unasked, no more lamps than this are tried.
 _MOST_LAMPS = 3

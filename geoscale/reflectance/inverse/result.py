@@ -6,9 +6,6 @@ import numpy as np
 
 from geoscale._compiled import lazy
 from geoscale._types import Floats, Integers
-from geoscale.reflectance.brdf import BRDF
-from geoscale.reflectance.dsbrdf import DSBRDF
-from geoscale.reflectance.height_field import HeightField, interreflected_power, shade_parts
 from geoscale.reflectance.inverse.gauss_newton import observed_of
 from geoscale.reflectance.inverse.reflectance_map import Photo
 from geoscale.reflectance.inverse.spatially_varying import (
@@ -19,8 +16,15 @@ from geoscale.reflectance.inverse.spatially_varying import (
     split,
 )
 from geoscale.reflectance.inverse.tables import lobes_of, table_of
-from geoscale.reflectance.lights import Environment, Light, as_light
-from geoscale.reflectance.rendering import facing
+from geoscale.reflectance.materials.brdf import BRDF
+from geoscale.reflectance.materials.dsbrdf import DSBRDF
+from geoscale.reflectance.rendering.height_field import (
+    HeightField,
+    interreflected_power,
+    shade_parts,
+)
+from geoscale.reflectance.rendering.lights import Environment, Light, as_light
+from geoscale.reflectance.rendering.pictures import facing
 from geoscale.surface.normal_map import NormalMap
 
 

@@ -16,8 +16,8 @@ from geoscale.reflectance.inverse.regions import (
 )
 from geoscale.reflectance.inverse.tables import Tabulated
 from geoscale.reflectance.inverse.verdict import fitted_mask
-from geoscale.reflectance.lights import Light
-from geoscale.reflectance.rendering import shade
+from geoscale.reflectance.rendering.lights import Light
+from geoscale.reflectance.rendering.pictures import shade
 
 
 def select_albedo_model(

@@ -7,9 +7,9 @@ from scipy.ndimage import gaussian_filter, median_filter, minimum_filter, zoom
 
 from geoscale._compiled import kernel
 from geoscale._types import Floats, Integers
-from geoscale.reflectance.dsbrdf import DSBRDF, Lobe
 from geoscale.reflectance.inverse.reflectance_map import Photo
 from geoscale.reflectance.inverse.smoothness import stiffness_in_kernel
+from geoscale.reflectance.materials.dsbrdf import DSBRDF, Lobe
 from geoscale.surface.vectors import add_times, put, row, squared_distance, times
 
 #: A lobe with a γ below this, wider than 20°, is diffuse.

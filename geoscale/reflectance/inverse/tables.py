@@ -11,14 +11,15 @@ from scipy.sparse import csr_array
 from geoscale._compiled import kernel
 from geoscale._threads import spread
 from geoscale._types import Floats
-from geoscale.reflectance.angles import GRAZING
-from geoscale.reflectance.brdf import BRDF
-from geoscale.reflectance.dsbrdf import DSBRDF
-from geoscale.reflectance.energy import conserve_energy
-from geoscale.reflectance.lights import Environment, Light
-from geoscale.reflectance.lobes import fit_lobes
-from geoscale.reflectance.measured import Samples
-from geoscale.reflectance.quadrature import (
+from geoscale.reflectance.materials.angles import GRAZING
+from geoscale.reflectance.materials.brdf import BRDF
+from geoscale.reflectance.materials.dsbrdf import DSBRDF
+from geoscale.reflectance.materials.energy import conserve_energy
+from geoscale.reflectance.materials.lobes import fit_lobes
+from geoscale.reflectance.materials.measured import Samples
+from geoscale.reflectance.rendering.lights import Environment, Light
+from geoscale.reflectance.rendering.pictures import VIEW, for_each
+from geoscale.reflectance.rendering.quadrature import (
     LightSums,
     between,
     gather,
@@ -26,7 +27,6 @@ from geoscale.reflectance.quadrature import (
     new_nodes,
     table_angles,
 )
-from geoscale.reflectance.rendering import VIEW, for_each
 from geoscale.surface.transforms import normalised
 from geoscale.surface.vectors import row
 

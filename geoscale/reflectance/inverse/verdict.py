@@ -17,8 +17,9 @@ _SQUARES = 11
 _ACROSS, _STEP = 72, 3
 #: Added to pictures before their logarithm is taken, as a share of their mean.
 _DARK = 0.15
-#: The least agreement. Of the cases that `benchmarks.trust` makes with seed 0, those with the right
-#: shape have 0.70 or more, and the others 0.55 or less unless they pass for a mirror ball.
+#: The least agreement. Of the cases that `benchmarks.reflectance.trust` makes with seed 0, those
+#: with the right shape have 0.70 or more, and the others 0.55 or less unless they pass for a mirror
+#: ball.
 _LEAST_AGREEMENT = 0.6
 #: A ball that mirrors a suitable light matches any smooth picture. So one whose shading has steps
 #: above this, in ln brightness, must also have this alignment.

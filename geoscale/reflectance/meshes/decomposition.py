@@ -26,7 +26,7 @@ from geoscale.reflectance.meshes.result import TexturedModel
 from geoscale.reflectance.meshes.shadows import unshadowed_share
 from geoscale.reflectance.meshes.texturing import Shading
 from geoscale.reflectance.meshes.views import View, view_of
-from geoscale.reflectance.rendering import VIEW
+from geoscale.reflectance.rendering.pictures import VIEW
 from geoscale.surface.normal_map import NormalMap
 from geoscale.surface.transforms import normalised
 

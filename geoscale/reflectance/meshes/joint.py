@@ -14,7 +14,7 @@ from geoscale.reflectance.inverse.gauss_newton import Observed, Problem, gauss_n
 from geoscale.reflectance.inverse.prior import Prior
 from geoscale.reflectance.inverse.reflectance_map import Pixels
 from geoscale.reflectance.inverse.tables import by_entry, by_texel
-from geoscale.reflectance.lights import Environment
+from geoscale.reflectance.rendering.lights import Environment
 
 _ROWS, _ROUNDS, _STEPS = 16, 2, 5
 #: How far the material may be from the networks' guess, in standard deviations of all materials.

@@ -6,11 +6,11 @@ from numpy.typing import ArrayLike
 from geoscale._types import Floats
 from geoscale.errors import InputError
 from geoscale.io.conversion import SurfaceLike
-from geoscale.reflectance.brdf import BRDF
-from geoscale.reflectance.lights import Environment, Light, as_light
+from geoscale.reflectance.materials.brdf import BRDF
 from geoscale.reflectance.meshes.rays import Camera, Tracer
 from geoscale.reflectance.meshes.shadows import unshadowed_share
-from geoscale.reflectance.rendering import reflected, shade
+from geoscale.reflectance.rendering.lights import Environment, Light, as_light
+from geoscale.reflectance.rendering.pictures import reflected, shade
 from geoscale.surface.transforms import apply, as_similarity, from_parts
 
 #: The default camera stands this many of the mesh's diagonals from its centre, and leaves this

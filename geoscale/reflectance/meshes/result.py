@@ -9,12 +9,12 @@ from geoscale._compiled import lazy
 from geoscale._types import AnyPath, Floats
 from geoscale.errors import InputError
 from geoscale.io.storage import replacing
-from geoscale.reflectance.dsbrdf import DSBRDF
-from geoscale.reflectance.export.gltf import mesh_glb
+from geoscale.reflectance.formats.gltf import mesh_glb
 from geoscale.reflectance.inverse.tables import albedos_of, split_table, table_of
-from geoscale.reflectance.lights import Environment
+from geoscale.reflectance.materials.dsbrdf import DSBRDF
 from geoscale.reflectance.meshes.rays import Tracer
 from geoscale.reflectance.meshes.texturing import Paint, Shading, atlas_of, blended, estimate_albedo
+from geoscale.reflectance.rendering.lights import Environment
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -8,11 +8,11 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 
 from geoscale._types import Floats
-from geoscale.reflectance.brdf import BRDF
 from geoscale.reflectance.inverse.tables import Tabulated, table_of
-from geoscale.reflectance.lights import Environment, solid_angles
+from geoscale.reflectance.materials.brdf import BRDF
 from geoscale.reflectance.meshes.rays import Hits, Tracer
-from geoscale.reflectance.rendering import reflected
+from geoscale.reflectance.rendering.lights import Environment, solid_angles
+from geoscale.reflectance.rendering.pictures import reflected
 from geoscale.surface.transforms import normalised
 
 #: The light is sampled on at most this many rows, and so many rays are cast at a time.

@@ -14,9 +14,9 @@ from trimesh.remesh import subdivide_to_size
 from geoscale._types import Booleans, Floats, Integers
 from geoscale.reflectance.inverse.reflectance_map import nearest_used
 from geoscale.reflectance.inverse.tables import by_entry, split_table
-from geoscale.reflectance.lights import Environment
 from geoscale.reflectance.meshes.rays import Camera, Tracer
 from geoscale.reflectance.meshes.views import View, view_of
+from geoscale.reflectance.rendering.lights import Environment
 from geoscale.surface.surface import Surface
 from geoscale.surface.transforms import normalised
 

@@ -13,10 +13,10 @@ import numpy as np
 from geoscale._types import Floats
 from geoscale.reflectance.inverse.prior import Prior
 from geoscale.reflectance.inverse.tables import ACROSS, ALONG, albedos_of, split_table
-from geoscale.reflectance.lights import PointLights
 from geoscale.reflectance.photometric import model as pixel
 from geoscale.reflectance.photometric.model import Model, model_of
 from geoscale.reflectance.photometric.stack import Observations
+from geoscale.reflectance.rendering.lights import PointLights
 
 #: The leading components of the prior that a few lamps can tell apart.
 _COMPONENTS = 10

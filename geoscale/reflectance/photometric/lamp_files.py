@@ -9,7 +9,7 @@ import numpy as np
 from geoscale._types import AnyPath, Floats
 from geoscale.errors import InputError
 from geoscale.io.storage import naming, read_text
-from geoscale.reflectance.lights import PointLights
+from geoscale.reflectance.rendering.lights import PointLights
 
 #: Both kinds of file have x to the right, y up and z towards the camera.
 _TO_OUR_AXES = np.array([1.0, -1.0, -1.0])

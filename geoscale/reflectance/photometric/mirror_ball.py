@@ -8,8 +8,8 @@ from scipy.ndimage import center_of_mass, label, sum_labels
 
 from geoscale.errors import InputError
 from geoscale.io.photos import linear
-from geoscale.reflectance.lights import PointLights
-from geoscale.reflectance.rendering import VIEW
+from geoscale.reflectance.rendering.lights import PointLights
+from geoscale.reflectance.rendering.pictures import VIEW
 
 #: A highlight's pixels have at least this share of the ball's greatest brightness, which is at
 #: least this many times its median.

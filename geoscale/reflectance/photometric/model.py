@@ -15,11 +15,11 @@ from geoscale._compiled import inner, kernel
 from geoscale._threads import spread
 from geoscale._types import Booleans, Floats, Integers, Vector
 from geoscale.reflectance.inverse.tables import ACROSS, ALONG
-from geoscale.reflectance.lights import PointLights
 from geoscale.reflectance.photometric.lambertian import scaled_normals
 from geoscale.reflectance.photometric.stack import Observations
-from geoscale.reflectance.quadrature import between
-from geoscale.reflectance.rendering import VIEW, facing
+from geoscale.reflectance.rendering.lights import PointLights
+from geoscale.reflectance.rendering.pictures import VIEW, facing
+from geoscale.reflectance.rendering.quadrature import between
 from geoscale.surface.transforms import normalised
 from geoscale.surface.vectors import (
     add_times,

@@ -6,13 +6,17 @@ import numpy as np
 
 from geoscale._compiled import lazy
 from geoscale._types import Floats
-from geoscale.reflectance.brdf import BRDF
-from geoscale.reflectance.dsbrdf import DSBRDF
-from geoscale.reflectance.height_field import HeightField, interreflected_power, shade_parts
 from geoscale.reflectance.inverse.tables import Tabulated, flattened, lobes_of
-from geoscale.reflectance.lights import Environment, Light, PointLights, as_light
+from geoscale.reflectance.materials.brdf import BRDF
+from geoscale.reflectance.materials.dsbrdf import DSBRDF
 from geoscale.reflectance.photometric.model import ALBEDO, INTERREFLECTION, NORMAL, SHADOW, STRENGTH
 from geoscale.reflectance.photometric.stack import Stack
+from geoscale.reflectance.rendering.height_field import (
+    HeightField,
+    interreflected_power,
+    shade_parts,
+)
+from geoscale.reflectance.rendering.lights import Environment, Light, PointLights, as_light
 from geoscale.surface.normal_map import NormalMap
 
 #: What the model leaves out of a photograph is alike under lamps within this many radians, but for

@@ -12,13 +12,13 @@ from geoscale._types import Booleans, Floats, Integers, Progress
 from geoscale.errors import InputError
 from geoscale.reflectance.inverse.prior import Prior, shipped_prior
 from geoscale.reflectance.inverse.tables import ALBEDO, albedos_of
-from geoscale.reflectance.lights import PointLights
 from geoscale.reflectance.photometric import model as pixel
 from geoscale.reflectance.photometric.adjustment import Adjusted, adjust
 from geoscale.reflectance.photometric.result import PhotometricStereo
 from geoscale.reflectance.photometric.stack import Observations, Stack
 from geoscale.reflectance.photometric.uncalibrated import find_lamps
 from geoscale.reflectance.photometric.verdict import held_out_error, reason_against
+from geoscale.reflectance.rendering.lights import PointLights
 from geoscale.surface.normal_map import NormalMap
 from geoscale.surface.transforms import normalised
 

@@ -18,7 +18,7 @@ from geoscale.features.primitives.result import Primitives
 from geoscale.scene.shape.contact import contact_of, standing_up
 from geoscale.scene.shape.solid import Solid
 from geoscale.surface.checks import as_finite
-from geoscale.surface.samples import links_from
+from geoscale.surface.graph.samples import links_from
 from geoscale.surface.transforms import normalised
 
 #: A kind of surface counts if it has this share of the area.

@@ -5,7 +5,7 @@ from scipy import ndimage
 from scipy.spatial import ConvexHull
 
 from geoscale._types import Floats
-from geoscale.surface.samples import Samples
+from geoscale.surface.graph.samples import Samples
 
 #: Over the model's size: what is this near to the ground touches it.
 _TOUCHES = 0.005

@@ -5,7 +5,7 @@ from scipy import fft, ndimage
 from skimage.measure import euler_number
 
 from geoscale._types import Floats, Integers
-from geoscale.surface.samples import Samples
+from geoscale.surface.graph.samples import Samples
 
 #: Voxels along the longest side; fewer if they would be smaller than so many sample spacings.
 _VOXELS, _PER_SPACING = 80, 1.5

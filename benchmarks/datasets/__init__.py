@@ -1,0 +1,1 @@
+"""Real scans and their true poses."""

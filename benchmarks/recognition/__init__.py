@@ -1,0 +1,1 @@
+"""Known objects in clutter."""

@@ -1,0 +1,1 @@
+"""Materials, light and predicted normals."""

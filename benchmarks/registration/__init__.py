@@ -1,0 +1,1 @@
+"""Pairs of scans, beside the peers."""

@@ -1,0 +1,215 @@
+"""Placing a scan in the floor plan of a flat, by `register`."""
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import typer
+from scipy.spatial.transform import Rotation
+
+import geoscale as gs
+from benchmarks.assembly.sites import scans_of
+from benchmarks.scene.rooms import icl_frames
+from benchmarks.tables import print_table
+from geoscale._tables import sphere_points
+from geoscale._types import Floats
+from geoscale.queries.hits import first_hits
+from geoscale.queries.triangles import Triangles
+from geoscale.surface.prisms import prism
+from geoscale.surface.transforms import apply, from_parts, inverted, normalised
+from geoscale.synthetic.rooms import Room
+
+_RAYS, _NOISE = 30_000, 0.003
+#: In metres: the rooms' height, and the thickness of each room's own walls.
+_HEIGHT, _WALL = 2.6, 0.1
+#: Where an opening starts and ends along its wall, and its bottom and top.
+_DOOR, _WINDOW = (0.5, 1.4, 0.0, 2.05), (1.2, 2.4, 0.9, 2.1)
+#: The RMS displacement of a right pose. Any other trusted one is wrong.
+TOLERANCE = 0.1
+
+app = typer.Typer(add_completion=False)
+
+
+@dataclass(frozen=True, eq=False)
+class RoomInFlat(Room):
+    surroundings: gs.Surface | None = None
+
+    def mesh(self) -> gs.Surface:
+        return self.surroundings
+
+
+@dataclass(frozen=True)
+class Flat:
+    """Furnished rooms in a row. Each has a window, and open doorways to its neighbours."""
+
+    rooms: list[Room]
+
+    @classmethod
+    def of(cls, seeds: list[int]) -> "Flat":
+        """A room whose seed has come before is its twin, with only half of the furniture."""
+        rooms = [gs.synthetic.furnished_room(seed) for seed in seeds]
+        halves = [seed in seeds[:k] for k, seed in enumerate(seeds)]
+        return cls(
+            [
+                replace(r, height=_HEIGHT, pieces=r.pieces[: 4 if half else None])
+                for r, half in zip(rooms, halves, strict=True)
+            ]
+        )
+
+    def place(self, number: int) -> Floats:
+        """Flat from room."""
+        start = sum(room.outline[:, 0].max() + 2 * _WALL for room in self.rooms[:number])
+        return from_parts(np.eye(3), (start, 0, 0))
+
+    def drawing(self, slabs: tuple[float, ...] = (-0.2,)) -> gs.Surface:
+        """The empty flat as an architect has it: solid walls with openings, on a slab."""
+        walls = gs.synthetic.merged(
+            [
+                wall.transformed(self.place(k))
+                for k, room in enumerate(self.rooms)
+                for wall in _walls(room)
+            ]
+        )
+        (left, front, _), (right, back, _) = walls.points.min(axis=0), walls.points.max(axis=0)
+        ring = np.array([(left, front), (right, front), (right, back), (left, back)])
+        return gs.synthetic.merged([walls, *(prism([ring], z, z + 0.2) for z in slabs)])
+
+    def inside(self, number: int) -> Room:
+        """A room with the whole flat around it."""
+        pieces = [
+            piece.mesh.transformed(self.place(k))
+            for k, room in enumerate(self.rooms)
+            for piece in room.pieces
+        ]
+        whole = gs.synthetic.merged([self.drawing((-0.2, _HEIGHT)), *pieces])
+        room = self.rooms[number]
+        return RoomInFlat(
+            room.outline, room.height, room.pieces, whole.transformed(inverted(self.place(number)))
+        )
+
+    def surveyed(self, stations: int = 2) -> gs.Surface:
+        """The mesh of the layout of some stations in each room, taken with the doors shut."""
+        scans = [
+            (station(room, 1 + k), self.place(n))
+            for n, room in enumerate(self.rooms)
+            for k in range(stations)
+        ]
+        found = gs.scene.layout([replace(scan, pose=place @ scan.pose) for scan, place in scans])
+        return gs.Surface.from_trimesh(found.mesh())
+
+
+def _walls(room: Room) -> Iterator[gs.Surface]:
+    last = len(room.outline) - 1
+    for number, (start, end) in enumerate(pairwise([*room.outline, room.outline[0]])):
+        length, along = np.linalg.norm(end - start), normalised(end - start)
+        outward = _WALL * np.array([along[1], -along[0]])
+        parts = [(0, length, 0, _HEIGHT)]
+        if opening := {0: _WINDOW, 1: _DOOR, last: _DOOR}.get(number):
+            near, far, bottom, top = opening
+            near, far = (length - far, length - near) if number == last else (near, far)
+            parts = [(0, near, 0, _HEIGHT), (far, length, 0, _HEIGHT), (near, far, top, _HEIGHT)]
+            parts += [(near, far, 0, bottom)] * (bottom > 0)
+        for near, far, bottom, top in parts:
+            a, b = start + near * along, start + far * along
+            yield prism([np.array([a, a + outward, b + outward, b])], bottom, top)
+
+
+def station(room: Room, seed: int) -> gs.Surface:
+    """What a scanner sees all round it. Its `pose` leads to the room."""
+    random, eye = np.random.default_rng(seed), inverted(room.view(seed))[:3, 3]
+    eye[:2] += 0.3 * (room.outline[[0, 1, -1]].mean(axis=0) - eye[:2])
+    rays, mesh = sphere_points(_RAYS), room.mesh()
+    ranges = first_hits(Triangles.of(mesh.points, mesh.faces), np.tile(eye, (_RAYS, 1)), rays)[0]
+    turn = Rotation.from_euler("z", random.uniform(0, 7)).as_matrix()
+    points = (rays * (ranges + random.normal(0, _NOISE, _RAYS))[:, None])[ranges < np.inf] @ turn
+    return replace(gs.Surface.from_points(points, sensor=(0, 0, 0)), pose=from_parts(turn, eye))
+
+
+def error_of(result: gs.Registration, scan: gs.Surface, truth: Floats | None) -> float:
+    """The RMS displacement; NaN for a refusal, and ∞ for a pose of a scan that has none."""
+    return displacement(result.transform, scan, truth) if result else np.nan
+
+
+def displacement(pose: Floats, scan: gs.Surface, truth: Floats | None) -> float:
+    if truth is None:
+        return np.inf
+    points = scan.points[:: 1 + len(scan.points) // 5000]
+    gaps = apply(inverted(truth) @ pose, points) - points
+    return float(np.sqrt(np.square(gaps).sum(axis=1).mean()))
+
+
+class Case(NamedTuple):
+    room: str
+    kind: str  #: of the scan and of the plan
+    scan: gs.Surface
+    plan: gs.Features
+    factor: float
+    truth: Floats | None
+
+
+def cases(seed: int) -> Iterator[Case]:
+    """The drawing is in millimetres, and turned at random."""
+    flat = Flat.of([seed, seed + 2, seed + 4, seed + 4, seed + 1])
+    moved = from_parts(1000 * Rotation.random(random_state=seed).as_matrix(), (5e4, -2e4, 3e3))
+    layout, drawing = gs.describe(flat.surveyed()), gs.describe(flat.drawing().transformed(moved))
+    names = {0: "L-shaped", 1: "L-shaped", 2: "One of two that are alike", 4: "Convex"}
+    rooms = [(name, flat.inside(k), flat.place(k)) for k, name in names.items()]
+    for name, room, place in [*rooms, ("Of another flat", Flat.of([seed + 500]).inside(0), None)]:
+        panorama, frame = station(room, 3), room.scan(3, shape=(240, 320))
+        bare = replace(gs.Surface.from_points(panorama.points), pose=panorama.pose)
+        for kind, scan in (("Station", panorama), ("Bare station", bare), ("Frame", frame)):
+            truth, scan = None if place is None else place @ scan.pose, replace(scan, pose=None)
+            yield Case(name, f"{kind}, layout", scan, layout, 1.0, truth)
+            truth = None if truth is None else moved @ truth
+            yield Case(name, f"{kind}, drawing", scan, drawing, 1000.0, truth)
+
+
+def _tally(errors: list[float]) -> str:
+    counts = Counter("refused" if np.isnan(each) else each < TOLERANCE for each in errors)
+    return f"{counts[True]} / {counts['refused']} / {counts[False]}"
+
+
+@app.command()
+def rendered(first: int = 5001, flats: int = 4) -> None:
+    """New stations and depth frames, in the layout of other stations and in a drawing."""
+    errors, times = defaultdict(lambda: defaultdict(list)), []
+    for seed in range(first, first + 6 * flats, 6):
+        for room, kind, scan, plan, factor, truth in cases(seed):
+            start = time.process_time()
+            result = gs.register(scan, plan, factor=factor)
+            times += [time.process_time() - start] * bool(result)
+            errors[room][kind].append(error_of(result, scan, truth))
+    rows = [[kind, *map(_tally, each.values())] for kind, each in errors.items()]
+    print_table(["Right / refused / wrong", *errors["Convex"]], rows)
+    found = np.concatenate([each for kind in errors.values() for each in kind.values()])
+    print(f"A right pose is at most {1000 * found[found < TOLERANCE].max():.0f} mm off,", end=" ")
+    print(f"and takes {np.median(times):.2f} s of CPU time")
+
+
+@app.command()
+def real(data: Path) -> None:
+    """Every third scan of a room gives a layout. Others are placed in it, alone and merged."""
+    sites = {name: scans_of(data, name) for name in ("hotel1", "home1", "lab")}
+    posed = {name: [(gs.read(path), pose) for path, pose in each] for name, each in sites.items()}
+    rows = []
+    for name, scans in (posed | {"icl_livingroom": icl_frames(data)}).items():
+        found = gs.scene.layout([replace(scan, pose=pose) for scan, pose in scans[::3]])
+        plan, others = gs.describe(found.mesh()), scans[1::3]
+        points = np.vstack([apply(pose, scan.points) for scan, pose in others])
+        moved = from_parts(Rotation.random(random_state=0).as_matrix(), (3, -2, 1))
+        merged = gs.Surface.from_points(apply(inverted(moved), points)).thinned(0.04)
+        errors = [error_of(gs.register(scan, plan), scan, pose) for scan, pose in others[::2]]
+        error = error_of(gs.register(merged, plan), merged, moved)
+        rows.append(
+            [name, _tally(errors), "refused" if np.isnan(error) else f"{100 * error:.0f} cm off"]
+        )
+    print_table(["Room", "Single scans: right / refused / wrong", "Merged"], rows)
+
+
+if __name__ == "__main__":
+    app()

@@ -1,0 +1,1 @@
+"""Rooms, and objects put into them."""

@@ -1,0 +1,1 @@
+"""Seeded shapes, scenes and virtual sensors."""

@@ -1,0 +1,80 @@
+"""Where rays first meet a mesh, from either side. This needs no extra, and suits few rays."""
+
+import numpy as np
+
+from geoscale._compiled import inner, kernel
+from geoscale._threads import spread
+from geoscale._types import Floats, Integers, Vector
+from geoscale.queries.triangles import Triangles
+from geoscale.surface.vectors import cross, dot, row, sub
+
+#: A triangle is taken to be larger by this share, so that no ray slips between two.
+_OVERLAP = 1e-9
+_GRAIN = 2000
+
+
+def first_hits(mesh: Triangles, origins: Floats, rays: Floats) -> tuple[Floats, Floats]:
+    """How many of its lengths each ray (n, 3) runs, or ∞; and the normal there that faces it."""
+    tree, rays = mesh.tree, np.ascontiguousarray(rays)
+    runs, faces = np.empty(len(rays)), np.zeros(len(rays), np.int64)
+    arguments = origins - mesh.origin, rays, tree.boxes, tree.leaves, tree.corners, runs, faces
+    spread(_trace, len(rays), *arguments, grain=_GRAIN)
+    normals = tree.normals.take(faces, axis=0)
+    return runs, normals * -np.copysign(1, np.vecdot(normals, rays))[:, None]
+
+
+@kernel
+def _trace(
+    start: int,
+    stop: int,
+    origins: Floats,
+    rays: Floats,
+    boxes: Floats,
+    leaves: Integers,
+    corners: Floats,
+    runs: Floats,
+    faces: Integers,
+) -> None:
+    """The nearer of two boxes is opened first, so that the other can often be passed over."""
+    pending, entries = np.empty(64, np.int64), np.empty(64)
+    for index in range(start, stop):
+        origin, ray, least = row(origins, index), row(rays, index), np.inf
+        inverse = 1 / (ray[0] or 1e-200), 1 / (ray[1] or 1e-200), 1 / (ray[2] or 1e-200)
+        pending[0], entries[0], count = 1, 0.0, 1
+        while count:
+            count -= 1
+            node, entry = pending[count], entries[count]
+            while node < len(leaves) and entry < least:
+                left = _entry(boxes, 2 * node, origin, inverse)
+                right = _entry(boxes, 2 * node + 1, origin, inverse)
+                node, entry = 2 * node + (right < left), min(left, right)
+                pending[count], entries[count] = node ^ 1, max(left, right)
+                count += entries[count] < least
+            for slot in range(leaves.shape[1] if entry < least else 0):
+                face = leaves[node - len(leaves), slot]
+                run = _run_to(corners, face, origin, ray)
+                if 0 < run < least:
+                    least, faces[index] = run, face
+        runs[index] = least
+
+
+@inner
+def _entry(boxes: Floats, node: int, origin: Vector, inverse: Vector) -> float:
+    """How far a ray runs until it is in a box; ∞ if it misses."""
+    first, last = 0.0, np.inf
+    for axis in range(3):
+        one = (boxes[node, axis] - origin[axis]) * inverse[axis]
+        other = (boxes[node, axis + 3] - origin[axis]) * inverse[axis]
+        first, last = max(first, min(one, other)), min(last, max(one, other))
+    return first if first <= last * (1 + _OVERLAP) else np.inf
+
+
+@inner
+def _run_to(corners: Floats, face: int, origin: Vector, ray: Vector) -> float:
+    """Möller and Trumbore's test. It is 0 if the ray misses."""
+    apex = row(corners, 3 * face)
+    left, right = sub(row(corners, 3 * face + 1), apex), sub(row(corners, 3 * face + 2), apex)
+    offset, across = sub(origin, apex), cross(ray, right)
+    inverse, turned = 1 / (dot(left, across) or 1e-200), cross(offset, left)
+    u, v = dot(offset, across) * inverse, dot(ray, turned) * inverse
+    return dot(right, turned) * inverse if min(u, v, 1 - u - v) > -_OVERLAP else 0.0

@@ -1,1 +1,0 @@
-"""A DSBRDF in the forms that other programs load."""

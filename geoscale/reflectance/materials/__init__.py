@@ -1,0 +1,1 @@
+"""BRDFs: the DSBRDF, measured tables, and the fit of one to the other."""

@@ -1,0 +1,1 @@
+"""Lights, and pictures of materials under them."""

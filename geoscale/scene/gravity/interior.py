@@ -1,0 +1,67 @@
+"""The side from which each part of a building was scanned, in a cloud that was merged without it.
+
+No one viewpoint sees several rooms, and the two faces of a wall between them look opposite ways.
+A face looks the way in which rays run far and still meet something: behind it they soon meet the
+wall's other face, or leave the building.
+"""
+
+import numpy as np
+
+from geoscale._types import Floats
+from geoscale.features.described import Features
+from geoscale.queries.hits import first_hits
+from geoscale.queries.triangles import Triangles
+from geoscale.queries.viewpoint import signs_pulled
+from geoscale.scalespace.space import ScaleSpace
+from geoscale.surface.graph.samples import Cells
+from geoscale.surface.transforms import normalised
+
+#: The level on whose cells a cloud is judged, and the one that keeps a wall's two faces apart.
+_ROUGH, MERGED_LEVEL = 7, 15
+#: Rays leave each side of a cell in three directions, this far from its normal (a tangent: 27°).
+_TURNS, _LEAN = 2 * np.pi * np.arange(3) / 3, 0.5
+#: In cell spacings: the corners of the triangle that stands for a cell, and the start of its rays.
+_CORNER, _LIFT = 1.5, 0.5
+#: A ray counts in full if it runs this share of the cloud's size, about 1 m in a flat.
+_FAR = 0.05
+#: A cloud encloses rooms if the rays from its cells' better sides count this much on average.
+#: Those of one depth frame count up to 0.4, a room's without its ceiling 0.5, and with it 0.9.
+_ENCLOSED = 0.44
+#: A viewpoint is a cloud's own if this share of the cells look towards it.
+_FACING = 0.9
+
+
+def is_merged_interior(cloud: Features) -> bool:
+    """Whether a cloud without a sensor encloses rooms, and was not seen from one place in them."""
+    cells = cloud.space.cells(min(_ROUGH, cloud.space.finest))
+    front, back = _depths(cells, cloud.space.size)
+    points, normals, areas, _, _ = cells.samples
+    if np.average(np.maximum(front, back), weights=areas) < _ENCLOSED:
+        return False
+    if cloud.viewpoint is None:
+        return True
+    is_facing = (front - back) * np.vecdot(normals, cloud.viewpoint.towards(points)) > 0
+    return bool(np.average(is_facing, weights=areas * np.abs(front - back) + 1e-300) < _FACING)
+
+
+def facing_rooms(space: ScaleSpace) -> Features:
+    """The cloud with its normals turned into the rooms, and without a viewpoint."""
+    level = min(MERGED_LEVEL, space.finest + 1)
+    cells = space.cells(level)
+    front, back = _depths(cells, space.size)
+    return Features(space.turned(level, signs_pulled(cells.samples, front - back)), sided=True)
+
+
+def _depths(cells: Cells, size: float) -> Floats:
+    """(2, n) from 0 to 1: how far the rays from the front and the back of each cell run."""
+    points, normals = cells.samples[:2]
+    across = normalised(np.cross(normals, (0.76, 0.57, 0.31)))[:, None]
+    along = np.cross(normals[:, None], across)
+    spokes = np.cos(_TURNS)[:, None] * across + np.sin(_TURNS)[:, None] * along
+    corners = (points[:, None] + _CORNER * cells.spacing * spokes).reshape(-1, 3)
+    mesh = Triangles.as_wound(corners, np.arange(len(corners)).reshape(-1, 3))
+    sides = np.array([normals, -normals])[:, :, None]
+    rays = normalised(sides + _LEAN * spokes)
+    origins = np.broadcast_to(points[:, None] + _LIFT * cells.spacing * sides, rays.shape)
+    runs = first_hits(mesh, origins.reshape(-1, 3), rays.reshape(-1, 3))[0].reshape(rays.shape[:-1])
+    return np.where(runs < np.inf, np.minimum(runs / (_FAR * size), 1), 0).mean(axis=2)

@@ -1,0 +1,1 @@
+"""A mesh put into a photographed room, under its light."""

@@ -1,0 +1,1 @@
+"""The empty room and its floor plan."""

@@ -1,0 +1,1 @@
+"""The joined samples that range images, meshes and clouds all become."""

@@ -1,0 +1,1 @@
+"""Surveys: control, change, volumes, sections and rasters."""
