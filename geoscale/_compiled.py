@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar, cast
 
 import numba
-import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, type_callable
@@ -26,10 +25,6 @@ _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
 }
-
-# glibc gives freed memory back to the system, which has to clear it again page by page, until the
-# program has freed one large block. Doing so now, without touching it, saves a tenth of the time.
-np.empty(31 * 2**20, np.uint8)
 
 
 @cache

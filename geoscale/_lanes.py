@@ -7,6 +7,8 @@ the processor has.
 Lanes take Python's operators, `abs`, `min`, `max`, `math.sqrt` and `math.floor`, lane by lane. A
 plain number counts as the same in every lane. So the functions of `surface.vectors` take vectors of
 lanes too.
+
+This rests on numba's internals, so `tests/test_lanes.py` checks each operation against NumPy.
 """
 
 import math
@@ -21,8 +23,10 @@ from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 from numpy.typing import DTypeLike, NDArray
 
-#: A register holds this many 64-bit numbers, or `WIDE` 32-bit ones.
-LANES, WIDE = 8, 16
+#: The 64-bit numbers that a register holds.
+LANES = 8
+#: The 32-bit numbers that a register holds.
+WIDE = 16
 Lanes: TypeAlias = Any
 #: A 3-vector in each lane.
 Vectors: TypeAlias = tuple[Lanes, Lanes, Lanes]
@@ -34,7 +38,8 @@ _LINES = 128
 _HEAD_START = 64
 #: A kernel calls such a function without its first argument, which numba's own types do not allow.
 _intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic
-_INT32, _INT64 = ir.IntType(32), ir.IntType(64)
+_INT32 = ir.IntType(32)
+_INT64 = ir.IntType(64)
 
 
 def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:

@@ -42,10 +42,14 @@ def running(*, registers: bool = False) -> Iterator[None]:
 
     For one that `registers`, the first run compiles on two cores.
     """
+    import numpy as np
     from numba.core import event
 
     from geoscale.cli.compiling import FirstRun
 
+    # glibc gives freed memory back to the system, which has to clear it again page by page, until
+    # the program has freed one large block. Doing so now saves a tenth of the time.
+    np.empty(31 * 2**20, np.uint8)
     first_run = FirstRun(progress, registers=registers)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]

@@ -7,14 +7,15 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from geoscale._compiled import kernel
 from geoscale._types import Booleans, Floats, Integers
 from geoscale.features.described import Features, Matchable, describe
 from geoscale.plot.upright import Upright, upright
+from geoscale.queries.depth_buffer import DepthBuffer, draw_discs
 from geoscale.scalespace.space import CELL
 from geoscale.scene.gravity.vertical import Placed
+from geoscale.surface.frames import tangent_frames
 from geoscale.surface.graph.samples import Cells, Samples
-from geoscale.surface.transforms import apply, normalised, scale_of
+from geoscale.surface.transforms import apply, from_parts, normalised, scale_of
 
 #: Pixels along the longer side of a picture.
 _PIXELS = 640
@@ -27,6 +28,14 @@ _SPARSE = 3.0
 _CROPPED = 0.0005
 #: In a scene, what faces away by more than this cosine is not drawn, so that one can look in.
 _AWAY = 0.15
+#: The least radius of a disc, in pixels, so that it covers the centre of one.
+_LEAST_RADIUS = 0.8
+#: The greatest radius of a disc, in pixels.
+_MOST_RADIUS = 0.05 * _PIXELS
+#: How far a disc's rim is bent away from the eye, in its radius.
+_BEND = 0.5
+#: The camera's distance, in pixels.
+_AFAR = 1e8
 
 
 def disc_radii(areas: Floats) -> tuple[Floats, Booleans]:
@@ -70,8 +79,7 @@ class Splats(NamedTuple):
 def view_axes(up: Floats, forward: Floats) -> Floats:
     """(3, 3) rows: right, down and forward."""
     forward = normalised(forward)
-    right = normalised(np.cross(forward, up if np.cross(forward, up).any() else np.roll(up, 1)))
-    return np.array([right, np.cross(forward, right), forward])
+    return tangent_frames(forward, up if np.cross(forward, up).any() else np.roll(up, 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +104,7 @@ class Canvas:
         corner = low * density - margin
         places = splats.points @ (axes * density).T - corner
         radii = (splats.seen_along(axes[2]) if stance.is_scene else splats).radii
-        drawn = _draw(places, splats.normals @ axes.T, radii * density, rows, cols)
+        drawn = _drawn(places, splats.normals @ axes.T, radii * density, (rows, cols))
         return cls(splats, axes * density, corner, *drawn)
 
     @classmethod
@@ -121,21 +129,14 @@ class Canvas:
         axes.set_axis_off()
 
 
-@kernel
-def _draw(
-    places: Floats, normals: Floats, radii: Floats, rows: int, cols: int
+def _drawn(
+    places: Floats, normals: Floats, radii: Floats, shape: tuple[int, int]
 ) -> tuple[Integers, Floats]:
-    owners, depths = np.full((rows, cols), -1), np.full((rows, cols), np.inf)
-    for index in np.flatnonzero(radii):
-        x, y, z = places[index]
-        nx, ny, nz = normals[index]
-        radius, steepness = min(max(radii[index], 0.8), 0.05 * _PIXELS), nz / (nz * nz + 0.02)
-        for row in range(max(int(y - radius), 0), min(int(y + radius) + 2, rows)):
-            for col in range(max(int(x - radius), 0), min(int(x + radius) + 2, cols)):
-                dx, dy = col - x, row - y
-                dz = -(nx * dx + ny * dy) * steepness
-                away = (dx * dx + dy * dy + dz * dz) / radius
-                # A disc is bent away from the eye, so that each pixel goes to the nearest centre.
-                if away < radius and z + dz + 0.5 * away < depths[row, col]:
-                    owners[row, col], depths[row, col] = index, z + dz + 0.5 * away
-    return owners, depths
+    """The owners and depths of an orthographic view, which is that of a very distant camera."""
+    image = DepthBuffer.empty(shape)
+    camera = from_parts(np.eye(3), ((1 - shape[1]) / 2, (1 - shape[0]) / 2, _AFAR))
+    # Either side of a disc is seen, and one without a normal is seen from the front.
+    normals = normalised(normals * np.where(normals[:, 2:] > 0, -1, 1) - (0, 0, 1e-3))
+    radii = np.where(radii > 0, radii.clip(_LEAST_RADIUS, _MOST_RADIUS), 0.0)
+    draw_discs(image, places, normals, radii, camera, _AFAR, _MOST_RADIUS, _BEND)
+    return image.owners, image.depths - _AFAR

@@ -1,7 +1,8 @@
 """How a surface's cells look from a viewpoint: how much is hidden, and how much borders on nothing.
 
 The cells are drawn into a depth buffer by Lambert's equal-area projection, which takes in a whole
-panorama. The loops are in 32-bit floats and integers, so that they vectorise.
+panorama. `alignment.evidence.free_space` has the same projection for one sensor and exact depths.
+This one runs for hundreds of trial viewpoints, so it is in 32-bit floats and integers.
 """
 
 from typing import Any
@@ -11,18 +12,29 @@ import numpy as np
 from geoscale._compiled import as_index, inner, kernel
 from geoscale._threads import spread
 from geoscale._types import Floats, Integers, Vector
+from geoscale.queries.depth_buffer import draw_point
+from geoscale.surface.frames import OBLIQUE
 from geoscale.surface.graph.samples import Samples
 from geoscale.surface.vectors import add, add_times, cross, dot, row, sub, times, unit
 
-#: A pixel's width, in the mean width of a cell in the image; and the most pixels across.
-_PIXEL, _ACROSS = 1.2, 80
-#: A cell is covered by one that is this many of its widths nearer, and this many beyond its plane.
-_NEARER, _BEYOND = np.float32(1.5), 0.7
+#: A pixel's width, in the mean width of a cell in the image.
+_PIXEL = 1.2
+#: The most pixels across the image.
+_ACROSS = 80
+#: A cell can be hidden only by one that is this many of its widths nearer.
+_NEARER = np.float32(1.5)
+#: A hidden cell lies this many of its widths beyond the tangent plane of the one that hides it.
+_BEYOND = 0.7
 #: Image coordinates and ranges are integers with this many steps to the unit.
 _STEPS = np.float32(2**20)
 #: A pixel holds the range of its nearest cell in its high half, and that cell in the low one.
-_LOW_HALF, _EMPTY = 2**32 - 1, 2**63 - 1
-_ONE, _HALF, _TINY = np.float32(1.0), np.float32(0.5), np.float32(1e-12)
+_LOW_HALF = 2**32 - 1
+#: A pixel without a cell.
+_EMPTY = 2**63 - 1
+# A plain number would turn the arithmetic into 64 bits.
+_ONE = np.float32(1.0)
+_HALF = np.float32(0.5)
+_TINY = np.float32(1e-12)
 #: Keeps the projection finite straight behind the eye.
 _OVER_ONE = np.float32(1.000001)
 
@@ -53,8 +65,7 @@ def _look(start: int, stop: int, eyes: Floats, columns: Floats, looks: Floats) -
         for place in range(len(pixels)):
             pixels[place] = _EMPTY
         for cell in range(count):
-            own = as_index(image[0, cell])
-            pixels[own] = min(pixels[own], np.int64(image[2, cell]) << 32 | cell)
+            draw_point(pixels, image[0, cell], np.int64(image[2, cell]) << 32 | cell)
         hidden, empty = 0, 0
         for cell in range(count):
             corner, limit, nearer = as_index(image[1, cell]), np.int64(image[3, cell]) << 32, 0
@@ -114,7 +125,7 @@ def _singles(vector: Vector) -> Vector:
 def _project(columns: Floats, eye: Vector, towards: Vector, image: Integers) -> None:
     """Fill each cell's two image coordinates, its range, and the range of what could cover it."""
     ahead = unit(add_times(towards, (1.0, 0.0, 0.0), 1e-9))
-    across = unit(cross(ahead, (0.76, 0.57, 0.31)))
+    across = unit(cross(ahead, OBLIQUE))
     forward, side, down = _singles(ahead), _singles(across), _singles(cross(ahead, across))
     for cell in range(columns.shape[1]):
         ray = sub(_point(columns, cell), eye)

@@ -6,15 +6,15 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from geoscale._compiled import kernel
-from geoscale._types import Floats, Integers
+from geoscale._types import Floats
 from geoscale.errors import InputError
 from geoscale.io.conversion import SurfaceLike, as_surface
-from geoscale.surface.camera import as_camera
+from geoscale.queries.depth_buffer import DepthBuffer, draw_triangles
+from geoscale.surface.camera import as_camera, unproject
 from geoscale.surface.checks import as_finite
+from geoscale.surface.frames import tangent_frames
 from geoscale.surface.surface import Surface
 from geoscale.surface.transforms import apply, as_similarity, from_parts, inverted, normalised
-from geoscale.surface.vectors import cross, dot, norm, perpendicular, row, sub
 
 #: A surface more than 80° from facing the camera (this cosine) returns nothing.
 _GRAZING = np.cos(np.radians(80))
@@ -43,10 +43,8 @@ def look_at(eye: ArrayLike, target: ArrayLike = (0, 0, 0)) -> Floats:
     """
     position = as_finite(eye, "eye", (3,))
     forward = normalised(as_finite(target, "target", (3,)) - position)
-    right = normalised(np.cross(forward, (0, 0, 1)))
-    if not right.any():
-        right = np.array(perpendicular(tuple(forward)))
-    rotation = np.array([right, np.cross(forward, right), forward])
+    is_vertical = not forward[:2].any()
+    rotation = tangent_frames(forward, None if is_vertical else (0, 0, 1))
     return from_parts(rotation, -rotation @ position)
 
 
@@ -86,7 +84,11 @@ def scan(
         raise InputError(f"only a mesh can be scanned, not a {mesh.kind}")
     vertices = apply(as_similarity(camera_from_world, "camera_from_world"), mesh.points)
     matrix = _framing(vertices, shape) if camera is None else as_camera(camera)
-    depth = _render(vertices, mesh.faces, matrix, np.linalg.inv(matrix), *shape)
+    image = DepthBuffer.empty(shape)
+    draw_triangles(image, vertices, mesh.faces, matrix, np.linalg.inv(matrix))
+    rows, cols = np.indices(shape).reshape(2, -1).astype(float)
+    rays = normalised(unproject(np.ones(len(rows)), rows, cols, matrix)).reshape(*shape, 3)
+    depth = np.where(np.abs(np.vecdot(rays, image.normals)) > _GRAZING, image.depths, 0.0)
     depth[depth > 0] += np.random.default_rng(seed).normal(0, noise, np.count_nonzero(depth > 0))
     return Surface.from_depth(depth, matrix)
 
@@ -131,38 +133,3 @@ def _framing(vertices: Floats, shape: tuple[int, int]) -> Floats:
     middle = (np.array(shape[::-1]) - 1) / 2
     focal = (middle / np.abs(vertices[:, :2] / vertices[:, 2:]).max(axis=0)).min()
     return np.array([[focal, 0, middle[0]], [0, focal, middle[1]], [0, 0, 1]])
-
-
-@kernel
-def _render(
-    vertices: Floats, faces: Integers, camera: Floats, inverse: Floats, rows: int, cols: int
-) -> Floats:
-    """The z of the nearest face along each pixel's ray; 0 for none, or for one seen edge-on."""
-    nearest, depth = np.full((rows, cols), np.inf), np.zeros((rows, cols))
-    for face in faces:
-        a, b, c = row(vertices, face[0]), row(vertices, face[1]), row(vertices, face[2])
-        normal, left, right, top, bottom = (
-            cross(sub(b, a), sub(c, a)),
-            cols * 1.0,
-            -1.0,
-            rows * 1.0,
-            -1.0,
-        )
-        for corner in (a, b, c):
-            u, v = dot(row(camera, 0), corner) / corner[2], dot(row(camera, 1), corner) / corner[2]
-            if corner[2] > 0:
-                left, right, top, bottom = min(left, u), max(right, u), min(top, v), max(bottom, v)
-        if min(a[2], b[2], c[2]) <= 0 < max(a[2], b[2], c[2]):
-            left, right, top, bottom = 0.0, cols - 1.0, 0.0, rows - 1.0
-        for r in range(int(np.ceil(max(top, 0.0))), int(min(bottom + 1, rows))):
-            for k in range(int(np.ceil(max(left, 0.0))), int(min(right + 1, cols))):
-                pixel = (k * 1.0, r * 1.0, 1.0)
-                ray = (dot(row(inverse, 0), pixel), dot(row(inverse, 1), pixel), 1.0)
-                slope = dot(ray, normal)
-                weights = dot(ray, cross(a, b)), dot(ray, cross(b, c)), dot(ray, cross(c, a))
-                inside = min(weights[0] / slope, weights[1] / slope, weights[2] / slope) >= -1e-9
-                z = dot(a, normal) / slope
-                if inside and 0 < z < nearest[r, k]:
-                    nearest[r, k] = z
-                    depth[r, k] = z if abs(slope) > _GRAZING * norm(ray) * norm(normal) else 0.0
-    return depth

@@ -13,6 +13,8 @@ from geoscale._lanes import LANES, Lanes, Vectors, gather, put_from, rows_from, 
 from geoscale._tables import middle
 from geoscale._types import Booleans, Floats, Integers, Vector
 from geoscale.features.described import Features
+from geoscale.queries.depth_buffer import draw_point
+from geoscale.surface.frames import tangent_frames
 from geoscale.surface.graph.samples import Samples
 from geoscale.surface.sensor import Sensor
 from geoscale.surface.transforms import normalised
@@ -71,10 +73,8 @@ def free_space_of(
     stride = max(1, len(samples.points) // _POINTS)
     points, normals, areas = (values[::stride].copy() for values in samples[:3])
     towards = sensor.towards(points)
-    x, y, z = forward = normalised(1e-9 - towards.mean(axis=0))
-    side = normalised(np.array([0.0, z, -y] if abs(x) < 0.7 else [-z, 0.0, x]))
     origin = points[0] if sensor.orthographic else sensor.vector
-    axes = np.array([side, np.cross(forward, side), forward])
+    axes = tangent_frames(normalised(1e-9 - towards.mean(axis=0)))
     rays = Rays(sensor.orthographic, tuple(origin.tolist()), axes)
     u, v, depths = projected = np.empty((3, len(points)))
     _project_all(rays, points, projected)
@@ -133,8 +133,7 @@ def _draw(
         put_from(pixels, first, own_pixels)
         put_from(depths, first, own_depths)
     for index in range(len(points)):
-        pixel = as_index(pixels[index])
-        nearest[pixel] = min(nearest[pixel], depths[index])
+        draw_point(nearest, pixels[index], depths[index])
     nearest[0] = np.inf
     rows, cols = space.depths.shape
     for i in range(1, rows - 1):

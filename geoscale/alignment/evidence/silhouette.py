@@ -9,15 +9,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import minimum_filter
 
-from geoscale._compiled import kernel
 from geoscale._tables import middle
-from geoscale._types import Booleans, Floats, Integers
+from geoscale._types import Booleans, Floats
 from geoscale.alignment.models.background import Background
 from geoscale.alignment.models.whole import Whole, level_with
 from geoscale.features.described import Features
+from geoscale.queries.depth_buffer import DepthBuffer, draw_discs
 from geoscale.surface.graph.samples import Samples
 from geoscale.surface.transforms import apply, from_parts, normalised, scale_of
-from geoscale.surface.vectors import cross, dot, move, norm, perpendicular, rotate, row, sub, times
+from geoscale.surface.vectors import cross, perpendicular
 
 #: A pixel's width, and the spacing of the cells that are drawn.
 _PIXEL, _SPACING = 1 / 64, 1 / 56
@@ -57,12 +57,6 @@ class Silhouette(NamedTuple):
     normals: float = 0.0  #: how the two surfaces' normals correlate there
 
 
-class _Image(NamedTuple):
-    depths: Floats  #: ∞ where there is nothing
-    normals: Floats  #: in the camera's frame
-    cells: Integers
-
-
 def silhouette_of(model: Whole, scan: Features, scan_from_model: Floats) -> Silhouette:
     if scan.viewpoint is None:
         return Silhouette()
@@ -82,8 +76,8 @@ def silhouette_of(model: Whole, scan: Features, scan_from_model: Floats) -> Silh
     theirs = _drawn(scan.space.cells(level).samples, camera, focal, size)
     steps = (np.arange(size) + 0.5 - size / 2) / focal
     rays = np.dstack([*np.meshgrid(steps, steps), np.ones((size, size))])
-    background = Background.of(scan).cells(level, width)[theirs.cells] & (theirs.cells >= 0)
-    return _compared(ours, theirs, rays, background, model.borders(own_level)[ours.cells])
+    background = Background.of(scan).cells(level, width)[theirs.owners] & (theirs.owners >= 0)
+    return _compared(ours, theirs, rays, background, model.borders(own_level)[ours.owners])
 
 
 def _camera(forward: Floats, centre: Floats, distance: float, width: float) -> Floats:
@@ -94,44 +88,17 @@ def _camera(forward: Floats, centre: Floats, distance: float, width: float) -> F
     return from_parts(linear, (0, 0, distance) - linear @ centre)
 
 
-def _drawn(cells: Samples, camera_from_cells: Floats, focal: float, size: int) -> _Image:
-    shape = size, size
-    image = _Image(np.full(shape, np.inf), np.zeros((*shape, 3)), np.full(shape, -1))
-    _draw(cells, camera_from_cells, focal, image)
+def _drawn(cells: Samples, camera_from_cells: Floats, focal: float, size: int) -> DepthBuffer:
+    image = DepthBuffer.empty((size, size))
+    discs = cells.points, cells.normals, _DISC * np.sqrt(cells.areas)
+    draw_discs(image, *discs, camera_from_cells, focal, _MOST_PIXELS, None)
     return image
 
 
-@kernel
-def _draw(cells: Samples, camera_from_cells: Floats, focal: float, image: _Image) -> None:
-    """Keep the nearest disc at each pixel. One that is seen edge-on still covers half its width."""
-    size, scale = len(image.depths), norm(row(camera_from_cells, 0))
-    for cell in range(len(cells.areas)):
-        point = move(camera_from_cells, row(cells.points, cell))
-        u, v = focal * point[0] / point[2] + size / 2, focal * point[1] / point[2] + size / 2
-        if not (point[2] > 0 and 0 <= u < size and 0 <= v < size):
-            continue
-        normal = times(rotate(camera_from_cells, row(cells.normals, cell)), 1.0 / scale)
-        if dot(normal, point) >= 0:
-            continue
-        radius = _DISC * scale * np.sqrt(cells.areas[cell])
-        reach = min(radius * focal / point[2], _MOST_PIXELS)
-        for i in range(max(int(v - reach + 0.5), 0), min(int(v + reach + 0.5), size)):
-            for j in range(max(int(u - reach + 0.5), 0), min(int(u + reach + 0.5), size)):
-                ray = (j + 0.5 - size / 2) / focal, (i + 0.5 - size / 2) / focal, 1.0
-                depth = dot(point, normal) / dot(ray, normal)
-                if not norm(sub(times(ray, depth), point)) < radius:
-                    is_near = (j + 0.5 - u) ** 2 + (i + 0.5 - v) ** 2 < reach**2 / 4
-                    depth = point[2] if is_near else np.inf
-                if depth < image.depths[i, j]:
-                    image.depths[i, j], image.cells[i, j] = depth, cell
-                    for axis in range(3):
-                        image.normals[i, j, axis] = normal[axis]
-
-
 def _compared(
-    ours: _Image, theirs: _Image, rays: Floats, background: Booleans, borders: Booleans
+    ours: DepthBuffer, theirs: DepthBuffer, rays: Floats, background: Booleans, borders: Booleans
 ) -> Silhouette:
-    covered, measured = ours.cells >= 0, theirs.cells >= 0
+    covered, measured = ours.owners >= 0, theirs.owners >= 0
     facing = -np.einsum("ijk,ijk->ij", ours.normals, rays)
     both, gaps = covered & measured, np.full(covered.shape, np.nan)
     gaps[both] = (theirs.depths[both] - ours.depths[both]) * np.maximum(facing[both], _STEEP)
@@ -170,7 +137,7 @@ def _along_outline(
     borders: Booleans,
     filled: Booleans,
     points: Floats,
-    scan: _Image,
+    scan: DepthBuffer,
     background: Booleans,
 ) -> tuple[float, float]:
     """The shares of the outline at which the scan stops as the model does, and goes on.
@@ -187,7 +154,7 @@ def _along_outline(
     points, normals = points.reshape(-1, 3), scan.normals.reshape(-1, 3)
     heights = np.einsum("ij,ij->i", points[outside] - points[inside], normals[inside])
     cosines = np.einsum("ij,ij->i", normals[outside], normals[inside])
-    is_clear = (scan.cells.flat[outside] < 0) | background.flat[outside]
+    is_clear = (scan.owners.flat[outside] < 0) | background.flat[outside]
     is_clear |= points[outside, 2] > points[inside, 2] + 3 * _BEHIND
     goes_on = ~is_clear & (np.abs(heights) < _LEVEL_WITH) & (cosines > _SMOOTH)
     stops = is_clear | (~goes_on & (points[outside, 2] > points[inside, 2] + _AGREES))

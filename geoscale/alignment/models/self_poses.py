@@ -9,7 +9,7 @@ from geoscale.alignment.icp.step import DAMPING, icp
 from geoscale.alignment.models.whole import Whole
 from geoscale.alignment.poses import SAME, distinct, screw
 from geoscale.queries.nearest import all_points, even_points
-from geoscale.surface.transforms import normalised
+from geoscale.surface.frames import tangent_frames
 
 #: Poses are proposed on the cells of this level, about 4,000, and from so many of them.
 _LEVEL, _ANCHORS = 8, 10
@@ -74,8 +74,7 @@ def _proposed(model: Whole, mirrored: bool) -> Floats:
     arms = points - model.centre
     across = np.cross(normals, arms)
     places = np.column_stack([np.einsum("ij,ij->i", arms, normals), np.linalg.norm(across, axis=1)])
-    across = normalised(across)
-    frames = np.stack([across, np.cross(normals, across), normals], axis=1)
+    frames = tangent_frames(normals, arms)
     # A cell that spans an edge has less area than the others, and an unsteady normal.
     weights = (places[:, 1] * cells.samples.areas) ** 2 + 1e-300
     rotations = [np.eye(3)[None] * (-1 if mirrored else 1)]

@@ -11,9 +11,9 @@ from geoscale._compiled import lazy
 from geoscale._types import Booleans, Floats
 from geoscale.features.described import Features
 from geoscale.queries.triangles import Triangles
+from geoscale.surface.frames import tangent_frames
 from geoscale.surface.surface import Surface
 from geoscale.surface.transforms import apply, from_parts, normalised
-from geoscale.surface.vectors import perpendicular
 
 #: A mesh is judged on so many points, and its axis is the normal of one of so many of them.
 _POINTS, _AXES = 600, 100
@@ -144,8 +144,7 @@ def _storey(mesh: Features) -> Storey | None:
         return None
     # A plain box fits along all three axes, and is a room along its shortest.
     axis = axes[np.argmin(np.where(fits, spans[:, 0], np.inf))]
-    across = np.array(perpendicular(tuple(axis.tolist())))
-    rotation = normalised(np.array([across, np.cross(axis, across), axis]))
+    rotation = normalised(tangent_frames(axis))
     turned = (mesh.space.original.samples.points - points[0]) @ rotation.T
     low, high = turned.min(axis=0), turned.max(axis=0)
     linear = rotation / (high - low)[2]

@@ -14,7 +14,7 @@ from geoscale._types import Floats, Integers, Vector
 from geoscale.alignment.icp.schedules import ROUGH
 from geoscale.alignment.pairing import Pairing
 from geoscale.queries.nearest import SamplePoints
-from geoscale.surface.transforms import normalised
+from geoscale.surface.frames import OBLIQUE, tangent_frames
 from geoscale.surface.vectors import ZERO, add_times, put, rotate, row, squared_distance
 
 #: The voters are this many cells. The larger surface has no more than the second number.
@@ -86,9 +86,8 @@ def _histograms(normals: Floats, axes: Floats) -> tuple[Floats, Floats]:
     """A frame (k, 3, 3) about each axis, and the normals (k, tilts, turns) counted in it."""
     # The frames are tied to the normals, so that they move with the surface. A perfect plane has
     # no normal across its own, which the small vector makes up for.
-    across = normals[np.abs(axes @ normals.T).argmin(axis=1)] + 1e-6 * np.array([0.76, 0.57, 0.31])
-    across = normalised(np.cross(axes, across))
-    frames = np.stack([across, np.cross(axes, across), axes], axis=1)
+    across = normals[np.abs(axes @ normals.T).argmin(axis=1)] + 1e-6 * np.array(OBLIQUE)
+    frames = tangent_frames(axes, across)
     x, y, z = np.moveaxis(frames @ normals.T, 1, 0)
     turns = np.round(np.arctan2(y, x) / (2 * np.pi) * _TURNS).astype(int) % _TURNS
     tilts = np.round(np.arccos(z.clip(-1, 1)) / np.pi * _TILTS).astype(int)

@@ -17,8 +17,8 @@ from geoscale.alignment.models.background import Background
 from geoscale.alignment.models.whole import Whole, level_with
 from geoscale.alignment.pairing import Pairing
 from geoscale.queries.nearest import SamplePoints, all_points
+from geoscale.surface.frames import OBLIQUE, tangent_frames
 from geoscale.surface.graph.samples import Cells, restricted, thin
-from geoscale.surface.transforms import normalised
 from geoscale.surface.vectors import dot, norm, row, sub
 
 #: The spacing of the points, as a share of the model's width; and the most that a model has.
@@ -96,10 +96,8 @@ def _spread_out(cells: Cells, spacing: float) -> SamplePoints:
 def _oriented(points: SamplePoints) -> Oriented:
     # The tangents are tied to the points, so that they move with the surface.
     arms = points.points - points.points.mean(axis=0)
-    slack = 1e-6 * (np.abs(arms).max() or 1.0) * np.array([0.76, 0.57, 0.31])
-    across = normalised(np.cross(points.normals, arms + slack))
-    frames = np.stack([across, np.cross(points.normals, across), points.normals], axis=1)
-    return Oriented(points.points, frames)
+    slack = 1e-6 * (np.abs(arms).max() or 1.0) * np.array(OBLIQUE)
+    return Oriented(points.points, tangent_frames(points.normals, arms + slack))
 
 
 def _table(model: Whole) -> PairTable:
