@@ -66,5 +66,6 @@ from .surface.surface import Surface as Surface
 from .survey.changes.comparison import compare as compare
 from .survey.changes.result import Change as Change
 from .survey.changes.result import Changes as Changes
+from .units import Length as Length
 from .viewer.view import View as View
 from .viewer.view import show as show

@@ -23,10 +23,10 @@ from geoscale.assembly.uncertainty import assess
 from geoscale.assembly.workers import workers
 from geoscale.errors import InputError
 from geoscale.features.described import Features, Matchable
-from geoscale.io.crs import stated_factor
 from geoscale.io.reading import read_all
 from geoscale.registration.units import SUSPECT
 from geoscale.surface.transforms import as_rigid, as_similarity
+from geoscale.units import factor_between
 
 #: Ranking compares every pair, and would take half an hour beyond this.
 MOST_SCANS = 3000
@@ -156,7 +156,8 @@ def _why_alone(features: list[Features], links: list[Link], index: int, scale: b
     other = best.source + best.target - index
     sizes = [features[each].space.size for each in (index, other)]
     hint = ""
-    if not scale and stated_factor(*(features[each].surface.crs for each in (index, other))):
+    stated = factor_between(*(features[each].surface.unit for each in (index, other)))
+    if not scale and stated not in (None, 1):
         hint = "; their files state different units, so use scale=True (--scale)"
     elif not scale and max(sizes) > SUSPECT * min(sizes):
         hint = (

@@ -16,10 +16,12 @@ from geoscale.errors import InputError
 from geoscale.io.depth import DepthOptions
 from geoscale.io.pieces import Pieces
 from geoscale.io.poses import read_poses
-from geoscale.io.reading import chosen, numbered, read_all, read_large
+from geoscale.io.reading import as_stated, chosen, numbered, read_large, read_scans
 from geoscale.io.storage import replacing
 from geoscale.surface.sensor import Sensor
 from geoscale.surface.surface import Surface
+from geoscale.surface.up import as_up
+from geoscale.units import as_unit
 
 
 @dataclass(frozen=True)
@@ -31,11 +33,25 @@ class Inputs:
     depth_scale: float | None
     masks: list[str] | None
     color: str | None = None
+    units: list[str] | None = None
+    up: str | None = None
 
     def mask(self, index: int) -> str | None:
-        if self.masks and len(self.masks) not in (1, len(self.paths)):
-            raise InputError(f"give --mask once, or once for each of the {len(self.paths)} inputs")
-        return self.masks[index % len(self.masks)] if self.masks else None
+        return self._own(self.masks, index, "--mask")
+
+    def unit(self, index: int) -> str | None:
+        return as_unit(self._own(self.units, index, "--unit"), "--unit")
+
+    def _own(self, given: list[str] | None, index: int, option: str) -> str | None:
+        if given and len(given) not in (1, len(self.paths)):
+            raise InputError(
+                f"give {option} once, or once for each of the {len(self.paths)} inputs"
+            )
+        return given[index % len(given)] if given else None
+
+    def _stated(self, scan: Surface, index: int) -> Surface:
+        """A unit that the file states is kept, since bare lengths and results are in it."""
+        return as_stated(scan, scan.unit or self.unit(index), as_up(self.up))
 
     def read(self, index: int) -> list[Surface]:
         """The scans of one argument. `file#2` is the second scan of a file that has several."""
@@ -44,13 +60,10 @@ class Inputs:
 
     def _read(self, index: int) -> list[Surface]:
         file, number = numbered(self.paths[index])
-        options = {
-            "camera": self.camera,
-            "depth_scale": self.depth_scale,
-            "mask": self.mask(index),
-            "color": self.color,
-        }
-        scans = read_all(file, **options)  # type: ignore[arg-type]
+        options = DepthOptions(
+            self.camera, self.depth_scale, self.mask(index), self.color, self.unit(index)
+        )
+        scans = [self._stated(scan, index) for scan in read_scans(file, options)]
         return scans if number is None else [chosen(scans, file, number)]
 
     def read_one(self, index: int) -> Surface:
@@ -61,7 +74,9 @@ class Inputs:
         path = self.paths[index]
         progress(f"reading {path}")
         large = read_large(*numbered(path)) if self.color is None else None
-        return large or Pieces(chosen(self._read(index), path, None))
+        if large is None:
+            return Pieces(chosen(self._read(index), path, None))
+        return large.mapped(lambda piece: self._stated(piece, index))
 
     def files(self, scans: Iterable[Surface]) -> list[Path]:
         """Every file that reading the scans may have opened."""

@@ -45,6 +45,19 @@ Masks = Annotated[
         "each; a * stands for an image's number or name.",
     ),
 ]
+Units = Annotated[
+    list[str] | None,
+    Option(
+        "--unit",
+        metavar="UNIT",
+        help="The unit of files that state none: m, mm, cm, in, ft, us-ft… Give one for all "
+        "inputs or one for each.",
+    ),
+]
+Up = Annotated[
+    str | None,
+    Option(metavar="AXIS", help="Which way is up in the scans: z, y, -y… or X,Y,Z."),
+]
 Color = Annotated[
     str | None,
     Option(metavar="FILE", help="The photograph of a depth image. A * stands as in --mask."),

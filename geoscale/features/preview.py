@@ -19,4 +19,12 @@ def preview(features: Features) -> Surface:
     if len(points) > _POINTS:
         kept = (_PLACES * len(points)).astype(np.int64)
         points, normals = points.take(kept, axis=0), normals.take(kept, axis=0)
-    return Surface(points, kept, sensor=scan.sensor, given_normals=normals, name=scan.name)
+    return Surface(
+        points,
+        kept,
+        sensor=scan.sensor,
+        given_normals=normals,
+        name=scan.name,
+        unit=scan.unit,
+        up=scan.up,
+    )

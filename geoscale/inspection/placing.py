@@ -1,7 +1,6 @@
 """Laying a scan on its model with the registration engine, in whichever standard units fit."""
 
 from collections.abc import Iterator
-from itertools import permutations
 from typing import NamedTuple
 
 import numpy as np
@@ -15,20 +14,14 @@ from geoscale.alignment.pairing import Pairing
 from geoscale.alignment.verdict.decision import Hypothesis
 from geoscale.features.described import Features
 from geoscale.inspection.nominal import Nominal
-from geoscale.io.crs import stated_factor
 from geoscale.registration.reasons import why_refused
 from geoscale.registration.result import candidates_of
 from geoscale.registration.steps import checked_pose, paired, ranked_anywhere, ranked_near
-from geoscale.registration.units import MILLIMETRES
 from geoscale.surface.transforms import as_similarity, scale_of
+from geoscale.units import likely_factors
 
-#: How much less likely than millimetres each unit is for a part, as a logarithm.
-_RARITY = {"mm": 0.0, "m": 0.0, "in": 0.1, "cm": 0.4, "ft": 1.0, "µm": 1.0}
-#: And how much less likely it is that the units differ at all.
-_DIFFERENT = 0.3
-#: A scan of a part alone is between these shares of its width. With a table it is wider, which is
-#: this much less of a surprise than being narrower.
-_CROPPED, _WIDER = (0.7, 1.0), 0.4
+#: A scan of a part alone is between these shares of its width. With a table it is wider.
+_CROPPED = 0.7, 1.0
 #: A factor is tried only if the scan is between these shares of the model's width with it.
 _PLAUSIBLE = 0.15, 30.0
 #: Each search: its rounds, or None for all, and the number of factors that it tries.
@@ -84,20 +77,16 @@ def placements(
 
 def _likely_factors(scan: Features, model: Nominal, initial: ArrayLike | None) -> list[float]:
     """The model's units to one of the scan's, by the two widths; the likeliest first."""
-    costs = {1.0: 0.0}
-    for ours, theirs in permutations(_RARITY, 2):
-        factor = round(MILLIMETRES[ours] / MILLIMETRES[theirs], 15)
-        cost = _DIFFERENT + _RARITY[ours] + _RARITY[theirs]
-        costs[factor] = min(cost, costs.get(factor, np.inf))
-    factors = np.array(list(costs))
     scale = 1.0 if initial is None else scale_of(as_similarity(initial, "initial"))
     if abs(scale - 1) > _SLACK:
-        return [float(factors[np.abs(np.log(factors / scale)).argmin()])]
-    if stated := stated_factor(scan.surface.crs, model.features.surface.crs):
-        return [stated]
-    ratios = factors * Whole.of(scan).width / model.width
-    misfits = np.log(ratios / ratios.clip(*_CROPPED))
-    surprises = np.maximum(-misfits, _WIDER * misfits) + list(costs.values())
-    order = np.argsort(surprises, kind="stable")
-    order = order[(ratios == ratios.clip(*_PLAUSIBLE))[order]]
-    return factors[order].tolist() or [1.0]
+        return [each.factor for each in likely_factors(1 / scale, plausible=(0.9, 1.1))[:1]] or [
+            1.0
+        ]
+    found = likely_factors(
+        Whole.of(scan).width / model.width,
+        scan.surface.unit,
+        model.features.surface.unit,
+        expected=_CROPPED,
+        plausible=_PLAUSIBLE,
+    )
+    return [each.factor for each in found] or [1.0]

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from geoscale._types import AnyPath
 from geoscale.errors import InputError
-from geoscale.io.crs import same_system
 from geoscale.io.pieces import Pieces
 from geoscale.io.reading import read, read_large, tables_in
+from geoscale.surface.crs import same_system
 from geoscale.surface.surface import Surface
 
 

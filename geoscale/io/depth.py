@@ -19,6 +19,7 @@ from geoscale.io.photos import as_rgb, displayed, linear, read_photo
 from geoscale.io.storage import NotAScanError, stem_of, suffix_of
 from geoscale.surface.camera import as_camera, undistorted
 from geoscale.surface.surface import Surface
+from geoscale.units import factor_between
 
 #: Depth cameras store whole millimetres, and their users work in metres.
 _WHOLE_NUMBER_SCALE = 1000.0
@@ -30,6 +31,7 @@ class DepthOptions:
     depth_scale: float | None = None
     mask: AnyPath | ArrayLike | None = None
     color: AnyPath | ArrayLike | None = None
+    unit: str | None = None
 
     def companions(self, image: Path) -> list[Path]:
         """The files other than the image that reading it opens."""
@@ -62,7 +64,11 @@ def read_depth(path: Path, options: DepthOptions) -> list[Surface]:
     camera = _camera(path, options, depth.shape)
     scale = camera.depth_scale if options.depth_scale is None else options.depth_scale
     if scale is None:
-        scale = 1.0 if depth.dtype.kind == "f" else _WHOLE_NUMBER_SCALE
+        scale = (
+            1.0
+            if depth.dtype.kind == "f"
+            else factor_between(options.unit, "mm") or _WHOLE_NUMBER_SCALE
+        )
     mask: Any = options.mask if (file := _beside(path, options.mask)) is None else read_mask(file)
     colors = _colors(path, options.color, depth.shape)
     scan = Surface.from_depth(depth, camera.matrix, scale, mask=mask, colors=colors)

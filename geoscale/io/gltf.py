@@ -5,6 +5,7 @@ glTF has y up and linear colours. A surface has its own axes, and colours in sRG
 
 import json
 import re
+from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -80,7 +81,7 @@ def surface_from_glb(data: bytes) -> Surface:
                 part["vertex_colors"] = _colors(part["vertex_colors"], tree)
         if [node.get("extras") for node in tree.get("nodes", [])] == [_UPRIGHT]:
             contents["graph"] = [edge | {"matrix": np.eye(4)} for edge in contents["graph"]]
-        return Surface.from_trimesh(trimesh.load_scene(contents))
+        return replace(Surface.from_trimesh(trimesh.load_scene(contents)), unit=None)
 
 
 def _check_scene(tree: dict[str, Any]) -> None:

@@ -13,13 +13,13 @@ import numpy as np
 from geoscale._extras import import_extra
 from geoscale.errors import InputError
 from geoscale.io.columns import surface_from_columns
-from geoscale.io.crs import units_of
 from geoscale.io.las_header import check_compression, check_counts, crs_in, notes_in
 from geoscale.io.names import AXES, COLOR_NAMES
 from geoscale.io.notes import Notes, with_notes
 from geoscale.io.storage import blamed_on_format, check_memory, unpacked
 from geoscale.io.tables import CHUNK, Chunk, Table, joined_chunks
 from geoscale.surface.checks import MOST_POINTS
+from geoscale.surface.crs import units_of
 from geoscale.surface.surface import Surface
 
 _LONGEST_HEADER = 375

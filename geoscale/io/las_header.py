@@ -7,8 +7,8 @@ import struct
 from typing import Any, BinaryIO
 
 from geoscale.errors import InputError
-from geoscale.io.crs import GeoKeys, as_wkt, crs_from_keys, keys_of, needs_keys
 from geoscale.io.notes import Notes, read_notes
+from geoscale.surface.crs import GeoKeys, as_wkt, crs_from_keys, keys_of, needs_keys
 
 _PROJECTION, _WKT, _KEYS, _DOUBLES, _TEXT = "LASF_Projection", 2112, 34735, 34736, 34737
 _OURS = "geoscale"

@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 from geoscale._extras import import_extra
 from geoscale._types import Floats
 from geoscale.errors import InputError
-from geoscale.io.crs import needs_keys, units_of
 from geoscale.io.fields import Columns, Layout, packed
 from geoscale.io.las_header import new_header
 from geoscale.io.names import COLOR_NAMES, EXACT_INTENSITY, key_of
 from geoscale.io.notes import note_lines
 from geoscale.io.pieces import Pieces
 from geoscale.surface.checks import sixteen_bit
+from geoscale.surface.crs import needs_keys, units_of
 from geoscale.surface.merging import in_world, is_merged
 from geoscale.surface.surface import Surface
 

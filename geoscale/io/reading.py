@@ -4,13 +4,14 @@ import logging
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import TypeVar
 
 from numpy.typing import ArrayLike
 
-from geoscale._types import AnyPath
+from geoscale._types import AnyPath, Floats
 from geoscale.errors import InputError
 from geoscale.io import tables
 from geoscale.io.depth import DepthOptions, read_depth
@@ -18,6 +19,8 @@ from geoscale.io.pieces import Pieces
 from geoscale.io.storage import NotAScanError, naming, suffix_of
 from geoscale.surface.sensor import Sensor, as_sensor
 from geoscale.surface.surface import Surface
+from geoscale.surface.up import as_up
+from geoscale.units import as_unit
 
 _log = logging.getLogger(__name__)
 
@@ -55,6 +58,8 @@ def read(
     mask: AnyPath | ArrayLike | None = None,
     color: AnyPath | ArrayLike | None = None,
     sensor: Sensor | ArrayLike | None = None,
+    unit: str | None = None,
+    up: ArrayLike | str | None = None,
 ) -> Surface:
     """Read one scan or mesh, with its grid, sensor, colours, pose and other fields.
 
@@ -74,6 +79,12 @@ def read(
         The photograph that goes with a depth image, pixel for pixel. A * stands as in `mask`.
     sensor : Sensor or (3,), optional
         Where the scan was seen from, in place of what the file says.
+    unit : str, optional
+        The unit that the scan is to have, such as "mm". A file that states none is taken to be in
+        it, and one that states another is converted. Depth images of whole numbers hold
+        millimetres, unless `depth_scale` says otherwise.
+    up : (3,) or str, optional
+        The direction that points up, such as "z" or "-y", in place of what the file says.
 
     Raises
     ------
@@ -87,7 +98,9 @@ def read(
     >>> scan.kind, scan.points.shape[1], scan.colors.dtype
     ('range image', 3, dtype('uint8'))
     """
-    scans = read_all(path, camera=camera, depth_scale=depth_scale, mask=mask, color=color)
+    scans = read_all(
+        path, camera=camera, depth_scale=depth_scale, mask=mask, color=color, unit=unit, up=up
+    )
     if len(scans) > 1:
         raise InputError(f"{path}: it holds {len(scans)} scans, not one; read_all returns them all")
     return scans[0] if sensor is None else replace(scans[0], sensor=as_sensor(sensor))
@@ -100,6 +113,8 @@ def read_all(
     depth_scale: float | None = None,
     mask: AnyPath | ArrayLike | None = None,
     color: AnyPath | ArrayLike | None = None,
+    unit: str | None = None,
+    up: ArrayLike | str | None = None,
 ) -> list[Surface]:
     """Read every scan of a file, a Stanford `.conf` or a folder. The options are those of `read`.
 
@@ -112,7 +127,13 @@ def read_all(
     >>> len(gs.read_all("data_samples"))
     9
     """
-    path, options = Path(path), DepthOptions(camera, depth_scale, mask, color)
+    unit, upward = as_unit(unit), as_up(up)
+    scans = read_scans(Path(path), DepthOptions(camera, depth_scale, mask, color, unit))
+    return [as_stated(scan, unit, upward) for scan in scans]
+
+
+def read_scans(path: Path, options: DepthOptions) -> list[Surface]:
+    """The scans of a file or a folder, each in the unit that its file states."""
     with naming(path):
         is_folder = path.is_dir()
     if is_folder:
@@ -120,7 +141,15 @@ def read_all(
     return _read_conf(path, options) if suffix_of(path) == ".conf" else _read_file(path, options)
 
 
-def read_pieces(path: AnyPath) -> Pieces:
+def as_stated(scan: Surface, unit: str | None, up: Floats | None) -> Surface:
+    """The scan with the unit and the up that a caller gives, if any."""
+    scan = scan if unit is None else scan.to_unit(unit)
+    return scan if up is None else replace(scan, up=up)
+
+
+def read_pieces(
+    path: AnyPath, *, unit: str | None = None, up: ArrayLike | str | None = None
+) -> Pieces:
     """Read a sample of a scan that may be larger than memory, and the rest only when it is needed.
 
     A LAS, LAZ, E57 or binary PLY cloud of over 4 million points stays in its file. Any other scan
@@ -130,6 +159,8 @@ def read_pieces(path: AnyPath) -> Pieces:
     ----------
     path : str or Path
         As on the command line, `site.e57#2` is the second scan of a file that has several.
+    unit, up : optional
+        As in `read`.
 
     Examples
     --------
@@ -145,7 +176,8 @@ def read_pieces(path: AnyPath) -> Pieces:
     True
     """
     file, number = numbered(Path(path))
-    return read_large(file, number) or Pieces(chosen(read_all(file), file, number))
+    scan = read_large(file, number) or Pieces(chosen(read_all(file), file, number))
+    return scan.mapped(partial(as_stated, unit=unit, up=as_up(up)))
 
 
 def numbered(path: Path) -> tuple[Path, int | None]:

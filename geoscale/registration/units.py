@@ -4,9 +4,8 @@ import numpy as np
 
 from geoscale.alignment.pairing import Pairing
 from geoscale.alignment.search import search_poses
-from geoscale.io.crs import stated_factor
+from geoscale.units import factor_between, likely_factors
 
-MILLIMETRES = {"µm": 0.001, "mm": 1.0, "cm": 10.0, "in": 25.4, "ft": 304.8, "m": 1000.0}
 #: Surfaces that differ in size by more than this may be in different units. Beyond the second
 #: ratio they probably are.
 _MAYBE, SUSPECT = 2.0, 8.0
@@ -23,19 +22,18 @@ def units_advice(pairing: Pairing) -> str:
     source, target = pairing.source, pairing.target
     if pairing.is_guess:
         return ""
-    stated = stated_factor(source.surface.crs, target.surface.crs)
+    units = source.surface.unit, target.surface.unit
+    stated = factor_between(*units)
     if stated and not np.isclose(stated, pairing.factor):
         return f"; their files state other units, so give {_option(stated)}"
     ratio = pairing.area_ratio**0.5
     if ratio < _MAYBE:
         return ""
-    factors = np.unique(
-        [round(a / b, 12) for a in MILLIMETRES.values() for b in MILLIMETRES.values()]
+    alike = min(_ALIKE, 0.9 * ratio)
+    likely = likely_factors(
+        source.space.size / target.space.size, *units, plausible=(1 / alike, alike)
     )
-    misfits = np.abs(np.log(factors * source.space.size / target.space.size))
-    order = np.argsort(misfits, kind="stable")[:_TRIED]
-    likely = factors[order[misfits[order] < np.log(min(_ALIKE, 0.9 * ratio))]].tolist()
-    for factor in likely:
+    for factor, *_ in likely[:_TRIED]:
         if search_poses(Pairing(source, target, factor), rounds=_ROUNDS).is_trusted:
             return f"; they fit in other units, with {_option(factor)}"
     if ratio < SUSPECT:

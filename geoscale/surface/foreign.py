@@ -1,21 +1,24 @@
-"""Surfaces to and from the geometries of trimesh and Open3D."""
+"""A surface's arrays to and from the geometries of trimesh and Open3D."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from geoscale._extras import import_extra
+from geoscale._types import Floats, Integers
 from geoscale.errors import InputError
 from geoscale.surface.checks import eight_bit, joined_colors
-
-if TYPE_CHECKING:
-    from geoscale.surface.surface import Surface
+from geoscale.units import unit_named
 
 #: The keywords of `Surface.from_mesh` if there are faces, and otherwise of `Surface.from_points`.
 Arrays = dict[str, Any]
 
 
 def trimesh_arrays(geometry: Any) -> Arrays:
+    return _trimesh_arrays(geometry) | {"unit": unit_named(geometry.units or "")}
+
+
+def _trimesh_arrays(geometry: Any) -> Arrays:
     import trimesh
 
     if isinstance(geometry, trimesh.Scene):
@@ -24,7 +27,7 @@ def trimesh_arrays(geometry: Any) -> Arrays:
         clouds = [part for part in parts if isinstance(part, trimesh.PointCloud)]
         if not meshes and not clouds:
             raise InputError("it holds no faces and no points")
-        return _joined([trimesh_arrays(part) for part in meshes or clouds])
+        return _joined([_trimesh_arrays(part) for part in meshes or clouds])
     if not isinstance(geometry, trimesh.Trimesh | trimesh.PointCloud):
         raise InputError(f"expected a trimesh mesh, cloud or scene, not {type(geometry).__name__}")
     visual: Any = geometry.visual
@@ -76,27 +79,30 @@ def open3d_arrays(geometry: Any) -> Arrays:
     )
 
 
-def to_trimesh(surface: "Surface") -> Any:
+def to_trimesh(
+    points: Floats, faces: Integers | None, colors: Integers | None, unit: str | None
+) -> Any:
     import trimesh
 
-    colors = None if surface.colors is None else eight_bit(surface.colors)
-    if surface.faces is None:
-        return trimesh.PointCloud(surface.points.copy(), colors=colors)
+    levels = None if colors is None else eight_bit(colors)
+    metadata = {} if unit is None else {"units": unit}
+    if faces is None:
+        return trimesh.PointCloud(points.copy(), colors=levels, metadata=metadata)
     return trimesh.Trimesh(
-        surface.points.copy(), surface.faces, vertex_colors=colors, process=False
+        points.copy(), faces, vertex_colors=levels, metadata=metadata, process=False
     )
 
 
-def to_open3d(surface: "Surface") -> Any:
+def to_open3d(
+    points: Floats, faces: Integers | None, colors: Integers | None, normals: Floats
+) -> Any:
     open3d = import_extra("open3d", "open3d")
-    vectors, colors = open3d.utility.Vector3dVector, surface.colors
+    vectors = open3d.utility.Vector3dVector
     shades = vectors() if colors is None else vectors(colors / np.iinfo(colors.dtype).max)
-    if surface.faces is None:
-        cloud = open3d.geometry.PointCloud(vectors(surface.points))
-        cloud.normals, cloud.colors = vectors(surface.normals), shades
+    if faces is None:
+        cloud = open3d.geometry.PointCloud(vectors(points))
+        cloud.normals, cloud.colors = vectors(normals), shades
         return cloud
-    mesh = open3d.geometry.TriangleMesh(
-        vectors(surface.points), open3d.utility.Vector3iVector(surface.faces)
-    )
-    mesh.vertex_normals, mesh.vertex_colors = vectors(surface.normals), shades
+    mesh = open3d.geometry.TriangleMesh(vectors(points), open3d.utility.Vector3iVector(faces))
+    mesh.vertex_normals, mesh.vertex_colors = vectors(normals), shades
     return mesh

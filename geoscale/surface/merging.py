@@ -13,6 +13,7 @@ from geoscale.errors import InputError
 from geoscale.surface.checks import joined_colors
 from geoscale.surface.surface import Surface
 from geoscale.surface.transforms import apply, scale_of
+from geoscale.units import common_unit
 
 #: A change of scale larger than this is a change of unit.
 _SAME_UNIT = 0.01
@@ -21,6 +22,12 @@ _SAME_UNIT = 0.01
 def in_world(scan: Surface) -> Surface:
     """The scan moved by its pose, if it has one."""
     return scan if scan.pose is None else replace(scan.transformed(scan.pose), pose=None)
+
+
+def in_one_unit(scans: Sequence[Surface]) -> list[Surface]:
+    """The scans, with those whose unit is known converted to the first such unit."""
+    unit = common_unit(scan.unit for scan in scans)
+    return [scan.to_unit(unit) if unit and scan.unit else scan for scan in scans]
 
 
 def crs_after(scan: Surface, world_from_scan: Floats) -> str | None:
@@ -58,9 +65,11 @@ def merged(scans: Sequence[Surface]) -> Surface:
     """The scans, each moved by its pose, as one cloud; or as one mesh, if they all are meshes.
 
     `values["station"]` counts the scans from 1, and `stations` names them. A scan that lacks a
-    field which another has gets grey, NaN, 0 or empty text.
+    field which another has gets grey, NaN, 0 or empty text. Units are converted to the first.
     """
     scans = [in_world(scan) for scan in scans]
+    crs = common_crs(scans)
+    scans = in_one_unit(scans)
     counts = [len(scan.points) for scan in scans]
     starts = np.cumsum([0, *counts])
     faces = [
@@ -77,8 +86,10 @@ def merged(scans: Sequence[Surface]) -> Surface:
         colors=joined_colors([scan.colors for scan in scans], counts),
         intensities=_joined([scan.intensities for scan in scans], counts, np.nan),
         values=_joined_values(scans, counts) | {"station": numbers},
-        crs=common_crs(scans),
+        crs=crs,
         stations=names,
+        unit=common_unit(scan.unit for scan in scans),
+        up=next((scan.up for scan in scans if scan.up is not None), None),
     )
 
 

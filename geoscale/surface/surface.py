@@ -11,6 +11,7 @@ from geoscale._compiled import lazy
 from geoscale._html import card, matrix, table
 from geoscale._types import Booleans, Floats, Integers
 from geoscale.errors import InputError
+from geoscale.surface import crs as systems
 from geoscale.surface import foreign
 from geoscale.surface.camera import as_camera, unproject
 from geoscale.surface.checks import MOST_POINTS, as_colors, as_faces, as_field, as_floats
@@ -20,7 +21,18 @@ from geoscale.surface.graph.sampling import cloud_normals, cloud_samples, grid_n
 from geoscale.surface.graph.spacing import spaced
 from geoscale.surface.returns import measured_depths
 from geoscale.surface.sensor import Sensor, as_sensor
-from geoscale.surface.transforms import apply, as_similarity, normalised
+from geoscale.surface.transforms import apply, as_similarity, normalised, scale_of
+from geoscale.surface.up import as_up
+from geoscale.units import (
+    METRES,
+    Length,
+    as_unit,
+    factor_between,
+    in_unit,
+    lengths_text,
+    unit_after,
+    unit_of_length,
+)
 
 #: Larger coordinates are a damaged file's, and their areas would overflow 32-bit floats.
 _LARGEST = 1e18
@@ -58,6 +70,11 @@ class Surface:
     stations : tuple of str
         The scan's own name, if the file gives one. A merged cloud has one for each of its scans,
         which `values["station"]` counts from 1.
+    unit : str or None
+        The unit of the points: "m", "mm", "cm", "in", "ft", "us-ft"… It comes from the file, from
+        `crs` or from `unit=`, and is None if none of them states it.
+    up : (3,) or None
+        The direction that points up, in the points' frame, if the file, `crs` or `up=` states it.
     """
 
     points: Floats
@@ -73,6 +90,20 @@ class Surface:
     values: dict[str, NDArray[Any]] = field(default_factory=dict)
     crs: str | None = None
     stations: tuple[str, ...] = ()
+    unit: str | None = None
+    up: Floats | None = None
+
+    def __post_init__(self) -> None:
+        unit, up = as_unit(self.unit), as_up(self.up)
+        if self.crs is not None:
+            stated = systems.stated_units(self.crs)
+            pose = np.eye(4) if self.pose is None else self.pose
+            if unit is None and scale_of(pose) > 0:
+                unit = unit_after(unit_of_length(stated.horizontal), 1 / scale_of(pose))
+            if up is None and stated.z_is_up:
+                up = normalised(pose[2, :3])
+        object.__setattr__(self, "unit", unit)
+        object.__setattr__(self, "up", up)
 
     @classmethod
     def from_points(
@@ -84,6 +115,7 @@ class Surface:
         colors: ArrayLike | None = None,
         intensities: ArrayLike | None = None,
         values: Mapping[str, ArrayLike] | None = None,
+        unit: str | None = None,
     ) -> "Surface":
         """A bare cloud from points (n, 3). Rows with NaN or infinity are left out.
 
@@ -99,6 +131,8 @@ class Surface:
             uint8, uint16, or floats from 0 to 1.
         intensities : (n,), optional
         values : {name: (n, ...)}, optional
+        unit : str, optional
+            That of the points, such as "mm".
 
         Examples
         --------
@@ -110,7 +144,7 @@ class Surface:
         """
         array = as_floats(points, "points", ("n", 3))
         fields = _fields(array, normals, colors, intensities, values)
-        return cls(**fields, sensor=as_sensor(sensor))
+        return cls(**fields, sensor=as_sensor(sensor), unit=unit)
 
     @classmethod
     def from_grid(
@@ -122,6 +156,7 @@ class Surface:
         colors: ArrayLike | None = None,
         intensities: ArrayLike | None = None,
         values: Mapping[str, ArrayLike] | None = None,
+        unit: str | None = None,
     ) -> "Surface":
         """A range image from points (rows, cols, 3), with NaN where nothing was measured.
 
@@ -139,9 +174,8 @@ class Surface:
         """
         array = as_floats(points, "points", ("rows", "cols", 3))
         fields = _fields(array, normals, colors, intensities, values)
-        return cls(
-            **fields, grid=_grid(array.shape[:2], fields["indices"]), sensor=as_sensor(sensor)
-        )
+        grid = _grid(array.shape[:2], fields["indices"])
+        return cls(**fields, grid=grid, sensor=as_sensor(sensor), unit=unit)
 
     @classmethod
     def from_depth(
@@ -154,6 +188,7 @@ class Surface:
         mask: ArrayLike | None = None,
         colors: ArrayLike | None = None,
         values: Mapping[str, ArrayLike] | None = None,
+        unit: str | None = None,
     ) -> "Surface":
         """A range image from z-depths (rows, cols) and 3×3 intrinsics, seen from the origin.
 
@@ -171,6 +206,8 @@ class Surface:
             In the camera's frame.
         mask : (rows, cols), optional
         colors : (rows, cols, 3), optional
+        unit : str, optional
+            That of a value after it is divided by `depth_scale`.
 
         Examples
         --------
@@ -191,7 +228,7 @@ class Surface:
         rows, cols = np.divmod(fields["indices"], depths.shape[1])
         points = unproject(depths[measured] / depth_scale, rows, cols, as_camera(camera))
         grid = _grid(depths.shape, fields["indices"])
-        return cls(_bounded(points), **fields, grid=grid, sensor=Sensor.at((0, 0, 0)))
+        return cls(_bounded(points), **fields, grid=grid, sensor=Sensor.at((0, 0, 0)), unit=unit)
 
     @classmethod
     def from_mesh(
@@ -202,6 +239,7 @@ class Surface:
         colors: ArrayLike | None = None,
         intensities: ArrayLike | None = None,
         values: Mapping[str, ArrayLike] | None = None,
+        unit: str | None = None,
     ) -> "Surface":
         """A mesh from vertices (n, 3) and triangles (m, 3), of any topology and winding.
 
@@ -219,7 +257,7 @@ class Surface:
         triangles = triangles[(triangles >= 0).all(axis=1)]
         if not len(triangles):
             raise InputError("every face of the mesh has a vertex that is NaN or infinite")
-        return cls(**fields, faces=triangles)
+        return cls(**fields, faces=triangles, unit=unit)
 
     @classmethod
     def from_trimesh(cls, geometry: Any) -> "Surface":
@@ -252,11 +290,11 @@ class Surface:
 
     def to_trimesh(self) -> Any:
         """A `trimesh.Trimesh`, or a `trimesh.PointCloud` if there are no faces."""
-        return foreign.to_trimesh(self)
+        return foreign.to_trimesh(self.points, self.faces, self.colors, self.unit)
 
     def to_open3d(self) -> Any:
         """An Open3D `TriangleMesh`, or a `PointCloud` if there are no faces, with normals."""
-        return foreign.to_open3d(self)
+        return foreign.to_open3d(self.points, self.faces, self.colors, self.normals)
 
     @property
     def kind(self) -> Literal["range image", "mesh", "cloud"]:
@@ -302,7 +340,8 @@ class Surface:
     def transformed(self, transform: ArrayLike) -> "Surface":
         """The surface and its sensor, moved by a 4×4 rigid or similarity transform.
 
-        `pose` changes with them, so that it still leads to the same place in the world.
+        `pose` changes with them, so that it still leads to the same place in the world. A scale is
+        taken for a change of unit: metres times 1000 are millimetres, and times 7 have no `unit`.
 
         Examples
         --------
@@ -313,13 +352,50 @@ class Surface:
         """
         matrix = as_similarity(transform)
         normals = self.given_normals
+        unit = unit_after(self.unit, scale_of(matrix))
         return replace(
             self,
             points=apply(matrix, self.points),
             sensor=None if self.sensor is None else self.sensor.transformed(matrix),
             given_normals=None if normals is None else normalised(normals @ matrix[:3, :3].T),
             pose=None if self.pose is None else self.pose @ np.linalg.inv(matrix),
+            crs=self._crs_in(unit) if self.pose is None else self.crs,
+            unit=unit,
+            up=None if self.up is None else matrix[:3, :3] @ self.up,
         )
+
+    def to_unit(self, unit: str) -> "Surface":
+        """The same surface in another unit, with its sensor, its pose and its coordinate system.
+
+        A surface whose unit is not known is taken to be in `unit` already.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import geoscale as gs
+        >>> part = gs.Surface.from_points(np.eye(3), unit="in").to_unit("mm")
+        >>> part.points[0].tolist(), part.unit
+        ([25.4, 0.0, 0.0], 'mm')
+        """
+        wanted = as_unit(unit)
+        if wanted == self.unit:
+            return self
+        factor = factor_between(self.unit, wanted)
+        if factor is None:
+            return replace(self, unit=wanted)
+        scaling = np.diag([factor, factor, factor, 1.0])
+        scaled = self.transformed(scaling)
+        if self.pose is None or unit_after(self.unit, scale_of(self.pose)) != self.unit:
+            return replace(scaled, unit=wanted)
+        # The world had the scan's unit, and changes with it.
+        pose = self.pose.copy()
+        pose[:3, 3] *= factor
+        return replace(scaled, pose=pose, crs=self._crs_in(wanted), unit=wanted)
+
+    def _crs_in(self, unit: str | None) -> str | None:
+        if self.crs is None or unit is None or unit == self.unit:
+            return self.crs
+        return systems.with_unit(self.crs, METRES[unit])
 
     def selected(self, mask: ArrayLike) -> "Surface":
         """Some of the points, in their order, with all that belongs to them.
@@ -350,11 +426,12 @@ class Surface:
             values={name: array[kept] for name, array in self.values.items()},
         )
 
-    def thinned(self, spacing: float) -> "Surface":
+    def thinned(self, spacing: Length) -> "Surface":
         """A cloud of some of the points, no two closer than `spacing`, with their fields.
 
         Every point that is left out lies within `spacing` of one that is kept. Nothing is
         averaged, so labels stay labels. A mesh gives its vertices, with their normals.
+        `spacing` is in the surface's unit, or names its own, as in "5 mm".
 
         Examples
         --------
@@ -365,11 +442,12 @@ class Surface:
         """
         normals = self.given_normals if self.faces is None else self.normals
         cloud = replace(self, grid=None, faces=None, given_normals=normals)
-        return cloud.selected(spaced(self.points, spacing))
+        return cloud.selected(spaced(self.points, in_unit(spacing, self.unit, "spacing")))
 
     def __repr__(self) -> str:
         detail = "" if self.grid is None else " in {} × {} cells".format(*self.grid.shape)
         detail += "" if self.faces is None else f", {len(self.faces):,} faces"
+        detail += "" if self.unit is None else f", unit={self.unit}"
         return f"<Surface: {self.kind}, {len(self.points):,} points{detail}, sensor={self.sensor}>"
 
     def _repr_html_(self) -> str:
@@ -380,7 +458,7 @@ class Surface:
         }
         facts = {
             "File": self.name,
-            "Size": " × ".join(f"{side:.4g}" for side in np.ptp(self.points, axis=0)),
+            "Size": lengths_text(np.ptp(self.points, axis=0), self.unit, digits=4),
             "Grid": self.grid is not None and "{} × {}".format(*self.grid.shape),
             "Faces": self.faces is not None and f"{len(self.faces):,}",
             "Fields": ", ".join([*(name for name in own if own[name] is not None), *self.values]),

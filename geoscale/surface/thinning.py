@@ -37,4 +37,13 @@ def thinned(surface: Surface, fewest: int) -> Surface:
     colors = None if surface.colors is None else surface.colors.take(kept, axis=0)
     intensities = None if surface.intensities is None else surface.intensities[kept]
     fields = surface.sensor, normals, colors, intensities
-    return Surface(points, surface.indices[kept], grid, None, *fields, name=surface.name)
+    return Surface(
+        points,
+        surface.indices[kept],
+        grid,
+        None,
+        *fields,
+        name=surface.name,
+        unit=surface.unit,
+        up=surface.up,
+    )
