@@ -75,6 +75,9 @@ class Surface:
         `crs` or from `unit=`, and is None if none of them states it.
     up : (3,) or None
         The direction that points up, in the points' frame, if the file, `crs` or `up=` states it.
+    photograph : (rows, cols, 3) or None
+        The `colors` that a range image was made with, also where it has no point. Its edges lie
+        just where depth cameras measure nothing. Files of scans do not hold it.
     """
 
     points: Floats
@@ -92,6 +95,7 @@ class Surface:
     stations: tuple[str, ...] = ()
     unit: str | None = None
     up: Floats | None = None
+    photograph: Integers | None = None
 
     def __post_init__(self) -> None:
         unit, up = as_unit(self.unit), as_up(self.up)
@@ -441,7 +445,7 @@ class Surface:
         True
         """
         normals = self.given_normals if self.faces is None else self.normals
-        cloud = replace(self, grid=None, faces=None, given_normals=normals)
+        cloud = replace(self, grid=None, faces=None, given_normals=normals, photograph=None)
         return cloud.selected(spaced(self.points, in_unit(spacing, self.unit, "spacing")))
 
     def __repr__(self) -> str:
@@ -532,7 +536,9 @@ def _kept(
         given[~np.isfinite(given).all(axis=1)] = 0.0
         fields["given_normals"] = normalised(given) if given.any() else None
     if colors is not None:
-        fields["colors"] = as_colors(colors, (*measured.shape, 3))[measured]
+        levels = as_colors(colors, (*measured.shape, 3))
+        fields["colors"] = levels[measured]
+        fields["photograph"] = levels.copy() if measured.ndim == 2 else None
     if intensities is not None:
         fields["intensities"] = as_floats(intensities, "intensities", measured.shape)[measured]
     fields["values"] = {
