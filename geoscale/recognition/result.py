@@ -66,6 +66,8 @@ class Recognition(list[Detection]):
         them out.
     candidates : list of Detection
         The best poses that were not trusted, at most five. They may well be wrong.
+    missing : list of str
+        The names of the models that were sought and not found.
     """
 
     def __init__(
@@ -77,6 +79,7 @@ class Recognition(list[Detection]):
         super().__init__(detections)
         self.doubts = list(doubts)
         self.candidates = list(candidates)
+        self.missing: list[str] = []
         #: For `show`: a preview of the scene, and the models that were found, by name.
         self._scene: Surface | None = None
         self._models: dict[str, Surface] = {}

@@ -89,6 +89,7 @@ def recognize(
     )
     found._scene = preview(scene)
     found._models = {each.name: library[each.name] for each in found}
+    found.missing = [name for name in library if name not in found._models]
     return found
 
 

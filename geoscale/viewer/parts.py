@@ -1,24 +1,40 @@
 """What a 3D view holds: clouds and meshes, with no more detail than a browser turns smoothly."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from pathlib import PurePath
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from geoscale._tables import sums_by
-from geoscale._types import Floats, Integers
-from geoscale.plot.shading import cells_within, disc_radii
+from geoscale._types import Booleans, Floats, Integers
+from geoscale.plot.shading import Splats, cells_within, disc_radii
 from geoscale.plot.upright import Upright
 from geoscale.scene.gravity.vertical import Placed, line_of_sight
 from geoscale.surface.graph.cloud import distinct
 from geoscale.surface.sensor import Sensor
 from geoscale.surface.surface import Surface
-from geoscale.surface.transforms import apply, scale_of
+from geoscale.surface.transforms import apply, normalised, scale_of
+from geoscale.units import unit_text
 
 Color = tuple[float, float, float]
+#: Green with a tick, red with a cross, amber with an exclamation mark, or plain.
+Status = Literal["good", "bad", "doubt", "neutral"]
+#: How a part shares the view with others that lie in the same place:
+#:
+#: - "plain": whichever is nearer shows.
+#: - "scan": the same, and one switch turns all of these on and off.
+#: - "measured": as plain; but among deviations its back is grey, since that side was not seen.
+#: - "reference": among deviations it is grey, and lets those that have them show through.
+#: - "backdrop": it always lets the others show through, and keeps its own colours.
+#: - "nominal": it is only hatched over the others, and is solid when it is alone.
+Role = Literal["plain", "scan", "measured", "reference", "backdrop", "nominal"]
 
 #: The points that a page holds in all. A mesh's vertex counts as one.
 MOST_POINTS = 800_000
+#: The weight of the normal at a marker, against the mean normal of all that it marks.
+_OWN_NORMAL = 0.2
 #: Intensities between these quantiles are drawn from dark grey to white.
 _INTENSITIES, _DARKEST = (0.02, 0.98), 0.15
 
@@ -39,6 +55,17 @@ class Part:
     is_inferred: bool = False  #: whether the sensor is only where the scan seems to be seen from
     sight: Floats | None = None  #: (3,) in which the sensor looked; zero for all round
     visible: bool = True
+    role: Role = "plain"
+
+
+class Marker(NamedTuple):
+    """A balloon that points at a place. Its label ties it to a table's `Row`."""
+
+    label: str
+    place: Floats  #: (3,)
+    radius: float  #: of what a flight to it must show
+    normal: Floats | None = None  #: (3,) towards the side from which it can be seen
+    status: Status = "neutral"
 
 
 class Scene(NamedTuple):
@@ -50,7 +77,28 @@ class Scene(NamedTuple):
     coloring: str
     limit: float = 0.0  #: the deviation that has the strongest colour
     legend: str = "deviation"
-    ramp: Floats | None = None  #: (k, 3) the colours from −`limit` to `limit`, if not the usual
+    ramp: Floats | None = None  #: (k, 3) equal bands from −`limit` to `limit`, if not the usual
+    ticks: Sequence[float] = (0.0,)  #: the deviations that the legend names between its ends
+    unknown: str = "not measured"  #: what grey means
+    markers: Sequence[Marker] = ()
+    is_numbered: bool = True  #: whether the markers' balloons show at first
+    unit: str = unit_text(None)  #: what follows each length, from `unit_text`
+
+
+def file_name(scan: Surface, otherwise: str) -> str:
+    return PurePath(scan.name or otherwise).name
+
+
+def marker_on(label: str, points: Floats, normals: Floats | None, status: Status) -> Marker:
+    """At the one of some points that is nearest to their middle, and wide enough for them all."""
+    middle = points.mean(axis=0)
+    nearest = np.square(points - middle).sum(axis=1).argmin()
+    radius = float(np.linalg.norm(points - points[nearest], axis=1).max())
+    if normals is None:
+        return Marker(label, points[nearest], radius, None, status)
+    # The normals of a bore cancel, and those of a dent do not.
+    normal = normalised(normals.mean(axis=0) + _OWN_NORMAL * normals[nearest])
+    return Marker(label, points[nearest], radius, normal, status)
 
 
 def scan_part(
@@ -101,6 +149,17 @@ def mesh_part(
         faces=faces[(faces != np.roll(faces, 1, axis=1)).all(axis=1)],
         deviations=None if deviations is None else deviations[first],
     )
+
+
+def splats_part(name: str, tint: Color, splats: Splats, kept: Booleans) -> Part:
+    return Part(name, tint, splats.points[kept], None, splats.normals[kept], splats.radii[kept])
+
+
+def normals_of(part: Part) -> Floats:
+    if part.normals is not None:
+        return part.normals
+    assert part.faces is not None
+    return Surface.from_mesh(part.points, part.faces).normals
 
 
 def point_colors(surface: Surface, shown: Integers | slice) -> Floats | None:

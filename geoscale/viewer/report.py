@@ -1,152 +1,186 @@
-"""An assembly as one self-contained HTML page."""
+"""The template of every page: a title, the verdict, and then blocks.
+
+Each function here but `report` makes a block, and a block or a table's cell may be any other's.
+Text stays text unless it is `Markup`. The page suits a phone and prints on its own.
+
+A row is tied to the `Marker` of the same label, in the nearest view above it that has one. A click
+on the row flies to the marker, and a click on the marker's balloon shows the row.
+
+Examples
+--------
+>>> import numpy as np
+>>> from geoscale.plot.upright import Upright
+>>> from geoscale.viewer.parts import Marker, Part, Scene
+>>> x, y, z = np.eye(3)
+>>> scan = Part("Scan", (0.9, 0.6, 0.1), np.eye(3), None, deviations=np.array([0.0, 0.1, -0.5]))
+>>> dent = Marker("1", place=z, radius=0.2, normal=z, status="bad")
+>>> scene = Scene([scan], Upright(z, None, y, False), "deviations", 0.3, markers=[dent], unit="mm")
+>>> html = report(
+...     ["Inspection of ", short("a_long_name_that_is_cut_in_the_middle.ply")],
+...     Verdict("bad", "Failed", "One region is beyond ±0.1 mm."),
+...     [
+...         facts([("Part", "bracket"), ("Noise", "0.02 mm")]),
+...         view(scene),
+...         heading("Regions"),
+...         table(("No.", "Peak", "Result"), [Row("1", ["−0.5 mm", badge("bad", "fails")], "bad")]),
+...         note("A peak is the greatest deviation, with the noise taken out."),
+...         folded("All points", table(("Point", "Deviation"), [(0, "0 mm"), (1, "0.1 mm")])),
+...     ],
+... )
+>>> "<h2>Failed</h2>" in html
+True
+"""
 
 import base64
-import cmath
-import math
+import json
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+from urllib.parse import quote
 
 from matplotlib.colors import to_hex
+from matplotlib.figure import Figure
 
-from geoscale._html import Markup, markup, table
-from geoscale.assembly.groups import Assembly, Group, name_of, uncertainty_text, why_weak
-from geoscale.assembly.links import Link
-from geoscale.assembly.relaxation import Loop
-from geoscale.plot.assembly import draw_groups, scan_color
+from geoscale._html import Markup, markup
 from geoscale.plot.figures import png_of
-from geoscale.viewer.page import page, view_of
-from geoscale.viewer.parts import MOST_POINTS
-from geoscale.viewer.scenes import group_scene
+from geoscale.viewer.encoding import encoded
+from geoscale.viewer.page import page
+from geoscale.viewer.parts import Color, Scene, Status
 
-#: In a graph with more scans than this, overlaps show only under the pointer.
-_MOST_LABELLED = 20
-
-
-def report_of(assembly: Assembly) -> str:
-    """Each group in 3D with its links and residuals, and why any scan was left out."""
-    scans = assembly._scans
-    groups, unplaced, names = len(assembly.groups), assembly.unplaced, list(map(name_of, scans))
-    title = f"{len(names)} scans: {groups} group{'s' * (groups != 1)}, {len(unplaced)} left out"
-    parts = [
-        f"<h1>{title}</h1>",
-        f"<p>{len(assembly.links)} of {math.comb(len(names), 2)} pairs were tried.</p>",
-    ]
-    if assembly.backdrop_note:
-        parts.append(f"<p>{assembly.backdrop_note}</p>")
-    if weak := assembly.weak_links:
-        rows = [(names[link.source], names[link.target], why_weak(link)) for link in weak]
-        parts += ["<h2>Weak links</h2>", table(("Scan", "Scan", "Why"), rows, None)]
-    for number, group in enumerate(assembly.groups, 1):
-        links = [link for link in assembly.links if not link.reason and link.source in group.poses]
-        most = MOST_POINTS * len(group.poses) // (len(names) - len(unplaced))
-        picture = base64.b64encode(png_of(draw_groups(scans, {"from the front": group}))).decode()
-        scan_rows = [
-            (_label(i), names[i], f"{group.residuals[i]:.3g}", uncertainty_text(group, i))
-            for i in group.poses
-        ]
-        parts += [
-            f"<h2>Group {number}: {len(group.poses)} scans</h2>",
-            view_of(group_scene(group, most)),
-            f'<img alt="The scans, each in its colour" src="data:image/png;base64,{picture}">',
-            '<div class="beside">',
-            _graph(group, links, names),
-            table(("Scan", "File", "Residual", "Uncertainty"), scan_rows, None),
-            "</div>",
-            *_misfits(links, [loop for loop in assembly.loops if loop.scans[0] in group.poses]),
-        ]
-    if unplaced:
-        rows = [(_label(index), names[index], assembly.reasons[index]) for index in unplaced]
-        parts += ["<h2>Left out</h2>", table(("Scan", "File", "Why"), rows, None)]
-    dropped = [link for link in assembly.links if link.reason and link.transform is not None]
-    if dropped:
-        rows = [(names[link.source], names[link.target], link.reason or "") for link in dropped]
-        parts += ["<h2>Dropped links</h2>", table(("Scan", "Scan", "Why"), rows, None)]
-    return page(title, map(Markup, parts), is_report=True)
+#: On a phone, each row of a table with more columns than this is a card.
+_MOST_NARROW_COLUMNS = 2
 
 
-def _misfits(links: list[Link], loops: list[Loop]) -> list[str]:
-    """Tables that can be unfolded, each with its worst row first."""
-    link_rows = [
-        (
-            f"{each.source}–{each.target}",
-            f"{each.overlap:.0%}",
-            f"{each.residual:.3g}",
-            f"{each.uncertainty:.2g}" + " (weak)" * each.weak,
-            each.settled_by,
+class Verdict(NamedTuple):
+    """The answer, in a few words, and then in a sentence or two."""
+
+    status: Status
+    headline: str
+    detail: str = ""
+
+
+class Row(NamedTuple):
+    """A table's row that starts with a balloon, and is tied to the marker with that label."""
+
+    label: str
+    cells: Sequence[object]  #: those after the balloon
+    status: Status = "neutral"
+
+
+class Name(Markup):
+    """A name that is cut in the middle where there is no room for it."""
+
+    whole: str
+
+
+def report(title: str | Sequence[str], verdict: Verdict | None, blocks: Iterable[object]) -> str:
+    """A whole page. The title may be in pieces, so that it can have `short` names.
+
+    Empty blocks are left out. A view that is the only block fills the window.
+    """
+    pieces = [title] if isinstance(title, str) else title
+    header = f"<h1>{_joined(pieces, '')}</h1>"
+    if verdict is not None:
+        header += (
+            f'<div class="verdict {verdict.status}"><h2>{markup(verdict.headline)}</h2>'
+            f"<p>{markup(verdict.detail)}</p></div>"
         )
-        for each in sorted(links, key=lambda link: -(link.residual or 0.0))
-    ]
-    loop_rows = [
-        (
-            "–".join(map(str, each.scans)),
-            f"{each.misclosure:.3g}",
-            f"{math.degrees(each.angle):.2f}°",
-        )
-        for each in sorted(loops, key=lambda loop: -loop.misclosure)
-    ]
-    parts = [
-        f"<details><summary>Links: {len(links)}, with residuals of up to {link_rows[0][2]}"
-        "</summary>",
-        table(("Scans", "Overlap", "Residual", "Uncertainty", "Settled by"), link_rows, None),
-        "</details>",
-    ]
-    if loops:
-        parts += [
-            f"<details><summary>Loops: {len(loops)}, with misclosures of up to {loop_rows[0][1]}"
-            "</summary>",
-            table(("Scans", "Misclosure", "Turn"), loop_rows, None),
-            "</details>",
-        ]
-    return parts
+    plain = "".join(each.whole if isinstance(each, Name) else each for each in pieces)
+    return page(plain, Markup(f"<header>{header}</header>\n<main>{_joined(blocks)}</main>"))
 
 
-def _label(index: int) -> str:
+def view(scene: Scene) -> Markup:
+    """A 3D view, with its controls. It prints as a still picture of what it shows."""
+    # With no < in it, no name can end the element that holds the data.
+    data = json.dumps(encoded(scene), allow_nan=False).replace("<", "\\u003c")
     return Markup(
-        f'<span class="swatch" style="background:{to_hex(scan_color(index))}"></span>{index}'
+        f'<div class="view"><script type="application/json">{data}</script>'
+        "<noscript>The 3D view needs JavaScript.</noscript></div>"
     )
 
 
-def _graph(group: Group, links: list[Link], names: list[str]) -> str:
-    """The scans round a circle, in an order that keeps linked ones together."""
-    order, radius = _walk(group, links), min(14.0, 520 / len(group.poses))
-    places = {
-        scan: 200 * cmath.exp(2j * math.pi * step / len(order)) for step, scan in enumerate(order)
-    }
-    lines, labels = [], []
-    for link in links:
-        a, b = places[link.source], places[link.target]
-        ends = f'x1="{a.real:.0f}" y1="{a.imag:.0f}" x2="{b.real:.0f}" y2="{b.imag:.0f}"'
-        note = f"<title>{link.source} and {link.target} overlap by {link.overlap:.0%}</title>"
-        stroke = 'stroke="#c22" stroke-dasharray="6 4"' if link.weak else 'stroke="#aaa"'
-        lines.append(
-            f'<line {ends} {stroke} stroke-width="{1 + 5 * link.overlap:.1f}">{note}</line>'
-        )
-        if len(order) <= _MOST_LABELLED:
-            labels.append(
-                f'<text x="{(a + b).real / 2:.0f}" y="{(a + b).imag / 2:.0f}" font-size="11" '
-                f'stroke="#fff" stroke-width="4" paint-order="stroke">{link.overlap:.0%}</text>'
-            )
-    for scan, place in places.items():
-        labels.append(
-            f'<g transform="translate({place.real:.0f} {place.imag:.0f})">'
-            f"<title>{markup(names[scan])}</title>"
-            f'<circle r="{radius:.1f}" fill="{to_hex(scan_color(scan))}"/>'
-            f'<text font-size="{radius:.1f}">{scan}</text></g>'
-        )
-    return (
-        '<figure><svg viewBox="-220 -220 440 440" role="img" aria-label="Graph of links">'
-        f"{''.join(lines + labels)}</svg><figcaption>The links that were used; thicker ones "
-        "overlap more, and dashed red ones are weak. Residuals are RMS distances from the "
-        "overlapping scans, and uncertainties are standard deviations of position and rotation "
-        "against the group's first scan, in its units.</figcaption></figure>"
+def heading(text: str, *, new_page: bool = False) -> Markup:
+    """`new_page` starts a page in print."""
+    attribute = ' class="new-page"' if new_page else ""
+    return Markup(f"<h2{attribute}>{markup(text)}</h2>")
+
+
+def paragraph(*pieces: object) -> Markup:
+    return Markup(f"<p>{_joined(pieces, '')}</p>")
+
+
+def note(*pieces: object) -> Markup:
+    """Small print, such as what a table's columns mean."""
+    return Markup(f'<p class="note">{_joined(pieces, "")}</p>')
+
+
+def facts(pairs: Iterable[tuple[str, object]]) -> Markup:
+    """Names and their values, as many across as fit."""
+    items = (f"<div><dt>{markup(name)}</dt><dd>{markup(value)}</dd></div>" for name, value in pairs)
+    return Markup(f'<dl class="facts">{"".join(items)}</dl>')
+
+
+def table(header: Sequence[str], rows: Iterable[Row | Sequence[object]]) -> Markup:
+    """The header names every column, that of the balloons too. Without rows there is no table."""
+    lines = [_row(header, row) for row in rows]
+    if not lines:
+        return Markup("")
+    names = "".join(f"<th>{markup(name)}</th>" for name in header)
+    kind = "wide" if len(header) > _MOST_NARROW_COLUMNS else "narrow"
+    return Markup(
+        f'<div class="table {kind}"><table><thead><tr>{names}</tr></thead>\n'
+        f"<tbody>{''.join(lines)}</tbody></table></div>"
     )
 
 
-def _walk(group: Group, links: list[Link]) -> list[int]:
-    """The scans depth first, along the links that overlap most."""
-    ends = [(link.source, link.target) for link in sorted(links, key=lambda link: link.overlap)]
-    order: list[int] = []
-    pending = sorted(group.poses, reverse=True)
-    while pending:
-        if (scan := pending.pop()) not in order:
-            order.append(scan)
-            pending += [sum(pair) - scan for pair in ends if scan in pair]
-    return order
+def figure(picture: Figure | bytes | Markup, caption: str) -> Markup:
+    """A still picture: matplotlib's figure, the bytes of a PNG, or an `<svg>` with a viewBox."""
+    if isinstance(picture, Figure):
+        picture = png_of(picture)
+    if isinstance(picture, bytes):
+        source = f"data:image/png;base64,{base64.b64encode(picture).decode()}"
+        picture = Markup(f'<img alt="{markup(caption)}" src="{source}">')
+    return Markup(f"<figure>{markup(picture)}<figcaption>{markup(caption)}</figcaption></figure>")
+
+
+def beside(*blocks: object) -> Markup:
+    """Blocks in up to three columns, such as close-ups; on a phone, in one."""
+    return Markup(f'<div class="beside">{_joined(blocks)}</div>')
+
+
+def folded(summary: str, *blocks: object) -> Markup:
+    """Blocks that a click unfolds. They are printed unfolded."""
+    return Markup(f"<details><summary>{markup(summary)}</summary>{_joined(blocks)}</details>")
+
+
+def badge(status: Status, text: str) -> Markup:
+    """A word or two in a status's colour, after its sign."""
+    return Markup(f'<span class="badge {status}">{markup(text)}</span>')
+
+
+def link(address: str, text: str) -> Markup:
+    """To a file beside the page, by its name."""
+    return Markup(f'<a href="./{quote(address, errors="surrogateescape")}">{markup(text)}</a>')
+
+
+def short(name: str, color: Color | None = None) -> Name:
+    """A name that is cut in the middle if it must be, after a swatch if it has a colour."""
+    swatch = "" if color is None else f'<i class="swatch" style="background:{to_hex(color)}"></i>'
+    cut = Name(f'<span class="named">{swatch}<span class="name">{markup(name)}</span></span>')
+    cut.whole = name
+    return cut
+
+
+def _row(header: Sequence[str], row: Row | Sequence[object]) -> str:
+    start, cells = "<tr>", row
+    if isinstance(row, Row):
+        start = f'<tr class="{row.status}" data-marker="{markup(row.label)}">'
+        cells = [Markup(f'<button class="balloon">{markup(row.label)}</button>'), *row.cells]
+    texts = (
+        f'<td data-column="{markup(name)}">{markup(cell)}</td>'
+        for name, cell in zip(header, cells, strict=True)
+    )
+    return f"{start}{''.join(texts)}</tr>\n"
+
+
+def _joined(pieces: Iterable[object], between: str = "\n") -> str:
+    return between.join(markup(piece) for piece in pieces if piece)

@@ -14,7 +14,6 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from geoscale._html import Markup, markup
 from geoscale._types import AnyPath
 from geoscale.assembly.groups import Assembly, Group
 from geoscale.errors import InputError
@@ -23,18 +22,19 @@ from geoscale.inspection.result import Inspection
 from geoscale.io.conversion import as_surface
 from geoscale.io.reading import read_all
 from geoscale.io.storage import replacing
-from geoscale.plot.pair import heading_of
-from geoscale.plot.scans import title_of
 from geoscale.recognition.result import Detection, Recognition
 from geoscale.registration.result import Registration
 from geoscale.surface.checks import as_floats
 from geoscale.surface.surface import Surface
-from geoscale.survey.changes.result import Changes, summary_of
-from geoscale.viewer.inspection import changes_scene, inspection_report
-from geoscale.viewer.page import page, view_of
-from geoscale.viewer.parts import Scene
-from geoscale.viewer.report import report_of
-from geoscale.viewer.scenes import group_scene, pair_scene, recognition_scene, scans_scene
+from geoscale.survey.changes.result import Changes
+from geoscale.viewer.assembly import assembly_report, group_report
+from geoscale.viewer.changes import changes_report
+from geoscale.viewer.inspection import inspection_report
+from geoscale.viewer.parts import file_name
+from geoscale.viewer.recognition import recognition_report
+from geoscale.viewer.registration import registration_report, registration_verdict
+from geoscale.viewer.report import report
+from geoscale.viewer.scans import scans_report
 
 _log = logging.getLogger(__name__)
 
@@ -62,7 +62,7 @@ class View:
     def _repr_html_(self) -> str:
         return (
             f'<iframe title="3D view" sandbox="allow-scripts" srcdoc="{escape(self.html)}" '
-            'style="width:100%;height:560px;border:1px solid #ccc"></iframe>'
+            'style="width:100%;height:720px;border:1px solid #ccc"></iframe>'
         )
 
     def __repr__(self) -> str:
@@ -105,22 +105,21 @@ def show(thing: Any, *, path: AnyPath | None = None, deviations: ArrayLike | Non
 
 
 def pair_view(source: Surface, target: Surface, result: Registration) -> View:
-    return View(_single(heading_of(result), pair_scene(describe(source), describe(target), result)))
+    return View(registration_report(describe(source), describe(target), result))
 
 
 def recognition_view(scene: Surface, found: Recognition) -> View:
-    title = f"Nothing found: {found.reason}" if found.reason else f"{len(found)} found"
-    return View(_single(title, recognition_scene(describe(scene), found)))
+    return View(recognition_report(describe(scene), found))
 
 
 def _page_of(thing: Any) -> str:
     if isinstance(thing, Assembly):
-        return report_of(thing)
+        return assembly_report(thing)
     if isinstance(thing, Group):
-        return _single(f"Group of {len(thing.poses)} scans", group_scene(thing))
+        return group_report(thing)
     if isinstance(thing, Registration):
         if thing._scans is None:
-            raise InputError(f"there is no pose to show: {thing.reason}")
+            return report("Registration", registration_verdict(thing), [])
         return pair_view(*thing._scans, thing).html
     if isinstance(thing, Recognition):
         if thing._scene is None:
@@ -129,26 +128,18 @@ def _page_of(thing: Any) -> str:
     if isinstance(thing, Inspection):
         return inspection_report(thing)[0]
     if isinstance(thing, Changes):
-        if not thing:
-            raise InputError(f"there is no comparison to show: {thing.reason}")
-        return _single(summary_of(thing), changes_scene(thing))
+        return changes_report(thing)
     named = _named_scans(thing)
     if not named:
         raise InputError("there is nothing to show")
     names, scans = zip(*named, strict=True)
-    return _single(
-        names[0] if len(names) == 1 else f"{len(names)} scans", scans_scene(scans, names)
-    )
-
-
-def _single(title: str, scene: Scene) -> str:
-    return page(title, [Markup(f"<h1>{markup(title)}</h1>"), view_of(scene)])
+    return scans_report(scans, names)
 
 
 def _named_scans(thing: Any) -> list[tuple[str, Surface]]:
     if isinstance(thing, Mapping):
         return [(str(name), scan) for name, each in thing.items() for scan in _scans(each)]
-    return [(title_of(scan, f"{scan.kind} {i}"), scan) for i, scan in enumerate(_scans(thing))]
+    return [(file_name(scan, f"{scan.kind} {i}"), scan) for i, scan in enumerate(_scans(thing))]
 
 
 def _scans(thing: Any) -> list[Surface]:

@@ -7,7 +7,7 @@ import geoscale as gs
 from geoscale.assembly.journal import Journal
 from geoscale.assembly.links import Job
 from geoscale.cli.assemble import conclude
-from geoscale.viewer.report import report_of
+from geoscale.viewer.assembly import assembly_report
 from tests.shapes import bump, gap, relief, truth
 
 
@@ -74,7 +74,7 @@ def test_uncertainties_are_in_the_groups_units(views):
 def test_a_weak_link_is_shown_everywhere(sliding, capsys):
     assert "1 weak link>" in repr(sliding)
     assert "no loop checks it" in sliding._repr_html_()
-    assert "<h2>Weak links</h2>" in report_of(sliding)
+    assert "<h2>Weak links</h2>" in assembly_report(sliding)
     conclude(sliding, sliding._scans, None, as_json=False)
     assert "weak link" in capsys.readouterr().out
     conclude(sliding, sliding._scans, None, as_json=True)

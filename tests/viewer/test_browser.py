@@ -34,7 +34,7 @@ def browser(extra):
 @pytest.fixture
 def page(browser):
     """It is offline, and must neither ask for anything but its own file nor report an error."""
-    page = browser.new_page(viewport={"width": 640, "height": 400}, offline=True)
+    page = browser.new_page(viewport={"width": 700, "height": 520}, offline=True)
     page.set_default_timeout(90_000)
     requests, errors = [], []
     page.on("request", lambda request: requests.append(request.url))
@@ -143,7 +143,7 @@ def test_deviations_run_from_blue_to_red_and_unknown_ones_are_grey(page, show, v
     cols = np.nonzero(seen >= 0)[1]
     left, next_to_it, right = (seen[:, int(at)] for at in np.quantile(cols, (0.05, 0.23, 0.96)))
     assert [np.median(each[each >= 0]) for each in (left, next_to_it, right)] == [BLUE, 3, RED]
-    assert page.locator(".legend .ends span").all_inner_texts() == ["−2", "0", "+2"]
+    assert page.locator(".legend .ends span").all_inner_texts() == ["≤ −2", "0", "≥ +2"]
 
 
 def test_a_notebook_displays_a_view(page, tmp_path):
@@ -154,7 +154,7 @@ def test_a_notebook_displays_a_view(page, tmp_path):
 
 
 def test_the_mesh_in_a_report_can_be_turned(page, show):
-    page.set_viewport_size({"width": 640, "height": 600})
+    page.set_viewport_size({"width": 700, "height": 700})
     seen = show(gs.assemble([FIRST, SECOND]))
     assert page.get_by_label("Mesh").is_checked()
     assert np.mean(seen[seen >= 0] == RED) > 0.9

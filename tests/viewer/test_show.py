@@ -13,7 +13,8 @@ import pytest
 
 import geoscale as gs
 from geoscale.viewer.parts import mesh_part
-from geoscale.viewer.scenes import pair_scene, recognition_scene
+from geoscale.viewer.recognition import recognition_scene
+from geoscale.viewer.registration import pair_scene
 from tests.cli.test_commands import FIRST, OTHER, SAMPLES, SECOND
 
 MARKUP = "<b>&</script>"
@@ -92,7 +93,7 @@ def test_a_registration_can_be_shown_without_keeping_its_scans_alive(show):
     del source
     gc.collect()
     assert reference() is None
-    assert names_in(show(result)) == [[FIRST.name, SECOND.name]]
+    assert names_in(show(result)) == [[f"Source: {FIRST.name}", f"Target: {SECOND.name}"]]
     moved = pair_scene(*map(gs.describe, result._scans), result).parts[0]
     assert np.isfinite(moved.deviations).mean() == pytest.approx(result.overlap, abs=0.15)
     assert np.nanmedian(np.abs(moved.deviations)) < 2 * result.rmse
@@ -100,14 +101,14 @@ def test_a_registration_can_be_shown_without_keeping_its_scans_alive(show):
 
 def test_a_refused_pose_can_be_shown(show):
     refusal = gs.verify(FIRST, SECOND, np.eye(4))
-    assert "<h1>Refused: " in show(refusal).html
+    assert "<h2>Not trusted</h2><p>Refused: " in show(refusal).html
 
 
 def test_a_recognition_shows_its_models_in_place(show):
     model = gs.read(SAMPLES / "clutter/models/cobble.ply").transformed(np.diag([1e3] * 3 + [1]))
     library = gs.Library({MARKUP: model}, factors={MARKUP: 1e-3})
     found = gs.recognize(SAMPLES / "clutter/scene.ply", library)
-    assert names_in(show(found)) == [["scene.ply", MARKUP]]
+    assert names_in(show(found)) == [["scene.ply", f"1 {MARKUP}"]]
     heights = recognition_scene(gs.describe(found._scene), found).parts[0].deviations
     assert found[0].rmse / 4 < np.nanmedian(np.abs(heights)) < 2 * found[0].rmse
     assert '<td style="text-align:left">&lt;b&gt;&amp;' in found._repr_html_()
