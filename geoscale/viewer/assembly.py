@@ -34,7 +34,7 @@ from geoscale.viewer.wording import RESIDUAL_NOTE, Lengths, counted, listed
 _GROUNDS = {
     "pair": "its two scans fit in one way only",
     "group": "the other scans chose among its poses",
-    "order": "it follows from the order of the scans",
+    "order": "it fits, and agrees with the order of the scans",
     "initial": "it starts from the poses that were given",
 }
 #: The verdict names at most this many weak links.
