@@ -39,7 +39,7 @@ _READERS = {
     ".stl": ("stl", "read_stl"),
     ".off": ("off", "read_off"),
     ".glb": ("gltf", "read_glb"),
-    **dict.fromkeys([".step", ".stp"], ("step", "read_step")),
+    **dict.fromkeys([".step", ".stp"], ("step.solids", "read_step")),
 }
 #: The same for the formats that can be read in pieces.
 _TABLES = {

@@ -130,11 +130,16 @@ END-ISO-10303-21;
         "LENGTH_UNIT()NAMED_UNIT(*)SI_UNIT(.MILLI.,.METRE.)",
         "LENGTH_UNIT()NAMED_UNIT(*)SI_UNIT($,.METRE.)",
         "CONVERSION_BASED_UNIT('INCH',#33)LENGTH_UNIT()NAMED_UNIT(#35)",
+        "CONVERSION_BASED_UNIT('ZOLL',#33)LENGTH_UNIT()NAMED_UNIT(#35)",
     ],
 )
 def test_a_step_solid_is_meshed_finely_in_its_own_unit(tmp_path, extra, unit):
-    extra("cascadio")
-    ball = opened(tmp_path, "a.STP", STEP.format(unit=unit)).to_trimesh()
+    extra("OCP")
+    solid = opened(tmp_path, "a.STP", STEP.format(unit=unit))
+    assert solid.unit == ("mm" if "MILLI" in unit else "m" if "METRE" in unit else "in")
+    np.testing.assert_allclose(np.linalg.norm(solid.points - (1, 2, 30), axis=1), 5, rtol=1e-12)
+    np.testing.assert_allclose(5 * solid.given_normals, solid.points - (1, 2, 30), atol=1e-5)
+    ball = solid.to_trimesh()
     radii = np.linalg.norm(ball.triangles_center - (1, 2, 30), axis=1)
     assert 4.99 < radii.min() < radii.max() < 5.0001
     assert ball.volume == pytest.approx(4 / 3 * np.pi * 125, rel=0.005)
@@ -142,3 +147,5 @@ def test_a_step_solid_is_meshed_finely_in_its_own_unit(tmp_path, extra, unit):
         opened(tmp_path, "a.step", STEP.format(unit=unit)[:-99])
     with pytest.raises(gs.InputError, match="#19 is missing"):
         opened(tmp_path, "a.step", STEP.format(unit=unit).replace("#19=", "#99="))
+    with pytest.raises(gs.InputError, match="face"):
+        opened(tmp_path, "a.step", STEP.format(unit=unit).replace("SPHERICAL", "VENDOR"))
