@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib import colormaps
 
+from geoscale._tables import sphere_points
 from geoscale._types import Floats
 from geoscale.plot.figures import DEVIATION_COLORS
 from geoscale.plot.shading import view_axes
@@ -18,6 +19,10 @@ _STEPS = 2**17
 _DEVIATION_STEPS = 1000
 #: The share of the points that may lie beyond each side of the first view.
 _CROPPED = 0.005
+#: The outline is found from about this many points of the clouds, and of each mesh.
+_SAMPLED = 50_000
+#: The directions in which the outline has its outermost point.
+_DIRECTIONS = 150
 #: A sensor whose rays are parallel is drawn this many of the scene's radii away.
 _AFAR = 2.5
 #: The bands of the usual colours. An odd number has one for no deviation.
@@ -37,8 +42,8 @@ class ViewFrame(NamedTuple):
 
 def encoded(scene: Scene) -> dict[str, Any]:
     axes = view_axes(scene.stance.up, scene.stance.front) * [[1], [-1], [-1]]
-    some = np.vstack([part.points[:: 1 + len(part.points) // 10_000] for part in scene.parts])
-    low, high = np.quantile(some @ axes.T, (_CROPPED, 1 - _CROPPED), axis=0, method="nearest")
+    outline = _outline(scene.parts, axes)
+    low, high = (outline @ axes.T).min(axis=0), (outline @ axes.T).max(axis=0)
     frame = ViewFrame(axes, (low + high) / 2 @ axes, float(np.linalg.norm(high - low)) / 2 or 1.0)
     return {
         "parts": [_encoded_part(part, frame, scene.limit) for part in scene.parts],
@@ -50,11 +55,28 @@ def encoded(scene: Scene) -> dict[str, Any]:
         "unit": scene.unit,
         "isNumbered": scene.is_numbered,
         "halves": ((high - low) / 2 / frame.radius).tolist(),
+        "outline": frame.places(outline).round(4).tolist(),
         "forward": (axes @ scene.stance.overview).tolist(),
         "isScene": bool(scene.stance.is_scene),
         "coloring": scene.coloring,
         "scale": _encoded_scale(scene) if scene.limit else None,
     }
+
+
+def _outline(parts: list[Part], axes: Floats) -> Floats:
+    """The outermost points that a view is fitted to. Strays and what is set aside do not count."""
+    wanted = [part for part in parts if part.visible or part.role != "plain"] or parts
+    step = 1 + sum(len(part.points) for part in wanted if part.faces is None) // _SAMPLED
+    clouds = [part.points[::step] for part in wanted if part.faces is None]
+    # A drawn model may have one vertex at a corner, and thousands on a fillet.
+    meshes = [part.points for part in wanted if part.faces is not None]
+    points = np.vstack([np.empty((0, 3)), *clouds]) @ axes.T
+    if len(points):
+        box = np.quantile(points, (_CROPPED, 1 - _CROPPED), axis=0, method="nearest")
+        points = points.clip(*box)
+    points = np.vstack([points @ axes, *(each[:: 1 + len(each) // _SAMPLED] for each in meshes)])
+    directions = np.vstack([axes, -axes, sphere_points(_DIRECTIONS)])
+    return points[np.unique([np.argmax(points @ direction) for direction in directions])]
 
 
 def _encoded_scale(scene: Scene) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.spatial import KDTree
 
-from geoscale._html import Markup, matrix
+from geoscale._html import Markup
 from geoscale.features.described import Features, describe
 from geoscale.inspection.distances import heights_above
 from geoscale.plot.assembly import scan_color
@@ -30,6 +30,7 @@ from geoscale.viewer.report import (
     Verdict,
     folded,
     heading,
+    matrix,
     note,
     paragraph,
     report,
@@ -154,5 +155,5 @@ def _detections(found: Recognition, unit: str, noise: float) -> list[Markup]:
 def _nearest_miss(found: Recognition, name: str) -> str:
     confidences = [each.confidence for each in found.candidates if each.name == name]
     if not confidences:
-        return "none came close"
+        return "not among the closest misses"
     return f"not trusted: its confidence is {probability_text(max(confidences))}"

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from geoscale._html import Markup, matrix
+from geoscale._html import Markup
 from geoscale.features.described import Features
 from geoscale.plot.figures import SOURCE_COLOR, TARGET_COLOR, deviation_limit
 from geoscale.plot.pair import heights_on_either_side
@@ -19,6 +19,7 @@ from geoscale.viewer.report import (
     facts,
     folded,
     heading,
+    matrix,
     note,
     report,
     short,
@@ -42,7 +43,7 @@ def registration_report(source: Features, target: Features, result: Registration
     scene = pair_scene(source, target, result)
     pairs: list[tuple[str, object]] = [
         ("Source, which is moved", short(names[0], SOURCE_COLOR)),
-        ("Target, which stays: the view has its frame", short(names[1], TARGET_COLOR)),
+        ("Target, which stays", short(names[1], TARGET_COLOR)),
     ]
     lengths = Lengths(scene.unit, result.candidates[0].rmse if result.candidates else 0.0)
     if result.candidates:
@@ -50,8 +51,10 @@ def registration_report(source: Features, target: Features, result: Registration
     blocks = [facts(pairs), view(scene)]
     if result:
         blocks += _pose(result, lengths)
+    if len(result.candidates) > 1:
+        blocks.append(_candidates(result, lengths))
     if result.candidates:
-        blocks += [_candidates(result, lengths), note(RESIDUAL_NOTE)]
+        blocks.append(note(f"The view has the target's frame. {RESIDUAL_NOTE}"))
     return report(
         [short(names[0]), " onto ", short(names[1])], registration_verdict(result), blocks
     )
@@ -95,7 +98,7 @@ def _fit(
     return [
         ("Overlap", f"{best.overlap:.0%} of the smaller scan"),
         ("Residual", lengths.text(best.rmse)),
-        ("Noise of the two scans together", lengths.text(float(np.hypot(*noises)))),
+        ("Noise of both scans", lengths.text(float(np.hypot(*noises)))),
     ]
 
 

@@ -8,7 +8,6 @@ on the row flies to the marker, and a click on the marker's balloon shows the ro
 
 Examples
 --------
->>> import numpy as np
 >>> from geoscale.plot.upright import Upright
 >>> from geoscale.viewer.parts import Marker, Part, Scene
 >>> x, y, z = np.eye(3)
@@ -37,10 +36,12 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 from urllib.parse import quote
 
+import numpy as np
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
 from geoscale._html import Markup, markup
+from geoscale._types import Floats
 from geoscale.plot.figures import png_of
 from geoscale.viewer.encoding import encoded
 from geoscale.viewer.page import page
@@ -150,6 +151,13 @@ def beside(*blocks: object) -> Markup:
 def folded(summary: str, *blocks: object) -> Markup:
     """Blocks that a click unfolds. They are printed unfolded."""
     return Markup(f"<details><summary>{markup(summary)}</summary>{_joined(blocks)}</details>")
+
+
+def matrix(transform: Floats) -> Markup:
+    """(4, 4), in columns that are no wider than they must be."""
+    texts = np.array([[f"{value:z.6f}" for value in row] for row in transform])
+    aligned = np.char.rjust(texts, np.char.str_len(texts).max(axis=0))
+    return Markup("<pre>{}</pre>".format("\n".join(" ".join(row) for row in aligned)))
 
 
 def badge(status: Status, text: str) -> Markup:

@@ -1,8 +1,6 @@
 """The 3D view in Chromium, judged by the pixels that it draws."""
 
 import base64
-import os
-import shutil
 from dataclasses import replace
 from io import BytesIO
 
@@ -14,36 +12,11 @@ from trimesh.creation import icosphere
 import geoscale as gs
 from tests.cli.test_commands import FIRST, SECOND
 from tests.rooms import frame, station
+from tests.viewer.browsers import BLUE, GREEN, RED, channels_of
 
-RED, GREEN, BLUE = range(3)
 NAME = '</script><img src=x onerror="document.title=1">'
 DRAWN = """canvas => new Promise(done =>
     requestAnimationFrame(() => requestAnimationFrame(() => done(canvas.toDataURL()))))"""
-
-
-@pytest.fixture(scope="module")
-def browser(extra):
-    program = next(filter(None, map(shutil.which, ("chromium", "google-chrome"))), None)
-    if program is None:
-        (pytest.fail if "GEOSCALE_NEEDS_EXTRAS" in os.environ else pytest.skip)("no Chromium")
-    flags = ["--enable-unsafe-swiftshader", "--disable-background-networking"]
-    with extra("playwright.sync_api").sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=flags)
-
-
-@pytest.fixture
-def page(browser):
-    """It is offline, and must neither ask for anything but its own file nor report an error."""
-    page = browser.new_page(viewport={"width": 700, "height": 520}, offline=True)
-    page.set_default_timeout(90_000)
-    requests, errors = [], []
-    page.on("request", lambda request: requests.append(request.url))
-    page.on("pageerror", errors.append)
-    page.on("console", lambda message: message.type == "error" and errors.append(message.text))
-    yield page
-    page.close()
-    assert len([each for each in requests if not each.startswith("data:")]) == 1
-    assert not errors
 
 
 @pytest.fixture
@@ -58,9 +31,8 @@ def show(page, tmp_path):
 def pixels(page):
     """(rows, cols) the strongest channel where one stands out, 3 for grey and −1 for nothing."""
     address = page.locator(".view.ready canvas").evaluate(DRAWN)
-    image = np.array(Image.open(BytesIO(base64.b64decode(address.partition(",")[2]))), int)
-    channels = np.where(np.ptp(image[..., :3], axis=2) > 40, image[..., :3].argmax(axis=2), 3)
-    return np.where(image[..., 3] > 0, channels, -1)
+    image = Image.open(BytesIO(base64.b64decode(address.partition(",")[2])))
+    return channels_of(np.array(image, int))
 
 
 def painted(scan, channels):
@@ -117,7 +89,13 @@ def test_one_can_look_into_a_closed_room(page, show):
     assert not np.any(pixels(page) == BLUE)
     page.get_by_label("Cut off the top").fill("1")
     page.get_by_role("button", name="From a sensor").click()
-    assert np.mean(pixels(page) >= 0) > 0.9
+    inside = pixels(page)
+    assert np.mean(inside >= 0) > 0.9
+    # A few notches of the wheel walk up to the wall, and the floor passes out of sight.
+    page.locator("canvas").hover()
+    page.mouse.wheel(0, -600)
+    page.wait_for_timeout(100)
+    assert np.sum(pixels(page) == GREEN) < np.sum(inside == GREEN) / 2
 
 
 def test_scans_turn_off_and_on_by_names_that_stay_text(page, show, views):
@@ -158,6 +136,9 @@ def test_the_mesh_in_a_report_can_be_turned(page, show):
     seen = show(gs.assemble([FIRST, SECOND]))
     assert page.get_by_label("Mesh").is_checked()
     assert np.mean(seen[seen >= 0] == RED) > 0.9
+    # The second scan's swatch is violet, although its own colours are red.
+    page.get_by_label(f"1 {SECOND.name}").check()
+    assert np.mean(pixels(page)[seen >= 0] == BLUE) > 0.5
     page.locator("canvas").hover()
     page.mouse.down()
     page.mouse.move(100, 400)

@@ -10,8 +10,6 @@ const CLICK = 5;
 const CLOSE_UP = 2.5;
 // A direction is one of the user's axes if it has this cosine with it.
 const ALONG_AXIS = 1 - 1e-7;
-// The number of points that the view is fitted to.
-const OUTLINE_POINTS = 3000;
 // The width and height of a printed view, as in view.css, and its dots to the pixel.
 const PRINTED = [720, 450, 2.5];
 
@@ -118,22 +116,11 @@ class Stage {
 
   /** Look along a direction, so that the scene, and the sensors if asked, just fit. */
   lookAlong(direction, withSensors = false) {
-    const places = this.outline.map((place) => this.turned(place));
+    const places = this.data.outline.map((place) => this.turned(place));
     for (const { symbol } of withSensors ? this.parts : []) {
       if (symbol) places.push(this.turned(symbol.position).multiplyScalar(1 + 2 * SENSOR));
     }
     this.camera.frame(vector(direction), places);
-  }
-
-  /** Some of each part's points, with strays drawn in to the scene's box. */
-  get outline() {
-    const most = vector(this.data.halves).addScalar(0.03);
-    const least = most.clone().negate();
-    return this.parts.flatMap(({ attributes: { position } }) => {
-      const count = Math.min(position.count, Math.ceil(OUTLINE_POINTS / this.parts.length));
-      return Array.from({ length: count }, (_, i) =>
-        vector().fromBufferAttribute(position, Math.floor((i * position.count) / count)).clamp(least, most));
-    });
   }
 
   lookFrom({ place, sight }) {
