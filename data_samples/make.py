@@ -11,7 +11,8 @@ import geoscale as gs
 from geoscale import reflectance as rf
 from geoscale.io.images import write_image
 from geoscale.io.photos import displayed
-from geoscale.reflectance.meshes.rays import Camera, Tracer
+from geoscale.queries.camera import Camera
+from geoscale.queries.tracer import Tracer
 from geoscale.surface.transforms import apply
 
 SAMPLES = Path(__file__).parent

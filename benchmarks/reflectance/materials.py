@@ -19,10 +19,10 @@ from geoscale import reflectance as rf
 from geoscale._threads import parallel_map
 from geoscale._types import Floats
 from geoscale.plot.figures import panels, save
+from geoscale.reflectance.fitting.marquardt import rows_from
+from geoscale.reflectance.fitting.mixture import initial_lobes
 from geoscale.reflectance.materials.angles import half_angles
-from geoscale.reflectance.materials.dsbrdf import log_cosine, log_grazing, spline_basis
-from geoscale.reflectance.materials.marquardt import rows_from
-from geoscale.reflectance.materials.mixture import initial_lobes
+from geoscale.reflectance.materials.lobes import log_cosine, log_grazing, spline_basis
 
 app = typer.Typer(add_completion=False)
 
@@ -138,7 +138,7 @@ def turns(data: Path) -> None:
                 signal = np.maximum(signal @ layer["kernel:0"][:] + layer["bias:0"][:], 0)
             tables.append(rf.Samples(h, d, np.expm1(signal), phi))
     for name, fewest in (("Without q and w", np.inf), ("Defaults", 300)):
-        with patch("geoscale.reflectance.materials.lobes._FEWEST_OFF_SLICE", fewest):
+        with patch("geoscale.reflectance.fitting.lobe_search._FEWEST_OFF_SLICE", fewest):
             errors = list(map(rf.log_rms, parallel_map(rf.fit_dsbrdf, tables), tables))
         rows.append([name, *spread_of(errors)])
     print_table(["", "Log-RMS", "90 %"], rows)

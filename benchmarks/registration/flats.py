@@ -18,7 +18,7 @@ from benchmarks.scene.rooms import icl_frames
 from benchmarks.tables import print_table
 from geoscale._tables import sphere_points
 from geoscale._types import Floats
-from geoscale.queries.hits import first_hits
+from geoscale.queries.rays import first_hits
 from geoscale.queries.triangles import Triangles
 from geoscale.surface.prisms import prism
 from geoscale.surface.transforms import apply, from_parts, inverted, normalised

@@ -13,7 +13,8 @@ from benchmarks.simulators.other_rooms import other_room
 from benchmarks.tables import print_table
 from geoscale._types import Floats, Integers
 from geoscale.io.images import read_image
-from geoscale.reflectance.meshes.rays import Camera, Tracer
+from geoscale.queries.camera import Camera
+from geoscale.queries.tracer import Tracer
 from geoscale.surface.transforms import apply
 from geoscale.synthetic.rooms import Room
 from geoscale.training.rooms import CAMERA, CROP

@@ -17,8 +17,9 @@ from benchmarks.reflectance.materials import slices
 from geoscale import reflectance as rf
 from geoscale._types import Floats
 from geoscale.io.photos import displayed
+from geoscale.queries.camera import Camera
+from geoscale.queries.tracer import Tracer
 from geoscale.reflectance.materials.angles import GRAZING
-from geoscale.reflectance.meshes.rays import Camera, Tracer
 from geoscale.reflectance.rendering.pictures import shade
 from geoscale.surface.transforms import from_parts, normalised
 

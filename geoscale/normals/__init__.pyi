@@ -5,6 +5,6 @@ from .manhattan import snapped as snapped
 from .metrics import Errors as Errors
 from .metrics import angles_between as angles_between
 from .metrics import errors as errors
+from .predicting import Predictor as Predictor
+from .predicting import predict as predict
 from .prediction import Prediction as Prediction
-from .prediction import Predictor as Predictor
-from .prediction import predict as predict

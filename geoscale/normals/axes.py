@@ -9,7 +9,8 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from geoscale._types import Booleans, Floats
-from geoscale.surface.camera import centred_camera, unproject
+from geoscale.normals.segments import end_rays
+from geoscale.surface.camera import centred_camera
 from geoscale.surface.normal_map import NormalMap
 from geoscale.surface.transforms import normalised
 
@@ -116,8 +117,7 @@ def _judged(frame: Floats, normals: Floats) -> Axes:
 
 
 def _edges(segments: Floats, camera: Floats, side: int) -> _Edges:
-    cols, rows = np.moveaxis(segments, -1, 0)
-    rays = normalised(unproject(np.ones(rows.shape), rows, cols, camera))
+    rays = end_rays(segments, camera)
     lengths = np.linalg.norm(segments[:, 1] - segments[:, 0], axis=1)
     poles = normalised(np.cross(rays[:, 0], rays[:, 1]))
     return _Edges(

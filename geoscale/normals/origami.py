@@ -11,10 +11,12 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.special import softmax
 
+from geoscale._images import enlarged
 from geoscale._tables import sums_by
 from geoscale._types import Floats, Integers
 from geoscale.normals.prediction import expected_errors
-from geoscale.surface.camera import pixel_rays, unproject
+from geoscale.normals.segments import end_rays
+from geoscale.surface.camera import pixel_rays
 from geoscale.surface.normal_map import NormalMap
 from geoscale.surface.transforms import normalised
 
@@ -68,10 +70,7 @@ def fold(normal_map: NormalMap, axes: Floats, camera: Floats, segments: Floats) 
     pairs = _BORDER * max(cells.shape) * _border_costs(borders, middles @ axes.T)
     labels = _mean_field(sums_by(cells.ravel(), costs.reshape(-1, 4)), cells, borders, pairs)
 
-    rows, cols = (
-        np.minimum(np.arange(n) // step, m - 1) for n, m in zip(shape, cells.shape, strict=True)
-    )
-    cells = cells[np.ix_(rows, cols)]
+    cells = enlarged(cells, step, shape)
     chosen = np.where(normal_map.mask, labels[cells], FREE)
     faced = axes[chosen % 3]
     faced *= -np.copysign(1, np.vecdot(faced, all_rays))[..., None]
@@ -85,8 +84,7 @@ def _sectors(rays: Floats, axes: Floats, camera: Floats, segments: Floats) -> In
     def turns(vectors: Floats) -> Floats:
         return np.arctan2(vectors @ axes[1], vectors @ axes[2])
 
-    cols, rows = np.moveaxis(segments, -1, 0)
-    ends = normalised(unproject(np.ones(rows.shape), rows, cols, camera))
+    ends = end_rays(segments, camera)
     middles, spans = normalised(ends.sum(axis=1)), np.cross(ends[:, 0], ends[:, 1])
     reaches = np.linalg.norm(np.cross(middles, axes[0]), axis=1)
     own = np.flatnonzero(np.abs(normalised(spans) @ axes[0]) < _MISS * reaches)

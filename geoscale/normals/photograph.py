@@ -11,7 +11,8 @@ from geoscale._types import AnyPath, Floats
 from geoscale.errors import InputError
 from geoscale.normals.axes import Axes, axes_of_photograph
 from geoscale.normals.origami import Origami, fold
-from geoscale.normals.prediction import Prediction, as_photo, exposed, predict
+from geoscale.normals.predicting import predict
+from geoscale.normals.prediction import Prediction, as_photo, exposed
 from geoscale.normals.segments import find_segments
 from geoscale.surface.camera import as_camera
 from geoscale.surface.normal_map import NormalMap

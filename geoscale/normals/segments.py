@@ -11,6 +11,8 @@ from skimage.measure import label
 
 from geoscale._tables import sums_by
 from geoscale._types import Floats, Integers
+from geoscale.surface.camera import unproject
+from geoscale.surface.transforms import normalised
 
 #: Larger photographs are shrunk to this many pixels along their longer side.
 _LONGEST = 800
@@ -42,6 +44,12 @@ def find_segments(photo: NDArray[np.uint8]) -> Floats:
     shares = (ends + 0.5) / image.size
     is_border = (shares < _BORDER).all(axis=1) | (shares > 1 - _BORDER).all(axis=1)
     return shares[~np.any(is_border, axis=1)] * photo.shape[1::-1] - 0.5
+
+
+def end_rays(segments: Floats, camera: Floats) -> Floats:
+    """(k, 2, 3) the unit rays through both ends of each."""
+    cols, rows = np.moveaxis(segments, -1, 0)
+    return normalised(unproject(np.ones(rows.shape), rows, cols, camera))
 
 
 def _edge_pixels(grey: Floats) -> tuple[tuple[Integers, ...], Floats, Floats]:

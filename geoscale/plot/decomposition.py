@@ -12,8 +12,8 @@ from geoscale._types import Booleans, Floats
 from geoscale.io.photos import displayed, linear, white_of
 from geoscale.plot.figures import panels, show
 from geoscale.plot.materials import ball
+from geoscale.reflectance.inverse.multiview.result import TexturedModel
 from geoscale.reflectance.inverse.result import Decomposition
-from geoscale.reflectance.meshes.result import TexturedModel
 from geoscale.reflectance.photometric.result import PhotometricStereo
 from geoscale.reflectance.rendering.lights import Light, PointLights
 

@@ -11,12 +11,12 @@ from geoscale._threads import parallel_map
 from geoscale._types import Floats
 from geoscale.io.photos import displayed, white_of
 from geoscale.plot.figures import panels, show
+from geoscale.reflectance.fitting.dsbrdf import DSBRDF
+from geoscale.reflectance.fitting.space import material_space
 from geoscale.reflectance.materials.brdf import BRDF
-from geoscale.reflectance.materials.dsbrdf import DSBRDF
 from geoscale.reflectance.materials.measured import DARK, Samples, log_rms
-from geoscale.reflectance.materials.space import material_space
 from geoscale.reflectance.rendering.pictures import render
-from geoscale.reflectance.rendering.studio_light import studio
+from geoscale.reflectance.rendering.studio import studio
 from geoscale.surface.normal_map import NormalMap
 
 _CURVES = 10, 40, 65  # θd, in degrees

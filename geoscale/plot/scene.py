@@ -13,7 +13,7 @@ from skimage.segmentation import find_boundaries
 from geoscale._types import Floats, Integers
 from geoscale.normals.prediction import as_photo, exposed
 from geoscale.plot.figures import panels, show
-from geoscale.reflectance.meshes.rays import Camera
+from geoscale.queries.camera import Camera
 from geoscale.scene.facets import Parse
 from geoscale.scene.gravity.inputs import normals_of, whole_surface
 from geoscale.scene.gravity.vertical import Placed

@@ -19,7 +19,7 @@ from geoscale.scalespace.patches import adjacency, halve, pieces_of
 from geoscale.scalespace.space import ScaleSpace
 from geoscale.surface.checks import as_finite
 from geoscale.surface.graph.cloud import distinct
-from geoscale.surface.graph.mesh import joined_faces, wound_outward
+from geoscale.surface.graph.mesh import joined_faces, vector_areas, wound_outward
 from geoscale.surface.surface import Surface
 from geoscale.surface.transforms import normalised
 
@@ -175,7 +175,7 @@ def _draw(layout: Layout, corners: Floats, spacing: float, cover: int) -> Chart 
     owners, points, twice = _rasterise(places, corners, rows, cols)
     if twice > _FOLDED * np.count_nonzero(owners >= 0):
         return None
-    normals = normalised(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]))
+    normals = normalised(vector_areas(corners))
     values = np.vstack([np.column_stack([normals, layout.stretches * density]), np.full(4, np.nan)])
     return Chart(points, values[owners, :3], values[owners, 3], cover)
 

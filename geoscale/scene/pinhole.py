@@ -3,9 +3,7 @@
 import numpy as np
 from scipy.linalg import rq
 
-from geoscale._types import Floats
-from geoscale.reflectance.meshes.rays import Camera
-from geoscale.surface.camera import pixel_rays
+from geoscale.queries.camera import Camera
 from geoscale.surface.surface import Surface
 from geoscale.surface.transforms import from_parts, normalised
 
@@ -36,8 +34,3 @@ def camera_of(scan: Surface) -> Camera | None:
     matrix, rotation = matrix * signs, rotation * signs[:, None]
     matrix = matrix / matrix[2, 2] * [[side], [side], [1]]
     return Camera(from_parts(rotation, -rotation @ eye), matrix, scan.grid.shape)
-
-
-def rays_of(camera: Camera) -> Floats:
-    """(rows, cols, 3) in the scan's axes, each as long as takes it to a depth of 1."""
-    return pixel_rays(camera.matrix, camera.shape) @ camera.rotation

@@ -21,3 +21,8 @@ def tangent_frames(normals: Floats, hints: ArrayLike | None = None) -> Floats:
         hints = np.where(np.abs(normals[..., :1]) < 0.7, (1.0, 0.0, 0.0), (0.0, 1.0, 0.0))
     across = normalised(np.cross(normals, np.asarray(hints)))
     return np.stack([across, np.cross(normals, across), normals], axis=-2)
+
+
+def furthest_axes(normals: Floats) -> Floats:
+    """(..., 3) the coordinate axis that is furthest from each normal, as a hint."""
+    return np.eye(3)[np.abs(normals).argmin(axis=-1)]

@@ -10,7 +10,7 @@ from geoscale._types import Floats
 from geoscale.errors import InputError
 from geoscale.io.conversion import SurfaceLike, as_surface
 from geoscale.queries.depth_buffer import DepthBuffer, draw_triangles
-from geoscale.surface.camera import as_camera, unproject
+from geoscale.surface.camera import as_camera, pixel_rays
 from geoscale.surface.checks import as_finite
 from geoscale.surface.frames import tangent_frames
 from geoscale.surface.surface import Surface
@@ -86,8 +86,7 @@ def scan(
     matrix = _framing(vertices, shape) if camera is None else as_camera(camera)
     image = DepthBuffer.empty(shape)
     draw_triangles(image, vertices, mesh.faces, matrix, np.linalg.inv(matrix))
-    rows, cols = np.indices(shape).reshape(2, -1).astype(float)
-    rays = normalised(unproject(np.ones(len(rows)), rows, cols, matrix)).reshape(*shape, 3)
+    rays = normalised(pixel_rays(matrix, shape))
     depth = np.where(np.abs(np.vecdot(rays, image.normals)) > _GRAZING, image.depths, 0.0)
     depth[depth > 0] += np.random.default_rng(seed).normal(0, noise, np.count_nonzero(depth > 0))
     return Surface.from_depth(depth, matrix)

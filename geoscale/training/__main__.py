@@ -6,9 +6,9 @@ from pathlib import Path
 import typer
 
 from geoscale.normals.learned import HEAD
-from geoscale.reflectance.formats.files import read_brdf
+from geoscale.reflectance.fitting.space import MATERIALS
+from geoscale.reflectance.formats.reading import read_brdf
 from geoscale.reflectance.inverse.prior import PRIOR
-from geoscale.reflectance.materials.space import MATERIALS
 from geoscale.reflectance.rendering.lights import read_environment
 from geoscale.training import gloss, pictures
 from geoscale.training.materials import fit_materials, measured_files

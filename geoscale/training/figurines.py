@@ -10,8 +10,8 @@ from geoscale._compiled import inner, kernel
 from geoscale._types import Booleans, Floats, Vector
 from geoscale.io.photos import displayed, white_of
 from geoscale.normals.framing import OBJECT_SIDE, OBJECT_SPAN, object_frame
-from geoscale.reflectance.materials.dsbrdf import DSBRDF
-from geoscale.reflectance.materials.space import material_space
+from geoscale.reflectance.fitting.dsbrdf import DSBRDF
+from geoscale.reflectance.fitting.space import material_space
 from geoscale.reflectance.rendering.lights import PointLights
 from geoscale.reflectance.rendering.pictures import facing, shade
 from geoscale.surface.transforms import normalised

@@ -9,11 +9,12 @@ from geoscale._extras import import_extra
 from geoscale._tables import rows_of
 from geoscale._types import Floats
 from geoscale.reflectance.inverse.prior import Layers, Prior, color_inputs
-from geoscale.reflectance.inverse.tables import albedos_of, by_entry
 from geoscale.reflectance.rendering.lights import Environment
-from geoscale.reflectance.rendering.studio_light import studio
+from geoscale.reflectance.rendering.pictures import ball_normals
+from geoscale.reflectance.rendering.studio import studio
+from geoscale.reflectance.rendering.tables import albedos_of, by_entry
 from geoscale.training.lights import made_up
-from geoscale.training.pictures import LIGHTS, Examples, ball, mixed
+from geoscale.training.pictures import LIGHTS, Examples, mixed
 
 _COMPONENTS, _BATCH = 20, 512
 #: The width of the hidden layers and the number of epochs: for the material, and for the colour.
@@ -51,7 +52,7 @@ def _material_layers(
         made_up(np.random.default_rng(LIGHTS)),
         Environment(studio().texels ** 0.4),
     )
-    shading = torch.tensor(np.array([by_entry(ball(13), light)[1] for light in lights]))
+    shading = torch.tensor(np.array([by_entry(ball_normals(13), light)[1] for light in lights]))
     targets = _logs(mixed(tables, examples.materials, examples.shares, examples.channels))
     wanted, origin, basis = (
         torch.tensor(each, dtype=torch.float32) for each in (targets, mean, components)

@@ -5,9 +5,11 @@ from numpy.random import Generator
 from scipy.ndimage import gaussian_filter, map_coordinates, maximum_filter, minimum_filter, zoom
 from scipy.spatial.transform import Rotation
 
+from geoscale._images import image_of
 from geoscale._types import Floats
 from geoscale.io.photos import displayed, white_of
-from geoscale.reflectance.meshes.rays import Camera, Hits, Tracer
+from geoscale.queries.camera import Camera
+from geoscale.queries.tracer import SeenPoints, Tracer
 from geoscale.surface.camera import centred_camera, pixel_rays
 from geoscale.surface.transforms import normalised
 from geoscale.synthetic.rooms import Room, furnished_room
@@ -42,18 +44,17 @@ def through_wide_lens(seed: int) -> Labelled:
     matrix = centred_camera(random.uniform(*_WIDE) * _SHAPE[1], _SHAPE)
     camera, tracer = Camera(room.view(seed), matrix, _SHAPE), Tracer(room.mesh())
     hits = tracer.look(camera)
-    image, normals, ranges = np.zeros((*_SHAPE, 3)), np.zeros((*_SHAPE, 3)), np.ones(_SHAPE)
     lamp = np.append(camera.position[:2] + random.normal(0, 0.8, 2), room.height - 0.3)
-    image[hits.mask] = _paint(room, hits, random) * _light(tracer, hits, lamp, random)
-    normals[hits.mask] = hits.normals @ camera.rotation.T
-    ranges[hits.mask] = np.linalg.norm(hits.points - camera.position, axis=1)
+    image = image_of(hits.mask, _paint(room, hits, random) * _light(tracer, hits, lamp, random))
+    normals = image_of(hits.mask, hits.normals @ camera.rotation.T)
+    ranges = image_of(hits.mask, np.linalg.norm(hits.points - camera.position, axis=1), 1)
     image = gaussian_filter(image, 0.6, axes=(0, 1)) * random.normal(1, 0.015, image.shape)
     jumps = maximum_filter(ranges, _BAND) > (1 + _JUMP) * minimum_filter(ranges, _BAND)
     photo = displayed(image, white_of(image) * random.uniform(1, 1.6))
     return Labelled(photo, normals, edges_of(normals, jumps, _BAND))
 
 
-def _paint(room: Room, hits: Hits, random: Generator) -> Floats:
+def _paint(room: Room, hits: SeenPoints, random: Generator) -> Floats:
     """A colour for the floor, the other parts of the shell, and each piece; and a pattern."""
     meshes = room.shell(), *(piece.mesh for piece in room.pieces)
     ends = np.cumsum([len(each.faces) for each in meshes if each.faces is not None])
@@ -66,7 +67,7 @@ def _paint(room: Room, hits: Hits, random: Generator) -> Floats:
     return colors[owners] * np.exp(strengths[owners] * mottling)[:, None]
 
 
-def _light(tracer: Tracer, hits: Hits, lamp: Floats, random: Generator) -> Floats:
+def _light(tracer: Tracer, hits: SeenPoints, lamp: Floats, random: Generator) -> Floats:
     """(n, 1) a lamp without shadows, and a smooth ambient light that is brighter from above."""
     to_lamp = lamp - hits.points
     direct = np.abs(np.vecdot(normalised(to_lamp), hits.normals))

@@ -6,6 +6,7 @@ from scipy.spatial.transform import Rotation
 
 from geoscale._types import Floats
 from geoscale.reflectance.rendering.lights import Environment, texel_directions
+from geoscale.reflectance.rendering.studio import in_window
 from geoscale.surface.transforms import normalised
 
 
@@ -22,12 +23,8 @@ def made_up(random: np.random.Generator, rows: int = 64) -> Environment:
     texels *= random.choice([1.0, 0.02], p=[0.85, 0.15])  # some are lamps in a dark room
     for _ in range(random.choice([0, 1, 1, 1, 2, 3, 4, 6])):
         forward = normalised(random.normal(size=3) - (0, 0.6, 0.3))
-        side = normalised(np.cross(forward, (0, 1, 0)))
         sizes = np.exp(random.uniform(np.log(0.02), np.log(0.5)) + random.normal(0, 0.4, 2))
-        inside = (np.abs(directions @ np.array([side, np.cross(forward, side)]).T) < sizes).all(
-            axis=2
-        )
-        inside &= directions @ forward > 0
+        inside = in_window(directions, forward, sizes)
         inside.flat[np.argmax(directions @ forward)] = True
         texels[inside] += ambient * np.exp(random.normal(0, 0.7) + _tint(random)) / inside.mean()
     return turned(Environment(texels), random, rows)

@@ -7,8 +7,8 @@ import numpy as np
 from geoscale._threads import parallel_map
 from geoscale.errors import InputError
 from geoscale.io.storage import replacing
-from geoscale.reflectance.formats.files import read_brdf
-from geoscale.reflectance.materials.fitting import fit_dsbrdf
+from geoscale.reflectance.fitting.from_samples import fit_dsbrdf
+from geoscale.reflectance.formats.reading import read_brdf
 
 
 def measured_files(folder: Path) -> list[Path]:

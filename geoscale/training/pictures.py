@@ -10,10 +10,10 @@ from geoscale._tables import joined
 from geoscale._threads import parallel_map
 from geoscale._types import Booleans, Floats, Integers
 from geoscale.reflectance.inverse.statistics import CHROMA, color_statistics, statistics
-from geoscale.reflectance.inverse.tables import albedos_of, by_entry, split_table, table_of
 from geoscale.reflectance.materials.brdf import BRDF
 from geoscale.reflectance.rendering.lights import Environment
-from geoscale.surface.normal_map import NormalMap
+from geoscale.reflectance.rendering.pictures import ball_normals
+from geoscale.reflectance.rendering.tables import albedos_of, by_entry, split_table, table_of
 from geoscale.surface.transforms import normalised
 from geoscale.training.lights import color_casts, made_up, turned
 
@@ -48,7 +48,7 @@ def make_examples(tables: Floats, probes: Sequence[Environment]) -> Examples:
 
 def _under_one_light(tables: Floats, probes: list[Environment], number: int) -> Examples:
     """Half of the lights are real probes, and half of the materials mixtures of two."""
-    random, normals, count = np.random.default_rng(number), ball(56), _MATERIALS_EACH
+    random, normals, count = np.random.default_rng(number), ball_normals(56), _MATERIALS_EACH
     probe, repainted = number // 2 % len(probes) if number % 2 else -1, number >= LIGHTS
     weights = by_entry(normals, made_up(random) if probe < 0 else turned(probes[probe], random))
     dielectric, parts = _is_dielectric(tables), []
@@ -98,11 +98,6 @@ def _repainted(tables: Floats, random: np.random.Generator) -> tuple[Floats, Boo
     body = np.where(glossy[:, None, None], diffuse / albedos_of(diffuse)[..., None], 1 / np.pi)
     repainted = colors[..., None] * body + (gloss * glossy[:, None])[..., None] * specular
     return repainted.astype(np.float32), glossy
-
-
-def ball(size: int) -> Floats:
-    normals = NormalMap.sphere(size).normals
-    return normals[normals[..., 2] < -0.2]
 
 
 def mixed(tables: Floats, pairs: Integers, shares: Floats, channels: Integers) -> Floats:

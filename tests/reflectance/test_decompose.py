@@ -7,7 +7,7 @@ from geoscale import reflectance as rf
 from geoscale.io.photos import displayed
 from geoscale.reflectance.inverse.smoothness import number_of
 from geoscale.reflectance.inverse.spatially_varying import fit_strengths
-from geoscale.reflectance.inverse.tables import by_entry, by_texel, table_of
+from geoscale.reflectance.rendering.tables import by_entry, by_texel, table_of
 
 BALL, LIGHT, LAMP = ph.ball(40), rf.studio().resized(32), rf.PointLights([0.4, -0.3, -0.85], 2.0)
 PLASTIC = rf.DSBRDF([rf.Lobe.constant([0.12, 0.04, 0.02], 0.2), rf.Lobe.constant(0.7, 120)])

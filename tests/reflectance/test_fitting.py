@@ -3,8 +3,8 @@ import pytest
 
 import geoscale as gs
 from geoscale import reflectance as rf
-from geoscale.reflectance.materials.marquardt import _normal_equations, errors_of, rows_from
-from geoscale.reflectance.materials.mixture import initial_lobes
+from geoscale.reflectance.fitting.marquardt import _normal_equations, errors_of, rows_from
+from geoscale.reflectance.fitting.mixture import initial_lobes
 from tests.reflectance.references import slice_of
 
 KNOWN = [

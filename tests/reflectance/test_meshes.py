@@ -6,7 +6,8 @@ import geoscale as gs
 from benchmarks.simulators import photographs as ph
 from geoscale import reflectance as rf
 from geoscale.io.photos import linear
-from geoscale.reflectance.meshes.rays import Camera, Tracer
+from geoscale.queries.camera import Camera
+from geoscale.queries.tracer import Tracer
 from geoscale.surface.transforms import from_parts
 
 pytestmark = pytest.mark.usefixtures("rays")

@@ -9,7 +9,7 @@ import pytest
 import geoscale as gs
 from benchmarks.registration.flats import Flat, error_of, station
 from geoscale.alignment.plans.storey import as_storey
-from geoscale.queries.hits import first_hits
+from geoscale.queries.rays import first_hits
 from geoscale.queries.triangles import Triangles
 from geoscale.surface.prisms import prism
 from geoscale.surface.transforms import apply, from_parts, inverted

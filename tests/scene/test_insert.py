@@ -6,7 +6,7 @@ from trimesh.creation import box
 import geoscale as gs
 from benchmarks.scene.insertion import rendered
 from geoscale import reflectance as rf
-from geoscale.reflectance.meshes.rays import Tracer
+from geoscale.queries.tracer import Tracer
 from geoscale.scene.insertion.surroundings import Surroundings
 from geoscale.scene.insertion.transport import Illumination, Sites, Transport
 from geoscale.surface.transforms import apply, from_parts, inverted, normalised

@@ -14,8 +14,8 @@ from geoscale._types import Booleans, Floats, Integers
 from geoscale.alignment.plans.storey import Storey
 from geoscale.features.described import Features
 from geoscale.features.planes import find_planes
-from geoscale.queries.hits import first_hits
 from geoscale.queries.nearest import even_points
+from geoscale.queries.rays import first_hits
 from geoscale.surface.transforms import apply, from_parts, inverted
 
 #: A pose is judged on so many of the cells of this level.

@@ -12,6 +12,7 @@ from geoscale.features.primitives.result import Cylinder, Plane, Primitives, Sph
 from geoscale.features.primitives.search import Patch, Search
 from geoscale.features.primitives.shapes import Shape
 from geoscale.scalespace.space import CELL
+from geoscale.surface.frames import tangent_frames
 from geoscale.surface.graph.mesh import faceting, sampled_faces
 from geoscale.surface.graph.samples import Cells, links_from
 from geoscale.surface.transforms import normalised
@@ -143,14 +144,9 @@ def _fitted(shape: Shape, points: Floats) -> Shape:
     return shape
 
 
-def _across(axis: Floats) -> Floats:
-    """(2, 3) unit vectors that are square to an axis and to each other."""
-    return np.linalg.svd(axis[None])[2][1:]
-
-
 def _rectangle(shape: Shape, points: Floats) -> dict[str, Any]:
     """The smallest rectangle around points has a side along an edge of their hull."""
-    basis = _across(shape.axis)
+    basis = tangent_frames(shape.axis)[:2]
     flat = (points - shape.centre) @ basis.T
     hull = flat[ConvexHull(flat, qhull_options="QJ").vertices]
     sides = normalised(hull - np.roll(hull, 1, axis=0))
@@ -166,6 +162,6 @@ def _rectangle(shape: Shape, points: Floats) -> dict[str, Any]:
 
 def _arc(shape: Shape, points: Floats) -> float:
     """A whole turn, less the widest gap between points."""
-    x, y = _across(shape.axis) @ (points - shape.centre).T
+    x, y = tangent_frames(shape.axis)[:2] @ (points - shape.centre).T
     angles = np.sort(np.arctan2(y, x))
     return float(2 * np.pi - np.diff(angles, append=angles[0] + 2 * np.pi).max())

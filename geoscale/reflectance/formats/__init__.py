@@ -1,1 +1,1 @@
-"""Readers of measured materials, one module a format."""
+"""The files and shaders of materials, one module a format."""

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.interpolate import BSpline
 
 from geoscale._types import Floats
-from geoscale.reflectance.materials.dsbrdf import KNOTS, Lobe
+from geoscale.reflectance.materials.lobes import KNOTS, Lobe
 
 #: The θd at which each piece starts.
 STARTS = np.unique(KNOTS)[:-1]

@@ -5,7 +5,7 @@ import numpy as np
 from geoscale._types import Floats
 from geoscale.reflectance.formats.curves import STARTS, polynomials
 from geoscale.reflectance.materials.angles import GRAZING
-from geoscale.reflectance.materials.dsbrdf import ATTENUATION_COSINES, DSBRDF
+from geoscale.reflectance.materials.lobes import ATTENUATION_COSINES, LobeSum
 
 _SHADER = """\
 // A directional-statistics BRDF, written by geoscale.
@@ -69,7 +69,7 @@ vec3 dsbrdf(vec3 normal, vec3 light, vec3 view) {{
 """
 
 
-def glsl_of(brdf: DSBRDF) -> str:
+def glsl_of(brdf: LobeSum) -> str:
     curves = np.array([polynomials(lobe) for lobe in brdf.lobes]).reshape(-1, 3)
     ones = np.ones((len(ATTENUATION_COSINES), 3))
     return _SHADER.format(

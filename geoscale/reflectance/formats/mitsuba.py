@@ -11,14 +11,14 @@ from geoscale._types import Floats
 from geoscale.errors import InputError
 from geoscale.reflectance.formats.curves import STARTS, polynomials
 from geoscale.reflectance.materials.angles import GRAZING, half_angles
-from geoscale.reflectance.materials.dsbrdf import ATTENUATION_COSINES, DSBRDF
+from geoscale.reflectance.materials.lobes import ATTENUATION_COSINES, LobeSum
 
 _FLOOR = float(np.cos(GRAZING))
 #: The share of samples that follow the cosine. The others follow a lobe's half vectors.
 _DIFFUSE = 0.25
 
 
-def bsdf_of(brdf: DSBRDF) -> Any:
+def bsdf_of(brdf: LobeSum) -> Any:
     mi = import_extra("mitsuba", "mitsuba")
     if not (mi.variant() or "").endswith(("_rgb", "_rgb_double")):
         raise InputError(
@@ -28,11 +28,11 @@ def bsdf_of(brdf: DSBRDF) -> Any:
     return _plugin(mi.variant())(brdf)
 
 
-def _proposals(brdf: DSBRDF) -> list[tuple[float, float]]:
+def _proposals(brdf: LobeSum) -> list[tuple[float, float]]:
     """For each lobe, its share of the samples and the power of cos θh that is as wide as it."""
     theta_h, energies, powers = half_angles(400)[:-1], [], []
     for lobe in brdf.lobes:
-        profile = DSBRDF([lobe]).evaluate(theta_h, 0.5).sum(axis=1) + 1e-30
+        profile = LobeSum([lobe]).evaluate(theta_h, 0.5).sum(axis=1) + 1e-30
         masses = profile * np.sin(theta_h) * np.cos(theta_h) * np.gradient(theta_h)
         energies.append(masses.sum())
         powers.append(0.7 / np.average(-np.log(np.cos(theta_h)), weights=masses))
@@ -40,7 +40,7 @@ def _proposals(brdf: DSBRDF) -> list[tuple[float, float]]:
     return list(zip(shares.tolist(), map(float, powers), strict=True))
 
 
-def _evaluate(mi: Any, dr: Any, brdf: DSBRDF, curves: Floats, light: Any, view: Any) -> Any:
+def _evaluate(mi: Any, dr: Any, brdf: LobeSum, curves: Floats, light: Any, view: Any) -> Any:
     """f for directions about +z."""
     half = dr.normalize(light + view)
     sine2 = dr.minimum(half.x * half.x + half.y * half.y, 0.999999)
@@ -87,7 +87,7 @@ def _plugin(variant: str) -> Any:
     mi, dr = import_extra("mitsuba", "mitsuba"), import_extra("drjit", "mitsuba")
 
     class Plugin(mi.BSDF):  # type: ignore[misc,name-defined]
-        def __init__(self, brdf: DSBRDF) -> None:
+        def __init__(self, brdf: LobeSum) -> None:
             super().__init__(mi.Properties())
             self.m_flags = mi.BSDFFlags.GlossyReflection | mi.BSDFFlags.FrontSide
             self.m_components = [self.m_flags]

@@ -10,13 +10,16 @@ from scipy.ndimage import median_filter
 from scipy.sparse import csr_array, diags_array, eye_array, kron, vstack
 from scipy.sparse.linalg import splu
 
+from geoscale._images import (
+    image_of,
+    nearest_in,
+    neighbour_pairs,
+)
 from geoscale._tables import sums_by
 from geoscale._types import Booleans, Floats
 from geoscale.reflectance.inverse.reflectance_map import (
     Photo,
     cells_of,
-    nearest_used,
-    neighbours,
     scatter,
 )
 
@@ -44,11 +47,11 @@ def remove_albedo(photo: Photo, fitted: Booleans) -> Photo:
     floor = _DARK * coarse.pixels.values.mean()
     logs, basis = np.log(coarse.pixels.values + floor), _interpolation(coarse.pixels.normals)
     inside = np.flatnonzero(fitted[::step, ::step][coarse.used])
-    pairs = [neighbours(coarse.used & fitted[::step, ::step], apart) for apart in (1, 3)]
+    pairs = [neighbour_pairs(coarse.used & fitted[::step, ::step], apart) for apart in (1, 3)]
     first, second = inside[np.hstack(pairs)]
     shading = basis @ _fitted(basis[first] - basis[second], logs[first] - logs[second])
-    rest = coarse.image_of(logs - shading - np.median(logs - shading, axis=0))
-    paint = median_filter(rest[nearest_used(coarse.used)], _PATCH, axes=(0, 1))
+    rest = image_of(coarse.used, logs - shading - np.median(logs - shading, axis=0))
+    paint = median_filter(rest[nearest_in(coarse.used)], _PATCH, axes=(0, 1))
     rows, cols = (np.array(np.nonzero(photo.used)) + step // 2) // step
     factors = np.exp(-paint[rows.clip(max=len(paint) - 1), cols.clip(max=paint.shape[1] - 1)])
     bare = photo.pixels._replace(

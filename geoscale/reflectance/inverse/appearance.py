@@ -10,8 +10,8 @@ from geoscale._types import Floats
 from geoscale.reflectance.inverse.gauss_newton import Problem, as_ratios, gauss_newton, observed_of
 from geoscale.reflectance.inverse.prior import Prior
 from geoscale.reflectance.inverse.reflectance_map import Pixels
-from geoscale.reflectance.inverse.tables import transport_of
 from geoscale.reflectance.rendering.lights import Light, PointLights
+from geoscale.reflectance.rendering.tables import transport_of
 
 _DARK, _STEPS, _NUDGE = 0.03, 30, 1e-4
 #: A picture counts as this many observations of each channel, since its errors are far from

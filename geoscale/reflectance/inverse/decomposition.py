@@ -7,24 +7,29 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from threadpoolctl import threadpool_limits
 
+from geoscale._images import (
+    image_of,
+    nearest_in,
+)
 from geoscale._types import Floats, Integers, Progress
 from geoscale.errors import InputError
 from geoscale.io.conversion import SurfaceLike, as_surface
+from geoscale.reflectance.fitting.from_tables import lobes_of
 from geoscale.reflectance.inverse import scale_ambiguity
 from geoscale.reflectance.inverse.factorisation import Factorisation, Factors, mean_color
 from geoscale.reflectance.inverse.model_selection import select_light_model, validate
 from geoscale.reflectance.inverse.prior import Prior, shipped_prior
-from geoscale.reflectance.inverse.reflectance_map import Photo, nearest_used, photo_of
+from geoscale.reflectance.inverse.reflectance_map import Photo, photo_of
 from geoscale.reflectance.inverse.regions import (
     MOST_MATERIALS,
 )
 from geoscale.reflectance.inverse.result import Decomposition
 from geoscale.reflectance.inverse.segmentation import select_albedo_model, without_held_out
 from geoscale.reflectance.inverse.smoothness import Smoothness, number_of
-from geoscale.reflectance.inverse.tables import albedos_of, lobes_of, table_of
 from geoscale.reflectance.inverse.verdict import reason_against, reason_against_shape
 from geoscale.reflectance.materials.brdf import BRDF
 from geoscale.reflectance.rendering.lights import Environment, Light, as_light
+from geoscale.reflectance.rendering.tables import albedos_of, table_of
 from geoscale.surface.normal_map import NormalMap
 
 _MOST_LAMPS, _MOST_PHOTOGRAPHS = 8, 100
@@ -202,7 +207,7 @@ def _check_exposure(tables: Floats) -> None:
 
 
 def _label_image(photo: Photo, labels: Integers | None) -> Integers:
-    image = 0 if labels is None else photo.image_of(labels)[nearest_used(photo.used)]
+    image = 0 if labels is None else image_of(photo.used, labels)[nearest_in(photo.used)]
     return np.where(photo.shape.mask, image, -1)
 
 

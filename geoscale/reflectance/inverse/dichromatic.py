@@ -10,12 +10,12 @@ import numpy as np
 
 from geoscale._types import Floats
 from geoscale.reflectance.inverse.environment import channel_order, color_problem
-from geoscale.reflectance.inverse.gauss_newton import Observed, Problem, gauss_newton, observed_of
+from geoscale.reflectance.inverse.gauss_newton import Problem, gauss_newton, observed_of
 from geoscale.reflectance.inverse.prior import Estimate
 from geoscale.reflectance.inverse.reflectance_map import Pixels
-from geoscale.reflectance.inverse.tables import albedos_of, by_texel, split_table, transport_of
 from geoscale.reflectance.rendering.lights import Environment, PointLights
 from geoscale.reflectance.rendering.pictures import VIEW
+from geoscale.reflectance.rendering.tables import albedos_of, by_texel, split_table, transport_of
 
 #: The gloss is what rises above the value at this θh. Wider lobes come from inside the body.
 _GLOSS = np.radians(23)
@@ -63,7 +63,7 @@ def dichromatic(
         lighter = np.log(tint[channel] / tint[lead])
         guess = max(np.log(means[channel] / means[lead]) - lighter, -8.0)
         problem = _problem(color_problem(of_body, pattern), color_problem(of_gloss, pattern), guess)
-        own = Observed(*(part.reshape(3, -1)[channel] for part in observed))
+        own = observed.channel(channel)
         found[channel] = gauss_newton(
             problem, own, np.append(pattern + lighter, guess), _STEPS, _MODEL_ERROR
         )

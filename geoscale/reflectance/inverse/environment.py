@@ -6,12 +6,12 @@ import numpy as np
 
 from geoscale._tables import joined
 from geoscale._types import Floats, Integers
-from geoscale.reflectance.inverse.gauss_newton import Observed, Problem, gauss_newton, observed_of
+from geoscale.reflectance.inverse.gauss_newton import Problem, gauss_newton, observed_of
 from geoscale.reflectance.inverse.reflectance_map import Pixels
 from geoscale.reflectance.inverse.smoothness import cost_of, stiffness_of
-from geoscale.reflectance.inverse.tables import by_texel
 from geoscale.reflectance.rendering.lights import Environment
 from geoscale.reflectance.rendering.pictures import VIEW
+from geoscale.reflectance.rendering.tables import by_texel
 
 #: The rows of the light from coarse to fine, and the most steps at each for the first channel.
 LEVELS = (8, 15), (16, 12), (32, 5)
@@ -53,7 +53,7 @@ def fit_environment(
             matrix = _pooled(transport[channel], finest // rows) * np.float32(
                 np.exp(levels_of[channel])
             )
-            own = Observed(*(part.reshape(3, -1)[channel] for part in observed))
+            own = observed.channel(channel)
             if channel == order[0]:
                 problem, start = _problem(matrix, rows, kind, _SMOOTH, 0 * logs[0]), logs[channel]
             else:

@@ -22,10 +22,10 @@ from geoscale.reflectance.inverse.lamps import fit_lamps, initial_lamps
 from geoscale.reflectance.inverse.prior import Estimate, Prior
 from geoscale.reflectance.inverse.reflectance_map import Photo, Pixels, binned, thinned
 from geoscale.reflectance.inverse.regions import colors_of, unshaded
-from geoscale.reflectance.inverse.tables import albedos_of, table_of
 from geoscale.reflectance.materials.brdf import BRDF
 from geoscale.reflectance.rendering.lights import Light, PointLights
 from geoscale.reflectance.rendering.pictures import shade
+from geoscale.reflectance.rendering.tables import albedos_of, table_of
 
 #: Bins across the picture of a ball, for the statistics and for the light's colour.
 ESTIMATE_BINS, _COLORED = 64, 32

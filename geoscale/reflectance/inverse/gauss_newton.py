@@ -1,6 +1,13 @@
-"""Gauss–Newton on the logarithm of pixels, with heavy-tailed noise whose level is estimated too."""
+"""Gauss–Newton on the logarithm of pixels, with heavy-tailed noise whose level is estimated too.
+
+Every fit of a light or a material to photographs is a `Problem` of this loop. Photometric stereo
+eliminates each pixel's unknowns from its step, and shares `line_search`. Two other loops keep their
+unknowns within bounds: `fitting.marquardt` by holding some fixed, and the light of
+`scene.insertion` by non-negative least squares.
+"""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +21,8 @@ _FREEDOMS = 3.0
 _LONGEST_STEP = 3.0
 #: A step that lowers the cost by less than this for each observation is the last.
 _CONVERGED = 3e-4
+#: The shares of a step that are tried in turn.
+_STEP_LENGTHS = 1.0, 0.5, 0.25, 0.1, 0.03
 
 
 class Observed(NamedTuple):
@@ -28,6 +37,10 @@ class Observed(NamedTuple):
         """A clipped value is a lower bound, so exceeding it is no error."""
         errors = np.log((predicted + self.floors) / (self.values + self.floors))
         return np.where((errors > 0) & (self.clipped > 0), 0.0, errors)
+
+    def channel(self, number: int) -> "Observed":
+        """One of the three that `observed_of` joined."""
+        return Observed(*(part.reshape(3, -1)[number] for part in self))
 
     def noise(self, predicted: Floats) -> float:
         """The standard deviation that the median error implies."""
@@ -70,16 +83,38 @@ def gauss_newton(
         problem.regularise(best, gradient, curvature)
         curvature.flat[:: len(best) + 1] += 1e-4 * curvature.diagonal() + 1e-3
         step = cho_solve(cho_factor(curvature.T, overwrite_a=True, check_finite=False), -gradient)
-        cost, gain = observed.cost(predicted, noise) + problem.penalty(best), 0.0
-        for length in (1.0, 0.5, 0.25, 0.1, 0.03):
-            tried = best + length * step.clip(-_LONGEST_STEP, _LONGEST_STEP)
-            found = problem.predict(tried)
-            if (gain := cost - observed.cost(found, noise) - problem.penalty(tried)) > 0:
-                best, predicted = tried, found
-                break
+        cost = observed.cost(predicted, noise) + problem.penalty(best)
+        step = step.clip(-_LONGEST_STEP, _LONGEST_STEP)
+        trial = partial(_cost_at, problem, observed, noise)
+        best, predicted, gain = line_search(trial, best, predicted, cost, step, _STEP_LENGTHS)
         if not gain > _CONVERGED * observed.weights.sum():
             break
     return best
+
+
+def _cost_at(problem: Problem, observed: Observed, noise: float, x: Floats) -> tuple[Floats, float]:
+    predicted = problem.predict(x)
+    return predicted, observed.cost(predicted, noise) + problem.penalty(x)
+
+
+def line_search(
+    evaluate: Callable[[Floats], tuple[Floats, float]],
+    start: Floats,
+    values: Floats,
+    cost: float,
+    step: Floats,
+    lengths: tuple[float, ...],
+) -> tuple[Floats, Floats, float]:
+    """The parameters after the first step that lowers the cost, their values and the gain.
+
+    `evaluate` gives the values and the cost of some parameters. If no step gains, none is taken.
+    """
+    for length in lengths:
+        tried = start + length * step
+        found, new_cost = evaluate(tried)
+        if new_cost < cost:
+            return tried, found, cost - new_cost
+    return start, values, 0.0
 
 
 def observed_of(values: Floats, clipped: Floats, weights: Floats, dark: float) -> Observed:

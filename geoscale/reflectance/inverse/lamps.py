@@ -9,8 +9,8 @@ from geoscale._types import Floats
 from geoscale.reflectance.inverse.appearance import Material, Region, Scene, fit_appearance
 from geoscale.reflectance.inverse.prior import Prior
 from geoscale.reflectance.inverse.reflectance_map import Photo, Pixels, binned, paired
-from geoscale.reflectance.inverse.tables import by_entry_of_lamp
 from geoscale.reflectance.rendering.lights import Light, PointLights, texel_directions
+from geoscale.reflectance.rendering.tables import by_entry_of_lamp
 
 #: Pairs of pixels lie this share of the object's width apart; so many are drawn in all.
 _REACH, _PAIRS = 0.01, 8000

@@ -8,9 +8,9 @@ from geoscale._tables import rows_of
 from geoscale._types import Floats, Integers
 from geoscale.reflectance.inverse.factorisation import Factorisation, Factors
 from geoscale.reflectance.inverse.reflectance_map import Photo
-from geoscale.reflectance.inverse.tables import transport_of
 from geoscale.reflectance.inverse.verdict import Evidence, evidence_of, reason_against
 from geoscale.reflectance.rendering.lights import Environment, Light
+from geoscale.reflectance.rendering.tables import transport_of
 
 #: Unasked, no more lamps than this are tried.
 _MOST_LAMPS = 3

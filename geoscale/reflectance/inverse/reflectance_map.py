@@ -1,11 +1,12 @@
 """A photograph as a reflectance map: the radiance at each normal, as under distant light."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
-from scipy.ndimage import distance_transform_edt, gaussian_filter
+from numpy.typing import ArrayLike
+from scipy.ndimage import gaussian_filter
 
+from geoscale._images import numbered
 from geoscale._tables import rows_of, sums_by
 from geoscale._types import Booleans, Floats, Integers
 from geoscale.errors import InputError
@@ -42,12 +43,6 @@ class Photo(NamedTuple):
     def within(self, mask: Booleans) -> "Photo":
         """The photograph with only the pixels of a mask used."""
         return self._replace(used=self.used & mask, pixels=rows_of(self.pixels, mask[self.used]))
-
-    def image_of(self, values: NDArray[Any]) -> NDArray[Any]:
-        """(rows, cols, ...) with a value at each used pixel, and zero elsewhere."""
-        image = np.zeros((*self.used.shape, *values.shape[1:]), values.dtype)
-        image[self.used] = values
-        return image
 
     def coarse(self, across: int) -> "tuple[Photo, int]":
         """Every so many rows and columns, so that about across² pixels are left; and that step."""
@@ -147,24 +142,10 @@ def binned(pixels: Pixels, across: int = 44) -> Pixels:
     return Pixels(normalised(means[:, :3]), means[:, 3:6], means[:, 6:9], trust / trust.mean())
 
 
-def neighbours(used: Booleans, step: int) -> tuple[Integers, Integers]:
-    """Pairs of used pixels that lie `step` rows or columns apart, by their place among the used."""
-    index = np.where(used, np.cumsum(used).reshape(used.shape) - 1, -1)
-    first = np.append(index[step:], index[:, step:])
-    second = np.append(index[:-step], index[:, :-step])
-    return first[(first >= 0) & (second >= 0)], second[(first >= 0) & (second >= 0)]
-
-
-def nearest_used(used: Booleans) -> tuple[Integers, ...]:
-    """The index that gives each pixel of an image the value of the nearest used one."""
-    return tuple(distance_transform_edt(~used, return_distances=False, return_indices=True))
-
-
 def paired(photo: Photo, reach: float, count: int) -> Pixels:
     """Pairs of pixels, one after the other, that lie within about `reach` of the object's width."""
     random, places = np.random.default_rng(0), np.argwhere(photo.used)
-    index = np.full(photo.used.shape, -1)
-    index[photo.used] = np.arange(len(places))
+    index = numbered(photo.used)
     first = random.integers(len(places), size=count)
     moved = places[first] + random.normal(0, max(reach * np.sqrt(len(places)), 1.0), (count, 2))
     second = index[tuple(moved.round().astype(int).clip(0, np.array(index.shape) - 1).T)]

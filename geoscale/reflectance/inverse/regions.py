@@ -7,8 +7,12 @@ import numpy as np
 from scipy.cluster.vq import kmeans2
 from scipy.ndimage import gaussian_filter
 
+from geoscale._images import (
+    neighbour_pairs,
+    numbered,
+)
 from geoscale._types import Booleans, Floats, Integers
-from geoscale.reflectance.inverse.reflectance_map import Photo, neighbours
+from geoscale.reflectance.inverse.reflectance_map import Photo
 
 MOST_MATERIALS = 6
 #: Brightness also changes with gloss and shadow, so it counts this much against hue.
@@ -102,11 +106,10 @@ def _ranked(labels: Integers) -> Integers:
     return np.argsort(np.argsort(-np.bincount(labels), kind="stable"))[labels]
 
 
-def _neighbours(used: Booleans, step: int) -> tuple[Integers, Integers]:
+def _neighbours(used: Booleans, step: int) -> Integers:
     """Pairs of used pixels that are neighbours in a grid of some step."""
-    places = (np.cumsum(used).reshape(used.shape) - 1)[::step, ::step][used[::step, ::step]]
-    first, second = neighbours(used[::step, ::step], 1)
-    return places[first], places[second]
+    places = numbered(used)[::step, ::step][used[::step, ::step]]
+    return places[neighbour_pairs(used[::step, ::step])]
 
 
 def relabelled(photo: Photo, predicted: Floats) -> Integers:

@@ -5,7 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from geoscale._compiled import lazy
+from geoscale._images import image_of
 from geoscale._types import Floats, Integers
+from geoscale.reflectance.fitting.dsbrdf import DSBRDF
+from geoscale.reflectance.fitting.from_tables import lobes_of
 from geoscale.reflectance.inverse.gauss_newton import observed_of
 from geoscale.reflectance.inverse.reflectance_map import Photo
 from geoscale.reflectance.inverse.spatially_varying import (
@@ -15,9 +18,7 @@ from geoscale.reflectance.inverse.spatially_varying import (
     lighting_of,
     split,
 )
-from geoscale.reflectance.inverse.tables import lobes_of, table_of
 from geoscale.reflectance.materials.brdf import BRDF
-from geoscale.reflectance.materials.dsbrdf import DSBRDF
 from geoscale.reflectance.rendering.height_field import (
     HeightField,
     interreflected_power,
@@ -25,6 +26,7 @@ from geoscale.reflectance.rendering.height_field import (
 )
 from geoscale.reflectance.rendering.lights import Environment, Light, as_light
 from geoscale.reflectance.rendering.pictures import facing
+from geoscale.reflectance.rendering.tables import table_of
 from geoscale.surface.normal_map import NormalMap
 
 
@@ -153,8 +155,8 @@ class Decomposition:
 
     @lazy
     def _lighting(self) -> Lighting:
-        lit, light = np.ones(self.labels.shape), self.environment
-        lit[self.labels >= 0] = self._height_field.unoccluded(light)
+        light = self.environment
+        lit = image_of(self.labels >= 0, self._height_field.unoccluded(light), 1)
         interreflected = (
             None if isinstance(light, Environment) else self._body * interreflected_power(light)
         )
@@ -179,10 +181,10 @@ class Decomposition:
         self, materials: list[list[BRDF]], light: Light, height_field: HeightField | None
     ) -> Floats:
         """(rows, cols, parts, 3) for each material's parts."""
-        parts, mask = np.zeros((*self.labels.shape, len(materials[0]), 3)), self.labels >= 0
+        mask = self.labels >= 0
         normals = facing(self.normal_map.normals[mask])
-        parts[mask] = shade_parts(normals, self.labels[mask], materials, light, height_field)
-        return parts
+        parts = shade_parts(normals, self.labels[mask], materials, light, height_field)
+        return image_of(mask, parts)
 
     def __repr__(self) -> str:
         what = f"{len(self.materials)} materials" if self.materials[1:] else repr(self.brdf)

@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike
 from geoscale._types import Floats
 from geoscale.errors import InputError
 from geoscale.io.photos import linear
-from geoscale.reflectance.inverse.tables import ALBEDO
-from geoscale.reflectance.materials.dsbrdf import DSBRDF
+from geoscale.reflectance.fitting.dsbrdf import DSBRDF
 from geoscale.reflectance.rendering.lights import Light
 from geoscale.reflectance.rendering.pictures import VIEW, shade
+from geoscale.reflectance.rendering.tables import ALBEDO
 from geoscale.surface.checks import as_finite, as_floats
 
 #: The albedo of a photographer's grey card.

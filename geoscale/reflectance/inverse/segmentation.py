@@ -14,10 +14,10 @@ from geoscale.reflectance.inverse.regions import (
     relabelled,
     unshaded,
 )
-from geoscale.reflectance.inverse.tables import Tabulated
 from geoscale.reflectance.inverse.verdict import fitted_mask
 from geoscale.reflectance.rendering.lights import Light
 from geoscale.reflectance.rendering.pictures import shade
+from geoscale.reflectance.rendering.tables import Tabulated
 
 
 def select_albedo_model(

@@ -3,13 +3,17 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import gaussian_filter, median_filter, minimum_filter, zoom
+from scipy.ndimage import gaussian_filter, maximum_filter, median_filter, minimum_filter, zoom
 
 from geoscale._compiled import kernel
+from geoscale._images import (
+    image_of,
+)
 from geoscale._types import Floats, Integers
+from geoscale.reflectance.fitting.dsbrdf import DSBRDF
 from geoscale.reflectance.inverse.reflectance_map import Photo
 from geoscale.reflectance.inverse.smoothness import stiffness_in_kernel
-from geoscale.reflectance.materials.dsbrdf import DSBRDF, Lobe
+from geoscale.reflectance.materials.lobes import Lobe
 from geoscale.surface.vectors import add_times, put, row, squared_distance, times
 
 #: A lobe with a γ below this, wider than 20°, is diffuse.
@@ -67,7 +71,7 @@ def lighting_of(
 def has_varying_albedo(photo: Photo, parts: Floats) -> bool:
     """Whether patches of the photograph differ from the rendering more than gloss explains."""
     errors = np.abs(photo.values - parts.sum(axis=2))
-    nearby = -minimum_filter(-parts[:, :, 1], 5, axes=(0, 1))
+    nearby = maximum_filter(parts[:, :, 1], 5, axes=(0, 1))
     odd = (errors > _PAINT * parts[:, :, 0] + nearby) & (
         errors > _SIGNIFICANT * _noise(photo, parts)
     )
@@ -88,7 +92,7 @@ def fit_texture(
         -diffuse.sum(axis=2) / (_DIM * np.mean(diffuse[photo.used].sum(1)) + 1e-300)
     )
     noise += doubt[..., None] * mean
-    clipped = photo.image_of(photo.pixels.clipped > 0) & (parts.sum(axis=2) > photo.values)
+    clipped = image_of(photo.used, photo.pixels.clipped > 0) & (parts.sum(axis=2) > photo.values)
     noise[~photo.used[..., None] | clipped] = np.inf
     ratios = np.maximum(photo.values - parts[:, :, 1], 0) / (diffuse + 1e-300)
     weights = (diffuse / noise) ** 2

@@ -4,11 +4,16 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import gaussian_filter
 
+from geoscale._images import (
+    image_of,
+    neighbour_pairs,
+    numbered,
+    smoothed_within,
+)
 from geoscale._types import Booleans, Floats, Integers
-from geoscale.reflectance.integrability import handedness
-from geoscale.reflectance.inverse.reflectance_map import Photo, neighbours
+from geoscale.reflectance.inverse.integrability import handedness
+from geoscale.reflectance.inverse.reflectance_map import Photo
 from geoscale.surface.normal_map import NormalMap
 
 #: The object is cut into about so many squares each way, and one in four is held out.
@@ -78,11 +83,13 @@ def evidence_of(photo: Photo, predict: Callable[[Integers], Floats]) -> Evidence
     coarse, step = photo.coarse(_ACROSS)
     held = ~fitted_mask(photo)[::step, ::step] & coarse.used
     pixels = coarse.within(held).pixels
-    predicted = predict(photo.image_of(np.arange(len(photo.pixels.weights)))[::step, ::step][held])
+    predicted = predict(numbered(photo.used)[::step, ::step][held])
     predicted = np.where(pixels.clipped, np.minimum(predicted, pixels.values), predicted)
     floor = _DARK * coarse.pixels.values.mean()
     seen, predicted = (_logs(each, held, floor) for each in (pixels.values, predicted))
-    first, second = neighbours(held, min(_STEP, max(round(np.sqrt(coarse.used.sum()) / 24), 1)))
+    first, second = neighbour_pairs(
+        held, min(_STEP, max(round(np.sqrt(coarse.used.sum()) / 24), 1))
+    )
     errors, weights = seen - predicted, pixels.weights[first] * pixels.weights[second]
     return Evidence(
         float(np.median(np.abs(errors).mean(axis=1))),
@@ -95,10 +102,7 @@ def evidence_of(photo: Photo, predict: Callable[[Integers], Floats]) -> Evidence
 
 def _logs(values: Floats, mask: Booleans, floor: float) -> Floats:
     """Smoothed within the mask, so that noise counts for little."""
-    image = np.zeros((*mask.shape, 4))
-    image[mask] = np.column_stack([np.log(np.maximum(values, 0) + floor), np.ones(len(values))])
-    smooth = gaussian_filter(image, 0.8, axes=(0, 1))[mask]
-    return smooth[:, :3] / smooth[:, 3:]
+    return smoothed_within(mask, np.log(np.maximum(values, 0) + floor), 0.8)
 
 
 def _typical(steps: Floats, weights: Floats) -> float:
@@ -120,8 +124,8 @@ def _alignment(photo: Photo, floor: float) -> float:
     over the pixels at which the ray turns much faster one way than the other.
     """
     normals = photo.pixels.normals
-    rays = photo.image_of(2 * normals[:, 2:] * -normals + (0, 0, 1))
-    logs = photo.image_of(np.log(photo.pixels.values + floor))
+    rays = image_of(photo.used, 2 * normals[:, 2:] * -normals + (0, 0, 1))
+    logs = image_of(photo.used, np.log(photo.pixels.values + floor))
     used = photo.used
     inside = used[1:, 1:] & used[1:, :-1] & used[:-1, 1:] & used[:-1, :-1]
 

@@ -1,1 +1,1 @@
-"""BRDFs: the DSBRDF, measured tables, and the fit of one to the other."""
+"""BRDFs: the sum of lobes, glTF's model, and measured values."""

@@ -1,123 +1,154 @@
-"""Fitting lobes to samples that cover a material, and choosing how many."""
+"""The directional-statistics BRDF of Nishino and Lombardi, in colour.
+
+    f = min(g(θi), g(θo)) Σₖ (exp[κₖ cos^γₖ θh] − 1) Aₖ / (cos θi cos θo)^p
+
+ln κ and ln γ are cubic B-splines of θd, and stay as they are beyond 80°. The cosines are floored
+at that of 80°, so the albedo is finite. Away from φd = 90°, two more splines q and w change a lobe:
+
+    A = (cos² θh cos² θd / (cos θi cos θo))^q        ln γ += w sin² θd cos² φd
+
+g is 1 but at angles where the albedo would exceed 1. With p = q = w = 0 and g = 1 this is the
+published model.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, Self
 
 import numpy as np
-from scipy.special import stdtrit
+from numpy.typing import ArrayLike
+from scipy.interpolate import BSpline
 
-from geoscale._types import Booleans, Floats
-from geoscale.reflectance.materials.dsbrdf import COEFFICIENTS, DSBRDF, Lobe
-from geoscale.reflectance.materials.marquardt import Rows, errors_of, minimise, rows_from
-from geoscale.reflectance.materials.measured import Samples
-from geoscale.reflectance.materials.mixture import initial_lobes
+from geoscale._types import Floats
+from geoscale.errors import InputError
+from geoscale.reflectance.materials.angles import GRAZING, cosines
+from geoscale.reflectance.materials.brdf import BRDF
+from geoscale.surface.checks import as_finite
 
-MOST_LOBES = 6
-#: The lobes are found on about this many samples, in a third of the rows, and finished on all.
-_SEARCHED, _ROW_STEP = 1200, 3
-#: Further lobes must cut the squared error by this share, and by this much, at the 1 % level.
-_WORTHWHILE, _NEGLIGIBLE, _CONFIDENCE = 0.15, 0.01**2, 0.99
-#: Neighbouring samples err alike, so the test is on the means of so many bands of θd.
-_BANDS = 16
-#: Lobes vary with φd if so many samples have a |cos φd| above this, and it cuts the squared error
-#: by this share.
-_FEWEST_OFF_SLICE, _OFF_SLICE, _AZIMUTH_GAIN = 300, 0.3, 0.05
-#: A cost this many times another is of a worse set of lobes.
-_WORSE = 1.5
-#: The most steps, and the least gain that is progress: for a trial, the search, and the finish.
-_TRIAL, _SEARCH, _FINISH = (6, 2e-2), (40, 3e-3), (30, 5e-3)
+#: A curve's coefficients. The knots crowd towards grazing, where Fresnel's rise is steep.
+COEFFICIENTS = 6
+KNOTS = np.radians([0, 0, 0, 0, 35, 62, 80, 80, 80, 80])
+#: The greatest ln κ (a peak of 10¹³/sr), ln γ (a width of 0.02°) and |p|.
+MOST_LOG_KAPPA, MOST_LOG_GAMMA, MOST_GRAZING = 3.4, 16.0, 3.0
+#: The greatest |q| and |w|.
+MOST_AZIMUTHAL = 6.0
+#: The cosines at which g is given. It is linear between them, and they crowd towards grazing.
+ATTENUATION_COSINES = np.linspace(0, 1, 17) ** 2
+#: Stands for the logarithm of 0.
+LEAST_LOG = -30.0
 
 
-def fit_lobes(samples: Samples, weights: Floats, count: int | None, grazing: bool) -> DSBRDF:
-    """Find the lobes on the liveliest channel, one more at a time; the others start from those."""
-    searched = _thinned(samples.theta_d)
-    few, every = (
-        rows_from(samples.subset(at), weights[at], grazing)
-        for at in (searched, np.arange(len(samples)))
+def spline_basis(theta_d: ArrayLike) -> Floats:
+    """(..., 6) the weight of each coefficient."""
+    return BSpline(KNOTS, np.eye(COEFFICIENTS), 3)(np.clip(np.abs(theta_d), 0, GRAZING))
+
+
+def log_cosine(theta_h: ArrayLike) -> Floats:
+    """ln cos θh, to full precision near the peak."""
+    return np.log1p(-np.minimum(2 * np.sin(np.asarray(theta_h) / 2) ** 2, 1 - 1e-12))
+
+
+def log_grazing(theta_h: ArrayLike, theta_d: ArrayLike, phi_d: ArrayLike) -> Floats:
+    """−ln(cos θi cos θo), with the cosines floored."""
+    incoming, outgoing = (
+        np.maximum(each, np.cos(GRAZING)) for each in cosines(theta_h, theta_d, phi_d)
     )
-    lead, fits = int(np.argsort(every.logs.std(axis=1))[1]), list[Floats]()
-    for lobes in range(1, (count or MOST_LOBES) + 1):
-        starts = _splits(fits[-1]) if fits else []
-        if not fits or count in (None, lobes):
-            starts.insert(0, initial_lobes(few, lead, lobes))
-        start = min(
-            (minimise(few, lead, each, *_TRIAL) for each in starts), key=lambda fit: fit[1]
-        )[0]
-        fits.append(minimise(few, lead, start, *_SEARCH)[0])
-    if count is None:
-        tested = ~searched if np.count_nonzero(~searched) > 2 * _BANDS else searched
-        count = _enough_lobes(
-            rows_from(samples.subset(tested), weights[tested], grazing), lead, fits
+    return -np.log(incoming * outgoing)
+
+
+def azimuthal_terms(
+    theta_h: ArrayLike, theta_d: ArrayLike, phi_d: ArrayLike
+) -> tuple[Floats, Floats]:
+    """What q and w multiply. Both are zero at φd = 90°."""
+    heights = log_grazing(theta_h, theta_d, phi_d) - log_grazing(theta_h, theta_d, np.pi / 2)
+    return heights, (np.sin(theta_d) * np.cos(phi_d)) ** 2
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Lobe:
+    """One term, as the spline coefficients (3, 6) of ln κ and ln γ for red, green and blue.
+
+    `azimuthal` (2, 3, 6) holds those of q and w, by which its height and width vary with φd.
+    """
+
+    log_kappa: Floats
+    log_gamma: Floats
+    azimuthal: Floats = field(default_factory=lambda: np.zeros((2, 3, COEFFICIENTS)))
+
+    def __post_init__(self) -> None:
+        for name, most in (("log_kappa", MOST_LOG_KAPPA), ("log_gamma", MOST_LOG_GAMMA)):
+            values = as_finite(getattr(self, name), name, (3, COEFFICIENTS))
+            if values.max() > most:
+                raise InputError(f"{name} may be at most {most}, not {values.max():.4g}")
+            object.__setattr__(self, name, values)
+        azimuthal = as_finite(self.azimuthal, "azimuthal", (2, 3, COEFFICIENTS))
+        if np.abs(azimuthal).max() > MOST_AZIMUTHAL:
+            raise InputError(f"azimuthal must lie within ±{MOST_AZIMUTHAL}")
+        object.__setattr__(self, "azimuthal", azimuthal)
+
+    @classmethod
+    def constant(cls, kappa: ArrayLike, gamma: ArrayLike) -> "Lobe":
+        """A lobe that is the same at every θd. Each is one number, or one for each channel."""
+        both = np.array([np.broadcast_to(np.asarray(each, float), 3) for each in (kappa, gamma)])
+        if not (both >= 0).all():
+            raise InputError("kappa and gamma cannot be negative")
+        return cls(*np.log(np.maximum(both, np.exp(LEAST_LOG)))[..., None].repeat(COEFFICIENTS, -1))
+
+    def kappa(self, theta_d: ArrayLike = 0.0) -> Floats:
+        """(..., 3) The lobe's height is exp(κ) − 1."""
+        return np.exp(spline_basis(theta_d) @ self.log_kappa.T)
+
+    def gamma(self, theta_d: ArrayLike = 0.0) -> Floats:
+        """(..., 3) Its sharpness: 0 is Lambertian, and its width is about 1/√γ radians."""
+        return np.exp(spline_basis(theta_d) @ self.log_gamma.T)
+
+    def __repr__(self) -> str:
+        kappa, gamma = (" ".join(f"{x:.3g}" for x in each) for each in (self.kappa(), self.gamma()))
+        return f"<Lobe: κ {kappa}, γ {gamma}>"
+
+
+class LobeSum(BRDF):
+    """The model alone, which formats and renderers take. `DSBRDF` adds its conversions."""
+
+    def __init__(
+        self, lobes: Iterable[Lobe], grazing: ArrayLike = 0.0, attenuation: ArrayLike | None = None
+    ) -> None:
+        self.lobes = tuple(lobes)
+        self.grazing = as_finite(
+            np.full(3, grazing) if np.ndim(grazing) == 0 else grazing, "grazing", (3,)
         )
-    led, cost = minimise(every, lead, fits[count - 1], *_FINISH)
-    channels = [led if c == lead else _other_channel(led, cost, few, every, c) for c in range(3)]
-    if (
-        grazing
-        and np.count_nonzero(np.abs(np.cos(samples.phi_d)) > _OFF_SLICE) >= _FEWEST_OFF_SLICE
-    ):
-        channels = _with_azimuth(channels, every, rows_from(samples, weights, True, True))
-    return _assembled(np.array(channels), count)
+        if not self.lobes or np.abs(self.grazing).max() > MOST_GRAZING:
+            raise InputError(
+                f"a DSBRDF needs a lobe, and a grazing exponent within ±{MOST_GRAZING}"
+            )
+        self.attenuation = None
+        if attenuation is not None:
+            self.attenuation = as_finite(attenuation, "attenuation", (len(ATTENUATION_COSINES), 3))
+            if self.attenuation.min() < 0 or self.attenuation.max() > 1:
+                raise InputError("attenuation must lie between 0 and 1")
 
+    @classmethod
+    def matte(cls, albedo: ArrayLike = 1.0) -> Self:
+        """A Lambertian material, grey or RGB."""
+        return cls([Lobe.constant(np.log1p(np.asarray(albedo) / np.pi), 0.0)])
 
-def _with_azimuth(channels: list[Floats], plain: Rows, rows: Rows) -> list[Floats]:
-    """The channels with each lobe's q and w fitted too, if those gain enough."""
-    fits, before, after = [], 0.0, 0.0
-    for channel, parameters in enumerate(channels):
-        lobes = np.pad(parameters[:-1].reshape(-1, 2, COEFFICIENTS), [(0, 0), (0, 2), (0, 0)])
-        fits.append(minimise(rows, channel, np.append(lobes, parameters[-1]), *_FINISH)[0])
-        before += np.square(errors_of(plain, channel, parameters)).sum()
-        after += np.square(errors_of(rows, channel, fits[-1])).sum()
-    # Any further unknowns cut the error by their share of the samples.
-    by_chance = 2 * (len(fits[0]) - len(channels[0])) / len(rows.roots)
-    return fits if after < (1 - _AZIMUTH_GAIN - by_chance) * before - _NEGLIGIBLE else channels
-
-
-def _other_channel(lead: Floats, lead_cost: float, few: Rows, every: Rows, channel: int) -> Floats:
-    """A channel keeps the lead's lobes, and so their meaning, unless others fit far better."""
-    tied, cost = minimise(few, channel, lead, *_SEARCH, lead)
-    if cost > _WORSE * lead_cost + _NEGLIGIBLE:
-        fresh = initial_lobes(few, channel, len(lead) // (2 * COEFFICIENTS))
-        other, own = minimise(few, channel, fresh, *_SEARCH)
-        if _WORSE * own < cost:
-            return minimise(every, channel, other, *_FINISH)[0]
-    return minimise(every, channel, tied, *_FINISH, lead)[0]
-
-
-def _thinned(theta_d: Floats) -> Booleans:
-    """A mask of some of the samples, in few rows of θd."""
-    rows = np.unique(theta_d, return_inverse=True)[1]
-    kept = (rows % _ROW_STEP == 0) | (rows.max() < 10 * _ROW_STEP) | (len(rows) < _SEARCHED)
-    share = min(_SEARCHED / kept.sum(), 0.75)
-    return kept & ((np.random.default_rng(0).random(len(rows)) < share) | (len(rows) < 8 * _BANDS))
-
-
-def _splits(parameters: Floats) -> list[Floats]:
-    """Starts with one more lobe: in the widest gap between the others, or sharper than all."""
-    lobes = parameters[:-1].reshape(-1, 2, COEFFICIENTS)
-    lobes = lobes[np.argsort(lobes[:, 1].mean(axis=1))]
-    added = [lobes[-1] + np.array([[-1.5], [1.5]]), lobes[0] + np.array([[-1.5], [2.0]])]
-    if len(lobes) > 1:
-        gap = np.diff(np.maximum(lobes[:, 1].mean(axis=1), 0)).argmax()
-        added.append(lobes[gap : gap + 2].mean(axis=0) - np.array([[1.0], [0.0]]))
-    return [np.concatenate([lobes.ravel(), lobe.ravel(), parameters[-1:]]) for lobe in added]
-
-
-def _enough_lobes(rows: Rows, channel: int, fits: list[Floats]) -> int:
-    """The fewest lobes that no more beat, by Student's paired test on samples left out."""
-    bands = np.arange(len(rows.roots)) * (count := min(_BANDS, len(rows.roots))) // len(rows.roots)
-    sizes = np.bincount(bands, rows.roots**2)
-    errors = np.array(
-        [np.bincount(bands, errors_of(rows, channel, fit) ** 2) / sizes for fit in fits]
-    )
-    logs = np.log(errors + _NEGLIGIBLE)
-    for lobes in range(1, len(fits)):
-        gains = logs[lobes - 1] - logs[lobes:] + np.log(1 - _WORTHWHILE)
-        needed = stdtrit(count - 1, _CONFIDENCE) * gains.std(axis=1, ddof=1) / np.sqrt(count)
-        if not (gains.mean(axis=1) > needed).any():
-            return lobes
-    return len(fits)
-
-
-def _assembled(channels: Floats, count: int) -> DSBRDF:
-    curves = channels[:, :-1].reshape(3, count, -1, COEFFICIENTS)
-    curves = np.array([each[np.argsort(each[:, 1, :4].mean(axis=1))] for each in curves])
-    curves = np.pad(curves, [(0, 0), (0, 0), (0, 4 - curves.shape[2]), (0, 0)])
-    lobes = [Lobe(lobe[0], lobe[1], lobe[2:]) for lobe in curves.transpose(1, 2, 0, 3)]
-    return DSBRDF(lobes, channels[:, -1])
+    def evaluate(
+        self, theta_h: ArrayLike, theta_d: ArrayLike, phi_d: ArrayLike = np.pi / 2
+    ) -> Floats:
+        logs, basis = log_cosine(theta_h)[..., None], spline_basis(theta_d)
+        if any(lobe.azimuthal.any() for lobe in self.lobes):
+            heights, widths = (each[..., None] for each in azimuthal_terms(theta_h, theta_d, phi_d))
+        total: Any = 0.0
+        for lobe in self.lobes:
+            log_gamma, factor = basis @ lobe.log_gamma.T, np.ones(1)
+            if lobe.azimuthal.any():
+                factor = np.exp(basis @ lobe.azimuthal[0].T * heights)
+                log_gamma = log_gamma + basis @ lobe.azimuthal[1].T * widths
+            term = np.expm1(np.exp(basis @ lobe.log_kappa.T + np.exp(log_gamma) * logs))
+            total = total + term * factor
+        total = total * np.exp(log_grazing(theta_h, theta_d, phi_d)[..., None] * self.grazing)
+        if self.attenuation is None:
+            return total
+        both = np.array(cosines(theta_h, theta_d, phi_d))
+        factors = [np.interp(both, ATTENUATION_COSINES, each) for each in self.attenuation.T]
+        return total * np.stack(factors, axis=-1).min(axis=0)

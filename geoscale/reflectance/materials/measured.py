@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.interpolate import griddata
-from scipy.ndimage import distance_transform_edt, map_coordinates
 
 from geoscale._compiled import lazy
+from geoscale._images import interpolated, nearest_in
 from geoscale._types import Booleans, Floats
 from geoscale.errors import InputError
 from geoscale.reflectance.materials.angles import GRAZING, cosines, half_angles
@@ -20,6 +20,10 @@ THETA_H, THETA_D, PHI_D = (
     np.radians(np.arange(90)),
     np.radians(np.arange(180)),
 )
+#: A coarser grid, on which whole materials are compared.
+_ANGLES = np.stack(np.meshgrid(half_angles(46), np.radians(np.arange(0, 80, 4.9))))
+#: θh and θd of its reliable nodes.
+GRID = _ANGLES[:, np.cos(_ANGLES).prod(axis=0) > np.cos(GRAZING) + 1e-9]
 
 
 class Samples(BRDF):
@@ -123,9 +127,8 @@ class Table(Samples):
 
     @lazy
     def _filled(self) -> Floats:
-        nearest = distance_transform_edt(~self._known, return_distances=False, return_indices=True)
-        filled = np.moveaxis(self.bins[tuple(nearest)], -1, 0)
-        return np.concatenate([filled, filled[..., :1]], axis=-1)  # φd wraps round
+        filled = self.bins[nearest_in(self._known)]
+        return np.concatenate([filled, filled[:, :, :1]], axis=2)  # φd wraps round
 
     def evaluate(
         self, theta_h: ArrayLike, theta_d: ArrayLike, phi_d: ArrayLike = np.pi / 2
@@ -133,11 +136,7 @@ class Table(Samples):
         places = np.array(
             np.broadcast_arrays(*bin_places(theta_h, theta_d), np.degrees(phi_d) % 180)
         )
-        values = [
-            map_coordinates(each, places.reshape(3, -1), order=1, mode="nearest")
-            for each in self._filled
-        ]
-        return np.stack(values, axis=-1).reshape(*places.shape[1:], 3)
+        return interpolated(self._filled, places.reshape(3, -1)).reshape(*places.shape[1:], 3)
 
 
 def _measured(values: Floats) -> Booleans:

@@ -6,17 +6,19 @@ every normal nearly make up for each other.
 """
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from geoscale._types import Floats
+from geoscale.reflectance.inverse.gauss_newton import line_search
 from geoscale.reflectance.inverse.prior import Prior
-from geoscale.reflectance.inverse.tables import ACROSS, ALONG, albedos_of, split_table
 from geoscale.reflectance.photometric import model as pixel
 from geoscale.reflectance.photometric.model import Model, model_of
 from geoscale.reflectance.photometric.stack import Observations
 from geoscale.reflectance.rendering.lights import PointLights
+from geoscale.reflectance.rendering.tables import ACROSS, ALONG, albedos_of, split_table
 
 #: The leading components of the prior that a few lamps can tell apart.
 _COMPONENTS = 10
@@ -38,6 +40,8 @@ _LONGEST_STEP, _NUDGE = 0.7, 1e-4
 _MATERIAL_FIRST = 4
 #: A step that lowers a pixel's cost by less than this, in nats, is the last.
 _CONVERGED = 2e-3
+#: The shares of a step that are tried in turn.
+_STEP_LENGTHS = 2.0, 1.0, 0.3
 
 
 class Adjusted(NamedTuple):
@@ -96,6 +100,10 @@ def adjust(
         step = -np.linalg.solve(curvature, gradient + precisions * (x - start))
         return step / max(1.0, np.abs(step).max() / _LONGEST_STEP)
 
+    def solved_at(states: Floats, noise: float, x: Floats) -> tuple[Floats, float]:
+        found, costs = pixel.solved(model_of(*unpacked(x)), seen, noise, states)
+        return found, costs.sum() + precisions @ (x - start) ** 2 / 2
+
     x = start = np.zeros(len(deviations))
     states = pixel.initial_states(model_of(*unpacked(x)), seen)
     start[_SHAPE:shared] = np.log(0.5 * np.median(states[:, pixel.ALBEDO].mean(1)) + 1e-12)
@@ -111,13 +119,8 @@ def adjust(
             costs.sum() + precisions @ (x - start) ** 2 / 2,
             step_from(x, states, noise, held),
         )
-        gain = 0.0
-        for length in (2.0, 1.0, 0.3):
-            tried = x + length * step
-            found, costs = pixel.solved(model_of(*unpacked(tried)), seen, noise, states)
-            if (gain := cost - costs.sum() - precisions @ (tried - start) ** 2 / 2) > 0:
-                x, states = tried, found
-                break
+        trial = partial(solved_at, states, noise)
+        x, states, gain = line_search(trial, x, states, cost, step, _STEP_LENGTHS)
         if gain < _CONVERGED * len(states) and not held:
             break
     return Adjusted(*unpacked(x), states, noise)

@@ -14,12 +14,12 @@ import numpy as np
 from geoscale._compiled import inner, kernel
 from geoscale._threads import spread
 from geoscale._types import Booleans, Floats, Integers, Vector
-from geoscale.reflectance.inverse.tables import ACROSS, ALONG
 from geoscale.reflectance.photometric.lambertian import scaled_normals
 from geoscale.reflectance.photometric.stack import Observations
 from geoscale.reflectance.rendering.lights import PointLights
 from geoscale.reflectance.rendering.pictures import VIEW, facing
 from geoscale.reflectance.rendering.quadrature import between
+from geoscale.reflectance.rendering.tables import ACROSS, ALONG
 from geoscale.surface.transforms import normalised
 from geoscale.surface.vectors import (
     add_times,

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from geoscale._compiled import lazy
+from geoscale._images import image_of
 from geoscale._types import Floats
-from geoscale.reflectance.inverse.tables import Tabulated, flattened, lobes_of
+from geoscale.reflectance.fitting.dsbrdf import DSBRDF
+from geoscale.reflectance.fitting.from_tables import lobes_of
 from geoscale.reflectance.materials.brdf import BRDF
-from geoscale.reflectance.materials.dsbrdf import DSBRDF
 from geoscale.reflectance.photometric.model import ALBEDO, INTERREFLECTION, NORMAL, SHADOW, STRENGTH
 from geoscale.reflectance.photometric.stack import Stack
 from geoscale.reflectance.rendering.height_field import (
@@ -17,6 +18,7 @@ from geoscale.reflectance.rendering.height_field import (
     shade_parts,
 )
 from geoscale.reflectance.rendering.lights import Environment, Light, PointLights, as_light
+from geoscale.reflectance.rendering.tables import Tabulated, flattened
 from geoscale.surface.normal_map import NormalMap
 
 #: What the model leaves out of a photograph is alike under lamps within this many radians, but for
@@ -59,7 +61,7 @@ class PhotometricStereo:
     @lazy
     def albedo(self) -> Floats:
         """(rows, cols, 3) the diffuse albedo in linear RGB; zero outside the mask."""
-        return self._image(self._states[:, ALBEDO])
+        return image_of(self.normal_map.mask, self._states[:, ALBEDO])
 
     @lazy
     def brdf(self) -> DSBRDF:
@@ -73,7 +75,7 @@ class PhotometricStereo:
         A lamp near those of the photographs also gets their share of what the model leaves out.
         """
         if isinstance(light := as_light(light), Environment):
-            return self._image(self._rendered(light))
+            return image_of(self.normal_map.mask, self._rendered(light))
         weights = self._photo_weights(light)
         values, pixels = self._rendered(light), np.flatnonzero(self.normal_map.mask)
         for photo in np.flatnonzero(weights.any(axis=1)).tolist():
@@ -84,7 +86,7 @@ class PhotometricStereo:
             values[:, shown] += (
                 np.nan_to_num(rest[:, shown]) * weights[photo, shown] / lamp.intensities[0, shown]
             )
-        return self._image(np.maximum(values, 0))
+        return image_of(self.normal_map.mask, np.maximum(values, 0))
 
     def _rendered(self, light: Light) -> Floats:
         states, labels = self._states, np.zeros(len(self._states), int)
@@ -122,11 +124,6 @@ class PhotometricStereo:
                 shadows.append((lamp.directions[0], (seen < SHADOW * matte) | (cosines < 0.05)))
         height_field.fit_shadows(shadows)
         return height_field
-
-    def _image(self, values: Floats) -> Floats:
-        image = np.zeros(self.normal_map.normals.shape)
-        image[self.normal_map.mask] = values
-        return image
 
     def __repr__(self) -> str:
         verdict = f"error {self.error:.1%}" if self else f"not trusted: {self.reason}"

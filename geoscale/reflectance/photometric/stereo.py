@@ -4,14 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.ndimage import distance_transform_edt
 from threadpoolctl import threadpool_limits
 
+from geoscale._images import image_of, nearest_in, numbered
 from geoscale._tables import rows_of
 from geoscale._types import Booleans, Floats, Integers, Progress
 from geoscale.errors import InputError
 from geoscale.reflectance.inverse.prior import Prior, shipped_prior
-from geoscale.reflectance.inverse.tables import ALBEDO, albedos_of
 from geoscale.reflectance.photometric import model as pixel
 from geoscale.reflectance.photometric.adjustment import Adjusted, adjust
 from geoscale.reflectance.photometric.result import PhotometricStereo
@@ -19,6 +18,7 @@ from geoscale.reflectance.photometric.stack import Observations, Stack
 from geoscale.reflectance.photometric.uncalibrated import find_lamps
 from geoscale.reflectance.photometric.verdict import held_out_error, reason_against
 from geoscale.reflectance.rendering.lights import PointLights
+from geoscale.reflectance.rendering.tables import ALBEDO, albedos_of
 from geoscale.surface.normal_map import NormalMap
 from geoscale.surface.transforms import normalised
 
@@ -87,15 +87,14 @@ def photometric_stereo(
         adjusted = adjust(seen, first, prior, unknowns)
     progress("solving the pixels")
     states, confidence = _solved(stack, adjusted)
-    normals, sureness = np.zeros((*stack.mask.shape, 3)), np.zeros(stack.mask.shape)
-    normals[stack.mask], sureness[stack.mask] = states[:, pixel.NORMAL], confidence
+    normals = image_of(stack.mask, states[:, pixel.NORMAL])
     found = [each.scaled(own) for each, own in zip(adjusted.lamps, exposures, strict=True)]
     gain = _gain(states, adjusted, found, None if lamps is None else given)
     states[:, pixel.ALBEDO] *= gain
-    error, small = held_out_error(adjusted, seen), np.zeros((*coarse_mask.shape, 3))
-    small[coarse_mask] = normals.reshape(-1, 3)[coarse]
+    error = held_out_error(adjusted, seen)
+    small = image_of(coarse_mask, normals.reshape(-1, 3)[coarse])
     return PhotometricStereo(
-        NormalMap(normals, "opencv", stack.mask, sureness),
+        NormalMap(normals, "opencv", stack.mask, image_of(stack.mask, confidence)),
         [each.scaled(1 / gain) for each in found],
         error,
         reason_against(error, small, coarse_mask),
@@ -177,7 +176,8 @@ def _solved(stack: Stack, adjusted: Adjusted) -> tuple[Floats, Floats]:
         states[batch], costs[batch] = pixel.solved_from_scratch(model, seen, noise)
         darks[batch] = _dark(seen).sum(axis=1)
     unsure = darks > np.quantile(darks, 0.5)
-    around = _from_nearest(states, stack.mask, ~unsure)
+    nearest = nearest_in(image_of(stack.mask, ~unsure))
+    around = states[numbered(stack.mask)[nearest][stack.mask]]
     for batch in _batches(np.flatnonzero(unsure), len(stack)):
         seen = stack.at(pixels[batch])
         starts = states[batch], around[batch], around[batch]
@@ -203,14 +203,6 @@ def _dark(seen: Observations) -> Booleans:
     # A pixel that is seldom lit has a brightness that is itself a shadow's.
     lit = np.maximum(pixel.brightness_of(seen), np.minimum(grey.max(axis=1), 1.0))
     return grey < _DARK * lit[:, None]
-
-
-def _from_nearest(states: Floats, mask: Booleans, known: Booleans) -> Floats:
-    """For each pixel of the mask, the state of the nearest one that is known."""
-    index = np.full(mask.shape, -1)
-    index[mask] = np.where(known, np.arange(len(known)), -1)
-    nearest = distance_transform_edt(index < 0, return_distances=False, return_indices=True)
-    return states[index[tuple(nearest)][mask]]
 
 
 def _gain(

@@ -10,8 +10,9 @@ import numpy as np
 from scipy.ndimage import distance_transform_edt
 from scipy.optimize import minimize
 
+from geoscale._images import image_of, neighbour_pairs
 from geoscale._types import Booleans, Floats
-from geoscale.reflectance.integrability import derivatives
+from geoscale.reflectance.inverse.integrability import derivatives
 from geoscale.reflectance.photometric.lambertian import scaled_normals
 from geoscale.surface.transforms import normalised
 
@@ -26,8 +27,7 @@ def find_lamps(grey: Floats, mask: Booleans) -> Floats:
     lamps = np.linalg.svd(np.minimum(values, 3.0), full_matrices=False)[2][:3].T
     for _ in range(_ROUNDS):
         lamps = scaled_normals(grey.T, scaled_normals(grey, lamps))
-    field = np.zeros((*mask.shape, 3))
-    field[mask] = scaled_normals(grey, lamps)
+    field = image_of(mask, scaled_normals(grey, lamps))
     integrable = _integrable(field, mask)
     transform = _bas_relief(field @ integrable.T, mask) @ integrable
     return lamps @ np.linalg.inv(transform)
@@ -60,11 +60,7 @@ def _bas_relief(field: Floats, mask: Booleans) -> Floats:
     centre = np.median(slopes, axis=0)
     spread = np.median(np.linalg.norm(slopes - centre, axis=1)) + 1e-12
     step = max(round(_REACH * np.sqrt(mask.sum())), 1)
-    index = np.where(mask, np.cumsum(mask).reshape(mask.shape) - 1, -1)
-    pairs = np.array(
-        [np.append(index[step:], index[:, step:]), np.append(index[:-step], index[:, :-step])]
-    )
-    pairs = pairs[:, (pairs >= 0).all(axis=0)]
+    pairs = neighbour_pairs(mask, step)
 
     def transform_of(x: Floats) -> Floats:
         depth = np.exp(x[2]) / spread

@@ -3,7 +3,7 @@
 import numpy as np
 
 from geoscale._types import Booleans, Floats
-from geoscale.reflectance.integrability import curl_of
+from geoscale.reflectance.inverse.integrability import curl_of
 from geoscale.reflectance.photometric import model as pixel
 from geoscale.reflectance.photometric.adjustment import Adjusted
 from geoscale.reflectance.photometric.stack import Observations
@@ -22,9 +22,8 @@ def held_out_error(adjusted: Adjusted, seen: Observations) -> float:
     left_out = np.arange(count), np.arange(count) % photos
     rest, model = Observations(seen.values.copy(), seen.clipped), adjusted.model
     rest.values[left_out] = np.nan
-    predicted = pixel.linearised(model, pixel.solved_from_scratch(model, rest, adjusted.noise)[0])[
-        0
-    ]
+    states = pixel.solved_from_scratch(model, rest, adjusted.noise)[0]
+    predicted = pixel.linearised(model, states)[0]
     errors = np.where(seen.clipped & (predicted > seen.values), 0, predicted - seen.values)
     return float(np.nanmedian(np.abs(errors[left_out]).mean(axis=1) / pixel.brightness_of(seen)))
 

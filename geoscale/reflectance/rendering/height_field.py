@@ -7,11 +7,12 @@ Normals say little of the size of a depth jump. The length of a shadow that was 
 from collections.abc import Iterable
 
 import numpy as np
-from scipy.ndimage import distance_transform_edt, gaussian_filter, label, map_coordinates
+from scipy.ndimage import gaussian_filter, label, map_coordinates
 from scipy.sparse import csr_array, diags_array, eye_array, vstack
 from scipy.sparse.linalg import spsolve
 
 from geoscale._compiled import kernel
+from geoscale._images import image_of, nearest_in, neighbour_pairs, numbered
 from geoscale._types import Booleans, Floats, Integers
 from geoscale.reflectance.materials.brdf import BRDF
 from geoscale.reflectance.rendering.lights import Environment, Light, PointLights
@@ -42,28 +43,23 @@ class HeightField:
 
     def __init__(self, normal_map: NormalMap) -> None:
         self.step = step = int(np.ceil(np.sqrt(normal_map.mask.sum() / _MOST_CELLS)))
-        normals = np.zeros(normal_map.normals[::step, ::step].shape)
         self._mask = normal_map.mask[::step, ::step]
-        normals[self._mask] = self._normals = facing(normal_map.normals[::step, ::step][self._mask])
+        self._normals = facing(normal_map.normals[::step, ::step][self._mask])
         self._places = np.array(np.nonzero(normal_map.mask)) / step
-        self._nearest = distance_transform_edt(
-            ~self._mask, return_distances=False, return_indices=True
-        )
+        self._nearest = nearest_in(self._mask)
         # Normals do not say how far one piece lies behind another, so neither shades the other.
         self._pieces = label(self._mask)[0]
-        self._depths = np.zeros(self._mask.shape)
-        self._depths[self._mask] = NormalMap(normals, "opencv").to_surface().points[:, 2]
+        surface = NormalMap(image_of(self._mask, self._normals), "opencv").to_surface()
+        self._depths = image_of(self._mask, surface.points[:, 2])
 
     def fit_shadows(self, shadows: Iterable[tuple[Floats, Booleans]]) -> None:
         """Move parts in depth, to cast the shadows (cells,) that lamps in some directions did."""
-        index = np.where(self._mask, np.cumsum(self._mask).reshape(self._mask.shape) - 1, -1)
+        index = numbered(self._mask)
         found = [_shadow_rays(index, self._normals, dark, way) for way, dark in shadows]
         rays = np.vstack([np.empty((0, 3)), *found])
         if not len(rays):
             return
-        first = np.append(index[1:], index[:, 1:])
-        second = np.append(index[:-1], index[:, :-1])
-        first, second = np.array([first, second])[:, (first >= 0) & (second >= 0)]
+        first, second = neighbour_pairs(self._mask)
         turns = np.linalg.norm(self._normals[first] - self._normals[second], axis=1)
         slants = np.maximum(self._normals[first, 2], self._normals[second, 2])
         stiffness = slants**2 / (1 + (turns / _CREASE) ** 4) + 1e-4
@@ -92,15 +88,13 @@ class HeightField:
         weights *= lamps.intensities.sum(axis=1, keepdims=True)
         lit = [self._lit(way)[self._mask] for way in lamps.directions]
         blocked = np.sum(weights * (1 - np.array(lit)), axis=0) / (weights.sum(axis=0) + 1e-300)
-        cells = np.ones(self._mask.shape)
-        cells[self._mask] = 1 - (1 - interreflected) * blocked
-        return self._enlarged(cells)
+        return self._enlarged(image_of(self._mask, 1 - (1 - interreflected) * blocked))
 
     def _lit(self, direction: Floats) -> Floats:
         return _march(self._depths, self._pieces, direction, _THICKNESS * len(self._normals) ** 0.5)
 
     def _enlarged(self, cells: Floats) -> Floats:
-        smooth = gaussian_filter(cells[tuple(self._nearest)], 0.8)  # or a shadow's edge has steps
+        smooth = gaussian_filter(cells[self._nearest], 0.8)  # or a shadow's edge has steps
         return map_coordinates(smooth, self._places, order=1, mode="nearest")
 
 

@@ -1,9 +1,9 @@
 """Pictures of a normal map in a material and a distant light, without shadows."""
 
 import numpy as np
-from scipy.ndimage import map_coordinates
 
 from geoscale._compiled import inner, kernel
+from geoscale._images import image_of, interpolated
 from geoscale._threads import spread
 from geoscale._types import Floats
 from geoscale.errors import InputError
@@ -61,14 +61,19 @@ def render(normal_map: NormalMap, brdf: BRDF, light: Light) -> Floats:
             "render takes a NormalMap, a BRDF, and an Environment or PointLights; render_mesh "
             "takes a mesh"
         )
-    image = np.zeros((*normal_map.mask.shape, 3))
-    image[normal_map.mask] = shade(facing(normal_map.normals[normal_map.mask]), brdf, light)
-    return image
+    normals = facing(normal_map.normals[normal_map.mask])
+    return image_of(normal_map.mask, shade(normals, brdf, light))
 
 
 def facing(normals: Floats) -> Floats:
     """Normals (n, 3), with those that face away, as noisy ones at an outline do, brought to it."""
     return normalised(np.column_stack([normals[:, :2], np.minimum(normals[:, 2], -1e-3)]))
+
+
+def ball_normals(size: int) -> Floats:
+    """(n, 3) those of a picture of a ball with so many pixels across, without its outline."""
+    normals = NormalMap.sphere(size).normals
+    return normals[normals[..., 2] < -0.2]
 
 
 def shade(normals: Floats, brdf: BRDF, light: Light, views: Floats = VIEW) -> Floats:
@@ -93,9 +98,7 @@ def shade(normals: Floats, brdf: BRDF, light: Light, views: Floats = VIEW) -> Fl
     nodes = facing(np.stack([2 * x, 2 * y, x * x + y * y - 1], axis=1))
     shaded = _under_environment(nodes, VIEW, table, core, light).reshape(across, across, 3)
     places = ((normals[:, 1::-1] / (1 - normals[:, 2:]) + 1) * (across - 1) / 2).T
-    return np.stack(
-        [map_coordinates(shaded[..., c], places, order=1, mode="nearest") for c in range(3)], 1
-    )
+    return interpolated(shaded, places)
 
 
 def reflected(normals: Floats, brdf: BRDF, directions: Floats, views: Floats = VIEW) -> Floats:

@@ -9,10 +9,11 @@ import numpy as np
 
 from geoscale._types import Floats
 from geoscale.features.described import Features
-from geoscale.queries.hits import first_hits
+from geoscale.queries.rays import ray_lengths
 from geoscale.queries.triangles import Triangles
 from geoscale.queries.viewpoint import signs_pulled
 from geoscale.scalespace.space import ScaleSpace
+from geoscale.surface.frames import OBLIQUE, tangent_frames
 from geoscale.surface.graph.samples import Cells
 from geoscale.surface.transforms import normalised
 
@@ -55,13 +56,12 @@ def facing_rooms(space: ScaleSpace) -> Features:
 def _depths(cells: Cells, size: float) -> Floats:
     """(2, n) from 0 to 1: how far the rays from the front and the back of each cell run."""
     points, normals = cells.samples[:2]
-    across = normalised(np.cross(normals, (0.76, 0.57, 0.31)))[:, None]
-    along = np.cross(normals[:, None], across)
+    across, along, _ = np.moveaxis(tangent_frames(normals, OBLIQUE)[:, None], 2, 0)
     spokes = np.cos(_TURNS)[:, None] * across + np.sin(_TURNS)[:, None] * along
     corners = (points[:, None] + _CORNER * cells.spacing * spokes).reshape(-1, 3)
     mesh = Triangles.as_wound(corners, np.arange(len(corners)).reshape(-1, 3))
     sides = np.array([normals, -normals])[:, :, None]
     rays = normalised(sides + _LEAN * spokes)
     origins = np.broadcast_to(points[:, None] + _LIFT * cells.spacing * sides, rays.shape)
-    runs = first_hits(mesh, origins.reshape(-1, 3), rays.reshape(-1, 3))[0].reshape(rays.shape[:-1])
+    runs = ray_lengths(mesh, origins.reshape(-1, 3), rays.reshape(-1, 3)).reshape(rays.shape[:-1])
     return np.where(runs < np.inf, np.minimum(runs / (_FAR * size), 1), 0).mean(axis=2)

@@ -3,18 +3,17 @@
 import numpy as np
 from scipy.ndimage import (
     distance_transform_edt,
-    gaussian_filter,
-    map_coordinates,
     maximum_filter,
     minimum_filter,
 )
 from scipy.spatial import KDTree
 
+from geoscale._images import image_of, interpolated, nearest_in, smoothed_within
 from geoscale._tables import GOLDEN, rows_of
 from geoscale._types import Booleans, Floats, Integers
 from geoscale.queries.nearest import even_points
+from geoscale.queries.tracer import Tracer
 from geoscale.reflectance.materials.brdf import BRDF
-from geoscale.reflectance.meshes.rays import Tracer
 from geoscale.reflectance.rendering.pictures import shade
 from geoscale.scene.insertion.transport import (
     Illumination,
@@ -74,7 +73,7 @@ class Compositor:
         if is_shown.any() and is_hidden.any():
             # A pixel at the outline of what hides the object also holds what was behind that.
             edge, shares, fronts = _matted(photo, is_hidden, is_shown)
-            own = radiance[*_nearest(is_shown)[1][:, edge]]
+            own = radiance[nearest_in(is_shown)][edge]
             values[edge] = shares[:, None] * own + (1 - shares[:, None]) * (photo * shadow)[fronts]
             coverage[edge] = shares
         return values, coverage, shadow
@@ -152,13 +151,11 @@ class Compositor:
             _, direct, bounced = self._with_object(batch, rays)
             whole = summed(rays.weights, sky.radiance(rays.directions))
             sums.append(np.hstack([direct, whole, bounced]))
-        planes = np.zeros((*mask.shape, 9))
-        planes[is_taken] = np.vstack(sums)
-        direct, whole, values = np.hsplit(_smoothed(planes, is_taken, 0.5 * split)[is_taken], 3)
+        smooth = smoothed_within(is_taken, np.vstack(sums), 0.5 * split)
+        direct, whole, values = np.hsplit(smooth, 3)
         if sky.texels.any():
             values += direct / (whole + 1e-300) * shade(sites.normals, self.brdf, sky, sites.views)
-        planes[is_taken, :3] = values
-        return planes[*_nearest(is_taken)[1][:, mask], :3]
+        return image_of(is_taken, values)[nearest_in(is_taken)][mask]
 
     def _lamplit(self, sites: Sites, brdf: BRDF | None) -> Floats:
         """(n, 3) the radiance of the object's sites under the lamps."""
@@ -254,13 +251,7 @@ class Compositor:
     def _enlarged(self, planes: Floats) -> Floats:
         """From the mesh's vertices to the pixels."""
         places = (np.indices(self.frame.depth.shape) - self.frame.step // 2) / self.frame.step
-        channels = np.moveaxis(planes, 2, 0)
-        return np.dstack([map_coordinates(c, places, order=1, mode="nearest") for c in channels])
-
-
-def _nearest(mask: Booleans) -> tuple[Floats, Integers]:
-    """How far each pixel is from a mask, and (2, rows, cols) the mask's nearest pixel."""
-    return distance_transform_edt(~mask, return_indices=True)
+        return interpolated(planes, places)
 
 
 def _matted(
@@ -272,7 +263,8 @@ def _matted(
     """
     edge = maximum_filter(is_front, 3) & is_behind | maximum_filter(is_behind, 3) & is_front
     cores = [is_front & ~edge, is_behind & ~edge]
-    (to_front, fronts), (to_back, backs) = map(_nearest, cores)
+    to_front, fronts = distance_transform_edt(~cores[0], return_indices=True)
+    to_back, backs = distance_transform_edt(~cores[1], return_indices=True)
     edge &= (np.maximum(to_front, to_back) < _PURE) & cores[0].any() & cores[1].any()
     near, far = photo[*fronts[:, edge]], photo[*backs[:, edge]]
     # Where the two colours are alike, the depth decides.
@@ -292,7 +284,6 @@ def _ratios(terms: Floats, shown: Floats | float = 0.0) -> Floats:
 
 def _smoothed(planes: Floats, mask: Booleans, sigma: float) -> Floats:
     """(rows, cols, k) blurred within a mask, and unchanged outside it."""
-    sums = gaussian_filter(
-        np.dstack([planes, np.ones(mask.shape)]) * mask[..., None], sigma, axes=(0, 1)
-    )
-    return np.divide(sums[..., :-1], sums[..., -1:], planes.copy(), where=mask[..., None])
+    smooth = planes.copy()
+    smooth[mask] = smoothed_within(mask, planes[mask], sigma)
+    return smooth

@@ -12,8 +12,8 @@ import numpy as np
 from geoscale._tables import joined, rows_of, sphere_points
 from geoscale._types import Floats
 from geoscale.queries.nearest import even_points
+from geoscale.queries.tracer import Tracer
 from geoscale.reflectance.materials.brdf import BRDF
-from geoscale.reflectance.meshes.rays import Tracer
 from geoscale.reflectance.rendering.lights import Environment, Light, solid_angles, texel_directions
 from geoscale.scene.insertion.shading import BLOCKS, Shading
 from geoscale.scene.insertion.surroundings import Surroundings

@@ -15,8 +15,8 @@ from geoscale.errors import InputError
 from geoscale.io.conversion import SurfaceLike, as_surface
 from geoscale.io.photos import displayed, linear
 from geoscale.normals.prediction import as_photo
+from geoscale.queries.tracer import Tracer
 from geoscale.reflectance.materials.brdf import BRDF
-from geoscale.reflectance.meshes.rays import Tracer
 from geoscale.reflectance.rendering.lights import Light, as_light
 from geoscale.scene.insertion.compositing import Compositor
 from geoscale.scene.insertion.lighting import recovered, staged

@@ -9,12 +9,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import distance_transform_edt, maximum_filter, median_filter, minimum_filter
 
+from geoscale._images import enlarged
 from geoscale._types import Booleans, Floats, Integers
 from geoscale.errors import InputError
-from geoscale.reflectance.meshes.rays import Camera, Tracer
+from geoscale.queries.camera import Camera
+from geoscale.queries.tracer import Tracer
 from geoscale.scene.layouts.room import FIRST_WALL, FLOOR, NOTHING, Layout, layout
 from geoscale.scene.objects.furniture import Box, boxes
 from geoscale.surface.camera import pixel_rays
+from geoscale.surface.frames import furthest_axes, tangent_frames
 from geoscale.surface.surface import Surface
 from geoscale.surface.transforms import apply, from_parts, inverted, normalised
 
@@ -87,11 +90,7 @@ class Surroundings:
         assert grid.grid is not None
         angle = self.step / abs(matrix[0, 0])
         self.mesh = _mesh(grid, _JUMP * angle)
-        rows, cols = (
-            np.minimum(np.arange(n) // self.step, m - 1)
-            for n, m in zip(depth.shape, grid.grid.shape, strict=True)
-        )
-        self.normals = grid.normals[grid.grid[np.ix_(rows, cols)]]
+        self.normals = grid.normals[enlarged(grid.grid, self.step, depth.shape)]
         self.floor, self.walls = self._continued(room) if room else (None, [])
 
         around = 2 * self.step + 1
@@ -175,8 +174,7 @@ class Surroundings:
         # What faces up in the picture counts for far more.
         own = is_alike[(is_alike @ np.exp(-4 * normals[:, 1])).argmax()]
         normal = normalised(normals[own].mean(axis=0))
-        across = normalised(np.cross(normal, np.eye(3)[np.abs(normal).argmin()]))
-        axes = np.array([across, np.cross(normal, across), normal])
+        axes = tangent_frames(normal, furthest_axes(normal))
         transform = from_parts(axes, -axes @ points[is_near][own].mean(axis=0))
         pixels = np.zeros(self.depth.shape, bool)
         pixels[self.coarse][*(each[is_near][own] for each in np.nonzero(some))] = True

@@ -15,9 +15,8 @@ from scipy.spatial import KDTree
 
 from geoscale._tables import GOLDEN, joined, rows_of
 from geoscale._types import Booleans, Floats, Integers
+from geoscale.queries.tracer import Tracer
 from geoscale.reflectance.materials.brdf import BRDF
-from geoscale.reflectance.meshes.rays import Tracer
-from geoscale.reflectance.meshes.shadows import for_sampling, sampled_directions
 from geoscale.reflectance.rendering.lights import (
     Environment,
     Light,
@@ -26,10 +25,11 @@ from geoscale.reflectance.rendering.lights import (
     texel_directions,
 )
 from geoscale.reflectance.rendering.pictures import reflected
+from geoscale.reflectance.rendering.shadows import for_sampling, sampled_directions
 from geoscale.scene.insertion.surroundings import Panel, Surroundings
 from geoscale.scene.layouts.room import NOTHING
+from geoscale.surface.frames import furthest_axes, tangent_frames
 from geoscale.surface.surface import Surface
-from geoscale.surface.transforms import normalised
 
 _BATCH = 100_000
 #: How far away a distant lamp is put, over the frame's median depth.
@@ -280,8 +280,7 @@ def sampled_rays(
 
 def cosine_directions(normals: Floats, count: int, random: np.random.Generator) -> Floats:
     """(n, count, 3) as dense as the cosine to normals (n, 3)."""
-    tangents = normalised(np.cross(normals, np.eye(3)[np.abs(normals).argmin(axis=1)]))
-    frames = np.stack([tangents, np.cross(normals, tangents), normals], axis=1)
+    frames = tangent_frames(normals, furthest_axes(normals))
     return _WHITE.sample(np.empty((len(normals), count, 3)), random)[0] @ frames
 
 

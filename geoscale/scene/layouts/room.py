@@ -16,7 +16,7 @@ from geoscale.scene.layouts.bounds import Storey, find_storey, find_walls
 from geoscale.scene.layouts.outline import MOST_WALLS, Side, find_outline
 from geoscale.scene.layouts.plan import Plan, Wall, signed_area
 from geoscale.scene.layouts.survey import Cells, Survey, survey_of
-from geoscale.scene.pinhole import camera_of, rays_of
+from geoscale.scene.pinhole import camera_of
 from geoscale.surface.prisms import cap_triangles
 from geoscale.surface.surface import Surface
 from geoscale.surface.transforms import apply, from_parts, inverted
@@ -204,7 +204,7 @@ class Layout:
         if camera is None:
             return None
         transform = survey.upright_from_scene @ survey.scans[0].pose
-        rays = rays_of(camera) @ transform[:3, :3].T
+        rays = camera.rays() @ transform[:3, :3].T
         return self._trusted.cast(apply(transform, camera.position), rays)
 
     def __bool__(self) -> bool:

@@ -5,6 +5,7 @@ from scipy import ndimage
 from scipy.spatial import ConvexHull
 
 from geoscale._types import Floats
+from geoscale.surface.frames import tangent_frames
 from geoscale.surface.graph.samples import Samples
 
 #: Over the model's size: what is this near to the ground touches it.
@@ -21,7 +22,7 @@ def standing_up(samples: Samples, hull: ConvexHull, centre: Floats, size: float)
         heights = samples.points @ up
         touching = samples.points[heights < heights.min() + _WIDER * _TOUCHES * size] - centre
         turns = np.linspace(0, 2 * np.pi, 32, endpoint=False)
-        ways = np.column_stack([np.cos(turns), np.sin(turns)]) @ _level_axes(up)
+        ways = np.column_stack([np.cos(turns), np.sin(turns)]) @ tangent_frames(up)[:2]
         if (touching @ ways.T).max(axis=0).min() > -_TOUCHES * size:
             return up
     depths = hull.equations @ np.append(centre, 1)
@@ -35,7 +36,7 @@ def contact_of(samples: Samples, up: Floats, size: float, voxel: float) -> tuple
     for a cylinder on its side, and ¼ for a ball.
     """
     arms = samples.points - samples.points[0]
-    heights, places = arms @ up, arms @ _level_axes(up).T
+    heights, places = arms @ up, arms @ tangent_frames(up)[:2].T
     heights = (heights - heights.min()) / (_TOUCHES * size)
     downward = samples.areas * np.maximum(-samples.normals @ up, 0)
     near, wider = (downward[heights < each].sum() for each in (1, _WIDER))
@@ -45,7 +46,3 @@ def contact_of(samples: Samples, up: Floats, size: float, voxel: float) -> tuple
     joined = ndimage.maximum_filter(touched, _APART)
     footprint = ConvexHull(places, qhull_options="QJ").volume
     return ndimage.label(joined, np.ones((3, 3)))[1], near / footprint, near / (wider + 1e-300)
-
-
-def _level_axes(up: Floats) -> Floats:
-    return np.linalg.svd(up[None])[2][1:]

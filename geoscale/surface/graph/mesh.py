@@ -35,7 +35,7 @@ def wound_outward(vertices: Floats, faces: Integers) -> Integers:
 def _outward_signs(vertices: Floats, faces: Integers) -> tuple[Floats, Floats]:
     """−1 for each face that must be turned over, or else 1; and its vector area as it is wound."""
     corners, welded = vertices.take(faces, axis=0), distinct(vertices)[1].take(faces)
-    as_given = _vector_areas(corners)
+    as_given = vector_areas(corners)
     if not as_given.any():
         raise InputError("the mesh's faces have no area")
     sides, agreements = _joined_sides(welded)
@@ -80,7 +80,8 @@ def _hole_areas(corners: Floats, welded: Integers, sides: Integers, pieces: Inte
     return np.bincount(owners, np.linalg.norm(spans, axis=1), pieces.max() + 1).astype(float)
 
 
-def _vector_areas(corners: Floats) -> Floats:
+def vector_areas(corners: Floats) -> Floats:
+    """(m, 3) the normal of each triangle (m, 3, 3), times its area."""
     return np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]) / 2
 
 
@@ -116,7 +117,7 @@ def faceting(vertices: Floats, faces: Integers) -> tuple[float, float]:
     Both are 0 if it has too few shallow creases for them to be anything but meant.
     """
     corners, ((ours, theirs), agreements) = vertices[faces], joined_faces(vertices, faces)
-    vectors = 2 * _vector_areas(corners)
+    vectors = 2 * vector_areas(corners)
     normals = normalised(vectors)
     cosines = np.einsum("ij,ij->i", normals[ours], normals[theirs]) * agreements
     angles = np.arccos(cosines.clip(-1, 1))

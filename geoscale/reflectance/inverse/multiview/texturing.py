@@ -11,12 +11,18 @@ from numpy.typing import NDArray
 from scipy.ndimage import map_coordinates
 from trimesh.remesh import subdivide_to_size
 
+from geoscale._images import (
+    image_of,
+    interpolated,
+    nearest_in,
+)
 from geoscale._types import Booleans, Floats, Integers
-from geoscale.reflectance.inverse.reflectance_map import nearest_used
-from geoscale.reflectance.inverse.tables import by_entry, split_table
-from geoscale.reflectance.meshes.rays import Camera, Tracer
-from geoscale.reflectance.meshes.views import View, view_of
+from geoscale.queries.camera import Camera
+from geoscale.queries.tracer import Tracer
+from geoscale.reflectance.inverse.multiview.views import View, view_of
 from geoscale.reflectance.rendering.lights import Environment
+from geoscale.reflectance.rendering.tables import by_entry, split_table
+from geoscale.surface.graph.mesh import vector_areas
 from geoscale.surface.surface import Surface
 from geoscale.surface.transforms import normalised
 
@@ -97,17 +103,10 @@ def _parts(
 
     transport = by_entry(small.hits.normals @ axes.T, light, small.hits.views @ axes.T)
     diffuse, specular = np.einsum("cne,pce->pnc", transport, split_table(table)) * shading.lit
-    image = np.zeros((*small.camera.shape, 6))
-    image[small.hits.mask] = np.hstack([diffuse / irradiance(small.hits.normals), specular])
-    enlarged = _sampled(
-        image[nearest_used(small.hits.mask)], small.camera.project(view.hits.points)
-    )
+    parts = np.hstack([diffuse / irradiance(small.hits.normals), specular])
+    image = image_of(small.hits.mask, parts)[nearest_in(small.hits.mask)]
+    enlarged = interpolated(image, small.camera.project(view.hits.points).T)
     return enlarged[:, :3] * irradiance(view.hits.normals), enlarged[:, 3:]
-
-
-def _sampled(image: Floats, places: Floats) -> Floats:
-    channels = np.moveaxis(image, -1, 0)
-    return np.stack([map_coordinates(c, places.T, order=1, mode="nearest") for c in channels], 1)
 
 
 def _seen(view: View, points: Floats) -> tuple[Floats, Booleans]:
@@ -124,7 +123,7 @@ def blended(paints: list[Paint], points: Floats) -> tuple[Floats, Floats]:
     for view, factors, weights in paints:
         places, seen = _seen(view, points)
         weighted = np.dstack([factors * weights[..., None], weights])
-        sums[seen] += _sampled(weighted, places[seen])
+        sums[seen] += interpolated(weighted, places[seen].T)
     return sums[:, :3] / sums[:, 3:], sums[:, 3] - _PRIOR
 
 
@@ -143,10 +142,9 @@ def atlas_of(tracer: Tracer, paints: list[Paint]) -> Atlas:
         view, corner = paints[number].view, np.array(divmod(number, across)) * size
         own = view.camera.project(vertices[sources[tiles == number]])
         places[tiles == number] = own.clip(0, np.array(view.camera.shape) - 1) + corner
-        tile = np.ones((*view.camera.shape, 3))
-        tile[view.hits.mask] = blended(paints, view.hits.points)[0]
+        tile = image_of(view.hits.mask, blended(paints, view.hits.points)[0])
         window = factors[corner[0] :, corner[1] :][: len(tile), : tile.shape[1]]
-        window[:] = tile[nearest_used(view.hits.mask)]
+        window[:] = tile[nearest_in(view.hits.mask)]
     return Atlas(
         vertices[sources], corners.reshape(-1, 3), normals[sources], factors, places[:, ::-1]
     )
@@ -165,7 +163,7 @@ def _fine_mesh(tracer: Tracer) -> tuple[Floats, Integers, Floats]:
 def _best_views(paints: list[Paint], corners: Floats) -> Integers:
     """For faces (m, 3, 3), the view in which each is largest of those that see it all; or −1."""
     centres, sizes = corners.mean(axis=1), np.zeros((len(paints) + 1, len(corners)))
-    normals = normalised(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]))
+    normals = normalised(vector_areas(corners))
     for size, (view, _, _) in zip(sizes[1:], paints, strict=True):
         whole = _seen(view, corners.reshape(-1, 3))[1].reshape(-1, 3).all(axis=1)
         facing = np.abs(np.vecdot(normals, normalised(view.camera.position - centres)))

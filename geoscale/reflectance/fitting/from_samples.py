@@ -6,11 +6,11 @@ from scipy.spatial import KDTree
 from geoscale._tables import sums_by
 from geoscale._types import Booleans, Floats
 from geoscale.errors import InputError
-from geoscale.reflectance.materials.dsbrdf import DSBRDF
-from geoscale.reflectance.materials.energy import conserve_energy
-from geoscale.reflectance.materials.lobes import MOST_LOBES, fit_lobes
-from geoscale.reflectance.materials.measured import DARK, Samples, bin_places, log_rms
-from geoscale.reflectance.materials.space import GRID, MaterialSpace, material_space
+from geoscale.reflectance.fitting.dsbrdf import DSBRDF
+from geoscale.reflectance.fitting.energy import conserve_energy
+from geoscale.reflectance.fitting.lobe_search import MOST_LOBES, fit_lobes
+from geoscale.reflectance.fitting.space import MaterialSpace, material_space
+from geoscale.reflectance.materials.measured import DARK, GRID, Samples, bin_places, log_rms
 
 #: More samples than this are pooled by bin, in bands of φd.
 _MOST_SAMPLES, _BANDS = 25_000, 3

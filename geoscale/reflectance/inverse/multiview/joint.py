@@ -10,11 +10,11 @@ import numpy as np
 
 from geoscale._types import Floats, Integers
 from geoscale.reflectance.inverse.environment import fit_environment, light_problem
-from geoscale.reflectance.inverse.gauss_newton import Observed, Problem, gauss_newton, observed_of
+from geoscale.reflectance.inverse.gauss_newton import Problem, gauss_newton, observed_of
 from geoscale.reflectance.inverse.prior import Prior
 from geoscale.reflectance.inverse.reflectance_map import Pixels
-from geoscale.reflectance.inverse.tables import by_entry, by_texel
 from geoscale.reflectance.rendering.lights import Environment
+from geoscale.reflectance.rendering.tables import by_entry, by_texel
 
 _ROWS, _ROUNDS, _STEPS = 16, 2, 5
 #: How far the material may be from the networks' guess, in standard deviations of all materials.
@@ -68,7 +68,7 @@ def fit_jointly(
             problem = _with_factors(
                 light_problem(of_light[channel], L1), linear, centre, deviations
             )
-            own = Observed(*(part.reshape(3, -1)[channel] for part in observed))
+            own = observed.channel(channel)
             found = gauss_newton(
                 problem, own, np.append(logs[..., channel], start), _STEPS, MODEL_ERROR
             )

@@ -7,26 +7,29 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from threadpoolctl import threadpool_limits
 
+from geoscale._images import image_of
 from geoscale._tables import joined, sums_by
 from geoscale._types import Booleans, Floats, Integers, Progress
 from geoscale.errors import InputError
-from geoscale.io.conversion import SurfaceLike
+from geoscale.io.conversion import SurfaceLike, as_surface
 from geoscale.io.photos import as_rgb
+from geoscale.queries.camera import Camera
+from geoscale.queries.tracer import Tracer
+from geoscale.reflectance.fitting.from_tables import lobes_of
 from geoscale.reflectance.inverse import scale_ambiguity
 from geoscale.reflectance.inverse.albedo_removal import remove_albedo
 from geoscale.reflectance.inverse.dichromatic import dichromatic, shows_light_color
 from geoscale.reflectance.inverse.factorisation import ESTIMATE_BINS, mean_color
+from geoscale.reflectance.inverse.multiview.joint import Bins, Joint, fit_jointly, light_of
+from geoscale.reflectance.inverse.multiview.result import TexturedModel
+from geoscale.reflectance.inverse.multiview.texturing import Shading
+from geoscale.reflectance.inverse.multiview.views import View, view_of
 from geoscale.reflectance.inverse.prior import Estimate, Prior, mean_of, shipped_prior
 from geoscale.reflectance.inverse.reflectance_map import Photo, Pixels, binned, cells_of, photo_from
-from geoscale.reflectance.inverse.tables import Tabulated, albedos_of, by_entry, lobes_of, table_of
 from geoscale.reflectance.inverse.verdict import Evidence, evidence_of, fitted_mask, reason_against
-from geoscale.reflectance.meshes.joint import Bins, Joint, fit_jointly, light_of
-from geoscale.reflectance.meshes.rays import Camera, Tracer
-from geoscale.reflectance.meshes.result import TexturedModel
-from geoscale.reflectance.meshes.shadows import unshadowed_share
-from geoscale.reflectance.meshes.texturing import Shading
-from geoscale.reflectance.meshes.views import View, view_of
 from geoscale.reflectance.rendering.pictures import VIEW
+from geoscale.reflectance.rendering.shadows import unshadowed_share
+from geoscale.reflectance.rendering.tables import Tabulated, albedos_of, by_entry, table_of
 from geoscale.surface.normal_map import NormalMap
 from geoscale.surface.transforms import normalised
 
@@ -84,7 +87,7 @@ def decompose_views(
     >>> bool(found), found.albedo.shape == stone.points.shape
     (True, True)
     """
-    tracer, prior = Tracer(mesh), prior or shipped_prior()
+    tracer, prior = Tracer(as_surface(mesh)), prior or shipped_prior()
     cameras = _cameras(photos, camera_from_mesh, camera)
     reference, axes = scale_ambiguity.reference_of(photos[0], albedo, None), cameras[0].rotation
     with threadpool_limits(1, "blas"):
@@ -156,8 +159,7 @@ def _observation(view: View, light_from_mesh: Floats) -> Observation:
     """The photograph gets the normals that would reflect the same rays towards a far camera."""
     hits, rotation = view.hits, view.camera.rotation
     mirrored = 2 * np.vecdot(hits.normals, hits.views)[:, None] * hits.normals - hits.views
-    normals = np.zeros(view.values.shape)
-    normals[hits.mask] = normalised(mirrored @ rotation.T + VIEW)
+    normals = image_of(hits.mask, normalised(mirrored @ rotation.T + VIEW))
     photo = photo_from(view.values, view.clipped, NormalMap(normals, "opencv"))
     used = photo.used[hits.mask]
     bare = remove_albedo(photo, fitted_mask(photo)).pixels

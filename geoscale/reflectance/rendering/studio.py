@@ -3,8 +3,11 @@
 from functools import cache
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from geoscale._types import Booleans, Floats
 from geoscale.reflectance.rendering.lights import Environment, texel_directions
+from geoscale.surface.frames import tangent_frames
 from geoscale.surface.transforms import normalised
 
 #: Each lamp's direction, half width and half height in radians, and radiance.
@@ -29,11 +32,12 @@ def studio() -> Environment:
     directions = texel_directions(128, 256)
     height = -directions[..., 1:2]
     texels = np.where(height > -0.1, 0.25 + 0.2 * height, 0.12) * np.ones(3)
-    for centre, (width, tall), radiance in _LAMPS:
-        forward = normalised(np.array(centre))
-        side = normalised(np.cross(forward, (0, 1, 0)))
-        inside = (np.abs(directions @ side) < width) & (
-            np.abs(directions @ np.cross(forward, side)) < tall
-        )
-        texels[inside & (directions @ forward > 0)] = radiance
+    for centre, sizes, radiance in _LAMPS:
+        texels[in_window(directions, normalised(np.array(centre)), sizes)] = radiance
     return Environment(texels)
+
+
+def in_window(directions: Floats, centre: Floats, sizes: ArrayLike) -> Booleans:
+    """Which directions (..., 3) lie in an upright rectangle of some half width and half height."""
+    places = directions @ tangent_frames(centre, (0, 1, 0)).T
+    return (np.abs(places[..., :2]) < sizes).all(axis=-1) & (places[..., 2] > 0)

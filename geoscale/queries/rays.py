@@ -1,20 +1,80 @@
-"""Where rays first meet a mesh, from either side. This needs no extra, and suits few rays."""
+"""Where rays first meet a mesh, from either side.
+
+Our own tree of `Triangles` needs no extra and has 64 bits, so registration uses it. Rendering casts
+millions of rays, and gives the same call an `EmbreeMesh`, which is three to four times as fast.
+
+Three other modules follow rays through things that are no mesh: `scene.layouts.room` meets walls
+that may run on for ever, `reflectance.rendering.height_field` finds how deep a ray passes under a
+height field, and `training.figurines` steps through a field of distances.
+"""
+
+from typing import Any
 
 import numpy as np
 
 from geoscale._compiled import inner, kernel
+from geoscale._extras import import_extra
 from geoscale._threads import spread
-from geoscale._types import Floats, Integers, Vector
+from geoscale._types import Booleans, Floats, Integers, Vector
+from geoscale.errors import InputError
 from geoscale.queries.triangles import Triangles
 from geoscale.surface.vectors import cross, dot, row, sub
 
 #: A triangle is taken to be larger by this share, so that no ray slips between two.
 _OVERLAP = 1e-9
+#: The fewest rays that are worth another thread.
 _GRAIN = 2000
+#: Embree gives a ray that meets nothing a length beyond this.
+_FAR = 1e30
+
+
+class EmbreeMesh:
+    """A mesh in Embree, from the `rays` extra. That has 32 bits, so it is centred and scaled.
+
+    Its methods take rays (n, 3), and an origin for each equal share of them.
+    """
+
+    def __init__(self, vertices: Floats, faces: Integers) -> None:
+        low, high = vertices.min(axis=0), vertices.max(axis=0)
+        self.centre = (low + high) / 2
+        self.diagonal = float(np.linalg.norm(high - low))
+        if not self.diagonal:
+            raise InputError("the mesh's vertices are all in one place")
+        self._scene = import_extra("embreex.rtcore_scene", "rays").EmbreeScene(robust=True)
+        import_extra("embreex.mesh_construction", "rays").TriangleMesh(
+            self._scene, self._local(vertices), faces.astype(np.int32)
+        )
+
+    def lengths(self, origins: Floats, rays: Floats) -> Floats:
+        runs = self._run(origins, rays, query="DISTANCE").astype(float)
+        return np.where(runs < _FAR, runs * self.diagonal, np.inf)
+
+    def misses(self, origins: Floats, rays: Floats) -> Booleans:
+        """Whether each ray meets nothing, which is found sooner than what it meets."""
+        return self._run(origins, rays, query="OCCLUDED") < 0
+
+    def places(self, origins: Floats, rays: Floats) -> tuple[Integers, Floats]:
+        """The face that each ray meets, or −1; and the barycentric coordinates (n, 3) there."""
+        found = self._run(origins, rays, output=1)
+        return found["primID"], np.stack([1 - found["u"] - found["v"], found["u"], found["v"]], 1)
+
+    def _local(self, points: Floats) -> Floats:
+        return ((points - self.centre) / self.diagonal).astype(np.float32)
+
+    def _run(self, origins: Floats, rays: Floats, **options: Any) -> Any:
+        starts = self._local(origins).repeat(len(rays) // max(len(origins), 1), axis=0)
+        return self._scene.run(starts, np.ascontiguousarray(rays, np.float32), **options)
+
+
+def ray_lengths(mesh: Triangles | EmbreeMesh, origins: Floats, rays: Floats) -> Floats:
+    """How many of its lengths each ray (n, 3) runs from its origin to the mesh, or ∞."""
+    if isinstance(mesh, EmbreeMesh):
+        return mesh.lengths(origins, rays)
+    return first_hits(mesh, origins, rays)[0]
 
 
 def first_hits(mesh: Triangles, origins: Floats, rays: Floats) -> tuple[Floats, Floats]:
-    """How many of its lengths each ray (n, 3) runs, or ∞; and the normal there that faces it."""
+    """`ray_lengths`, and the normal at the end of each ray that faces it."""
     tree, rays = mesh.tree, np.ascontiguousarray(rays)
     runs, faces = np.empty(len(rays)), np.zeros(len(rays), np.int64)
     arguments = origins - mesh.origin, rays, tree.boxes, tree.leaves, tree.corners, runs, faces

@@ -6,15 +6,22 @@ from pathlib import Path
 import numpy as np
 
 from geoscale._compiled import lazy
+from geoscale._images import image_of
 from geoscale._types import AnyPath, Floats
 from geoscale.errors import InputError
 from geoscale.io.storage import replacing
-from geoscale.reflectance.formats.gltf import mesh_glb
-from geoscale.reflectance.inverse.tables import albedos_of, split_table, table_of
-from geoscale.reflectance.materials.dsbrdf import DSBRDF
-from geoscale.reflectance.meshes.rays import Tracer
-from geoscale.reflectance.meshes.texturing import Paint, Shading, atlas_of, blended, estimate_albedo
+from geoscale.queries.tracer import Tracer
+from geoscale.reflectance.fitting.dsbrdf import DSBRDF
+from geoscale.reflectance.formats.glb import mesh_glb
+from geoscale.reflectance.inverse.multiview.texturing import (
+    Paint,
+    Shading,
+    atlas_of,
+    blended,
+    estimate_albedo,
+)
 from geoscale.reflectance.rendering.lights import Environment
+from geoscale.reflectance.rendering.tables import albedos_of, split_table, table_of
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -55,8 +62,7 @@ class TexturedModel:
     def pictures(self, number: int) -> tuple[Floats, Floats]:
         """A photograph as it was used, cropped to the mesh; and the albedo seen from its camera."""
         view = self._paints[number].view
-        albedo = np.zeros(view.values.shape)
-        albedo[view.hits.mask] = self._albedo_at(view.hits.points)
+        albedo = image_of(view.hits.mask, self._albedo_at(view.hits.points))
         return np.nan_to_num(view.values), albedo
 
     def save(self, path: AnyPath) -> None:

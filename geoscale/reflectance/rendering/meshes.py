@@ -5,12 +5,13 @@ from numpy.typing import ArrayLike
 
 from geoscale._types import Floats
 from geoscale.errors import InputError
-from geoscale.io.conversion import SurfaceLike
+from geoscale.io.conversion import SurfaceLike, as_surface
+from geoscale.queries.camera import Camera
+from geoscale.queries.tracer import Tracer
 from geoscale.reflectance.materials.brdf import BRDF
-from geoscale.reflectance.meshes.rays import Camera, Tracer
-from geoscale.reflectance.meshes.shadows import unshadowed_share
 from geoscale.reflectance.rendering.lights import Environment, Light, as_light
 from geoscale.reflectance.rendering.pictures import reflected, shade
+from geoscale.reflectance.rendering.shadows import unshadowed_share
 from geoscale.surface.transforms import apply, as_similarity, from_parts
 
 #: The default camera stands this many of the mesh's diagonals from its centre, and leaves this
@@ -52,7 +53,7 @@ def render_mesh(
     >>> render_mesh(stone, gold, gs.reflectance.studio(), shape=(24, 32)).shape
     (24, 32, 3)
     """
-    tracer, light = Tracer(mesh), as_light(light)
+    tracer, light = Tracer(as_surface(mesh)), as_light(light)
     if not isinstance(brdf, BRDF):
         raise InputError(f"a material is a BRDF, not {type(brdf).__name__}")
     if min(shape) < 1 or shape[0] * shape[1] > _MOST_PIXELS or rays not in range(2, _MOST_RAYS + 1):

@@ -15,12 +15,12 @@ from numpy.typing import ArrayLike
 from geoscale._compiled import lazy
 from geoscale._types import Floats
 from geoscale.errors import InputError
-from geoscale.reflectance.materials.angles import GRAZING, half_angles
+from geoscale.reflectance.fitting.dsbrdf import DSBRDF
+from geoscale.reflectance.fitting.energy import conserve_energy
+from geoscale.reflectance.fitting.lobe_search import fit_lobes
 from geoscale.reflectance.materials.brdf import BRDF
-from geoscale.reflectance.materials.dsbrdf import DSBRDF, Lobe
-from geoscale.reflectance.materials.energy import conserve_energy
-from geoscale.reflectance.materials.lobes import fit_lobes
-from geoscale.reflectance.materials.measured import DARK, Samples
+from geoscale.reflectance.materials.lobes import Lobe
+from geoscale.reflectance.materials.measured import DARK, GRID, Samples
 from geoscale.surface.checks import as_finite
 
 MATERIALS = Path(__file__).parents[1] / "data/materials.npz"
@@ -29,10 +29,6 @@ _COMPONENTS = 40
 _MODEL_ERROR = 0.12
 #: The error of a completion is that of so many of the most alike channels, in so many folds.
 _ALIKE, _FOLDS = 24, 10
-
-_ANGLES = np.stack(np.meshgrid(half_angles(46), np.radians(np.arange(0, 80, 4.9))))
-#: θh and θd of the grid's reliable nodes.
-GRID = _ANGLES[:, np.cos(_ANGLES).prod(axis=0) > np.cos(GRAZING) + 1e-9]
 
 
 class MaterialSpace(Mapping[str, DSBRDF]):

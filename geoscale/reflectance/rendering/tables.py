@@ -5,18 +5,14 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.ndimage import map_coordinates
 from scipy.sparse import csr_array
 
 from geoscale._compiled import kernel
+from geoscale._images import interpolated
 from geoscale._threads import spread
 from geoscale._types import Floats
 from geoscale.reflectance.materials.angles import GRAZING
 from geoscale.reflectance.materials.brdf import BRDF
-from geoscale.reflectance.materials.dsbrdf import DSBRDF
-from geoscale.reflectance.materials.energy import conserve_energy
-from geoscale.reflectance.materials.lobes import fit_lobes
-from geoscale.reflectance.materials.measured import Samples
 from geoscale.reflectance.rendering.lights import Environment, Light
 from geoscale.reflectance.rendering.pictures import VIEW, for_each
 from geoscale.reflectance.rendering.quadrature import (
@@ -38,26 +34,25 @@ ALBEDO = 0.5
 #: The sharpest highlight that a table resolves, in radians of θh.
 _CORE = 0.004
 
-_THETA_H, _THETA_D = (each.ravel() for each in np.broadcast_arrays(*table_angles(ACROSS, ALONG)))
-_RELIABLE = np.cos(_THETA_H) * np.cos(_THETA_D) > np.cos(GRAZING)
-_SLANTED = np.array([[np.sin(angle), 0, -np.cos(angle)] for angle in np.linspace(0.1, 1.3, 12)])
-_LOBES = 5
+#: (2, entries) the θh and θd of each entry.
+ENTRY_ANGLES = np.reshape(np.broadcast_arrays(*table_angles(ACROSS, ALONG)), (2, -1))
 #: The θh beyond which a material is all diffuse.
 _FLANK = np.radians(41)
 
 
 def table_of(brdf: BRDF) -> Floats:
     """Beyond 80° of incidence, where measurements fail, it repeats the last value before."""
-    theta_d = np.minimum(_THETA_D, GRAZING)
+    theta_h, theta_d = ENTRY_ANGLES
+    theta_d = np.minimum(theta_d, GRAZING)
     limit = np.arccos(np.minimum(np.cos(GRAZING) / np.cos(theta_d), np.cos(np.radians(30))))
-    return brdf.evaluate(np.minimum(_THETA_H, limit), theta_d).T
+    return brdf.evaluate(np.minimum(theta_h, limit), theta_d).T
 
 
 class Tabulated(BRDF):
     """The material of a table (3, entries), or of a grey one (entries,)."""
 
     def __init__(self, table: Floats) -> None:
-        self._table = np.broadcast_to(table, (3, ENTRIES)).reshape(3, ACROSS, ALONG)
+        self._table = np.broadcast_to(table, (3, ENTRIES)).T.reshape(ACROSS, ALONG, 3)
 
     def evaluate(
         self, theta_h: ArrayLike, theta_d: ArrayLike, phi_d: ArrayLike = np.pi / 2
@@ -67,9 +62,7 @@ class Tabulated(BRDF):
             (1 - np.cos(theta_d)) ** 0.5 * (ALONG - 1),
             phi_d,
         )
-        places = across.ravel(), along.ravel()
-        values = [map_coordinates(each, places, order=1, mode="nearest") for each in self._table]
-        return np.stack(values, axis=-1).reshape(*across.shape, 3)
+        return interpolated(self._table, [across.ravel(), along.ravel()]).reshape(*across.shape, 3)
 
 
 def albedos_of(table: Floats) -> Floats:
@@ -97,24 +90,6 @@ def flattened(table: Floats, radius: float) -> Floats:
     areas = np.diff(np.append(0, np.arange(count) + 0.5) ** 4)
     grid[..., :count, :] = np.average(grid[..., :count, :], -2, areas, keepdims=True)
     return grid.reshape(table.shape)
-
-
-def lobes_of(table: Floats) -> DSBRDF:
-    """The published model, since a table says nothing of φd.
-
-    Entries weigh by what they reflect. A fit of logarithms still loses some light, which a second
-    one gives back.
-    """
-    shares = (table / table.mean(axis=1, keepdims=True)).sum(axis=0)
-    light = (by_entry(_SLANTED, Environment.uniform())[0].sum(axis=0) * shares)[_RELIABLE]
-
-    def fitted(gains: Floats) -> DSBRDF:
-        samples = Samples(_THETA_H, _THETA_D, table.T * gains).subset(_RELIABLE)
-        return fit_lobes(samples, 0.3 + light / light.mean(), _LOBES, False)
-
-    brdf = fitted((albedos_of(table) / albedos_of(table_of(fitted(np.ones(3))))).clip(0.7, 1.4))
-    # An albedo above 1 comes from a given light that is too dim, and is left to show that.
-    return conserve_energy(brdf) if albedos_of(table).max() < 1 else brdf
 
 
 def by_entry(normals: Floats, light: Environment, views: Floats = VIEW) -> Floats:

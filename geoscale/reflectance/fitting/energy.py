@@ -3,8 +3,9 @@
 import numpy as np
 from scipy.ndimage import maximum_filter1d
 
+from geoscale.reflectance.fitting.dsbrdf import DSBRDF
 from geoscale.reflectance.materials.brdf import integrated
-from geoscale.reflectance.materials.dsbrdf import ATTENUATION_COSINES, DSBRDF
+from geoscale.reflectance.materials.lobes import ATTENUATION_COSINES
 
 #: The greatest albedo. It is under 1 by the error of its integration.
 _MOST_ALBEDO = 0.995

@@ -3,8 +3,8 @@
 import numpy as np
 
 from geoscale._types import Floats
-from geoscale.reflectance.materials.dsbrdf import COEFFICIENTS
-from geoscale.reflectance.materials.marquardt import Rows
+from geoscale.reflectance.fitting.marquardt import Rows
+from geoscale.reflectance.materials.lobes import COEFFICIENTS
 from geoscale.reflectance.materials.measured import DARK
 
 _ROUNDS = 5

@@ -6,10 +6,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.ndimage import binary_erosion, maximum_filter, minimum_filter
 
+from geoscale._images import image_of
 from geoscale._types import Booleans, Floats
 from geoscale.errors import InputError
 from geoscale.io.photos import linear
-from geoscale.reflectance.meshes.rays import Camera, Hits, Tracer
+from geoscale.queries.camera import Camera
+from geoscale.queries.tracer import SeenPoints, Tracer
 
 #: Neighbouring pixels whose distances differ by more than this many pixels lie across a jump.
 _JUMP = 10.0
@@ -17,7 +19,7 @@ _JUMP = 10.0
 
 class View(NamedTuple):
     camera: Camera
-    hits: Hits
+    hits: SeenPoints
     values: Floats  #: (rows, cols, 3) linear; NaN on outlines, where pixels are mixed
     clipped: Booleans  #: (rows, cols, 3)
     distances: Floats  #: (rows, cols) from the camera; zero off the mesh
@@ -42,8 +44,7 @@ def view_of(tracer: Tracer, image: ArrayLike, camera: Camera, most: int) -> View
         each[low[0] :, low[1] :][: rows * step, : cols * step].reshape(rows, step, cols, step, 3)
         for each in linear(image)
     )
-    distances = np.zeros(camera.shape)
-    distances[hits.mask] = np.linalg.norm(hits.points - camera.position, axis=1)
+    distances = image_of(hits.mask, np.linalg.norm(hits.points - camera.position, axis=1))
     view = View(
         camera, hits, values.mean(axis=(1, 3)), np.asarray(clipped.any(axis=(1, 3))), distances
     )

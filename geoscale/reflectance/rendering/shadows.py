@@ -5,22 +5,27 @@ The picture without shadows has no noise, so only this ratio is sampled (Heitz, 
 """
 
 import numpy as np
-from scipy.ndimage import gaussian_filter
 
+from geoscale._images import smoothed_within
 from geoscale._types import Floats
-from geoscale.reflectance.inverse.tables import Tabulated, table_of
+from geoscale.queries.tracer import SeenPoints, Tracer
 from geoscale.reflectance.materials.brdf import BRDF
-from geoscale.reflectance.meshes.rays import Hits, Tracer
 from geoscale.reflectance.rendering.lights import Environment, solid_angles
 from geoscale.reflectance.rendering.pictures import reflected
-from geoscale.surface.transforms import normalised
+from geoscale.reflectance.rendering.tables import Tabulated, table_of
+from geoscale.surface.frames import furthest_axes, tangent_frames
 
 #: The light is sampled on at most this many rows, and so many rays are cast at a time.
 _ROWS, _BATCH = 128, 500_000
 
 
 def unshadowed_share(
-    tracer: Tracer, hits: Hits, brdf: BRDF, light: Environment, light_from_mesh: Floats, rays: int
+    tracer: Tracer,
+    hits: SeenPoints,
+    brdf: BRDF,
+    light: Environment,
+    light_from_mesh: Floats,
+    rays: int,
 ) -> Floats:
     """(n, 3) from so many rays a pixel: half drawn from the light, and half from the material."""
     light = for_sampling(light)
@@ -36,10 +41,7 @@ def unshadowed_share(
         values *= light.radiance(directions) / (densities[..., None] + 1e-300)
         lit = tracer.is_open(hits.points[batch], hits.normals[batch], directions @ light_from_mesh)
         sums[batch, 0], sums[batch, 1] = np.einsum("nkc,nk->nc", values, lit), values.sum(axis=1)
-    shares = np.zeros((*hits.mask.shape, 4))
-    shares[hits.mask, :3], shares[hits.mask, 3] = (sums[:, 0] + 1e-300) / (sums[:, 1] + 1e-300), 1
-    smooth = gaussian_filter(shares, 0.7, axes=(0, 1))[hits.mask]
-    return smooth[:, :3] / smooth[:, 3:]
+    return smoothed_within(hits.mask, (sums[:, 0] + 1e-300) / (sums[:, 1] + 1e-300), 0.7)
 
 
 def for_sampling(light: Environment) -> Environment:
@@ -67,8 +69,7 @@ def sampled_directions(
     radius = np.sqrt(1 - height**2)
     to_light = np.stack([radius * np.sin(turn), -height, radius * np.cos(turn)], axis=-1)
 
-    tangents = normalised(np.cross(normals, np.eye(3)[np.abs(normals).argmin(axis=1)]))
-    frames = np.stack([tangents, np.cross(normals, tangents), normals], axis=1)
+    frames = tangent_frames(normals, furthest_axes(normals))
     local = views[:, None] @ frames.mT
     drawn, of_drawn = material.sample(local.repeat(count, axis=1), random)
     directions = np.concatenate([to_light, drawn @ frames], axis=1)

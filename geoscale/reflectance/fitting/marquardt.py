@@ -12,7 +12,7 @@ from scipy.linalg.lapack import dposv
 
 from geoscale._compiled import inner, kernel
 from geoscale._types import Floats, Integers
-from geoscale.reflectance.materials.dsbrdf import (
+from geoscale.reflectance.materials.lobes import (
     COEFFICIENTS,
     MOST_AZIMUTHAL,
     MOST_LOG_GAMMA,

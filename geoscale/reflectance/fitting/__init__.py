@@ -1,0 +1,1 @@
+"""DSBRDFs, and how they are fitted, converted and saved."""

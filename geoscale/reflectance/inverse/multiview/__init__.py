@@ -1,0 +1,1 @@
+"""Material, albedo and light from posed photographs of a mesh."""

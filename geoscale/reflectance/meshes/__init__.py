@@ -1,1 +1,0 @@
-"""Meshes in a material and a light: rendering them, and recovering both from posed photographs."""
