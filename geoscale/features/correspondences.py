@@ -11,6 +11,7 @@ from geoscale.features.descriptors import Descriptors
 from geoscale.features.polar import BINS, RING_SLICES, matched_poses
 from geoscale.io.conversion import SurfaceLike
 
+#: The turns about the normal at which two descriptors are compared.
 _TURNS = 24
 #: Descriptors that share fewer bins than this, a quarter of a descriptor, would agree by chance.
 _FEWEST_BINS = BINS / 4

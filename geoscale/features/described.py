@@ -25,14 +25,22 @@ from geoscale.surface.thinning import thinned
 
 Part = TypeVar("Part")
 
-#: The viewpoint is sought on the cells of this level, about 2,000, if there are this many.
-_VIEWPOINT_LEVEL, _FEWEST_CELLS = 7, 100
-#: Dominant directions come from this many cells, and there are at most so many.
-_DIRECTION_POINTS, _MOST_DIRECTIONS = 1000, 6
-#: A plane is this many times the noise thick on either side, and at least this share of a cell.
-_PER_NOISE, _PER_CELL = 3.0, 0.1
-#: The least share of the area that counts as a plane, and the most planes.
-_LEAST_PLANE, _MOST_PLANES = 0.015, 14
+#: The viewpoint is sought on the cells of this level, which are about 2,000.
+_VIEWPOINT_LEVEL = 7
+#: The fewest cells from which a viewpoint is inferred.
+_FEWEST_CELLS = 100
+#: The cells from which dominant directions are found.
+_DIRECTION_POINTS = 1000
+#: The most dominant directions.
+_MOST_DIRECTIONS = 6
+#: A plane's thickness on either side, as a multiple of the noise.
+_PER_NOISE = 3.0
+#: Its least thickness, as a share of a cell.
+_PER_CELL = 0.1
+#: The least share of the area that counts as a plane.
+_LEAST_PLANE = 0.015
+#: The most planes of a scan.
+_MOST_PLANES = 14
 #: A normal counts as no rarer than this share of the surface.
 _RAREST = 0.02
 

@@ -16,6 +16,7 @@ _HARMONICS = 4
 #: In a scale-dependent vector, an octave of radius counts as much as this difference in shape,
 #: which is the usual one between unrelated corners.
 _OCTAVE = 0.7
+#: The normal of every bin of a flat descriptor.
 _FLAT = np.array([0, 0, 1], np.float32)
 
 

@@ -15,9 +15,10 @@ _SHARPNESS = 23.0
 _CLIMB = (_SHARPNESS, _SHARPNESS, 3 * _SHARPNESS, 3 * _SHARPNESS, 3 * _SHARPNESS)
 #: Normals are counted within 10°, 15° and 30° of a direction.
 _CAPS = tuple(math.cos(math.radians(angle)) for angle in (10, 15, 30))
-#: A direction is dominant if this share of the normals is within 10° of it, and they are this many
-#: times as dense there as just outside.
-_LEAST_SHARE, _PROMINENCE = 0.012, 2.5
+#: The least share of the normals within 10° of a dominant direction.
+_LEAST_SHARE = 0.012
+#: They must be this many times as dense there as just outside.
+_PROMINENCE = 2.5
 #: Directions within 25° of each other (this cosine) are one.
 _SAME = 0.9
 

@@ -33,11 +33,15 @@ from geoscale.surface.vectors import (
     times,
 )
 
-#: The cosine within which a part of a plane faces its way: 25° for the cells that it is fitted to,
-#: and 45° for noisier samples and those along its creases.
-_FLAT, _FACING = 0.9, 0.7
-#: Planes are started from this many cells, and compared on this many, which fill their lanes.
-_SEEDS, _VOTERS = 96, 1504
+#: The cosine (25°) within which the cells that a plane is fitted to face its way.
+_FLAT = 0.9
+#: The same (45°) for noisier samples, and for those along its creases.
+_FACING = 0.7
+#: The cells from which planes are started.
+_SEEDS = 96
+#: The cells on which those are compared. They fill their lanes.
+_VOTERS = 1504
+#: How often a plane is fitted again to the cells that it holds.
 _REFITS = 3
 
 #: A `Plane` inside a kernel.

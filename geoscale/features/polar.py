@@ -15,10 +15,13 @@ from geoscale.surface.vectors import cross, dot, put, row, transport
 RADIUS = 4.5
 #: Ring k, counted from 1, has 6k bins, so that all bins have the same area.
 RINGS = 4
+#: The bins of all rings.
 BINS = 3 * RINGS * (RINGS + 1)
+#: Those of each ring.
 RING_SLICES = [slice(3 * k * (k - 1), 3 * k * (k + 1)) for k in range(1, RINGS + 1)]
 #: A bin with this share of its area measured is fully covered; cells fall on it unevenly.
 _FULL = 0.7
+#: The fewest descriptors that are worth another thread.
 _GRAIN = 30
 
 

@@ -21,24 +21,33 @@ from geoscale.features.polar import RINGS, PolarGrids, matched_poses
 from geoscale.surface.graph.samples import Samples
 from geoscale.surface.transforms import normalised
 
+#: The turns about the normal at which two descriptors are compared.
 _TURNS = 24
+#: The most Fourier terms of a ring.
 _HARMONICS = 8
-#: Disagreement that sampling alone causes, for each shared bin (3° RMS) and for a descriptor as a
-#: whole.
-_BIN_FLOOR, _DESCRIPTOR_FLOOR = 0.003, 0.05
+#: The disagreement that sampling alone causes in each shared bin: 3° RMS.
+_BIN_FLOOR = 0.003
+#: The same for a descriptor as a whole.
+_DESCRIPTOR_FLOOR = 0.05
 #: The relief that even a flat bin is given, so that featureless surfaces still yield poses.
 _FLAT = 1e-5
+#: A row of lanes to start sums from.
 _ZEROS = np.zeros(WIDE, np.float32)
 #: Keypoints that pass over one block of lanes while it is in the cache.
 _TILE = 8
 
 #: The (ring, harmonic) of each Fourier term. Ring k has 6k bins, so it resolves fewer than 3k.
 _TERMS = np.array([(k, h) for k in range(1, RINGS + 1) for h in range(min(3 * k, _HARMONICS))])
+#: Each ring's first term.
 _FIRST_TERMS = np.flatnonzero(_TERMS[:, 1] == 0)
 #: A term has real and imaginary parts for m nₓ, m n_y, m n_z, m |n|² and m.
 _PARTS = 10
+#: (turns, harmonics) the angle by which each turn shifts each term.
 _PHASES = 2 * np.pi * np.outer(np.arange(_TURNS), np.arange(_HARMONICS)) / _TURNS
-_COSINES, _SINES = np.cos(_PHASES).astype(np.float32), np.sin(_PHASES).astype(np.float32)
+#: Their cosines.
+_COSINES = np.cos(_PHASES).astype(np.float32)
+#: Their sines.
+_SINES = np.sin(_PHASES).astype(np.float32)
 
 
 def _fourier_basis() -> Floats:

@@ -20,15 +20,22 @@ from geoscale.surface.surface import Surface
 #: The field of a `Surface` that a texture is made from.
 Field = Literal["colors", "intensities"]
 FIELDS: tuple[Field, ...] = ("colors", "intensities")
-#: A texture's channels are the brightness and two of hue. Intensities have no hue.
-BRIGHTNESS, HUE = slice(0, 1), slice(1, 3)
+#: A texture's first channel.
+BRIGHTNESS = slice(0, 1)
+#: Its other two. Intensities have none.
+HUE = slice(1, 3)
+#: Those three channels from the logarithms of red, green and blue.
 _OPPONENTS = np.array([[1, 1, 1], [1, 0, -1], [-1, 2, -1]]) / np.array([[3], [2], [12**0.5]])
-#: Added before the logarithm, as a share of white and of the intensities' range: the dark is noisy.
-_DARK_COLOR, _DARK_INTENSITY = 0.04, 0.2
+#: Added to a colour before its logarithm is taken, as a share of white: the dark is noisy.
+_DARK_COLOR = 0.04
+#: The same for an intensity, as a share of their range.
+_DARK_INTENSITY = 0.2
 #: The light is fitted over this many rounds of a Gaussian that is one cell wide.
 _ROUNDS = 7
-#: Positions, in cells, and normals that vary by less than these explain nothing.
-_LEAST_SHIFT, _LEAST_TURN = 0.2, 0.03
+#: Positions that vary by less than this many cells explain nothing.
+_LEAST_SHIFT = 0.2
+#: Nor do normals that vary by less than this.
+_LEAST_TURN = 0.03
 #: A contrast, in logarithms, under this is taken for noise.
 FAINTEST = 0.004
 #: A change of brightness may leak this share of itself into the hue, by clipping or coloured light.

@@ -18,23 +18,38 @@ from geoscale.surface.transforms import normalised
 _WIDTHS = np.radians(np.geomspace(25, 7, 12))
 #: Edges do so that point within about these angles of its vanishing point.
 _EDGE_WIDTHS = np.radians(np.geomspace(6, 1.2, 12))
-_STARTS, _NORMALS = 12, 3000
-#: The fit to edges starts from so many turns of the normals' axes, by about this angle.
-_EDGE_STARTS, _SCATTER = 24, np.radians(10)
-#: How much all the normals count against all the edges: in the fit, and in the choice of one.
-_NORMALS_IN_FIT, _NORMALS_IN_CHOICE = 0.01, 0.5
+#: The random frames from which the fit to normals starts.
+_STARTS = 12
+#: The normals that are drawn from a normal map.
+_NORMALS = 3000
+#: The turns of the normals' axes from which the fit to edges starts.
+_EDGE_STARTS = 24
+#: The standard deviation of those turns.
+_SCATTER = np.radians(10)
+#: The weight of all the normals against all the edges, in a fit.
+_NORMALS_IN_FIT = 0.01
+#: The same in the choice among fits.
+_NORMALS_IN_CHOICE = 0.5
 #: Edges count for half when their lengths add up to this share of the picture's longer side.
 _FEW_EDGES = 1.0
-#: The focal lengths that are tried, over the longer side; the likeliest, and what the square of
-#: the logarithm of another's ratio to it costs, as a share of the edges.
-_FOCALS, _USUAL_FOCAL, _UNUSUAL = np.geomspace(0.4, 2.2, 15), 0.8, 0.05
-#: Surfaces face an axis if this share of the normals is within 10° of it, which is so many times
-#: as many as are within 10° of any direction 25° from it.
-_LEAST_SHARE, _PROMINENCE = 0.01, 1.4
-_CAP, _BESIDE = np.cos(np.radians(10)), np.radians(25)
+#: The focal lengths that are tried, over the picture's longer side.
+_FOCALS = np.geomspace(0.4, 2.2, 15)
+#: The likeliest of them.
+_USUAL_FOCAL = 0.8
+#: What the squared logarithm of another's ratio to that costs, as a share of the edges.
+_UNUSUAL = 0.05
+#: Surfaces face an axis if this share of the normals lies in the cap round it.
+_LEAST_SHARE = 0.01
+#: Those must be this many times as many as lie in any cap beside it.
+_PROMINENCE = 1.4
+#: The cosine of a cap's radius.
+_CAP = np.cos(np.radians(10))
+#: How far from the axis the caps beside it are.
+_BESIDE = np.radians(25)
 #: The least share within 10° of any of the axes. A sphere has 0.046 there.
 _LEAST_IN_ALL = 0.15
 
+#: The reason for a refusal.
 NO_AXES = "no two sets of flat surfaces stand at right angles, as a room's floor and walls do"
 
 

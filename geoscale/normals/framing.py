@@ -8,8 +8,12 @@ from PIL import Image
 
 from geoscale._types import Booleans
 
-#: A room is shown as about this many tokens, and an object as a square of this many pixels.
-_ROOM_TOKENS, OBJECT_SIDE, _PATCH = 1000, 252, 14
+#: A room is shown as about this many tokens.
+_ROOM_TOKENS = 1000
+#: An object is shown as a square of this many pixels.
+OBJECT_SIDE = 252
+#: The pixels along a token's side.
+_PATCH = 14
 #: The share of that square's side that the object spans.
 OBJECT_SPAN = 0.92
 #: A mask that covers more of the picture than this only blots out parts of a scene.

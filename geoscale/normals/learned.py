@@ -16,9 +16,13 @@ from geoscale.io.storage import blamed_on_format, naming, read_bytes
 from geoscale.normals.framing import is_object, object_frame, room_frame
 from geoscale.normals.prediction import HALF_SURE, Prediction
 
-BACKBONE, HEAD = "facebook/dinov2-small", Path(__file__).parent / "data/head.npz"
-#: The revision that the head was trained on, and `weights_checksum` of its model.safetensors.
+#: The backbone's name at huggingface.co.
+BACKBONE = "facebook/dinov2-small"
+#: The head that the package ships, as `geoscale.training` writes it.
+HEAD = Path(__file__).parent / "data/head.npz"
+#: The backbone's revision that the head was trained on.
 REVISION = "ed25f3a31f01632728cabb09d1542f84ab7b0056"
+#: The `weights_checksum` of that revision's model.safetensors.
 _CHECKSUM = "c323e901ac246eccfbbb9e63feb2c7b88b1ba8c9d6f8f4d9d19e800a94015ccd"
 
 

@@ -7,10 +7,22 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-#: The backbone's blocks whose tokens the head reads, their width, and the pixels to a token.
-LAYERS, _TOKEN, PATCH = (5, 9, 12), 384, 14
-_WIDE, _NARROW, _HINTS = 128, 24, 12
-_MEAN, _DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+#: The backbone's blocks whose tokens the head reads.
+LAYERS = 5, 9, 12
+#: The channels of a token.
+_TOKEN = 384
+#: The pixels along a token's side.
+PATCH = 14
+#: The channels of the global network.
+_WIDE = 128
+#: The channels of the local and the fusing network.
+_NARROW = 24
+#: The further channels that the global network hands to the fusion.
+_HINTS = 12
+#: The mean colour of the pictures that the backbone was trained on.
+_MEAN = 0.485, 0.456, 0.406
+#: Their standard deviation.
+_DEVIATION = 0.229, 0.224, 0.225
 
 
 def tokens_of(backbone: nn.Module, images: Tensor) -> Tensor:

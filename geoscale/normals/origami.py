@@ -24,18 +24,25 @@ from geoscale.surface.transforms import normalised
 FREE = 3
 #: Cells are found on at most this many pixels along the longer side.
 _LONGEST = 320
-#: Each vanishing point has so many evenly spread rays, and at most so many along straight edges
-#: that miss it by less than this angle.
-_EVEN_RAYS, _EDGE_RAYS, _MISS = 24, 24, np.radians(1.5)
-#: A normal is as likely to be free as to be on an axis that is this far from it: so many radians,
-#: and so many times its expected error.
-_REACH, _PER_ERROR = np.radians(12), 0.5
+#: The evenly spread rays from each vanishing point.
+_EVEN_RAYS = 24
+#: The most further rays along straight edges.
+_EDGE_RAYS = 24
+#: The angle by which such an edge may miss the vanishing point.
+_MISS = np.radians(1.5)
+#: A sure normal is as likely to be free as to be on an axis that is this far from it.
+_REACH = np.radians(12)
+#: That angle grows by this share of the normal's expected error.
+_PER_ERROR = 0.5
 #: What a border between two labels costs, as a strip of this share of the longer side would.
 _BORDER = 0.015
-#: The share of that cost that remains next to a free cell, and where a fold is possible.
-_BY_FREE, _BY_FOLD = 0.5, 0.6
+#: The share of a border's cost that remains next to a free cell.
+_BY_FREE = 0.5
+#: The share that remains where a fold is possible.
+_BY_FOLD = 0.6
 #: Two cells are not of one plane if the border between them is this likely to be occluding.
 _APART = 0.4
+#: The schedule of the annealing.
 _TEMPERATURES = np.geomspace(1.0, 0.1, 12)
 
 

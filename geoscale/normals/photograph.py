@@ -20,9 +20,11 @@ from geoscale.surface.transforms import normalised
 
 #: Normals within this angle of an axis may be set onto it.
 NEAR = np.radians(15)
-#: Over that angle: how far a predicted normal is turned, and from how far. A prediction has no
-#: noise to remove, and where it leaves an axis the surface often does too, though by less.
-_TURN, _REACH = 0.25, 2.5
+#: How far a predicted normal is turned at most, over that angle. A prediction has no noise to
+#: remove, and where it leaves an axis the surface often does too, though by less.
+_TURN = 0.25
+#: From how far a predicted normal is turned, over that angle.
+_REACH = 2.5
 
 
 class Photograph:

@@ -16,8 +16,12 @@ from geoscale.surface.transforms import normalised
 
 #: Larger photographs are shrunk to this many pixels along their longer side.
 _LONGEST = 800
-#: In pixels: the blur, the shortest segment, and the most RMS distance of its pixels from it.
-_BLUR, _SHORTEST, _STRAIGHT = 1.0, 15, 0.5
+#: The blur before gradients are taken, in pixels.
+_BLUR = 1.0
+#: The shortest segment, in pixels.
+_SHORTEST = 15
+#: The greatest RMS distance of a segment's pixels from it.
+_STRAIGHT = 0.5
 #: The faintest edge, in grey levels of 255 a pixel.
 _FAINTEST = 1.5
 #: Gradients are sorted into so many sectors, twice, with the second set turned by half a sector.

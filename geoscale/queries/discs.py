@@ -15,6 +15,7 @@ from geoscale.surface.transforms import normalised
 _RADIUS = 1.8
 #: The nearest disc is sought among those of this many samples.
 _AROUND = 6
+#: The points that are queried at a time, which bounds the memory.
 _CHUNK = 100_000
 
 

@@ -53,6 +53,7 @@ FACING = 0.5
 _BESIDE = 0.8
 #: The queries in a batch, which then stays in the fastest cache.
 BATCH = 256
+#: The rows of lanes in a batch.
 _CHUNKS = BATCH // LANES
 #: The fewest queries that are worth handing to another thread.
 GRAIN = 10_000

@@ -22,18 +22,23 @@ from geoscale.surface.vectors import add_times, cross, dot, put, row, squared_di
 
 #: A leaf of the tree has at most this many triangles.
 _LEAF = 8
-#: A sliver gets a box for each piece of it that is this many times as long as it is wide; but all
-#: slivers together get no more than this many further boxes.
-_SLENDER, _MOST_PIECES = 4.0, 30_000
+#: A sliver gets a box for each piece of it that is this many times as long as it is wide.
+_SLENDER = 4.0
+#: The most further boxes for all slivers together.
+_MOST_PIECES = 30_000
 #: Of triangles whose distances are equal to within this share, the one that a point faces most
 #: squarely knows its side. That holds at an edge whether or not the two are joined.
 _TIE = 1e-8
-#: A mesh is inside out if it fills this share of the view from in front of its faces. It is asked
-#: from this many places, each this share of its size above a face.
-_ENCLOSED, _PLACES, _ABOVE = 0.85, 15, 1e-4
+#: A mesh is inside out if it fills this share of the view from in front of its faces.
+_ENCLOSED = 0.85
+#: The places from which that view is measured.
+_PLACES = 15
+#: How far each is above a face, as a share of the mesh's size.
+_ABOVE = 1e-4
 #: Points are taken by the cells of a grid with so many to a side. Neighbours then meet the same
 #: boxes one after another, which halves the time.
 _CELLS = 40
+#: The fewest points that are worth another thread.
 _GRAIN = 2000
 
 

@@ -14,9 +14,11 @@ from geoscale.surface.vectors import row, squared_distance, sub, times
 _SLOTS = 4
 #: Slots tried for a voxel. Scattered points crowd the table, and some voxels are then dropped.
 _TRIES = 8
+#: The bits of a slot that say which voxel it holds.
 _LOW_HALF = 2**32 - 1
-#: The voxels around the one at the origin, and their centres as three columns that fill lanes.
+#: The voxels around the one at the origin.
 _AROUND = np.indices((3, 3, 3)).reshape(3, -1).T.copy() - 1
+#: Their centres, as three columns that fill lanes.
 _CENTRES = np.ascontiguousarray(np.resize(_AROUND + 0.5, (2 * WIDE, 3)).T, np.float32)
 
 

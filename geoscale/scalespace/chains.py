@@ -8,11 +8,17 @@ from geoscale._types import Floats, Integers
 from geoscale.scalespace.crossings import Crossings
 from geoscale.surface.vectors import dot, norm, row, sub
 
-#: In σ: crossings nearer than this are one, and those further apart than this are not linked.
-_CROWDED, _GAP = 0.7, 3.5
-#: As cosines: a link runs within 63° of the edge, whose direction and normal change along it by
-#: less than 45° and 60°.
-_ALONG, _PARALLEL, _FACING = 0.45, 0.7, 0.5
+#: Crossings that are nearer than this many σ are one.
+_CROWDED = 0.7
+#: The longest link, in σ.
+_GAP = 3.5
+#: A link runs within 63° of the edge (this cosine).
+_ALONG = 0.45
+#: Along a link, the edge's direction changes by less than 45° (this cosine).
+_PARALLEL = 0.7
+#: Along a link, the normal changes by less than 60° (this cosine).
+_FACING = 0.5
+#: The nearest crossings that each may be linked to.
 _AROUND = 10
 
 

@@ -25,9 +25,12 @@ from geoscale.surface.transforms import normalised
 
 #: No edge is longer than the mesh's size over this, so that cuts can run across large faces.
 _LONGEST_EDGE = 40.0
-#: A patch is flat enough when all but `_OUTLIERS` of its area is stretched equally in all
-#: directions to within `_SKEW`, and within a factor of `_STRETCH` of the rest.
-_SKEW, _STRETCH, _OUTLIERS = 0.05, 5.0, 0.04
+#: The most by which a patch's stretch may differ with direction.
+_SKEW = 0.05
+#: The greatest factor between the stretches of a patch's parts.
+_STRETCH = 5.0
+#: The share of a patch's area that may break those limits.
+_OUTLIERS = 0.04
 #: Outliers are also let be if they are less than this share of the whole mesh.
 _NEGLIGIBLE = 1e-3
 #: The share of a chart's pixels that may be drawn twice, which folds at single faces cause.

@@ -21,6 +21,7 @@ from geoscale.surface.vectors import ZERO, add_times, dot, put, row, times, unit
 _REACH = 2.2
 #: The width, in σ, over which the Gram matrix is summed.
 _GRAM_WINDOW = 0.6
+#: The fewest cells that are worth another thread.
 _GRAIN = 200
 
 

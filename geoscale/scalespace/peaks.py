@@ -15,9 +15,11 @@ INSIDE = 0.45
 _ROUNDNESS = 0.2
 #: A peak with less than this share of the fastest turn nearby is an edge's ragged flank.
 _BESIDE_EDGE = 0.13
-#: The response must fall to this share of a peak on every path that leads further than `_FOOT` σ
-#: from it, or to a higher place. On a sphere or along a curved edge it only wavers.
-_DIP, _FOOT = 0.88, 2.5
+#: The response must fall to this share of a peak on every path that leads away from it, or to a
+#: higher place. On a sphere or along a curved edge it only wavers.
+_DIP = 0.88
+#: How far such a path leads, in σ.
+_FOOT = 2.5
 #: The width, in σ, of the window in which a paraboloid is fitted to the response.
 _FIT_WINDOW = 0.7
 #: The summit is sought within this many σ of the highest cell's centre.

@@ -13,6 +13,7 @@ from geoscale.scalespace.space import LEVELS_PER_OCTAVE, ScaleSpace
 #: Responses are weighted by σ to this power. A sharp corner responds alike at every σ, and so gets
 #: the coarsest at which it persists.
 _COARSE_BIAS = 0.2
+#: The factor that this makes from one level to the next.
 PER_LEVEL = 2 ** (_COARSE_BIAS / LEVELS_PER_OCTAVE)
 #: A peak moves by less than this many σ from one level to the next.
 _DRIFT = 1.3

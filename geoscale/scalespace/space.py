@@ -16,6 +16,7 @@ from geoscale.surface.graph.mesh import faceting
 from geoscale.surface.graph.samples import Cells, Samples, measure_noise, thin
 from geoscale.surface.surface import Surface
 
+#: The levels over which σ halves.
 LEVELS_PER_OCTAVE = 3
 #: The coarsest σ is the surface's size over this; a wider Gaussian would see all of it at once.
 _COARSEST = 8.0

@@ -20,8 +20,10 @@ from geoscale.surface.transforms import normalised
 _LEAST_SHARE = 0.004
 #: A texture leaves out this share of the pixels on each side, which lie towards the horizon.
 _STRAY = 0.005
-#: A texture has so many times its plane's pixels, and at most so many along a side.
-_TEXELS, _LONGEST = 2, 2048
+#: A texture has this many times its plane's pixels.
+_TEXELS = 2
+#: The most texels along a side.
+_LONGEST = 2048
 
 
 @dataclass(frozen=True, eq=False, repr=False)

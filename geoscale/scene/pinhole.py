@@ -7,6 +7,7 @@ from geoscale.queries.camera import Camera
 from geoscale.surface.surface import Surface
 from geoscale.surface.transforms import from_parts, normalised
 
+#: About how many points a camera is fitted to.
 _POINTS = 2000
 #: A pinhole explains a picture if it misses no point by more than this share of the longer side.
 _MISFIT = 0.02

@@ -11,9 +11,14 @@ from geoscale.surface.surface import Surface
 from geoscale.surface.transforms import from_parts
 from geoscale.synthetic.objects import merged
 
+#: The kinds that stand against a wall. One that is named twice is twice as common.
 ALONG_WALLS = "bed", "sofa", "wardrobe", "cabinet", "cabinet", "shelves", "table"
+#: The kinds that stand anywhere.
 FREE_STANDING = "table", "chair", "chair", "stool", "crate"
-WITH_TOPS, ON_TOPS = ("table", "cabinet"), ("carton", "lamp", "screen")
+#: The kinds that things are put on.
+WITH_TOPS = "table", "cabinet"
+#: The kinds that are put on those.
+ON_TOPS = "carton", "lamp", "screen"
 
 
 def made(kind: str, random: Generator) -> Surface:

@@ -21,12 +21,18 @@ from geoscale.synthetic.scanner import look_at, scan
 
 #: How often a place is drawn before a piece, or a camera's free space, is given up.
 _TRIES = 30
-#: The least gap between two pieces, and between a camera and anything, in metres.
-_GAP, _ELBOW_ROOM = 0.03, 0.4
-#: Over the picture's width: the focal length, and the distance over which noise is alike.
-_FOCAL, _SPECKLE = 0.82, 0.002
-#: The noise of inverse depth and its steps, in 1/m. They are a Kinect's: 4 cm and 7 cm at 5 m.
-_NOISE, _STEP = 0.0015, 0.00285
+#: The least gap between two pieces, in metres.
+_GAP = 0.03
+#: The least gap between a camera and anything, in metres.
+_CAMERA_CLEARANCE = 0.4
+#: The focal length, over the picture's width.
+_FOCAL = 0.82
+#: The distance over which noise is alike, over the picture's width.
+_SPECKLE = 0.002
+#: The noise of inverse depth, in 1/m. It is a Kinect's: 4 cm at 5 m.
+_NOISE = 0.0015
+#: The steps of inverse depth, in 1/m. They are a Kinect's: 7 cm at 5 m.
+_STEP = 0.00285
 
 
 class Piece(NamedTuple):
@@ -73,10 +79,10 @@ class Room:
         places = random.uniform(
             self.outline.min(axis=0), self.outline.max(axis=0), (10 * _TRIES, 2)
         )
-        places = places[border.contains_points(places, radius=-2 * _ELBOW_ROOM)]
+        places = places[border.contains_points(places, radius=-2 * _CAMERA_CLEARANCE)]
         middle = places.mean(axis=0)
         for piece in self.pieces:
-            free = ~piece.footprint(_ELBOW_ROOM).contains_points(places)
+            free = ~piece.footprint(_CAMERA_CLEARANCE).contains_points(places)
             places = places[free] if free.any() else places
         eye = max(places[:6], key=lambda place: float(np.linalg.norm(place - middle)))
         heading = np.arctan2(*(middle - eye)[::-1]) + random.normal(0, 0.25)

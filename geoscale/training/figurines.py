@@ -19,9 +19,13 @@ from geoscale.surface.vectors import add_times, move, norm, put, unit
 from geoscale.training.lights import made_up
 from geoscale.training.rooms import Labelled, edges_of
 
-#: The columns of a part that follow its 3 × 4 placement: three half sizes, how much of them is a
-#: box and not an ellipsoid, and the width of its seam, which is negative if it is carved away.
-_SIZES, _BOXY, _SEAM = 4, 5, 6
+#: The column of a part, after its 3 × 4 placement, that holds its three half sizes.
+_SIZES = 4
+#: The column that says how much of it is a box and not an ellipsoid.
+_BOXY = 5
+#: The column of the width of its seam, which is negative if the part is carved away.
+_SEAM = 6
+#: The width of a labelled edge, in pixels.
 _BAND = 5
 #: An environment is rendered on a ball of this many pixels across, and looked up from there.
 _BALL = 36

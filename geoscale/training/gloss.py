@@ -16,9 +16,14 @@ from geoscale.reflectance.rendering.tables import albedos_of, by_entry
 from geoscale.training.lights import made_up
 from geoscale.training.pictures import LIGHTS, Examples, mixed
 
-_COMPONENTS, _BATCH = 20, 512
-#: The width of the hidden layers and the number of epochs: for the material, and for the colour.
-_MATERIAL, _COLOR = (192, 10), (128, 30)
+#: The principal components of a material.
+_COMPONENTS = 20
+#: The examples of a step.
+_BATCH = 512
+#: The width of the hidden layers and the number of epochs, for the material's network.
+_MATERIAL = 192, 10
+#: The same for the colour's network.
+_COLOR = 128, 30
 #: Examples without any gloss are few, and each counts as this many.
 _MATTE_WEIGHT = 4.0
 #: Added to a table of albedo 1 before its logarithm is taken.

@@ -22,7 +22,14 @@ from geoscale.training.rooms import Labelled, rooms
 
 _log = logging.getLogger(__name__)
 
-_FIGURINES, _PLAQUES, _RELIEFS, _WIDE_LENSES = 380, 230, 140, 50
+#: The pictures of figurines.
+_FIGURINES = 380
+#: The pictures of reliefs on black.
+_PLAQUES = 230
+#: The pictures that a relief fills.
+_RELIEFS = 140
+#: The pictures of made-up rooms through wide lenses.
+_WIDE_LENSES = 50
 #: The head that the shipped one started from saw the figurines before this one.
 _FIRST_FIGURINE = 700
 #: One frame in so many is also seen through a long lens.
@@ -31,8 +38,16 @@ _LONG_LENS_STEP = 8
 _TOKENS = 690
 #: The last pictures of each kind, one in so many, only show how training goes.
 _WATCHED = 26
-_EPOCHS, _BATCH = 8, 4
-_FUSION_STEPS, _FUSION_BATCH, _CROP = 900, 8, 56
+#: The epochs of the global network.
+_EPOCHS = 8
+#: The pictures of one of its steps.
+_BATCH = 4
+#: The steps of the fusion.
+_FUSION_STEPS = 900
+#: The crops of one of those.
+_FUSION_BATCH = 8
+#: The side of a crop, in pixels.
+_CROP = 56
 
 
 class Example(NamedTuple):

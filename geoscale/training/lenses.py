@@ -15,10 +15,16 @@ from geoscale.surface.transforms import normalised
 from geoscale.synthetic.rooms import Room, furnished_room
 from geoscale.training.rooms import CAMERA, Labelled, edges_of
 
+#: The rows and columns of a picture.
 _SHAPE = 238, 308
-#: Focal lengths over the picture's width: 44° to 25° across, and 105° to 64°.
-_LONG, _WIDE = (1.25, 2.2), (0.38, 0.8)
-_BAND, _JUMP = 5, 0.07
+#: The range of long focal lengths, over the picture's width: 44° to 25° across.
+_LONG = 1.25, 2.2
+#: The range of wide ones: 105° to 64° across.
+_WIDE = 0.38, 0.8
+#: The width of a labelled edge, in pixels.
+_BAND = 5
+#: The share by which the range changes across an occluding edge.
+_JUMP = 0.07
 #: The made-up rooms are numbered from here, apart from those of the benchmarks.
 _FIRST_ROOM = 100_000
 

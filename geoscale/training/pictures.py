@@ -17,9 +17,14 @@ from geoscale.reflectance.rendering.tables import albedos_of, by_entry, split_ta
 from geoscale.surface.transforms import normalised
 from geoscale.training.lights import color_casts, made_up, turned
 
-#: So many lights show MERL's materials, and so many more show its dielectrics in other paints.
-LIGHTS, _REPAINTED_LIGHTS = 600, 240
-_CAMERAS, _MATERIALS_EACH = 4, 24
+#: The lights under which MERL's materials are shown.
+LIGHTS = 600
+#: The further lights under which its dielectrics are shown in other paints.
+_REPAINTED_LIGHTS = 240
+#: The simulated cameras for each light.
+_CAMERAS = 4
+#: The materials that each of those photographs.
+_MATERIALS_EACH = 24
 #: A material whose specular albedo is under this is a dielectric, and may come in any colour.
 _DIELECTRIC = 0.05
 

@@ -15,6 +15,7 @@ from geoscale.training.rooms import Labelled, edges_of
 _WHOLE_SIDE = 336
 #: The least and the greatest mean slope, in radians.
 _SLOPES = np.radians([4, 28])
+#: The width of a labelled edge, in pixels.
 _BAND = 5
 
 

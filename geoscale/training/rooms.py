@@ -14,14 +14,22 @@ from geoscale.io.images import read_image
 from geoscale.io.photos import read_photo
 from geoscale.surface.transforms import normalised
 
-_FOCAL, _CENTRE = (518.858, 519.470), (324.582, 252.736)
+#: The focal lengths of NYU's camera, in pixels.
+_FOCAL = 518.858, 519.470
+#: Its principal point.
+_CENTRE = 324.582, 252.736
+#: Its intrinsics.
 CAMERA = np.array([[_FOCAL[0], 0, _CENTRE[0]], [0, _FOCAL[1], _CENTRE[1]], [0, 0, 1]])
 #: The part of a frame that the depth camera saw.
 CROP = np.s_[45:471, 41:601]
+#: The side of the window to which a normal is fitted, in pixels.
 _WINDOW = 21
-#: Across a band of pixels, an occluding edge changes depth by this share and a crease turns the
-#: normal by this many radians.
-_BAND, _JUMP, _CREASE = 9, 0.07, 0.45
+#: The width of a labelled edge, in pixels.
+_BAND = 9
+#: The share by which the depth changes across an occluding edge.
+_JUMP = 0.07
+#: The radians by which the normal turns across a crease.
+_CREASE = 0.45
 
 
 class Labelled(NamedTuple):

@@ -17,15 +17,19 @@ from geoscale.surface.graph.mesh import faceting, sampled_faces
 from geoscale.surface.graph.samples import Cells, links_from
 from geoscale.surface.transforms import normalised
 
-#: Faces are sought among the cells of this level, about 25,000...
+#: Faces are sought among the cells of this level, which are about 25,000.
 _LEVEL = 12
-#: ...unless they are closer together than this many times the samples' noise.
+#: The least spacing of those cells, as a multiple of the samples' noise.
 _CELLS_PER_NOISE = 4.0
-#: A depth camera's far walls are rougher than the rest. So what is left of a scan is searched again
-#: on cells that are this many levels coarser, in this many passes in all.
-_COARSER, _PASSES = 3, 3
-#: A face is this many times the noise thick on either side, and at least this share of a cell.
-_PER_NOISE, _PER_CELL = 3.0, 0.1
+#: A depth camera's far walls are rougher than the rest. So what is left of a scan is searched
+#: again, on cells that are this many levels coarser.
+_COARSER = 3
+#: The most such searches.
+_PASSES = 3
+#: A face's thickness on either side, as a multiple of the noise.
+_PER_NOISE = 3.0
+#: Its least thickness, as a share of a cell.
+_PER_CELL = 0.1
 #: A sample in a cell on a face's border is the face's if it faces within 45° (this cosine).
 _FACING = 0.7
 #: The last fit is to the samples within this many times their median distance: 3 σ.

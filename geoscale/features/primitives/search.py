@@ -17,25 +17,40 @@ from geoscale.surface.graph.samples import Cells, restricted
 
 #: A patch has at least this many cells.
 _FEWEST = 20
-#: A round proposes so many planes, and round shapes from so many seeds with each of these numbers
-#: of neighbours. They are compared on so many cells.
-_PLANES, _SEEDS, _NEIGHBOURS, _VOTERS = 24, 60, (16, 64, 256), 2000
-_MOST_ROUNDS, _REFITS = 10, 3
+#: The planes that a round proposes.
+_PLANES = 24
+#: The cells from which a round proposes cylinders and spheres.
+_SEEDS = 60
+#: The sizes of the neighbourhoods of a seed that each give such proposals.
+_NEIGHBOURS = 16, 64, 256
+#: The cells on which proposals are compared.
+_VOTERS = 2000
+#: The most rounds of proposals.
+_MOST_ROUNDS = 10
+#: How often a shape is fitted again to its patch.
+_REFITS = 3
 #: A round ends when this many proposals in a row have given no patch, as on a free form.
 _PATIENCE = 100
-#: A cell of a patch faces within 20° of its shape, and a cell beside the patch within 35°.
-_FACING, _LOOSELY = np.cos(np.radians(20)), np.cos(np.radians(35))
-#: A true face ends at a crease or a border, while a piece of a free form ends where that drifts
-#: off its shape. So a patch may grow by only this factor in a band this many times as thick.
-_MOST_GROWTH, _THICKER = 1.25, 3.0
+#: A cell of a patch faces its shape within this cosine.
+_FACING = np.cos(np.radians(20))
+#: A cell beside the patch does so within this one.
+_LOOSELY = np.cos(np.radians(35))
+#: The factor by which a patch may grow in a thicker band. A true face ends at a crease or a border,
+#: while a piece of a free form ends where that drifts off its shape.
+_MOST_GROWTH = 1.25
+#: How many times as thick that band is.
+_THICKER = 3.0
 #: Sensors bend faces, so a patch is tried in bands of these multiples of the thickness.
 _BANDS = 1.0, 2.5
-#: The RMS distance of normals from their mean: the least to propose a round shape from, and the
-#: least of a round patch, which an arc of 45° has.
-_PROPOSED_SPREAD, _LEAST_SPREAD = 0.05, 0.22
-#: A scanned edge is a row of cells with blended normals. A patch is wider: its cells have this many
-#: links within it on average, and its radius is at least this many cells.
-_LEAST_LINKS, _LEAST_RADIUS = 3.5, 1.5
+#: The least RMS distance of normals from their mean to propose a round shape from.
+_PROPOSED_SPREAD = 0.05
+#: The same for a round patch. An arc of 45° has this.
+_LEAST_SPREAD = 0.22
+#: The least mean number of links within a patch for each cell. A scanned edge, which is a row of
+#: cells with blended normals, has fewer.
+_LEAST_LINKS = 3.5
+#: The least radius of a round patch, in cells.
+_LEAST_RADIUS = 1.5
 #: A proposal is dropped if this share of its cells were in patches of its kind that failed.
 _TRIED = 0.7
 

@@ -8,8 +8,10 @@ from geoscale._types import Floats
 from geoscale.features.planes import Plane, refitted
 from geoscale.surface.transforms import normalised
 
-#: A cylinder or a sphere is fitted to about this many points, in so many Gauss–Newton steps.
-_POINTS, _STEPS = 4000, 3
+#: About how many points a cylinder or a sphere is fitted to.
+_POINTS = 4000
+#: The Gauss–Newton steps of that fit.
+_STEPS = 3
 
 
 class Shape(NamedTuple):

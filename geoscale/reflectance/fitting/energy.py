@@ -9,8 +9,10 @@ from geoscale.reflectance.materials.lobes import ATTENUATION_COSINES
 
 #: The greatest albedo. It is under 1 by the error of its integration.
 _MOST_ALBEDO = 0.995
-#: A material whose albedo is under this at these angles, by a rough sum, is under 1 at all.
-_SAFE, _SCREENED = 0.7, np.radians([0, 45, 65, 75, 80, 84, 88])
+#: A material whose albedo is under this by a rough sum is under 1 at every angle.
+_SAFE = 0.7
+#: The angles of that rough sum.
+_SCREENED = np.radians([0, 45, 65, 75, 80, 84, 88])
 
 
 def conserve_energy(brdf: DSBRDF) -> DSBRDF:

@@ -12,11 +12,13 @@ from geoscale.reflectance.fitting.lobe_search import MOST_LOBES, fit_lobes
 from geoscale.reflectance.fitting.space import MaterialSpace, material_space
 from geoscale.reflectance.materials.measured import DARK, GRID, Samples, bin_places, log_rms
 
-#: More samples than this are pooled by bin, in bands of φd.
-_MOST_SAMPLES, _BANDS = 25_000, 3
-#: A node of the grid is covered by a sample within this many of MERL's bins...
+#: More samples than this are pooled by bin.
+_MOST_SAMPLES = 25_000
+#: The bands of φd in which they are pooled.
+_BANDS = 3
+#: A node of the grid is covered by a sample within this many of MERL's bins.
 _NEAR = 3.0
-#: ...and samples that cover this share of the nodes need no prior.
+#: Samples that cover this share of the nodes need no prior.
 _COVERED = 0.9
 #: The weight of a value from the prior, against a measured one's.
 _GUESSED = 0.2

@@ -10,20 +10,34 @@ from geoscale.reflectance.fitting.mixture import initial_lobes
 from geoscale.reflectance.materials.lobes import COEFFICIENTS, Lobe
 from geoscale.reflectance.materials.measured import Samples
 
+#: The most lobes of a fit.
 MOST_LOBES = 6
-#: The lobes are found on about this many samples, in a third of the rows, and finished on all.
-_SEARCHED, _ROW_STEP = 1200, 3
-#: Further lobes must cut the squared error by this share, and by this much, at the 1 % level.
-_WORTHWHILE, _NEGLIGIBLE, _CONFIDENCE = 0.15, 0.01**2, 0.99
+#: The lobes are found on about this many samples, and finished on all.
+_SEARCHED = 1200
+#: Those samples lie in one of so many rows of θd.
+_ROW_STEP = 3
+#: The least share of the squared error that further lobes must remove.
+_WORTHWHILE = 0.15
+#: A squared error that is too small to matter.
+_NEGLIGIBLE = 0.01**2
+#: The level of the test for further lobes.
+_CONFIDENCE = 0.99
 #: Neighbouring samples err alike, so the test is on the means of so many bands of θd.
 _BANDS = 16
-#: Lobes vary with φd if so many samples have a |cos φd| above this, and it cuts the squared error
-#: by this share.
-_FEWEST_OFF_SLICE, _OFF_SLICE, _AZIMUTH_GAIN = 300, 0.3, 0.05
+#: Lobes vary with φd only if so many samples lie off the slice at φd = 90°.
+_FEWEST_OFF_SLICE = 300
+#: The least |cos φd| of such a sample.
+_OFF_SLICE = 0.3
+#: The least share of the squared error that varying with φd must remove.
+_AZIMUTH_GAIN = 0.05
 #: A cost this many times another is of a worse set of lobes.
 _WORSE = 1.5
-#: The most steps, and the least gain that is progress: for a trial, the search, and the finish.
-_TRIAL, _SEARCH, _FINISH = (6, 2e-2), (40, 3e-3), (30, 5e-3)
+#: The most steps, and the least gain that is progress, in trying a start.
+_TRIAL = 6, 2e-2
+#: The same in going on from the best start.
+_SEARCH = 40, 3e-3
+#: The same on all the samples.
+_FINISH = 30, 5e-3
 
 
 def fit_lobes(samples: Samples, weights: Floats, count: int | None, grazing: bool) -> DSBRDF:

@@ -27,14 +27,19 @@ from geoscale.reflectance.materials.measured import DARK, Samples
 #: The cost of a unit step between neighbouring coefficients, over that of a unit error everywhere.
 #: It settles curves where the samples say nothing, and is too weak to matter elsewhere.
 _SMOOTHNESS = 2e-6
-#: The same for p = 1, which a slice at one φd can hardly tell from wider lobes...
+#: The cost of p = 1, which a slice at one φd can hardly tell from wider lobes.
 _GRAZING_PENALTY = 1e-4
-#: ...for a unit of q or w...
+#: The cost of a unit of q or w.
 _AZIMUTHAL_PENALTY = 2e-6
-#: ...and for a unit by which ln γ leaves another channel's, so that a lobe is one thing in all
+#: The cost of a unit by which ln γ leaves another channel's, so that a lobe is one thing in all
 #: three.
 _CHANNEL_TIE = 4e-6
-_LEAST_LOG_KAPPA, _LEAST_LOG_GAMMA, _GRAZING_RANGE = -14.0, -7.0, (-1.0, 2.0)
+#: The least ln κ, at which a lobe reflects nothing.
+_LEAST_LOG_KAPPA = -14.0
+#: The least ln γ, at which a lobe is Lambertian.
+_LEAST_LOG_GAMMA = -7.0
+#: The least and the greatest p of a fit.
+_GRAZING_RANGE = -1.0, 2.0
 #: No step changes a parameter by more than this.
 _LONGEST_STEP = 1.5
 

@@ -7,9 +7,12 @@ from geoscale.reflectance.fitting.marquardt import Rows
 from geoscale.reflectance.materials.lobes import COEFFICIENTS
 from geoscale.reflectance.materials.measured import DARK
 
+#: The rounds of expectation and maximisation.
 _ROUNDS = 5
-#: The widest and the sharpest γ that lobes start from.
-_WIDEST, _SHARPEST = 0.5, 3e4
+#: The γ that the widest lobe starts from.
+_WIDEST = 0.5
+#: The greatest γ that a lobe starts from.
+_SHARPEST = 3e4
 
 
 def initial_lobes(rows: Rows, channel: int, count: int) -> Floats:

@@ -23,12 +23,16 @@ from geoscale.reflectance.materials.lobes import Lobe
 from geoscale.reflectance.materials.measured import DARK, GRID, Samples
 from geoscale.surface.checks import as_finite
 
+#: The fits of MERL's materials, as `geoscale.training` writes them.
 MATERIALS = Path(__file__).parents[1] / "data/materials.npz"
+#: The most principal components.
 _COMPONENTS = 40
 #: How far, in ln f, a new material's samples stray from the best mixture of the known ones.
 _MODEL_ERROR = 0.12
-#: The error of a completion is that of so many of the most alike channels, in so many folds.
-_ALIKE, _FOLDS = 24, 10
+#: The error of a completion is that of so many of the most alike channels.
+_ALIKE = 24
+#: The folds of that cross-validation.
+_FOLDS = 10
 
 
 class MaterialSpace(Mapping[str, DSBRDF]):

@@ -13,6 +13,7 @@ from geoscale.reflectance.formats.curves import STARTS, polynomials
 from geoscale.reflectance.materials.angles import GRAZING, half_angles
 from geoscale.reflectance.materials.lobes import ATTENUATION_COSINES, LobeSum
 
+#: The least cosine in the grazing factor.
 _FLOOR = float(np.cos(GRAZING))
 #: The share of samples that follow the cosine. The others follow a lobe's half vectors.
 _DIFFUSE = 0.25

@@ -35,6 +35,7 @@ def read_brdf(path: AnyPath) -> Samples:
         return READERS[suffix_of(path)](path)
 
 
+#: The reader of each suffix.
 READERS = {
     ".binary": read_merl,
     ".slice": read_slice,

@@ -20,9 +20,11 @@ from geoscale.reflectance.formats.spectra import rgb_weights
 from geoscale.reflectance.materials.angles import cosines, to_directions
 from geoscale.reflectance.materials.measured import THETA_D, THETA_H, Samples
 
+#: The first bytes of a file of version 1.0.
 _MAGIC = b"tensor_file\0\1\0"
 #: The types of the fields, by their number from 1.
 _TYPES = "u1", "i1", "<u2", "<i2", "<u4", "<i4", "<u8", "<i8", "<f2", "<f4", "<f8"
+#: The fields that are needed, and the number of axes of each.
 _DIMENSIONS = {"theta_i": 1, "phi_i": 1, "ndf": 2, "sigma": 2, "vndf": 4, "jacobian": 1}
 #: The samples lie at every second θh and θd of MERL's grid, at these φd.
 _PHI_D = np.radians(np.arange(7.5, 180, 15))

@@ -5,6 +5,7 @@ import numpy as np
 from geoscale._types import Floats
 from geoscale.errors import InputError
 
+#: The visible wavelengths.
 _NANOMETRES = np.arange(380.0, 781.0)
 #: The CIE 1931 observer as sums of two-sided Gaussians, by Wyman, Sloan and Shirley (JCGT 2013):
 #: for each of X, Y and Z, rows of height, centre, and the widths below and above it.
@@ -13,11 +14,14 @@ _OBSERVER = (
     ((0.821, 568.8, 46.9, 40.5), (0.286, 530.9, 16.3, 31.1)),
     ((1.217, 437.0, 11.8, 36.0), (0.681, 459.0, 26.0, 13.8)),
 )
+#: Linear sRGB from the CIE's XYZ.
 _RGB_FROM_XYZ = np.array(
     [[3.2406, -1.5372, -0.4986], [-0.9689, 1.8758, 0.0415], [0.0557, -0.2040, 1.0570]]
 )
-#: The light is a black body at sRGB's white, in kelvin; and Planck's hc/k, in nm K.
-_DAYLIGHT, _SECOND_CONSTANT = 6504.0, 1.4388e7
+#: The light is a black body at this temperature, in kelvin, which is sRGB's white.
+_DAYLIGHT = 6504.0
+#: Planck's hc/k, in nm K.
+_SECOND_CONSTANT = 1.4388e7
 
 
 def observer(nanometres: Floats) -> Floats:

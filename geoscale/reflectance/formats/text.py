@@ -13,6 +13,7 @@ from geoscale.reflectance.formats.spectra import rgb_weights
 from geoscale.reflectance.materials.angles import half_difference
 from geoscale.reflectance.materials.measured import DARK, Samples
 
+#: What may follow θ or φ in a title: for the half, difference, incoming and outgoing angles.
 _ENDS = {
     "h": ["h", "half"],
     "d": ["d", "diff"],
@@ -32,8 +33,13 @@ _TITLES = {
 }
 _TITLES["theta_i"] += ["aoi", "incidence", "incidenceangle", "incidentangle", "angleofincidence"]
 _TITLES["theta_o"] += ["viewangle", "viewingangle", "scatterangle", "detectorangle"]
+#: The column that each title stands for.
 _ALIASES = {title: name for name, titles in _TITLES.items() for title in titles}
-_HALF, _PAIR = {"theta_h", "theta_d"}, {"theta_i", "theta_o"}
+#: The columns that a table of half and difference angles needs.
+_HALF = {"theta_h", "theta_d"}
+#: The columns that a table of incoming and outgoing angles needs.
+_PAIR = {"theta_i", "theta_o"}
+#: The radians in a unit, by the first letters of its name.
 _UNITS = {"deg": np.pi / 180, "°": np.pi / 180, "rad": 1.0}
 #: Wavelengths under this are in micrometres.
 _MICROMETRES = 30.0

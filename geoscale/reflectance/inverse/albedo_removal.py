@@ -23,18 +23,24 @@ from geoscale.reflectance.inverse.reflectance_map import (
     scatter,
 )
 
-#: The picture is thinned to so many pixels across, and the shading has so many nodes across.
-_ACROSS, _NODES = 110, 26
+#: The picture is thinned to so many pixels across.
+_ACROSS = 110
+#: The nodes across the grid of normals on which the shading is interpolated.
+_NODES = 26
 #: The price of bending the shading, against one of the differences that each node gets.
 _STIFFNESS = 0.01
 #: The side of the patches, in pixels of the thinned picture.
 _PATCH = 5
-#: Paint must account for all but this share of the scatter of pixels with one normal, and for this
-#: much of it in ln brightness.
-_LEFT, _LEAST = 0.7, 0.02
+#: Paint must account for all but this share of the scatter of pixels with one normal.
+_LEFT = 0.7
+#: It must also account for this much of that scatter, in ln brightness.
+_LEAST = 0.02
 #: Where each normal is seen once, the detail of a reflection passes for paint. But it leaves more
-#: scatter than this. Places are apart by this share of the object's width.
-_PLAIN, _APART = 0.04, 0.05
+#: scatter than this.
+_PLAIN = 0.04
+#: A normal is seen twice if its places are this share of the object's width apart.
+_APART = 0.05
+#: Added to values before their logarithm is taken, as a share of their mean.
 _DARK = 0.05
 
 

@@ -13,7 +13,12 @@ from geoscale.reflectance.inverse.reflectance_map import Pixels
 from geoscale.reflectance.rendering.lights import Light, PointLights
 from geoscale.reflectance.rendering.tables import transport_of
 
-_DARK, _STEPS, _NUDGE = 0.03, 30, 1e-4
+#: Added to values before their logarithm is taken, as a share of their mean.
+_DARK = 0.03
+#: The most Gauss–Newton steps.
+_STEPS = 30
+#: The step of the finite differences by a lamp's parameters.
+_DIFFERENCE = 1e-4
 #: A picture counts as this many observations of each channel, since its errors are far from
 #: independent.
 _OBSERVATIONS = 300
@@ -109,8 +114,8 @@ def fit_appearance(
             )
         for column in range(known, len(x)):
             jacobian[:, column] = (
-                predict(x + _NUDGE * (np.arange(len(x)) == column)) - here
-            ) / _NUDGE
+                predict(x + _DIFFERENCE * (np.arange(len(x)) == column)) - here
+            ) / _DIFFERENCE
         return jacobian
 
     precision = np.zeros((len(first), len(first)))

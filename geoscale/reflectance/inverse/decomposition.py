@@ -32,9 +32,14 @@ from geoscale.reflectance.rendering.lights import Environment, Light, as_light
 from geoscale.reflectance.rendering.tables import albedos_of, table_of
 from geoscale.surface.normal_map import NormalMap
 
-_MOST_LAMPS, _MOST_PHOTOGRAPHS = 8, 100
-#: An albedo beyond these, under a given light, shows a mistake in exposure.
-_DARKEST, _BRIGHTEST = 0.002, 10.0
+#: The most lamps that may be asked for.
+_MOST_LAMPS = 8
+#: The most photographs of one call.
+_MOST_PHOTOGRAPHS = 100
+#: An albedo below this, under a given light, shows a mistake in exposure.
+_DARKEST = 0.002
+#: So does one above this.
+_BRIGHTEST = 10.0
 
 
 @overload

@@ -21,13 +21,21 @@ from geoscale.reflectance.rendering.tables import albedos_of, by_texel, split_ta
 _GLOSS = np.radians(23)
 #: How far a channel's ln body colour may be from the networks' guess.
 _SPREAD = 1.0
-#: The network's ln odds of a glossy dielectric must exceed this, which no metal's did that it had
-#: not seen; and the gloss must be this share of a channel's albedo.
-_LEAST_ODDS, _LEAST_GLOSS = 1.5, 0.015
+#: The network's least ln odds of a glossy dielectric. No metal that it had not seen reached this.
+_LEAST_ODDS = 1.5
+#: The least share of a channel's albedo that such a dielectric's gloss must have.
+_LEAST_GLOSS = 0.015
+#: A gloss is clear if it has this share of a channel's albedo.
+_CLEAR_GLOSS = 0.1
 #: Whatever the odds, a clear gloss whose share differs between channels by this factor is not of
 #: the body's colour, as a metal's is.
-_CLEAR_GLOSS, _TWO_COLORS = 0.1, 1.6
-_STEPS, _MODEL_ERROR, _DARK = 8, 0.02, 0.02
+_TWO_COLORS = 1.6
+#: The most Gauss–Newton steps.
+_STEPS = 8
+#: How far the model is from a picture, relatively.
+_MODEL_ERROR = 0.02
+#: Added to values before their logarithm is taken, as a share of their mean.
+_DARK = 0.02
 
 
 class Colors(NamedTuple):

@@ -15,6 +15,7 @@ from geoscale.reflectance.rendering.tables import by_texel
 
 #: The rows of the light from coarse to fine, and the most steps at each for the first channel.
 LEVELS = (8, 15), (16, 12), (32, 5)
+#: Added to values before their logarithm is taken, as a share of their mean.
 _DARK = 0.02
 #: The price of a unit step in ln radiance along one radian, against one of 1,000 observations.
 _SMOOTH = 0.5

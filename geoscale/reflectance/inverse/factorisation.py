@@ -27,10 +27,14 @@ from geoscale.reflectance.rendering.lights import Light, PointLights
 from geoscale.reflectance.rendering.pictures import shade
 from geoscale.reflectance.rendering.tables import albedos_of, table_of
 
-#: Bins across the picture of a ball, for the statistics and for the light's colour.
-ESTIMATE_BINS, _COLORED = 64, 32
-#: How far the model is from a picture, relatively, with a material that is guessed or known.
-_ESTIMATE_ERROR, _KNOWN_ERROR = 0.04, 0.005
+#: The bins across the picture of a ball, for its statistics.
+ESTIMATE_BINS = 64
+#: The same for the light's colour.
+_COLOR_BINS = 32
+#: How far the model is from a picture, relatively, with a material that is guessed.
+_ESTIMATE_ERROR = 0.04
+#: The same with a material that is known.
+_KNOWN_ERROR = 0.005
 #: How far a light that was found from a guess may move it, in standard deviations of all materials.
 _HELD = 0.1
 #: Rounds of light and materials in turn, which only several regions or photographs gain from.
@@ -150,7 +154,7 @@ class Factorisation:
                     self._bins[index].pixels, factors.tables[region.material], light
                 )
                 return None if colors is None else (region, colors)
-            pixels = binned(region.pixels, _COLORED)
+            pixels = binned(region.pixels, _COLOR_BINS)
             light = fit_environment([pixels], [table], self.smoothness, _ESTIMATE_ERROR, 2)
             return region, dichromatic(pixels, table, light, guess.tint)
         return None

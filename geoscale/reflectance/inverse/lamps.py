@@ -12,8 +12,10 @@ from geoscale.reflectance.inverse.reflectance_map import Photo, Pixels, binned, 
 from geoscale.reflectance.rendering.lights import Light, PointLights, texel_directions
 from geoscale.reflectance.rendering.tables import by_entry_of_lamp
 
-#: Pairs of pixels lie this share of the object's width apart; so many are drawn in all.
-_REACH, _PAIRS = 0.01, 8000
+#: How far apart the pixels of a pair are, as a share of the object's width.
+_REACH = 0.01
+#: The pairs that are drawn from all photographs together.
+_PAIRS = 8000
 
 
 def fit_lamps(

@@ -17,7 +17,9 @@ from geoscale._types import Floats
 from geoscale.reflectance.inverse.reflectance_map import Pixels
 from geoscale.reflectance.inverse.statistics import CHROMA, color_statistics, statistics
 
+#: The prior that the package ships, as `geoscale.training` writes it.
 PRIOR = Path(__file__).parents[1] / "data/prior.npz"
+#: The turns of a picture over which a guess is averaged.
 _TURNS = 4
 
 

@@ -16,7 +16,10 @@ from geoscale.surface.transforms import normalised
 
 #: Normals more than 80° from the view (this cosine) lie on outlines, where pixels are mixed.
 _FACING = 0.17
-_FEWEST, _MOST = 100, 300_000
+#: The fewest pixels that face the camera.
+_FEWEST = 100
+#: More pixels than this are thinned.
+_MOST = 300_000
 #: The normals must fall in this many of a ball's 800 cells. A box's fill three.
 _FEWEST_WAYS = 40
 #: The widths, in pixels, by which noisy normals may be smoothed.

@@ -14,20 +14,30 @@ from geoscale._images import (
 from geoscale._types import Booleans, Floats, Integers
 from geoscale.reflectance.inverse.reflectance_map import Photo
 
+#: The most materials of one object.
 MOST_MATERIALS = 6
 #: Brightness also changes with gloss and shadow, so it counts this much against hue.
 _BRIGHTNESS = 0.35
-#: Materials differ by at least this in ln colour, and each has at least this share of the pixels.
-_DISTINCT, _LEAST_SHARE = 0.25, 0.03
-#: Labels are smoothed over this share of the object's width, with this price for disagreeing.
-_REACH, _POTTS, _SWEEPS = 0.025, 6.0, 8
+#: Two materials differ by at least this in ln colour.
+_DISTINCT = 0.25
+#: The least share of the pixels that a material has.
+_LEAST_SHARE = 0.03
+#: Labels are smoothed over this share of the object's width.
+_REACH = 0.025
+#: The cost of a label that differs from those around.
+_POTTS = 6.0
+#: The rounds of that smoothing.
+_SWEEPS = 8
+#: The most pixels that are clustered.
 _MOST_PIXELS = 20_000
-#: A darker region is a shadow if each channel drops by this share of the greatest drop, and it
-#: has under this share of the pixels.
-_EVEN, _SHADOWED = 0.3, 0.3
-#: Unasked, regions are looked for in a picture so many pixels across. They are plain if they leave
-#: under this share of its variation.
-_PROBED, _PLAIN = 48, 0.35
+#: A darker region may be a shadow if each channel drops by this share of the greatest drop.
+_EVEN = 0.3
+#: A shadow has under this share of the pixels.
+_SHADOWED = 0.3
+#: Unasked, regions are looked for in a picture of so many pixels across.
+_PROBED = 48
+#: Regions are plain if they leave under this share of its variation.
+_PLAIN = 0.35
 
 
 def plain_regions(photo: Photo) -> Integers | None:

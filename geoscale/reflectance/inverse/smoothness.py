@@ -7,8 +7,10 @@ from geoscale.errors import InputError
 
 Smoothness: TypeAlias = Literal["gaussian", "l1", "potts"]
 
-#: L1 is rounded below this difference, and a Potts step costs half its full price at this one.
-_ROUNDED, _STEP = 0.05, 0.5
+#: L1 is rounded below this difference.
+_ROUNDED = 0.05
+#: A Potts step of this size costs half as much as a large one.
+_STEP = 0.5
 
 
 def number_of(name: str) -> int:

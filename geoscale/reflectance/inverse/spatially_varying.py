@@ -18,19 +18,30 @@ from geoscale.surface.vectors import add_times, put, row, squared_distance, time
 
 #: A lobe with a γ below this, wider than 20°, is diffuse.
 _DIFFUSE_GAMMA = 8.0
+#: The rounds of Gauss–Seidel.
 _SWEEPS = 10
 #: The step in strength that counts as 1 to a prior.
 _UNIT = 0.25
-#: The prices of a unit step between neighbours, and of leaving the expected strength, for the
-#: diffuse and for the specular part.
-_SMOOTH, _TO_EXPECTED = (4.0, 12.0), (1.0, 4.0)
-#: A pixel's error: relative to its rendering, to the picture's mean, and to its specular part.
-_NOISE, _DARK_NOISE, _SPECULAR_NOISE = 0.02, 0.015, 0.8
-#: Its further error, relative to the mean, where the diffuse part is under this share of its own.
-_DIM_NOISE, _DIM = 0.4, 0.25
-#: An object is painted if this share of it differs from its rendering by this much of the diffuse
-#: part, and by this many of its errors.
-_PAINTED_SHARE, _PAINT, _SIGNIFICANT = 0.003, 0.25, 4.0
+#: The cost of a unit step between neighbours, for the diffuse and for the specular part.
+_SMOOTH = 4.0, 12.0
+#: The cost of leaving the expected strength, for the two parts.
+_TO_EXPECTED = 1.0, 4.0
+#: A pixel's error, relative to its diffuse rendering.
+_NOISE = 0.02
+#: Its error relative to the picture's mean.
+_DARK_NOISE = 0.015
+#: Its error relative to its specular rendering.
+_SPECULAR_NOISE = 0.8
+#: Its further error in dim light, relative to the picture's mean.
+_DIM_NOISE = 0.4
+#: Light is dim where the diffuse part is under this share of its mean.
+_DIM = 0.25
+#: An object is painted if this share of it differs from its rendering.
+_PAINTED_SHARE = 0.003
+#: The least such difference, as a share of the diffuse part.
+_PAINT = 0.25
+#: The least such difference, as a multiple of the pixel's error.
+_SIGNIFICANT = 4.0
 #: Interreflection and a lamp's uneven beam change brightness by about this share, so less is
 #: hardly taken for paint.
 _UNEVEN = 0.12

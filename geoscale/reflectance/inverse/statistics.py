@@ -8,22 +8,27 @@ from scipy.sparse import csr_array
 from geoscale._types import Booleans, Floats, Integers
 from geoscale.reflectance.inverse.reflectance_map import cells_of
 
+#: The cells across the ball's picture.
 _ACROSS = 32
 #: Bands lie between Gaussians of these widths, in cells of the ball's picture.
 _WIDTHS = 0.1, 0.8, 1.6, 3.2, 8.0
 #: Rings of the ball, by the sine of their slant.
 _RINGS = 0.0, 0.55, 0.8, 1.1
+#: The quantiles that are taken in each ring and band.
 _QUANTILES = np.array([0.01, 0.06, 0.2, 0.5, 0.8, 0.94, 0.985, 1.0])
 #: Ranges of brightness, by the share of the ball that is brighter.
 _BRIGHTEST = 0.0, 0.004, 0.02, 0.08, 0.25, 0.6, 0.9, 1.0
 #: Two orthonormal directions of ln colour that leave out brightness: warm, and green.
 CHROMA = np.array([[1, 0, -1], [-1, 2, -1]]) / np.sqrt([[2], [6]])
 
+#: The rows, or the columns, of the cells.
 _PLACES = np.arange(_ACROSS)
+#: Each Gaussian, as a matrix that acts on rows or on columns.
 _BLURS = [
     np.exp(-0.5 * ((_PLACES[:, None] - _PLACES) / width) ** 2).astype(np.float32)
     for width in _WIDTHS
 ]
+#: The sine of each cell's slant.
 _SLANTS = np.hypot(*((np.indices((_ACROSS, _ACROSS)) + 0.5) * 2 / _ACROSS - 1)).ravel()
 
 

@@ -18,17 +18,21 @@ from geoscale.surface.normal_map import NormalMap
 
 #: The object is cut into about so many squares each way, and one in four is held out.
 _SQUARES = 11
-#: Pictures are compared at so many pixels across, and over steps of so many of those.
-_ACROSS, _STEP = 72, 3
+#: Pictures are compared at so many pixels across.
+_ACROSS = 72
+#: The most of those pixels that a step spans.
+_STEP = 3
 #: Added to pictures before their logarithm is taken, as a share of their mean.
 _DARK = 0.15
 #: The least agreement. Of the cases that `benchmarks.reflectance.trust` makes with seed 0, those
 #: with the right shape have 0.70 or more, and the others 0.55 or less unless they pass for a mirror
 #: ball.
 _LEAST_AGREEMENT = 0.6
-#: A ball that mirrors a suitable light matches any smooth picture. So one whose shading has steps
-#: above this, in ln brightness, must also have this alignment.
-_DETAILED, _LEAST_ALIGNMENT = 0.05, 0.15
+#: Shading is detailed if its steps are above this, in ln brightness.
+_DETAILED = 0.05
+#: The least alignment of detailed shading. Agreement is not enough, since a ball that mirrors a
+#: suitable light matches any smooth picture.
+_LEAST_ALIGNMENT = 0.15
 #: Below this `handedness`, normals are mirrored. Objects that curve both ways have over 0.3.
 _MIRRORED = -0.25
 

@@ -12,6 +12,7 @@ from geoscale.surface.transforms import normalised
 
 #: Edges of the rings of half vectors over which lobes are integrated and sampled.
 _RINGS = np.cos(half_angles(257))
+#: The sectors of half of each ring.
 _SECTORS = 48
 #: The share of samples that follow the cosine, so that no direction is left out.
 _DIFFUSE = 0.3

@@ -25,11 +25,16 @@ from geoscale.reflectance.materials.angles import GRAZING, cosines
 from geoscale.reflectance.materials.brdf import BRDF
 from geoscale.surface.checks import as_finite
 
-#: A curve's coefficients. The knots crowd towards grazing, where Fresnel's rise is steep.
+#: The coefficients of a curve.
 COEFFICIENTS = 6
+#: A curve's knots. They crowd towards grazing, where Fresnel's rise is steep.
 KNOTS = np.radians([0, 0, 0, 0, 35, 62, 80, 80, 80, 80])
-#: The greatest ln κ (a peak of 10¹³/sr), ln γ (a width of 0.02°) and |p|.
-MOST_LOG_KAPPA, MOST_LOG_GAMMA, MOST_GRAZING = 3.4, 16.0, 3.0
+#: The greatest ln κ, which is a peak of 10¹³/sr.
+MOST_LOG_KAPPA = 3.4
+#: The greatest ln γ, which is a width of 0.02°.
+MOST_LOG_GAMMA = 16.0
+#: The greatest |p|.
+MOST_GRAZING = 3.0
 #: The greatest |q| and |w|.
 MOST_AZIMUTHAL = 6.0
 #: The cosines at which g is given. It is linear between them, and they crowd towards grazing.

@@ -14,12 +14,12 @@ from geoscale.surface.checks import as_finite, as_floats
 
 #: Added to values, in 1/sr, before their logarithm is taken. Darker ones are mostly noise.
 DARK = 1e-3
-#: MERL's grid.
-THETA_H, THETA_D, PHI_D = (
-    half_angles(91)[:-1],
-    np.radians(np.arange(90)),
-    np.radians(np.arange(180)),
-)
+#: The θh of MERL's grid.
+THETA_H = half_angles(91)[:-1]
+#: The θd of MERL's grid.
+THETA_D = np.radians(np.arange(90))
+#: The φd of MERL's grid.
+PHI_D = np.radians(np.arange(180))
 #: A coarser grid, on which whole materials are compared.
 _ANGLES = np.stack(np.meshgrid(half_angles(46), np.radians(np.arange(0, 80, 4.9))))
 #: θh and θd of its reliable nodes.

@@ -25,17 +25,28 @@ _COMPONENTS = 10
 #: A highlight's profile is seen better than the prior knows it, so it is also free to rise or fall
 #: about each of these entries along θh.
 _KNOTS = np.array([0, 8, 12, 16, 20, 24, 28, ACROSS])
+#: (knots, entries) how far each entry of a table follows each of those.
 _PROFILES = np.array(
     [np.interp(np.arange(ACROSS), _KNOTS, one).repeat(ALONG) for one in np.eye(len(_KNOTS))[:-1]]
 )
+#: The unknowns of the material's shape.
 _SHAPE = _COMPONENTS + len(_PROFILES)
 #: Pixels share their errors, so the sample counts as this many of them against the priors.
 _INDEPENDENT = 75
-#: The standard deviations of the priors: on ln specular colour, ln intensity, and a lamp's turn.
-_COLOR, _GAIN, _TURN = 10.0, 0.3, 0.2
-#: The width of the robust cost, in median errors; and the least error, relative to brightness.
-_WIDTH, _LEAST_ERROR = 2.0, 0.01
-_LONGEST_STEP, _NUDGE = 0.7, 1e-4
+#: The standard deviation of the prior on ln specular colour.
+_COLOR = 10.0
+#: The same for a lamp's ln intensity.
+_GAIN = 0.3
+#: The same for a lamp's turn, in radians.
+_TURN = 0.2
+#: The width of the robust cost, in median errors.
+_WIDTH = 2.0
+#: The least median error, relative to brightness.
+_LEAST_ERROR = 0.01
+#: No step changes a parameter by more than this.
+_LONGEST_STEP = 0.7
+#: The step of the finite differences.
+_DIFFERENCE = 1e-4
 #: Lamps wait for so many steps, or they would make up for a material that is still far off.
 _MATERIAL_FIRST = 4
 #: A step that lowers a pixel's cost by less than this, in nats, is the last.
@@ -89,9 +100,9 @@ def adjust(
             # A lamp changes only its own photograph, so all lamps are nudged at once.
             columns = np.arange(column, len(x), free) if column >= shared else column
             nudged = x.copy()
-            nudged[columns] += _NUDGE
+            nudged[columns] += _DIFFERENCE
             change = pixel.linearised(model_of(*unpacked(nudged)), states)[0] - values
-            change *= roots / brightness / _NUDGE
+            change *= roots / brightness / _DIFFERENCE
             slopes[:, np.arange(len(lamps)), :, columns] = change.swapaxes(0, 1)
         local *= (roots / brightness)[..., None]
         curvature, gradient = _reduced(local, slopes, roots * errors, states)

@@ -4,6 +4,7 @@ import numpy as np
 
 from geoscale._types import Floats
 
+#: The rounds of reweighted least squares.
 _ROUNDS = 10
 #: The L1 cost is rounded below this error, as a share of a photograph's mean.
 _ROUNDED = 0.02

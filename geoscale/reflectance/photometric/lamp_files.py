@@ -13,8 +13,13 @@ from geoscale.reflectance.rendering.lights import PointLights
 
 #: Both kinds of file have x to the right, y up and z towards the camera.
 _TO_OUR_AXES = np.array([1.0, -1.0, -1.0])
-#: DiLiGenT's files.
-DIRECTIONS, INTENSITIES, NAMES = "light_directions.txt", "light_intensities.txt", "filenames.txt"
+#: DiLiGenT's file of directions.
+DIRECTIONS = "light_directions.txt"
+#: DiLiGenT's file of intensities.
+INTENSITIES = "light_intensities.txt"
+#: DiLiGenT's file of the photographs' names.
+NAMES = "filenames.txt"
+#: The pattern of a number, with a place for its decimal mark.
 _NUMBER = r"[-+]?(?:\d+(?:{0}\d*)?|{0}\d+)(?:[eE][-+]?\d+)?"
 #: A row is perhaps a name, and then three numbers: with decimal points, or with decimal commas
 #: where commas do not part them.

@@ -11,11 +11,14 @@ from geoscale.io.photos import linear
 from geoscale.reflectance.rendering.lights import PointLights
 from geoscale.reflectance.rendering.pictures import VIEW
 
-#: A highlight's pixels have at least this share of the ball's greatest brightness, which is at
-#: least this many times its median.
-_HIGHLIGHT, _CONTRAST = 0.5, 2.5
-#: The most of the mask that may lie outside the disc of its area, and the least radius in pixels.
-_MOST_OUTSIDE, _LEAST_RADIUS = 0.06, 4.0
+#: A highlight's pixels have at least this share of the ball's greatest brightness.
+_HIGHLIGHT = 0.5
+#: That brightness is at least this many times the ball's median.
+_CONTRAST = 2.5
+#: The greatest share of the mask that may lie outside the disc of its area.
+_MOST_OUTSIDE = 0.06
+#: The ball's least radius, in pixels.
+_LEAST_RADIUS = 4.0
 
 
 def lamps_from_ball(photos: Sequence[ArrayLike], ball: ArrayLike) -> list[PointLights]:

@@ -31,11 +31,18 @@ from geoscale.surface.vectors import (
     unit,
 )
 
-#: The columns of a pixel's state.
-NORMAL, ALBEDO, STRENGTH, INTERREFLECTION = slice(0, 3), slice(3, 6), 6, 7
+#: The columns of a pixel's state that hold its normal.
+NORMAL = slice(0, 3)
+#: Those of its albedo ρ.
+ALBEDO = slice(3, 6)
+#: That of its specular strength s.
+STRENGTH = 6
+#: That of its bounced share b.
+INTERREFLECTION = 7
 #: A step has two turns of the normal, and then the state's other columns. These are the
 #: reciprocal variances of their priors: s is 1 ± 0.3, and b is 0 ± 0.015.
 PRECISIONS = np.array([0, 0, 0, 0, 0, 0.3**-2, 0.015**-2])
+#: The means of those priors.
 EXPECTED = np.array([0, 0, 0, 0, 0, 1.0, 0])
 #: The largest turn of a normal in one step, in radians.
 _LONGEST_TURN = 0.2
@@ -43,8 +50,10 @@ _LONGEST_TURN = 0.2
 _CONVERGED = 0.02
 #: Added to a pixel's brightness, in units of the photographs' means, before errors are divided.
 _DARK = 0.02
-#: A value under this share of its prediction may be a cast shadow, which costs this many nats.
-SHADOW, _SHADOW_COST = 0.4, 4.0
+#: A value under this share of its prediction may be a cast shadow.
+SHADOW = 0.4
+#: What a cast shadow costs, in nats.
+_SHADOW_COST = 4.0
 #: The width of the prior on an albedo, relative to that of the pixels around.
 _ALBEDO_WIDTH = 0.1
 

@@ -21,9 +21,12 @@ from geoscale.reflectance.rendering.lights import Environment, Light, PointLight
 from geoscale.reflectance.rendering.tables import Tabulated, flattened
 from geoscale.surface.normal_map import NormalMap
 
-#: What the model leaves out of a photograph is alike under lamps within this many radians, but for
-#: this share of its variance. It is interpolated from so many photographs.
-_REACH, _NUGGET, _NEAREST = 0.5, 0.3, 6
+#: What the model leaves out of a photograph is alike under lamps within this many radians.
+_REACH = 0.5
+#: The share of its variance that is each photograph's own.
+_NUGGET = 0.3
+#: The photographs from which it is interpolated.
+_NEAREST = 6
 #: A highlight that is sharper than the normals are sure would fall on the wrong pixels. So it is
 #: spread over this many radians for each unit of error.
 _UNCERTAINTY = 6.0

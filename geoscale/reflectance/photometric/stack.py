@@ -11,7 +11,12 @@ from geoscale.errors import InputError
 from geoscale.io.photos import as_rgb, linear
 from geoscale.surface.checks import as_floats
 
-_FEWEST_PHOTOGRAPHS, _MOST_PHOTOGRAPHS, _FEWEST_PIXELS = 3, 500, 50
+#: The fewest photographs, which fix a normal and an albedo.
+_FEWEST_PHOTOGRAPHS = 3
+#: The most photographs of one call.
+_MOST_PHOTOGRAPHS = 500
+#: The fewest pixels that are lit.
+_FEWEST_PIXELS = 50
 #: Without a mask, a pixel is kept if three photographs show it above this share of their white.
 _VISIBLE = 0.02
 #: Photographs are thinned to about this many pixels for their exposure.

@@ -22,8 +22,10 @@ from geoscale.reflectance.rendering.tables import ALBEDO, albedos_of
 from geoscale.surface.normal_map import NormalMap
 from geoscale.surface.transforms import normalised
 
-#: The material and the lamps are fitted to about this many values, in at least this many pixels.
-_SAMPLED_VALUES, _FEWEST_SAMPLED = 20_000, 300
+#: The material and the lamps are fitted to about this many values.
+_SAMPLED_VALUES = 20_000
+#: The fewest pixels that those come from.
+_FEWEST_SAMPLED = 300
 #: The surface is examined on a grid of at most this many pixels.
 _MOST_COARSE = 15_000
 #: A value under this share of its pixel's brightness is in shadow.
@@ -32,9 +34,10 @@ _DARK = 0.2
 _BATCH = 1_000_000
 #: Lamps whose directions spread less than this out of one plane leave the normals open.
 _LEAST_SPREAD = 0.01
-#: Depths of the relief that are tried for unknown lamps, relative to the one of most even albedo.
-#: Another wins only if it lowers a pixel's cost by this many nats.
-_DEPTHS, _DECISIVE = (1.0, 0.55, 0.75, 1.35), 0.1
+#: The depths of relief that are tried for unknown lamps, relative to that of most even albedo.
+_DEPTHS = 1.0, 0.55, 0.75, 1.35
+#: Another depth than the first wins only if it lowers a pixel's cost by this many nats.
+_DECISIVE = 0.1
 
 
 def photometric_stereo(

@@ -16,6 +16,7 @@ from geoscale.reflectance.inverse.integrability import derivatives
 from geoscale.reflectance.photometric.lambertian import scaled_normals
 from geoscale.surface.transforms import normalised
 
+#: The rounds of normals and lamps in turn, in the robust factorisation.
 _ROUNDS = 4
 #: Albedos are compared between pixels this share of the object's width apart.
 _REACH = 0.04

@@ -22,9 +22,13 @@ from geoscale.surface.vectors import dot, row
 
 #: The height field has at most this many cells.
 _MOST_CELLS = 14_000
-#: A ray is free if it passes no deeper under the surface than this many cells, and blocked at
-#: this many more, plus this share of the way that it has come. The heights are no better than that.
-_CLEAR, _PENUMBRA, _WIDENING = 0.3, 1.0, 0.05
+#: A ray is free if it passes no deeper under the surface than this many cells. The heights are no
+#: better than that.
+_CLEAR = 0.3
+#: A ray is wholly blocked at this many cells more.
+_PENUMBRA = 1.0
+#: That penumbra widens by this share of the way that the ray has come.
+_WIDENING = 0.05
 #: The shell's thickness, as a share of the object's width.
 _THICKNESS = 0.3
 #: An environment casts the shadows of one lamp for each texel of this many rows.
@@ -33,9 +37,10 @@ _LIGHT_ROWS = 6
 _INTERREFLECTED = 0.3
 #: A depth jump is likely between cells whose normals differ by more than this many radians.
 _CREASE = 0.12
-#: The weight of a shadow's length against that of a step on a smooth surface, and the error in
-#: cells beyond which it counts as an outlier.
-_SHADOW_WEIGHT, _SHADOW_ERROR = 0.15, 3.0
+#: The weight of a shadow's length, against that of a step on a smooth surface.
+_SHADOW_WEIGHT = 0.15
+#: The error, in cells, beyond which a shadow's length is an outlier.
+_SHADOW_ERROR = 3.0
 
 
 class HeightField:

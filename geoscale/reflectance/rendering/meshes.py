@@ -14,10 +14,14 @@ from geoscale.reflectance.rendering.pictures import reflected, shade
 from geoscale.reflectance.rendering.shadows import unshadowed_share
 from geoscale.surface.transforms import apply, as_similarity, from_parts
 
-#: The default camera stands this many of the mesh's diagonals from its centre, and leaves this
-#: share of the picture free at the nearest edge.
-_DISTANCE, _MARGIN = 3.0, 0.04
-_MOST_PIXELS, _MOST_RAYS = 2**26, 4096
+#: The default camera's distance from the mesh's centre, in its diagonals.
+_DISTANCE = 3.0
+#: The share of the picture that it leaves free at the nearest edge.
+_MARGIN = 0.04
+#: The most pixels of a picture.
+_MOST_PIXELS = 2**26
+#: The most shadow rays of a pixel.
+_MOST_RAYS = 4096
 
 
 def render_mesh(

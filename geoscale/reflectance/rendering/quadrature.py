@@ -15,11 +15,14 @@ from geoscale._types import Floats, Integers, Vector
 from geoscale.reflectance.rendering.lights import Environment, solid_angles, texel_directions
 from geoscale.surface.vectors import add, add_times, dot, put, row, sub, times, unit
 
-#: A block is split if its half vectors span more than this share of θh, or it is wider than this
-#: many radians.
-_SPAN, _WIDEST = 0.3, 0.21
-#: No highlight is resolved below this θh, in radians, and so no light beyond this many rows.
-_SHARPEST, _MOST_ROWS = 1e-3, 1024
+#: A block is split if its half vectors span more than this share of θh.
+_SPAN = 0.3
+#: The widest block, in radians.
+_WIDEST = 0.21
+#: No highlight is resolved below this θh, in radians.
+_SHARPEST = 1e-3
+#: The most rows of a light, which resolve that.
+_MOST_ROWS = 1024
 #: The most blocks for a normal, besides texels that are kept apart; a mirror needs a tenth.
 _ROOM = 40_000
 

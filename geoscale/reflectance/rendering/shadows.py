@@ -15,8 +15,10 @@ from geoscale.reflectance.rendering.pictures import reflected
 from geoscale.reflectance.rendering.tables import Tabulated, table_of
 from geoscale.surface.frames import furthest_axes, tangent_frames
 
-#: The light is sampled on at most this many rows, and so many rays are cast at a time.
-_ROWS, _BATCH = 128, 500_000
+#: The most rows on which a light is sampled.
+_ROWS = 128
+#: The rays that are cast at a time.
+_BATCH = 500_000
 
 
 def unshadowed_share(

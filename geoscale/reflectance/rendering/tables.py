@@ -26,8 +26,11 @@ from geoscale.reflectance.rendering.quadrature import (
 from geoscale.surface.transforms import normalised
 from geoscale.surface.vectors import row
 
-#: A table's entries along θh and θd. It is a flat array (3, entries), by channel.
-ACROSS, ALONG = 48, 10
+#: A table's entries along θh.
+ACROSS = 48
+#: A table's entries along θd.
+ALONG = 10
+#: All of them. A table is a flat array (3, entries), by channel.
 ENTRIES = ACROSS * ALONG
 #: Where nothing tells the material's brightness from the light's, its brightest channel gets this.
 ALBEDO = 0.5

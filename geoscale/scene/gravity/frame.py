@@ -12,8 +12,10 @@ from geoscale.scene.gravity.inputs import SceneLike, as_photograph, as_placed
 from geoscale.scene.gravity.vertical import guess_up, squared, upward_axis
 from geoscale.surface.normal_map import NormalMap
 
-#: A level camera's up, and its line of sight.
-_CAMERA_UP, _SIGHT = np.array([0.0, -1.0, 0.0]), np.array([0.0, 0.0, 1.0])
+#: A level camera's up.
+_CAMERA_UP = np.array([0.0, -1.0, 0.0])
+#: A camera's line of sight.
+_SIGHT = np.array([0.0, 0.0, 1.0])
 
 
 @dataclass(frozen=True, eq=False, repr=False)

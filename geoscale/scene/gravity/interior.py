@@ -17,12 +17,18 @@ from geoscale.surface.frames import OBLIQUE, tangent_frames
 from geoscale.surface.graph.samples import Cells
 from geoscale.surface.transforms import normalised
 
-#: The level on whose cells a cloud is judged, and the one that keeps a wall's two faces apart.
-_ROUGH, MERGED_LEVEL = 7, 15
-#: Rays leave each side of a cell in three directions, this far from its normal (a tangent: 27°).
-_TURNS, _LEAN = 2 * np.pi * np.arange(3) / 3, 0.5
-#: In cell spacings: the corners of the triangle that stands for a cell, and the start of its rays.
-_CORNER, _LIFT = 1.5, 0.5
+#: The level on whose cells a cloud is judged.
+_ROUGH_LEVEL = 7
+#: The level that keeps a wall's two faces apart.
+MERGED_LEVEL = 15
+#: The three headings in which rays leave each side of a cell.
+_TURNS = 2 * np.pi * np.arange(3) / 3
+#: The tangent of the angle (27°) between those rays and the normal.
+_LEAN = 0.5
+#: The distance to the corners of the triangle that stands for a cell, in cell spacings.
+_CORNER = 1.5
+#: How far above its cell a ray starts, in cell spacings.
+_LIFT = 0.5
 #: A ray counts in full if it runs this share of the cloud's size, about 1 m in a flat.
 _FAR = 0.05
 #: A cloud encloses rooms if the rays from its cells' better sides count this much on average.
@@ -34,7 +40,7 @@ _FACING = 0.9
 
 def is_merged_interior(cloud: Features) -> bool:
     """Whether a cloud without a sensor encloses rooms, and was not seen from one place in them."""
-    cells = cloud.space.cells(min(_ROUGH, cloud.space.finest))
+    cells = cloud.space.cells(min(_ROUGH_LEVEL, cloud.space.finest))
     front, back = _depths(cells, cloud.space.size)
     points, normals, areas, _, _ = cells.samples
     if np.average(np.maximum(front, back), weights=areas) < _ENCLOSED:

@@ -20,18 +20,26 @@ from geoscale.surface.surface import Surface
 from geoscale.surface.transforms import apply, normalised, scale_of
 
 _X, _Y, _Z = np.eye(3)
-#: The points that are weighed, of all scans together, and the level whose cells they are.
-_POINTS, _LEVEL = 2000, 8
+#: The points that are weighed, of all scans together.
+_POINTS = 2000
+#: The level whose cells they are.
+_LEVEL = 8
+#: The most dominant directions that are tried as up.
 _MOST_DIRECTIONS = 8
 #: A sensor looks one way, and not all round, if its mean ray is this long.
 ONE_WAY = 0.5
-#: A scan was seen from the origin if this share of it faces there; unless its mean ray is this
-#: long, as for a speck 30 times as far away as it is wide.
-_SEEN, _FAR = 0.8, 0.9999
-#: Cosines: a camera is pitched by at most 50°, and a normal within 15° of a direction faces it.
-_PITCH, _FACING = np.cos(np.radians(50)), np.cos(np.radians(15))
-#: How much it counts that a direction is the frame's z or y, against the share of area facing it.
-_Z_HABIT, _Y_HABIT = 0.3, 0.15
+#: A scan was seen from the origin if this share of it faces there.
+_SEEN = 0.8
+#: It was not if its mean ray is this long, as for a speck 30 times as far away as it is wide.
+_FAR = 0.9999
+#: The cosine of a camera's steepest pitch.
+_PITCH = np.cos(np.radians(50))
+#: A normal faces a direction within this cosine.
+_FACING = np.cos(np.radians(15))
+#: How much it counts that a direction is the frame's z, against the share of area facing it.
+_Z_PRIOR = 0.3
+#: The same for the frame's y.
+_Y_PRIOR = 0.15
 #: Normals point away from the centre by less than this share in a scene, and by more on an object.
 _CONVEX = 0.1
 #: Where nothing tells the front, things are seen at a slant to their axes, so that two sides show.
@@ -175,7 +183,7 @@ def _floor_normal(arms: Floats, normals: Floats, directions: Floats) -> Floats:
     # Floor and ceiling, or two walls, are seen about equally, and which more is chance.
     facing = np.where(abs(along - against) < np.minimum(along, against), 0.0, along - against)
     heights = (candidates @ arms.T).std(axis=1) / np.linalg.norm(arms, 2) * np.sqrt(len(arms))
-    habits = _Z_HABIT * (np.abs(candidates[:, 2]) > _FACING) + _Y_HABIT * (
+    habits = _Z_PRIOR * (np.abs(candidates[:, 2]) > _FACING) + _Y_PRIOR * (
         np.abs(candidates[:, 1]) > _FACING
     )
     habits *= np.where(candidates.sum(axis=1) > 0, 1.0, 0.8)

@@ -27,9 +27,12 @@ from geoscale.scene.insertion.transport import (
     summed,
 )
 
-#: Rays to the sky and the frame: for a point of a draft of the shadow, for one of the shadow, and
-#: for a pixel of the object.
-_DRAFT_RAYS, _SHADOW_RAYS, _OBJECT_RAYS = 16, 64, 128
+#: The rays to the sky and the frame for a point of a draft of the shadow.
+_DRAFT_RAYS = 16
+#: The same for a point of the shadow.
+_SHADOW_RAYS = 64
+#: The same for a pixel of the object.
+_OBJECT_RAYS = 128
 #: The lamps are seen from about so many places in a pixel at a shadow's edge.
 _EDGE_RAYS = 16
 #: Each lamp's places are so many pixels from the last one's: the steps of the R2 sequence.
@@ -38,15 +41,18 @@ _SCATTER = np.array([0.7549, 0.5698])
 _GLOWS = 400
 #: It shades unseen surfaces within so many of its diagonals.
 _NEAR = 1.5
-#: A shadow is traced again if it changes the light by the first share; and pixel by pixel where it
-#: changes by the second between the mesh's vertices.
-_FAINT, _SHARP = 0.02, 0.1
+#: A shadow is traced again if it changes the light by this share.
+_FAINT = 0.02
+#: It is traced pixel by pixel where it changes by this share between the mesh's vertices.
+_SHARP = 0.1
 #: The object is rendered on 4 × 4 points a pixel, or on as many as keep its window under this.
 _POINTS = 200_000
 #: The sky is sampled at 2 × 2 points a pixel. Above so many it is at one, and then by fewer rays.
 _SITES = 8000
-#: A mixed pixel is within so many of pure ones. Colours within this share cannot be unmixed.
-_PURE, _ALIKE = 3, 0.15
+#: A mixed pixel is within so many pixels of pure ones.
+_PURE = 3
+#: Colours within this share of each other cannot be unmixed.
+_ALIKE = 0.15
 
 
 class Compositor:

@@ -30,33 +30,50 @@ from geoscale.scene.insertion.unmixing import (
 )
 from geoscale.surface.transforms import normalised
 
-#: Lamps are tried in so many directions, and at these distances over the frame's median depth.
-_DIRECTIONS, _DISTANCES = 150, (0.5, 1.0, 50.0)
+#: The directions in which lamps are first tried.
+_DIRECTIONS = 150
+#: The distances at which they are tried, over the frame's median depth.
+_DISTANCES = 0.5, 1.0, 50.0
 #: So many more are tried where the photograph is clipped.
 _IN_VIEW = 8
 #: In each round after that: so many lamps are scattered by this angle about so many of the best.
 _ROUNDS = (32, 0.15, 8), (24, 0.1, 5), (18, 0.06, 3), (12, 0.03, 2)
-#: The estimates, and the difference in misfit below which they choose between lamps by chance.
-_ESTIMATES, _TIE = 12, 0.004
+#: The number of estimates.
+_ESTIMATES = 12
+#: The difference in misfit below which an estimate chooses between lamps by chance.
+_TIE = 0.004
 #: A frame counts as so many measurements, times the square of the share of its shading that one
 #: lamp explains. In a frame of patterns and gloss, the assumptions decide.
 _MEASUREMENTS = 1400
-#: An estimate fits so many lamps within this angle of its best one, and so many from anywhere.
-_NEIGHBOURS, _ANGLE, _OTHERS = 24, 0.35, 12
-#: A lamp is spread over the sky, by this angle, unless that angle holds this share of all lamps.
-_SOFT, _GATHERED = 0.2, 0.15
-#: The most lamps that are rendered, and the rows of the sky.
-_LAMPS, _ROWS = 16, 24
+#: The lamps near its best one that an estimate fits.
+_NEIGHBOURS = 24
+#: How near those are, in radians.
+_ANGLE = 0.35
+#: The lamps from anywhere that an estimate fits.
+_OTHERS = 12
+#: The angle, in radians, by which an uncertain lamp is spread over the sky.
+_SOFT = 0.2
+#: A lamp stays sharp if that angle holds this share of all lamps' power.
+_GATHERED = 0.15
+#: The most lamps that are rendered.
+_LAMPS = 16
+#: The rows of the sky.
+_ROWS = 24
 #: The colour of a paint that counts half as much as a grey one for the light's, in logarithms.
 _GREY = 0.25
-#: The estimates are compared at about so many of the object's points, and where its shadow
-#: takes this share of the light.
-_POINTS, _SHADED = 1000, 0.05
-#: The error over the estimates' spread; and the error that they share, over the square of the share
-#: of the shading that they leave unexplained. Both were fitted in rendered rooms.
-_PER_SPREAD, _UNEXPLAINED = 1.6, 0.5
-#: What the brightest parts of a room may reflect under a given light, at least and at most.
-_DARKEST, _LIGHTEST = 0.05, 1.5
+#: The estimates are compared at about so many of the object's points.
+_POINTS = 1000
+#: They are also compared where its shadow takes this share of the light.
+_SHADED = 0.05
+#: The error over the estimates' spread, as fitted in rendered rooms.
+_PER_SPREAD = 1.6
+#: The error that the estimates share, over the square of the share of the shading that they leave
+#: unexplained. It was fitted there too.
+_UNEXPLAINED = 0.5
+#: The least that the brightest parts of a room may reflect under a given light.
+_DARKEST = 0.05
+#: The most that they may reflect.
+_LIGHTEST = 1.5
 #: Walls are not continued beyond the picture if that raises a given light's misfit so many times.
 _WORSE = 1.1
 #: A pixel has so many rays to a given light.

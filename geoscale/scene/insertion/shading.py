@@ -8,8 +8,10 @@ from geoscale._types import Booleans, Floats, Integers
 from geoscale.scene.insertion.surroundings import Surroundings
 from geoscale.scene.layouts.room import FIRST_WALL, NOTHING
 
-#: Pixels are taken so many of the mesh's steps apart, and compared with those so many further on.
-_STRIDE, _OFFSETS = 2, (1, 2, 4, 8, 16)
+#: Pixels are taken so many of the mesh's steps apart.
+_STRIDE = 2
+#: Each is compared with those that lie so many strides further on.
+_OFFSETS = 1, 2, 4, 8, 16
 #: A pixel is at an outline if a depth beside it is nearer by this share.
 _OUTLINE = 0.07
 #: Over the frame's mean: the radiance below which a camera's noise rules.
@@ -23,11 +25,15 @@ _TOGETHER = 3.0
 #: The misfit of two neighbours that is put down to the model, in logarithms. It grows as the fourth
 #: root of their distance.
 _TOLERANCE = 0.22
-#: What a pair counts for if it shows no step, and if it lies across a crease. Otherwise the large
-#: plain surfaces would decide, which tell least.
-_PLAIN, _CREASE = 0.15, 3.0
-#: About so many pairs are kept. They are grouped in so many rows and columns of the picture.
-_PAIRS, BLOCKS = 6000, (4, 5)
+#: The weight of a pair that shows no step. Otherwise the large plain surfaces would decide, which
+#: tell least.
+_PLAIN = 0.15
+#: The weight of a pair that lies across a crease.
+_CREASE = 3.0
+#: About how many pairs are kept.
+_PAIRS = 6000
+#: The rows and columns of the blocks of the picture in which they are grouped.
+BLOCKS = 4, 5
 
 
 class Shading:

@@ -23,18 +23,26 @@ from geoscale.surface.transforms import apply, from_parts, inverted, normalised
 
 #: The mesh has about this many vertices along the picture's longer side.
 _VERTICES = 128
-#: In such steps: the widest gap in the depths that is filled from its border, and how far in front
-#: of an inner corner the mesh may pass.
-_GAP, _BRIDGED = 2.0, 2.0
+#: The widest gap in the depths that is filled from its border, in the mesh's steps.
+_GAP = 2.0
+#: How far in front of an inner corner the mesh may pass, in its steps.
+_BRIDGED = 2.0
 #: Neighbours are across a jump if their depths differ by this many times their distance apart.
 _JUMP = 8.0
-#: A surface is so many times its noise thick, and at least this share of its depth.
-_PER_NOISE, _PER_DEPTH = 3.0, 0.003
-#: Over an object's diagonal: how near a surface is that it rests on, and how near its plane.
-_NEAR, _RESTS = 1.5, 0.1
-#: Over the camera's height: how high a wall is, how far it runs on after it leaves the picture, and
-#: how far the floor reaches beyond the camera and all that it sees.
-_WALL_HEIGHT, _RUNS_ON, _BEYOND = 1.8, 1.2, 0.4
+#: A surface's thickness, as a multiple of its noise.
+_PER_NOISE = 3.0
+#: Its least thickness, as a share of its depth.
+_PER_DEPTH = 0.003
+#: A surface that an object rests on is within so many of its diagonals.
+_NEAR = 1.5
+#: The object is within this share of its diagonal from that surface's plane.
+_RESTS = 0.1
+#: A wall's height, over the camera's.
+_WALL_HEIGHT = 1.8
+#: How far a wall runs on after it leaves the picture, over the camera's height.
+_RUNS_ON = 1.2
+#: How far the floor reaches beyond the camera and all that it sees, over the camera's height.
+_BEYOND = 0.4
 #: A box is shrunk by this share, so that it does not cover what was seen of its thing.
 _SHRUNK = 0.03
 

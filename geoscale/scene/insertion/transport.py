@@ -31,6 +31,7 @@ from geoscale.scene.layouts.room import NOTHING
 from geoscale.surface.frames import furthest_axes, tangent_frames
 from geoscale.surface.surface import Surface
 
+#: The rays that are cast at a time.
 _BATCH = 100_000
 #: How far away a distant lamp is put, over the frame's median depth.
 FAR = 1e6
@@ -40,15 +41,20 @@ _SUN = 0.02
 _EVEN = 6.0
 #: The fewest rows of the picture by which rays are aimed.
 _GUIDE_ROWS = 32
-#: A panel is cut into so many cells along the frame's median depth, and so many along a side at
-#: least and at most.
-_CELLS, _FEWEST, _MOST = 30, 4, 48
+#: A panel is cut into so many cells along the frame's median depth.
+_CELLS = 30
+#: The fewest cells along a side of a panel.
+_FEWEST = 4
+#: The most cells along a side of a panel.
+_MOST = 48
 #: It is sunk by this share of that depth, to lie behind what is seen of it.
 _SUNK = 0.004
 #: A pixel shows a point whose depth is within this share of its own.
 _SHOWN = 0.04
-#: Unseen surfaces are shaded by so many rays, and reflect this share of the light at most.
-_UNSEEN_RAYS, _WHITEST = 16, 0.9
+#: The rays by which an unseen surface is shaded.
+_UNSEEN_RAYS = 16
+#: The greatest albedo of an unseen surface.
+_WHITEST = 0.9
 
 
 class Sites(NamedTuple):

@@ -13,24 +13,37 @@ from geoscale._types import Floats, Integers
 from geoscale.scene.insertion.shading import Shading
 from geoscale.scene.insertion.transport import Sites, Transport, batches, cosine_directions, matte
 
-#: The sky is so many soft patches, which fall off as exp(κ cos) with this κ.
-PATCHES, _SHARPNESS = 20, 8.0
-#: A pixel has so many rays. The sources of light in the picture stand as so many points.
-_RAYS, _SOURCES = 96, 32
+#: The soft patches that the sky is made of.
+PATCHES = 20
+#: A patch falls off as exp(κ cos), with this κ.
+_SHARPNESS = 8.0
+#: The rays of a pixel.
+_RAYS = 96
+#: The points that stand for the sources of light in the picture.
+_SOURCES = 32
 #: No pixel gets more than so many times what a lamp gives the object.
 _NEAREST = 30.0
-#: The albedo that this share of a room stays under; and its spread among rooms, in logarithms.
-USUAL, BRIGHTEST, SPREAD = 0.65, 0.78, 0.2
+#: The usual albedo of the brightest parts of a room.
+USUAL = 0.65
+#: The share of a room that stays under that albedo.
+BRIGHTEST = 0.78
+#: The spread of that albedo among rooms, in logarithms.
+SPREAD = 0.2
 #: The radiance of a white that faces a lamp, over that of the picture's brightest parts.
 _STRONGEST = 3.0
 #: The shares of the unknown light that a lamp is tried with.
 _SHARES = 0.3, 0.6, 0.85, 0.98
-#: The weights of two assumptions: the sky is even, and it is about as bright as the picture.
-_EVEN, _ALIKE = 3.0, 1.5
-#: Over the picture's radiance: the sky's in closed rooms, and what is added before its logarithm is
-#: taken. Where that logarithm is off by more than the spread, the assumption counts less.
-_SKY, _FLOOR, _SKY_SPREAD = 0.75, 0.3, 0.25
-#: Of Gauss-Newton.
+#: The weight of the assumption that the sky is even.
+_EVEN = 3.0
+#: The weight of the assumption that the sky is about as bright as the picture.
+_ALIKE = 1.5
+#: The sky's radiance in closed rooms, over the picture's.
+_SKY = 0.75
+#: Added to that ratio before its logarithm is taken.
+_FLOOR = 0.3
+#: Where that logarithm is off by more than this, the assumption counts less.
+_SKY_SPREAD = 0.25
+#: The Gauss–Newton steps.
 _STEPS = 3
 
 

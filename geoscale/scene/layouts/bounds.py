@@ -13,11 +13,14 @@ from geoscale._types import Booleans, Floats, Integers
 from geoscale.scene.layouts.survey import Survey
 from geoscale.surface.transforms import normalised
 
-#: Cosines: a cell faces a plane's way within 45°; and a floor or wall is true to 6°.
-_FACING, _TRUE = 0.7, np.cos(np.radians(6))
-#: A cosine: how far from an axis a false line may run. A face is scattered if fewer than this
-#: share of its cells lie amid others of them.
-_NEAR_AXIS, _SCATTERED = np.cos(np.radians(20)), 0.35
+#: A cell faces a plane's way within 45° (this cosine).
+_FACING = 0.7
+#: A floor is level, and a wall upright, within this cosine.
+_PLUMB = np.cos(np.radians(6))
+#: A line that is a slice through noise may run this far from an axis, as a cosine.
+_NEAR_AXIS = np.cos(np.radians(20))
+#: A face is scattered if fewer than this share of its cells lie amid others of them.
+_SCATTERED = 0.35
 #: A point is behind a plane by more than this many margins.
 _BEHIND = 1.5
 #: Over the scene's height: how deep doors and windows are set into a wall.
@@ -28,27 +31,40 @@ _STRAY = 0.01
 _LEAST_AREA = 0.004
 #: A room is at least this many times as high as a sensor stands.
 _PER_EYE_HEIGHT = 1.7
-#: In metres: a usual room's height; and the least and the most that a scan shows of a room's.
-_USUAL_HEIGHT, _LEAST_HEIGHT, _MOST_HEIGHT = 2.6, 1.0, 5.0
+#: A usual room's height, in metres.
+_USUAL_HEIGHT = 2.6
+#: The least of a room's height that a scan shows, in metres.
+_LEAST_HEIGHT = 1.0
+#: The greatest height of a room, in metres.
+_MOST_HEIGHT = 5.0
 #: A sine. The picture's border and mixed pixels make false planes, which the sensor sees edge-on.
 _EDGE_ON = 0.08
 #: The least area of a face's inner cells, over the square of the scene's height.
 _LEAST_INNER = 0.002
 #: Over the room's height: the least gap between two stretches of wall.
 GAP = 0.08
-#: In metres. What is less than so far below the sensor is a table or a seat, unless it is broader.
-_LOW_EYE, _TABLE = 0.9, 1.0
-#: In metres: a ceiling is so far above the floor and the sensor, unlike the bottom of a shelf.
-_LOWEST_CEILING, _HEADROOM = 2.0, 0.3
-#: Over the room's height: how near to the ceiling a wall is seen to come, and how deep and how
-#: wide the side of tall furniture may be.
-_REACHES, _FURNITURE = 0.08, 0.36
+#: A level face that is less than so many metres below the sensor may be a table or a seat.
+_LOW_EYE = 0.9
+#: It is one unless it is broader than so many metres.
+_TABLE = 1.0
+#: The least height of a ceiling above the floor, in metres. A shelf's bottom is lower.
+_LOWEST_CEILING = 2.0
+#: The least height of a ceiling above the sensor, in metres.
+_HEADROOM = 0.3
+#: How near to the ceiling a wall is seen to come, over the room's height.
+_REACHES = 0.08
+#: How deep and how wide the side of tall furniture may be, over the room's height.
+_FURNITURE = 0.36
 #: Over the room's height: the least depth of furniture.
 _SHALLOW = 0.09
-#: Furniture backs onto a face if it comes so close, over the room's height, along this share of it.
-_CLOSE, _BACKED_SHARE = 0.14, 0.3
-#: What a face counts for that may be such furniture's; and one that other furniture partly hides.
-_DOUBTFUL, _BACKED = 0.1, 2.0
+#: The widest gap between a face and furniture that backs onto it, over the room's height.
+_CLOSE = 0.14
+#: The least share of the face's length that such furniture stands along.
+_BACKED_SHARE = 0.3
+#: The weight of a face that may be that of tall furniture.
+_DOUBTFUL = 0.1
+#: The weight of a face that furniture backs onto.
+_BACKED = 2.0
 #: A face casts that doubt on one in front of it if it has this share of its area.
 _RIVAL = 0.3
 #: A wall is judged in upright strips this many cells wide.
@@ -121,7 +137,7 @@ def _last_level(survey: Survey, facing: float) -> tuple[float | None, float]:
     best, breadth, largest = None, 0.0, 0.0
     for point, normal in survey.planes(is_level):
         held = is_level & (np.abs((cells.points - point) @ normal) < margins)
-        if facing * normal[2] < _TRUE or weights[held].sum() <= largest:
+        if facing * normal[2] < _PLUMB or weights[held].sum() <= largest:
             continue
         height = _median(cells.points[held, 2], weights[held])
         behind = facing * (height - cells.points[:, 2]) > _BEHIND * margins + survey.thickness
@@ -166,7 +182,7 @@ def _upright_faces(survey: Survey) -> list[tuple[Line, Booleans]]:
     free = np.abs(cells.normals[:, 2]) < _FACING
     for _ in range(_SEARCHES):
         for point, normal in survey.planes(free):
-            if np.hypot(*normal[:2]) < _TRUE:
+            if np.hypot(*normal[:2]) < _PLUMB:
                 continue
             line = Line(normal[:2] / np.hypot(*normal[:2]), 0.0)
             line = line._replace(offset=float(line.heights(point)))
@@ -190,7 +206,7 @@ def _likelier_axis(line: Line, held: Booleans, survey: Survey) -> Floats | None:
         return None
     facing = normalised(cells.weights @ cells.normals[:, :2])
     is_scattered = survey.surrounded(held)[held].mean() < _SCATTERED
-    return axis if is_scattered or abs(facing @ axis) > max(facing @ line.normal, _TRUE) else None
+    return axis if is_scattered or abs(facing @ axis) > max(facing @ line.normal, _PLUMB) else None
 
 
 def _holds(line: Line, survey: Survey) -> Booleans:
@@ -209,7 +225,7 @@ def _fitted(line: Line, points: Floats, weights: Floats, normal: Floats | None =
         return line
     if normal is None:
         least = np.linalg.eigh(_scatter(points, weights))[1][:, 0]
-        normal = least if abs(least @ line.normal) > _TRUE else line.normal
+        normal = least if abs(least @ line.normal) > _PLUMB else line.normal
     normal = normal * np.copysign(1, normal @ line.normal)
     return Line(normal, _median(points[:, :2] @ normal, weights))
 
@@ -229,7 +245,7 @@ def _squared_up(survey: Survey, faces: list[tuple[Line, Booleans]]) -> list[tupl
     def nearest_axis(axes: Floats, number: int, slack: float) -> int | None:
         cosines = np.abs(axes @ faces[number][0].normal)
         is_near = cosines.min() < slack or cosines.min() * spreads[number] < survey.thickness
-        return int(cosines.argmax()) if is_near and cosines.max() > _TRUE else None
+        return int(cosines.argmax()) if is_near and cosines.max() > _PLUMB else None
 
     # The survey's axes come from normals, and the points of the walls fix them better.
     total = np.diag([0.0, 1e-9 * survey.span**4])
@@ -285,7 +301,7 @@ def _voted(
         area = _RIVAL * cells.areas[members[own]].sum()
         before = _furniture_before(points, line, survey, storey)
         if any(
-            (any(is_free) or each.normal @ line.normal > _TRUE)
+            (any(is_free) or each.normal @ line.normal > _PLUMB)
             and cells.areas[its].sum() > area
             and _stands_against(points, line, each, storey)
             for each, its in tall
@@ -303,7 +319,7 @@ def _voted(
 def _stands_against(points: Floats, face: Line, wall: Line, storey: Storey) -> bool:
     """Whether a face is where the front or the side of a wardrobe against a wall would be."""
     cosine = face.normal @ wall.normal
-    if not (cosine > _TRUE or cosine**2 < 1 - _TRUE**2):
+    if not (cosine > _PLUMB or cosine**2 < 1 - _PLUMB**2):
         return False
     nearest, furthest = np.quantile(wall.heights(points), (0.02, 0.98)) / storey.scale
     return bool(nearest > -RECESS and _SHALLOW < furthest < _FURNITURE)

@@ -17,13 +17,17 @@ from geoscale._types import Floats, Integers
 from geoscale.scene.layouts.bounds import GAP, RECESS, Line, Storey, seen_through
 from geoscale.scene.layouts.survey import Survey
 
-#: Over the square of the room's height: the cost of a corner. Over its height: that of a length of
-#: wall, which only decides between outlines that are otherwise as good.
-_CORNER, _LENGTH = 0.03, 0.002
+#: The cost of a corner, over the square of the room's height.
+_CORNER = 0.03
+#: The cost of a length of wall, over the room's height. It only decides between outlines that are
+#: otherwise as good.
+_LENGTH = 0.002
 #: Over the room's height: how far the open sides lie beyond all that was seen.
 _PADDING = 0.05
-#: Regions are told apart by one bit for each line. So many of the lines may be seen walls.
-_MOST_LINES, MOST_WALLS = 62, 48
+#: The most lines, since regions are told apart by one bit for each.
+_MOST_LINES = 62
+#: The most of those that are seen walls.
+MOST_WALLS = 48
 #: The bits of the four open sides, which come first.
 _WITHIN = 0b1111
 #: The most branches of the search for the best outline; it keeps the best that it has by then.

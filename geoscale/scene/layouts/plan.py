@@ -14,8 +14,10 @@ from geoscale.io.storage import replacing, suffix_of
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-#: Over the plan's longer side: the height of its text, and how far that stands from its wall.
-_TEXT, _OFFSET = 0.025, 0.05
+#: The height of the text, over the plan's longer side.
+_TEXT = 0.025
+#: How far a text stands from its wall, over the plan's longer side.
+_OFFSET = 0.05
 #: The DXF layers, and their colours' numbers.
 _LAYERS = {"WALLS": 7, "INFERRED": 8, "OPEN": 9, "DIMENSIONS": 5}
 

@@ -24,7 +24,14 @@ from geoscale.surface.transforms import apply, from_parts, inverted
 if TYPE_CHECKING:
     import trimesh
 
-NOTHING, FLOOR, CEILING, FIRST_WALL = -1, 0, 1, 2
+#: The label of what is no part of the empty room.
+NOTHING = -1
+#: The floor's label.
+FLOOR = 0
+#: The ceiling's label.
+CEILING = 1
+#: The first wall's label. The others follow it.
+FIRST_WALL = 2
 #: A room's floor, ceiling and walls hold at least this share of a scan of it.
 _LEAST_SHARE = 0.15
 #: Over the square of the room's height: the most that a plane may show of a wall, and be left out.

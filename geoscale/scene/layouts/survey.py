@@ -38,21 +38,28 @@ _LEVEL = 12
 _INTEGRATED = 128
 #: Of several scans' cells, about this many are kept.
 _MOST_CELLS = 40_000
-#: A surface is so many times its cells' noise thick on either side, and at least this share of the
-#: scene's height, which takes in skirting boards.
-_PER_NOISE, _PER_HEIGHT = 3.0, 0.01
-#: Over the median range: how far a depth camera bends a wall, and a photograph's normals do.
-_CAMERA_BENDS, _PHOTOGRAPH_BENDS = 0.012, 0.03
+#: A surface's thickness on either side, as a multiple of its cells' noise.
+_PER_NOISE = 3.0
+#: Its least thickness, as a share of the scene's height. This takes in skirting boards.
+_PER_HEIGHT = 0.01
+#: How far a depth camera bends a wall, over the median range.
+_CAMERA_BENDS = 0.012
+#: The same for a photograph's integrated normals.
+_PHOTOGRAPH_BENDS = 0.03
 #: Noise grows as the square of the range beyond the median one, to at most this many times.
 _MOST_GROWTH = 4.0
 #: A point without a sensor was seen from at least this share of the scene's height in front of it.
 _STANDOFF = 0.3
-#: A plane is sought down to this share of the cells that face about its way; and so many at a time.
-_LEAST_PLANE, _MOST_PLANES = 0.004, 24
+#: A plane is sought down to this share of the cells that face about its way.
+_LEAST_PLANE = 0.004
+#: The most planes of one search.
+_MOST_PLANES = 24
 #: The most points of a scan that mark its empty space.
 _MOST_RAYS = 1_000_000
-#: A cell and the ring round it; and the share of those that surround it.
-_NEIGHBOURS, _SURROUNDED = 9, 0.8
+#: A cell and the ring round it.
+_NEIGHBOURS = 9
+#: A cell is surrounded by a set of cells if this share of those neighbours belong to it.
+_SURROUNDED = 0.8
 
 
 class Cells(NamedTuple):

@@ -13,18 +13,26 @@ from geoscale.scene.layouts.room import FIRST_WALL, Shell
 from geoscale.scene.objects.cuboids import Cuboid
 from geoscale.surface.transforms import apply
 
-#: In cells: how near two are that touch, and how near at most on a surface that is seen edge-on.
-_TOUCH, _FURTHEST = 1.5, 6.0
-#: So many neighbours of such a cell are tried. A cosine: two cells are of one face within 20°.
-_NEAREST, _ALIKE = 12, 0.94
-#: Empty space lies so many thicknesses before a surface, and so many free-space pixels beside it.
-_CLEAR, _BLUR = 1.5, 2.5
+#: Two cells touch within so many cell spacings.
+_TOUCH = 1.5
+#: The same at most, on a surface that is seen edge-on.
+_FURTHEST = 6.0
+#: The neighbours of such a cell that are tried.
+_NEAREST = 12
+#: Two such cells are of one face within 20° (this cosine).
+_ALIKE = 0.94
+#: Space counts as empty from so many thicknesses before a surface.
+_CLEAR = 1.5
+#: Space counts as empty from so many free-space pixels beside a surface.
+_BLUR = 2.5
 #: In metres: how far below a sensor a floor is taken to be, if it was not seen.
 _EYE_HEIGHT = 1.35
 #: A cosine: a top's cells face up within 25°.
 UPWARD = 0.9
-#: The fewest cells of a part, or of a thing that stands on another; and of any other thing.
-FEW, FEWEST = 6, 12
+#: The fewest cells of a part, or of an object that stands on another.
+FEW = 6
+#: The fewest cells of any other object.
+FEWEST = 12
 
 
 class Thing(NamedTuple):

@@ -20,23 +20,34 @@ from geoscale.surface.transforms import normalised
 _LEGS = 0.8
 #: Otherwise it does so if less than this share of the space under it was seen to be empty.
 _EMPTY = 0.08
-#: The heights that a seat may have, and the height of its arms and pillows.
-_SEATS, _ARMS = np.array([0.38, 0.43, 0.48, 0.53]), 0.72
+#: The heights that a seat may have.
+_SEATS = np.array([0.38, 0.43, 0.48, 0.53])
+#: The height of a seat's arms and pillows.
+_ARMS = 0.72
 #: Nothing higher than this is a table or a seat.
 _TALL = 1.15
-#: An end of a thing is its last so many cells. It was seen if this share of them face outward.
-_END, _FACED = 2.0, 0.4
-#: A side is probed at so many places across it, which keep this far from its corners, and further
-#: by this share of their reach, since corners are round and headings are uncertain.
-_ACROSS, _INSET, _TAPER = 7, 0.04, 0.03
-#: A back against a wall is this far from it on average. Any other lies within so long a range.
-_GAP, _ROOM = 0.09, 3.0
-#: The odds of a wall that was not seen: beyond all that was, and short of that, as round a corner.
-_BEYOND, _ROUND_CORNER = 1.5, 0.2
+#: An end of an object is its last so many cells.
+_END = 2.0
+#: An end was seen if this share of its cells face outward.
+_FACED = 0.4
+#: The places across a side at which it is probed.
+_ACROSS = 7
+#: How far those keep from its corners, which are round.
+_INSET = 0.04
+#: They keep further by this share of their reach, since headings are uncertain.
+_TAPER = 0.03
+#: The mean gap between a wall and a back that stands against it.
+_GAP = 0.09
+#: The length of the range within which any other back lies.
+_ROOM = 3.0
+#: The odds of an unseen wall beyond all that was seen.
+_BEYOND = 1.5
+#: The odds of an unseen wall short of that, as round a corner.
+_ROUND_CORNER = 0.2
 #: The chance that a thing goes on into another's box, as a chair does under a table.
 _OVERLAP = 0.1
 #: Nothing stands within this of a sensor's place on the floor.
-_ELBOW_ROOM = 0.3
+_SENSOR_CLEARANCE = 0.3
 #: At most so much of the space beside an edge is put down to a sensor's blur.
 _MOST_BLUR = 0.25
 #: How far a back may rise above what was seen.
@@ -192,7 +203,7 @@ class _Probe:
         is_blocked = is_taken.mean(axis=1) > 0.3
         for sensor in self.clutter.sensors:
             gaps = np.linalg.norm(probes[..., :2] - sensor[:2], axis=2)
-            is_blocked |= gaps.min(axis=1) < _ELBOW_ROOM
+            is_blocked |= gaps.min(axis=1) < _SENSOR_CLEARANCE
         is_blocked[0] = False
         return np.where(np.logical_or.accumulate(is_blocked), _OVERLAP, 1.0)
 

@@ -10,14 +10,17 @@ from geoscale._types import Booleans, Floats
 
 #: The headings that are tried, from the walls' own.
 _HEADINGS = np.radians(np.arange(0, 90, 2))
+#: The axes of a box at each heading.
 _FRAMES = Rotation.from_euler("z", -_HEADINGS[:, None]).as_matrix()
 #: The heading is chosen by about so many points.
 _MOST_POINTS = 400
 #: The share of points that may stick out of each side: with six sides, about 5 % in all.
 _STRAY = 0.008
-#: A footprint counts as this much smaller if all upright faces are along its sides, and a little
-#: smaller if it is along the walls. Two seen sides alone fit a diagonal rectangle as well.
-_ALIGNED, _ALONG_WALLS = 0.5, 0.15
+#: A footprint counts as smaller by this share if all upright faces are along its sides. Two seen
+#: sides alone fit a diagonal rectangle as well.
+_ALIGNED = 0.5
+#: It counts as smaller by this share if it is along the walls.
+_ALONG_WALLS = 0.15
 #: A lattice in the unit cube.
 _LATTICE = (np.arange(300)[:, None] + 0.5) * (1 / 300, GOLDEN, 2**0.5) % 1
 

@@ -10,8 +10,10 @@ from geoscale.scene.objects.cuboids import Cuboid
 from geoscale.scene.objects.kinds import NARROWEST, THICKEST_BACK, fits_seat
 
 #: Beyond what its two parts' boxes do, a box may take in space that was seen to be empty: this
-#: share of the smaller part, but between these shares of itself.
-_OF_PART, _OF_WHOLE = 0.6, (0.03, 0.12)
+#: share of the smaller part.
+_OF_PART = 0.6
+#: The least and the most of that space, as shares of the box itself.
+_OF_WHOLE = 0.03, 0.12
 #: The height of a seat that may be lower than its arms.
 _SEAT = 0.45
 

@@ -8,18 +8,31 @@ from geoscale.scene.objects.cuboids import Cuboid
 from geoscale.scene.objects.cuts import emptiness
 from geoscale.scene.objects.kinds import HIGHEST_BACK, NARROWEST, SHORTEST_BACK, fits_seat
 
-#: The widest gaps in a piece: anywhere, in a top, in an upright face, and between two legs.
-_ANY_GAP, _TOP_GAP, _FACE_GAP, _LEG_GAP = 0.15, 0.3, 0.6, 0.9
+#: The widest gap anywhere in a piece.
+_ANY_GAP = 0.15
+#: The widest gap in a top.
+_TOP_GAP = 0.3
+#: The widest gap in an upright face.
+_FACE_GAP = 0.6
+#: The widest gap between two legs.
+_LEG_GAP = 0.9
 #: A fragment belongs to a thing if this share of it lies within its footprint, or along it.
 _WITHIN = 0.6
 #: Two completed boxes are one thing if this share of the smaller is inside the other.
 _SAME = 0.8
-#: At most this share of a top or a seat may have been seen through.
-_TOP_HOLES, _SEAT_HOLES = 0.04, 0.12
-#: Two parts are joined if one box takes in this share of the empty space that would part them.
-_SNUG = 0.4
-#: Shelves are no deeper and no lower than this. Storeys of one length are shelves above the last.
-_SHELF_DEPTH, _SHELF_HEIGHT, _TALL = 0.5, 0.9, 1.45
+#: The greatest share of a top that may have been seen through.
+_TOP_HOLES = 0.04
+#: The same for a seat.
+_SEAT_HOLES = 0.12
+#: Two parts are joined if one box takes in less than this share of the empty space that would part
+#: them.
+_JOINED_EXCESS = 0.4
+#: The greatest depth of shelves.
+_SHELF_DEPTH = 0.5
+#: The least height of shelves.
+_SHELF_HEIGHT = 0.9
+#: Two parts of one length, one above the other, are shelves if they reach this height.
+_TALL = 1.45
 
 
 def joined(clutter: Clutter, parts: list[Thing]) -> list[Thing]:
@@ -153,5 +166,6 @@ def _continues(clutter: Clutter, part: Thing, host: Thing) -> bool:
     places = points[np.append(host.members, part.members)] @ axes.T
     whole = Cuboid(axes, places.min(axis=0), places.max(axis=0))
     return (
-        emptiness(clutter, whole, axes, places, np.arange(len(places)) < len(host.members)) < _SNUG
+        emptiness(clutter, whole, axes, places, np.arange(len(places)) < len(host.members))
+        < _JOINED_EXCESS
     )

@@ -23,8 +23,10 @@ from geoscale.surface.transforms import apply, from_parts, inverted
 _RESTS = 0.8
 #: In metres: the longest stem or foot that may go unseen between the two.
 _STEM = 0.3
-#: In metres: no one piece is broader or longer.
-_BROADEST, _LONGEST = 2.3, 3.5
+#: The greatest breadth of one piece, in metres.
+_BROADEST = 2.3
+#: The greatest length of one piece, in metres.
+_LONGEST = 3.5
 #: In metres: a box that is thinner may be one face of a deep thing.
 _SHEET = 0.1
 #: A box is trusted if its centre has this chance of being right.

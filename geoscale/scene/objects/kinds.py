@@ -10,21 +10,34 @@ import numpy as np
 
 from geoscale._types import Floats, Integers
 
-#: How far a side may lie beyond what was seen.
+#: The step between the places that are tried for a side.
 STEP = 0.04
+#: How far a side may lie beyond what was seen.
 REACHES = np.arange(0, 2.4, STEP)
-#: The highest seat or bed; the highest, the thickest and the shortest back; the narrowest piece.
-HIGHEST_SEAT, HIGHEST_BACK, THICKEST_BACK, SHORTEST_BACK, NARROWEST = 0.68, 1.25, 0.36, 0.32, 0.25
+#: The greatest height of a seat or a bed.
+HIGHEST_SEAT = 0.68
+#: The greatest height of its back.
+HIGHEST_BACK = 1.25
+#: The greatest thickness of a back.
+THICKEST_BACK = 0.36
+#: The least length of a back.
+SHORTEST_BACK = 0.32
+#: The least breadth of a piece.
+NARROWEST = 0.25
 #: A size's logarithm has Student's distribution with so many degrees of freedom: some are odd.
 _FREEDOM = 20
 #: What is higher than a seat and its arms is within this share of the depth from the back.
 _BACK = 0.45
 #: So many high cells are a back.
 _FEWEST_HIGH = 5
-#: The loss of log chance for each square metre that belies a kind, and the most that is lost.
-_PER_MISFIT, _MOST_LOST = 100.0, 12.0
-#: So many boxes are drawn by chance. Those whose centres are about this near count as alike.
-_DRAWS, _ALIKE = 400, 0.14
+#: The loss of log chance for each square metre that contradicts a kind.
+_PER_MISFIT = 100.0
+#: The most that is lost so.
+_MOST_LOST = 12.0
+#: The boxes that are drawn from the posterior.
+_DRAWS = 400
+#: Boxes whose centres are about this near count as alike.
+_ALIKE = 0.14
 
 
 class Kind(NamedTuple):
@@ -64,6 +77,7 @@ _KINDS = {
 _SHARES, _WIDTHS, _DEPTHS, _HEIGHTS, _AT_WALL, _OPEN, _FLAT, _SEATS, _STANDS = map(
     np.array, zip(*_KINDS.values(), strict=True)
 )
+#: Which kinds have a seat and a back.
 _HAS_BACK = np.isfinite(_SEATS[:, 0])
 
 

@@ -9,10 +9,14 @@ from geoscale.scene.objects.cuboids import Cuboid
 from geoscale.scene.objects.kinds import HIGHEST_SEAT, SHORTEST_BACK
 from geoscale.surface.transforms import normalised
 
-#: The lowest top, and the tallest thing on one.
-_LOWEST_TOP, _TALLEST = 0.25, 0.9
-#: How far a top may go on unseen behind its near edge; and the share of a thing that is over it.
-_UNSEEN, _OVER = np.linspace(0, 0.5, 5), 0.8
+#: The least height of a top.
+_LOWEST_TOP = 0.25
+#: The greatest height of an object on a top.
+_TALLEST = 0.9
+#: The distances by which a top may go on unseen behind its near edge.
+_UNSEEN = np.linspace(0, 0.5, 5)
+#: The least share of an object that lies over the top that it stands on.
+_OVER = 0.8
 #: What runs along this share of a top's longer side is part of the same piece.
 _SPANS = 0.9
 #: A cosine: a back is within 10° of its seat's side.

@@ -25,13 +25,20 @@ from geoscale.surface.transforms import normalised
 _SOME = 0.1
 #: A normal within 3° of a plane's, or of its reverse, is on a face too narrow to be found itself.
 _PARALLEL = np.cos(np.radians(3))
-#: Hollows are sought on cells that are these shares of the model's size apart. In one, the normals
-#: close in by more than this angle from cell to cell; and a rough surface has this share of them.
-_GRAINS, _HOLLOW, _ROUGH = (0.007, 0.015, 0.03), np.radians(3), 0.2
-#: A contact is a point or a line if it ends less bluntly than this, or has less of the footprint.
-_BLUNT, _SMALL = 0.7, 0.025
-#: The share of its hull that a mainly empty model fills, and how far a thin part reaches at least.
-_FILLED, _REACH = 0.5, 0.12
+#: The spacings of the cells on which hollows are sought, as shares of the model's size.
+_GRAINS = 0.007, 0.015, 0.03
+#: In a hollow, the normals close in by more than this angle from cell to cell.
+_HOLLOW = np.radians(3)
+#: The least share of a rough surface that lies in hollows.
+_ROUGH = 0.2
+#: A contact is a point or a line if it ends less bluntly than this.
+_BLUNT = 0.7
+#: So it is if it has less than this share of the footprint.
+_SMALL = 0.025
+#: A mainly empty model fills less than this share of its hull.
+_FILLED = 0.5
+#: How far a thin part reaches at least, over the model's size.
+_REACH = 0.12
 #: The shortest side of a cubic model's box over its longest, at least.
 _CUBIC = 2 / 3
 #: Over the model's width: how far a point's mirror image may be from the surface.

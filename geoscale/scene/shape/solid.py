@@ -7,13 +7,18 @@ from skimage.measure import euler_number
 from geoscale._types import Floats, Integers
 from geoscale.surface.graph.samples import Samples
 
-#: Voxels along the longest side; fewer if they would be smaller than so many sample spacings.
-_VOXELS, _PER_SPACING = 80, 1.5
+#: The most voxels along the longest side.
+_VOXELS = 80
+#: The least width of a voxel, in sample spacings.
+_PER_SPACING = 1.5
 #: Over the longest side: a part is thin if it cannot hold a ball of this diameter.
 _THIN = 0.07
 #: A piece with less than this share of the surface is a speck.
 _SPECK = 0.002
-_PADDING, _CORNERS = 6, np.ones((3, 3, 3), bool)
+#: The empty voxels around the model.
+_PADDING = 6
+#: Voxels are neighbours even if only their corners touch.
+_CORNERS = np.ones((3, 3, 3), bool)
 
 
 class Solid:

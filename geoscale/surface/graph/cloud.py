@@ -30,13 +30,16 @@ NEIGHBOURS = MOST_NEIGHBOURS - 1
 _LINKS = 8
 #: A point whose neighbourhood is this many times wider than its neighbours' own is a stray.
 _STRAY = 2.5
-#: So is one that is off their plane by this share of that width, and this many times as far.
-_HOVER, _UNLIKE = 0.15, 4.0
+#: A point that is off its neighbours' plane by this share of their width may be a stray too.
+_OFF_PLANE = 0.15
+#: It must be this many times as far off as they are, or this many times as sparse as most points.
+_UNLIKE = 4.0
 #: A neighbourhood is a line if its second variance is less than this share of its first, and a
 #: plane if its third is less than this share of its second.
 _THIN = 0.06
 #: Neighbours across scan lines are sought in the cloud thinned by each of these factors in turn.
 _WIDENINGS = 4, 16, 64
+#: The fewest points that are worth another thread.
 _GRAIN = 2000
 
 
@@ -139,7 +142,7 @@ def _hovering(points: Floats, normals: Floats, nearest: Integers, reach: Floats)
     heights = np.empty(len(points))
     spread(_mean_heights, len(points), points, normals, nearest, heights, grain=_GRAIN)
     sparse = reach > _UNLIKE * middle(reach)
-    return (heights > _HOVER * reach) & (sparse | _stand_out(heights, nearest, _UNLIKE))
+    return (heights > _OFF_PLANE * reach) & (sparse | _stand_out(heights, nearest, _UNLIKE))
 
 
 @kernel

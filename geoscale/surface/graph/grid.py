@@ -24,13 +24,16 @@ from geoscale.surface.vectors import (
 #: A link this many times longer than the shortest at either end spans a depth jump. A continuous
 #: surface is stretched so much only when seen at 82° or more from its normal.
 _JUMP = 7.0
-#: Normals are averaged until they differ from their neighbours' by a mean angle (radians) at which
-#: noise no longer inflates the area, or at which each is fit for use on its own...
-_TRUE_TO_AREA, _STEADY = 0.15, 0.035
-#: ...but over no more rounds than this, which reach about two cells.
+#: The mean angle between neighbouring normals, in radians, at which noise no longer inflates the
+#: area. Normals are averaged until they reach it.
+_TRUE_TO_AREA = 0.15
+#: The same angle at which each normal is fit for use on its own.
+_STEADY = 0.035
+#: The most rounds of averaging, which reach about two cells.
 _MOST_ROUNDS = 8
 #: Enough samples to estimate a mean or a median over the grid.
 _PROBES = 2000
+#: The fewest points that are worth another thread.
 _GRAIN = 20_000
 
 

@@ -18,8 +18,10 @@ from geoscale.surface.transforms import normalised
 _FEWEST_SAMPLES = 80_000
 #: A piece encloses a volume if its holes have less than this share of its area.
 _CLOSED = 0.02
-#: Creases between these angles, in radians (0.1° and 23°), may be a curved surface's facets.
-_COPLANAR, _SHALLOW = 0.002, 0.4
+#: Two faces that meet at less than this angle, in radians (0.1°), lie in one plane.
+_COPLANAR = 0.002
+#: Creases up to this angle, in radians (23°), may be a curved surface's facets.
+_SHALLOW = 0.4
 
 
 def wound_outward(vertices: Floats, faces: Integers) -> Integers:

@@ -19,14 +19,19 @@ from geoscale.surface.vectors import put, row, squared_distance
 MOST_NEIGHBOURS = 17
 #: The points in a leaf, and the queries in a packet.
 _LANES = 16
-_LOW_HALF, _NO_KEY = 2**32 - 1, 2**63 - 1
+#: The bits of a key that hold a point's number. The others hold its distance.
+_LOW_HALF = 2**32 - 1
+#: A key that sorts after every neighbour's.
+_NO_KEY = 2**63 - 1
 #: Numbers are scrambled with this factor, so that ties on a lattice do not all go one way.
 _SCRAMBLE = 0x9E3779B1
+#: The factor that undoes it.
 _UNSCRAMBLE = pow(_SCRAMBLE, -1, 2**32)
 #: The new keys that are sorted into a list in one pass over it.
 _AT_ONCE = 4
 #: Deeper than any balanced tree.
 _DEPTH = 64
+#: The fewest packets that are worth another thread.
 _GRAIN = 100
 
 

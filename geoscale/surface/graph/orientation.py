@@ -18,6 +18,7 @@ from geoscale.surface.vectors import dot, put, row, sub, times, unit
 _ONE_SIDED = 0.3
 #: Normals that agree are opposed across fewer links than this share, even at sharp edges.
 _INCONSISTENT = 0.002
+#: The fewest points that are worth another thread.
 _GRAIN = 20_000
 
 

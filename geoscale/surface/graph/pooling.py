@@ -17,6 +17,7 @@ _FEWEST = 7000
 #: Normals are steady when three quarters of them are within 16° (this cosine) of those fitted
 #: over four times the width.
 _STEADY = 0.96
+#: The points at which that is tested.
 _PROBES = 1000
 
 

@@ -16,9 +16,11 @@ from geoscale.surface.transforms import normalised
 
 #: Fewer points than this have no neighbourhoods to take normals from.
 _FEWEST_POINTS = 4
-#: If near points lie further apart in memory than this many, which fill a processor's cache, the
-#: samples are stored in patches of about so many. Every later pass is then 3 times as fast.
-_CACHED, _PATCH = 10_000, 128
+#: The samples that fill a processor's cache. If near points lie further apart than this in memory,
+#: they are stored in patches, and every later pass is 3 times as fast.
+_CACHED = 10_000
+#: About how many samples a patch has.
+_PATCH = 128
 
 
 def grid_samples(

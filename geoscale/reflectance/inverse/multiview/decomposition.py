@@ -33,11 +33,16 @@ from geoscale.reflectance.rendering.tables import Tabulated, albedos_of, by_entr
 from geoscale.surface.normal_map import NormalMap
 from geoscale.surface.transforms import normalised
 
+#: The most photographs of one call.
 _MOST_PHOTOGRAPHS = 100
-#: Material and light are found on pictures of at most so many pixels across, in about so many bins.
-_ACROSS, _BINS = 160, 3000
-#: Shadow rays a pixel, and the share of the blocked light that the blocking surface gives back.
-_RAYS, _INTERREFLECTED = 12, 0.2
+#: Material and light are found on pictures of at most so many pixels across.
+_ACROSS = 160
+#: About how many bins the pixels of all those pictures are pooled in.
+_BINS = 3000
+#: The shadow rays of a pixel.
+_RAYS = 12
+#: The share of the blocked light that the blocking surface gives back.
+_INTERREFLECTED = 0.2
 
 
 class Observation(NamedTuple):

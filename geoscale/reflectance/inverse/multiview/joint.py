@@ -16,14 +16,24 @@ from geoscale.reflectance.inverse.reflectance_map import Pixels
 from geoscale.reflectance.rendering.lights import Environment
 from geoscale.reflectance.rendering.tables import by_entry, by_texel
 
-_ROWS, _ROUNDS, _STEPS = 16, 2, 5
+#: The rows of the light while it is fitted with the material.
+_ROWS = 16
+#: How often the picture is linearised in the material.
+_ROUNDS = 2
+#: The most Gauss–Newton steps in each round.
+_STEPS = 5
 #: How far the material may be from the networks' guess, in standard deviations of all materials.
 _SPREAD = 0.4
 #: How far the exposures may differ, in their logarithm.
 _EXPOSURE = 1.0
-#: The bins count as this many observations, each this far from the model, relatively.
-_OBSERVATIONS, MODEL_ERROR = 1000, 0.03
-_DARK, L1 = 0.02, 1
+#: The bins count as this many independent observations.
+_OBSERVATIONS = 1000
+#: How far the model is from each, relatively.
+MODEL_ERROR = 0.03
+#: Added to values before their logarithm is taken, as a share of their mean.
+_DARK = 0.02
+#: The number of the L1 prior among those of `smoothness`.
+L1 = 1
 
 
 class Bins(NamedTuple):

@@ -26,15 +26,19 @@ from geoscale.surface.graph.mesh import vector_areas
 from geoscale.surface.surface import Surface
 from geoscale.surface.transforms import normalised
 
-#: The most texels along a side: of the atlas, and of one photograph's tile in it.
-_ATLAS, _TILE = 4096, 1536
+#: The most texels along a side of the atlas.
+_ATLAS = 4096
+#: The most texels along a side of one photograph's tile in it.
+_TILE = 1536
 #: Faces are split until no edge is longer than this share of the diagonal, since a texture is
 #: interpolated linearly and a photograph in perspective.
 _LONGEST_EDGE = 0.05
 #: A point is the one that a pixel shows if their distances differ by under this many pixels.
 _SAME_POINT = 4.0
-#: A pixel's error, relative to the picture's mean; and the precision of the material's own colour.
-_NOISE, _PRIOR = 0.05, 0.3
+#: A pixel's error, relative to the picture's mean.
+_NOISE = 0.05
+#: The precision of the material's own colour, which unseen points get.
+_PRIOR = 0.3
 
 
 class Shading(NamedTuple):
