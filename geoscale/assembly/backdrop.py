@@ -17,7 +17,7 @@ from geoscale.alignment.evidence.free_space import NO_FREE_SPACE, FreeSpace, fre
 from geoscale.alignment.pairing import FINE_LEVEL
 from geoscale.assembly.layout import BULGING, outwardness
 from geoscale.features.described import Features
-from geoscale.features.planes import Plane, find_planes
+from geoscale.features.planes import Slab, find_planes
 from geoscale.queries.nearest import SamplePoints, SurfaceIndex
 from geoscale.surface.colors import sample_colors
 from geoscale.surface.graph.samples import Samples, measure_noise, restricted
@@ -100,7 +100,7 @@ class _Stage(NamedTuple):
     by_color: bool  #: whether only the subject's paint moves, as a vase's does
     centre: Floats
     radius: float
-    planes: list[Plane]  #: the table and any wall near the subject
+    planes: list[Slab]  #: the table and any wall near the subject
 
 
 def find_backdrops(features: list[Features], scans: list[Surface]) -> dict[int, Booleans]:
@@ -273,7 +273,7 @@ def _is_round(points: Floats, normals: Floats) -> bool:
     return bool(np.linalg.eigvalsh(left.T @ left)[0] < _ROUND * len(left))
 
 
-def _planes_behind(stage: _Stage, moved: Floats) -> list[Plane]:
+def _planes_behind(stage: _Stage, moved: Floats) -> list[Slab]:
     """The planes near the subject that it stands on or in front of. Its own flat top is not one."""
     space = stage.references[0].scan.space
     near = _within_reach(stage, space.original.samples.points)
@@ -289,7 +289,7 @@ def _planes_behind(stage: _Stage, moved: Floats) -> list[Plane]:
     ]
 
 
-def _is_in_front(plane: Plane, points: Floats) -> Booleans:
+def _is_in_front(plane: Slab, points: Floats) -> Booleans:
     return (points - plane.point) @ plane.normal > plane.thickness
 
 

@@ -100,18 +100,14 @@ def match(
     ((3, 3), (3, 4, 4))
     """
     ours, theirs = _descriptors(source), _descriptors(target)
-    partners, turns, scores = (
-        np.zeros(len(ours), int),
-        np.zeros(len(ours), int),
-        np.zeros(len(ours)),
-    )
+    partners = np.zeros(len(ours), int)
+    turns = np.zeros(len(ours), int)
+    scores = np.zeros(len(ours))
     best_for_them = np.zeros(len(theirs))
     for rows, turned in _correlations(ours, theirs, scale):
         flat = turned.reshape(len(turned), -1)
-        (turns[rows], partners[rows]), scores[rows] = (
-            np.divmod(flat.argmax(axis=1), len(theirs)),
-            flat.max(axis=1),
-        )
+        turns[rows], partners[rows] = np.divmod(flat.argmax(axis=1), len(theirs))
+        scores[rows] = flat.max(axis=1)
         best_for_them = np.maximum(best_for_them, turned.max(axis=(0, 1)))
     order = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores > 0)]
     first = order[scores[order] >= best_for_them[partners[order]]]
@@ -144,7 +140,8 @@ def _correlations(
     ours: Descriptors, theirs: Descriptors, scale: bool
 ) -> Iterator[tuple[slice, Floats]]:
     """For one batch of our descriptors after another: (batch, turns, m)."""
-    turning, step = _turning(), 1 + _BATCH // (_TURNS * max(len(theirs), BINS * 4))
+    turning = _turning()
+    step = 1 + _BATCH // (_TURNS * max(len(theirs), BINS * 4))
     our_signal, their_signal = (side.relief * side.coverage[..., None] for side in (ours, theirs))
     their_energy = (their_signal * theirs.relief).sum(axis=2)
     for start in range(0, len(ours) if len(theirs) else 0, step):

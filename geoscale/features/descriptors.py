@@ -73,7 +73,8 @@ class Descriptors:
 
 
 def describe_corners(space: ScaleSpace, corners: Corners) -> Descriptors:
-    radii, frames = RADIUS * corners.scales, np.empty((len(corners), 3, 3))
+    radii = RADIUS * corners.scales
+    frames = np.empty((len(corners), 3, 3))
     bins = np.zeros((len(corners), BINS, 4), np.float32)
     # Cells finer than a corner's own put the disc's centre nearer to the corner.
     levels = np.array(

@@ -75,11 +75,13 @@ def _climb(modes: Floats, columns: Floats, within: Floats) -> None:
 
 def dominant_directions(normals: Floats, most: int) -> Floats:
     """(k, 3) the directions that evenly spread normals crowd around, the commonest first."""
-    modes, columns = normals[:: max(1, len(normals) // 60)].astype(float), _in_columns(normals)
+    modes = normals[:: max(1, len(normals) // 60)].astype(float)
+    columns = _in_columns(normals)
     within = np.empty((3, len(modes)))
     _climb(modes, columns, within)
     # The ring from 15° to 30° has 6.6 times the solid angle of the cap.
-    shares, around = within[0] / len(normals), (within[2] - within[1]) / len(normals)
+    shares = within[0] / len(normals)
+    around = (within[2] - within[1]) / len(normals)
     prominent = shares > np.maximum(_LEAST_SHARE, _PROMINENCE * around / 6.6)
     order = np.argsort(-shares, kind="stable")
     left, chosen = modes[order[prominent[order]]], list[Floats]()

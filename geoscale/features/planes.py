@@ -44,11 +44,11 @@ _VOTERS = 1504
 #: How often a plane is fitted again to the cells that it holds.
 _REFITS = 3
 
-#: A `Plane` inside a kernel.
-_Slab = tuple[Vector, Vector, float]
+#: A `Slab` inside a kernel.
+_KernelSlab = tuple[Vector, Vector, float]
 
 
-class Plane(NamedTuple):
+class Slab(NamedTuple):
     point: Floats
     normal: Floats
     thickness: float  #: on either side
@@ -59,7 +59,7 @@ class Plane(NamedTuple):
 
 
 class Planes(NamedTuple):
-    planes: list[Plane]  #: about in order of area, the largest first
+    planes: list[Slab]  #: about in order of area, the largest first
     labels: Integers  #: each cell's plane, or −1
 
 
@@ -68,11 +68,12 @@ def find_planes(cells: Samples, thickness: float, least_share: float, most: int)
     seeds, voters = (packed(even_points(cells, count)) for count in (_SEEDS, _VOTERS))
     votes, width = np.empty((_SEEDS, _VOTERS), np.uint8), float(thickness)
     _fill_votes(seeds, voters, width, votes)
-    labels, found = np.full(len(cells.areas) + LANES, -1), np.empty((most, 2, 3))
+    labels = np.full(len(cells.areas) + LANES, -1)
+    found = np.empty((most, 2, 3))
     voting, fewest = np.ones(_VOTERS, np.uint8), least_share * _VOTERS
-    election = seeds, voters, votes, voting, fewest
-    count = _take_planes(packed(all_points(cells)), width, *election, labels, found)
-    return Planes([Plane(point, normal, width) for point, normal in found[:count]], labels[:-LANES])
+    ballots = seeds, voters, votes, voting, fewest
+    count = _take_planes(packed(all_points(cells)), width, *ballots, labels, found)
+    return Planes([Slab(point, normal, width) for point, normal in found[:count]], labels[:-LANES])
 
 
 @inner
@@ -81,8 +82,8 @@ def _lanes_from(points: SamplePoints, first: int) -> tuple[Vectors, Vectors]:
 
 
 @inner
-def _holds(plane: _Slab, facing: float, points: Vectors, normals: Vectors) -> Lanes:
-    """`Plane.holds` in lanes."""
+def _holds(plane: _KernelSlab, facing: float, points: Vectors, normals: Vectors) -> Lanes:
+    """`Slab.holds` in lanes."""
     point, normal, thickness = plane
     return (abs(dot(sub(points, point), normal)) < thickness) & (dot(normals, normal) > facing)
 
@@ -134,16 +135,16 @@ def _take_planes(
     return len(found)
 
 
-def refitted(plane: Plane, points: Floats, normals: Floats, free: Booleans) -> Plane:
+def refitted(plane: Slab, points: Floats, normals: Floats, free: Booleans) -> Slab:
     """The least-squares plane of the free points that a rough one holds."""
     rough = tuple(plane.point.tolist()), tuple(plane.normal.tolist()), float(plane.thickness)
     labels = np.append(np.where(free, -1, 0), np.zeros(LANES, int))
     point, normal, _ = _refitted(rough, packed(SamplePoints(points, normals, labels)), labels)
-    return Plane(np.array(point), np.array(normal), plane.thickness)
+    return Slab(np.array(point), np.array(normal), plane.thickness)
 
 
 @inner
-def _refitted(plane: _Slab, points: SamplePoints, labels: Integers) -> _Slab:
+def _refitted(plane: _KernelSlab, points: SamplePoints, labels: Integers) -> _KernelSlab:
     """A free point's label is −1. The labels go on for a row of lanes past the points."""
     for _ in range(_REFITS):
         point, normal, thickness = plane

@@ -39,7 +39,8 @@ def sample_grids(
     level: Level, centres: Integers, radii: Floats | float, normals: Floats | None = None
 ) -> PolarGrids:
     """The polar grids around some cells of a level, about the given normals or the level's own."""
-    frames, bins = np.empty((len(centres), 3, 3)), np.zeros((len(centres), BINS, 4), np.float32)
+    frames = np.empty((len(centres), 3, 3))
+    bins = np.zeros((len(centres), BINS, 4), np.float32)
     frames[:, 2] = level.normals[centres] if normals is None else normals
     grids = PolarGrids(level.samples.points[centres], frames, bins)
     spread(_sample, len(centres), level, centres, np.full(len(centres), radii), grids, grain=_GRAIN)
@@ -57,7 +58,8 @@ def matched_poses(
     points: Floats, frames: Floats, onto_points: Floats, onto_frames: Floats, turns: Floats
 ) -> Floats:
     """(n, 4, 4): the poses that lay descriptors, turned anticlockwise by angles, on others."""
-    spins, poses = np.zeros((len(turns), 3, 3)), np.tile(np.eye(4), (len(turns), 1, 1))
+    spins = np.zeros((len(turns), 3, 3))
+    poses = np.tile(np.eye(4), (len(turns), 1, 1))
     spins[:, 0, 0] = spins[:, 1, 1] = np.cos(turns)
     spins[:, 1, 0], spins[:, 0, 1], spins[:, 2, 2] = np.sin(turns), -np.sin(turns), 1.0
     poses[:, :3, :3] = onto_frames.mT @ spins @ frames

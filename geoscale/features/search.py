@@ -150,11 +150,9 @@ def search(keypoints: Spectra, searched: Spectra, cells: Samples, *, each: int) 
     """The best `each` places for each keypoint in `searched`, which describes all of `cells`."""
     places, turns, scores = _best_places(keypoints, searched, cells, each)
     order = np.argsort(-scores, axis=None, kind="stable")[: np.count_nonzero(scores)]
-    keypoint, place, angle = (
-        order // each,
-        places.flat[order],
-        turns.flat[order] * 2 * np.pi / _TURNS,
-    )
+    keypoint = order // each
+    place = places.flat[order]
+    angle = turns.flat[order] * 2 * np.pi / _TURNS
     poses = matched_poses(
         searched.points[place],
         searched.frames[place],

@@ -105,7 +105,8 @@ def _shares(surface: Surface, field: Field) -> Floats:
 
 def _without_light(cells: Cells, channels: Floats) -> Texture:
     points, normals = cells.samples.points, cells.samples.normals
-    places, blur = (points - points.mean(axis=0)) / cells.spacing, _gaussian(cells)
+    places = (points - points.mean(axis=0)) / cells.spacing
+    blur = _gaussian(cells)
     shape = np.hstack([places / _LEAST_SHIFT, normals / _LEAST_TURN])
     light = _linear_fit(blur, _ROUNDS, shape, channels)[0]
     values, slopes = _linear_fit(blur, 1, places / _LEAST_SHIFT, channels - light)

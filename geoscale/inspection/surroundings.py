@@ -9,7 +9,7 @@ import numpy as np
 
 from geoscale._tables import middle, some
 from geoscale._types import Booleans, Floats
-from geoscale.features.planes import Plane, find_planes, refitted
+from geoscale.features.planes import Slab, find_planes, refitted
 from geoscale.inspection.nominal import Nominal, beyond, hull_planes
 from geoscale.surface.graph.samples import measure_noise
 from geoscale.surface.surface import Surface
@@ -31,7 +31,7 @@ _FIXTURE = 0.05
 
 
 class Table(NamedTuple):
-    plane: Plane  #: which faces the model
+    plane: Slab  #: which faces the model
     axes: Floats  #: (2, 3), in the plane
     footprint: Floats  #: the `hull_planes` of the model along those axes
 
@@ -75,7 +75,7 @@ def find_tables(points: Floats, distances: Floats, model: Nominal, tolerance: fl
     return tables
 
 
-def _table(plane: Plane, points: Floats, model: Nominal, tolerance: float) -> Table:
+def _table(plane: Slab, points: Floats, model: Nominal, tolerance: float) -> Table:
     normals, free = np.broadcast_to(plane.normal, points.shape), np.ones(len(points), bool)
     for _ in range(2):
         gaps = np.abs((points - plane.point) @ plane.normal)

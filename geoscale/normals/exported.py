@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from geoscale._extras import import_extra
 from geoscale._types import AnyPath, Booleans
 from geoscale.io.storage import blamed_on_format, naming
-from geoscale.normals.framing import Frame
+from geoscale.normals.framing import Crop
 from geoscale.surface.conventions import signs_of
 from geoscale.surface.normal_map import NormalMap
 
@@ -44,11 +44,9 @@ class Onnx:
         constants: Mapping[str, NDArray[Any]] | None = None,
         longest: int = 1024,
     ) -> None:
-        runtime, self._path, self._signs = (
-            import_extra("onnxruntime", "normals"),
-            Path(path),
-            signs_of(convention),
-        )
+        runtime = import_extra("onnxruntime", "normals")
+        self._path = Path(path)
+        self._signs = signs_of(convention)
         with naming(self._path):
             self._path.stat()
             with blamed_on_format("ONNX", Exception):
@@ -64,22 +62,23 @@ class Onnx:
         return cls(path, "moge", valid="mask", constants={"num_tokens": np.array(tokens, np.int64)})
 
     def __call__(self, photo: NDArray[np.uint8], mask: Booleans | None, /) -> NormalMap:
-        (rows, cols), shrink = photo.shape[:2], min(self._longest / max(photo.shape), 1.0)
+        rows, cols = photo.shape[:2]
+        shrink = min(self._longest / max(photo.shape), 1.0)
         own: Any = next(
             (each.shape[:1:-1] for each in self._session.get_inputs() if each.name == self._image),
             [None],
         )
         fixed = all(isinstance(side, int) for side in own)
         size = own if fixed else (max(round(cols * shrink), 1), max(round(rows * shrink), 1))
-        frame = Frame((0, 0, cols, rows), (size[0], size[1]))
+        crop = Crop((0, 0, cols, rows), (size[0], size[1]))
         feed = {
-            self._image: frame.cut(photo).transpose(2, 0, 1)[None] / np.float32(255),
+            self._image: crop.cut(photo).transpose(2, 0, 1)[None] / np.float32(255),
             **self._constants,
         }
         with naming(self._path), blamed_on_format("as this predictor", Exception):
             (normals,), *valid = self._session.run(self._outputs, feed)
             planes = normals.transpose(2, 0, 1) if normals.shape[2] == 3 else normals
             stacked = np.vstack([planes, *(each.reshape(1, *planes.shape[1:]) for each in valid)])
-            found = frame.pasted(np.nan_to_num(stacked).astype(np.float32), photo.shape)
+            found = crop.pasted(np.nan_to_num(stacked).astype(np.float32), photo.shape)
             inside = (found[..., 3:] > 0.5).all(axis=2) & (True if mask is None else mask)
             return NormalMap(found[..., :3] * self._signs, "opencv", inside)

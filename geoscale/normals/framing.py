@@ -20,7 +20,7 @@ OBJECT_SPAN = 0.92
 _WHOLE = 0.8
 
 
-class Frame(NamedTuple):
+class Crop(NamedTuple):
     box: tuple[int, int, int, int]  #: left, top, right and bottom; it may reach past the picture
     size: tuple[int, int]  #: width and height
 
@@ -44,13 +44,13 @@ def is_object(mask: Booleans | None) -> bool:
     return mask is not None and bool(mask.mean() < _WHOLE)
 
 
-def room_frame(rows: int, cols: int, tokens: int = _ROOM_TOKENS) -> Frame:
+def room_crop(rows: int, cols: int, tokens: int = _ROOM_TOKENS) -> Crop:
     across = int(np.clip(round(np.sqrt(tokens * cols / rows)), 6, tokens // 6))
-    return Frame((0, 0, cols, rows), (_PATCH * across, _PATCH * round(tokens / across)))
+    return Crop((0, 0, cols, rows), (_PATCH * across, _PATCH * round(tokens / across)))
 
 
-def object_frame(mask: Booleans) -> Frame:
+def object_crop(mask: Booleans) -> Crop:
     rows, cols = (np.flatnonzero(mask.any(axis=axis))[[0, -1]] + (0, 1) for axis in (1, 0))
     side = round(max(np.ptp(rows), np.ptp(cols)) / OBJECT_SPAN)
     left, top = (int(each.sum() - side) // 2 for each in (cols, rows))
-    return Frame((left, top, left + side, top + side), (OBJECT_SIDE, OBJECT_SIDE))
+    return Crop((left, top, left + side, top + side), (OBJECT_SIDE, OBJECT_SIDE))

@@ -13,7 +13,7 @@ from geoscale._extras import import_extra
 from geoscale._types import AnyPath, Booleans
 from geoscale.errors import InputError
 from geoscale.io.storage import blamed_on_format, naming, read_bytes
-from geoscale.normals.framing import is_object, object_frame, room_frame
+from geoscale.normals.framing import is_object, object_crop, room_crop
 from geoscale.normals.prediction import HALF_SURE, Prediction
 
 #: The backbone's name at huggingface.co.
@@ -39,10 +39,8 @@ class Learned:
     """
 
     def __init__(self, backbone: AnyPath | None = None, head: AnyPath = HEAD) -> None:
-        self._backbone, self._head = (
-            load_backbone(None if backbone is None else Path(backbone)),
-            load_head(Path(head)),
-        )
+        self._backbone = load_backbone(None if backbone is None else Path(backbone))
+        self._head = load_head(Path(head))
 
     def __call__(self, photo: NDArray[np.uint8], mask: Booleans | None, /) -> Prediction:
         """The mean of the predictions for the picture and for its mirror image."""
@@ -51,15 +49,15 @@ class Learned:
         from geoscale.normals.network import tokens_of
 
         if mask is not None and is_object(mask):
-            frame, photo = object_frame(mask), photo * mask[..., None]
+            crop, photo = object_crop(mask), photo * mask[..., None]
         else:
-            frame = room_frame(*photo.shape[:2])
-        image = torch.from_numpy(frame.cut(photo)).permute(2, 0, 1) / 255
+            crop = room_crop(*photo.shape[:2])
+        image = torch.from_numpy(crop.cut(photo)).permute(2, 0, 1) / 255
         images = torch.stack([image, image.flip(2)])
         with torch.inference_mode():
             plain, mirrored = self._head(tokens_of(self._backbone, images), images).numpy()
         mirrored = mirrored[..., ::-1] * np.array([-1, 1, 1, 1, 1, 1, 1], np.float32)[:, None, None]
-        planes = frame.pasted((plain + mirrored) / 2, photo.shape)
+        planes = crop.pasted((plain + mirrored) / 2, photo.shape)
         confidence = 1 / (1 + (np.exp(planes[..., 3]) / HALF_SURE) ** 2)
         return Prediction(planes[..., :3], mask, confidence, expit(planes[..., 4:]), photo)
 

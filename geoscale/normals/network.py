@@ -56,11 +56,10 @@ class Global(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.enter, self.place = nn.Conv2d(len(LAYERS) * _TOKEN, _WIDE, 1), nn.Conv2d(2, _WIDE, 1)
-        self.before, self.after = (
-            _Residual(_WIDE),
-            nn.Sequential(_Residual(_WIDE, 2), _Residual(_WIDE)),
-        )
+        self.enter = nn.Conv2d(len(LAYERS) * _TOKEN, _WIDE, 1)
+        self.place = nn.Conv2d(2, _WIDE, 1)
+        self.before = _Residual(_WIDE)
+        self.after = nn.Sequential(_Residual(_WIDE, 2), _Residual(_WIDE))
         self.attend = nn.TransformerEncoderLayer(
             _WIDE, 4, 2 * _WIDE, 0.0, "gelu", batch_first=True, norm_first=True
         )

@@ -92,7 +92,8 @@ def _sectors(rays: Floats, axes: Floats, camera: Floats, segments: Floats) -> In
         return np.arctan2(vectors @ axes[1], vectors @ axes[2])
 
     ends = end_rays(segments, camera)
-    middles, spans = normalised(ends.sum(axis=1)), np.cross(ends[:, 0], ends[:, 1])
+    middles = normalised(ends.sum(axis=1))
+    spans = np.cross(ends[:, 0], ends[:, 1])
     reaches = np.linalg.norm(np.cross(middles, axes[0]), axis=1)
     own = np.flatnonzero(np.abs(normalised(spans) @ axes[0]) < _MISS * reaches)
     longest = own[np.argsort(-np.linalg.norm(spans[own], axis=1), kind="stable")[:_EDGE_RAYS]]

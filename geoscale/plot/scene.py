@@ -38,7 +38,7 @@ def draw_layout(room: Layout, boxes: Sequence[Box] = (), photo: Any = None) -> F
     >>> len(draw_layout(room, gs.scene.boxes(room)).axes)
     3
     """
-    plan, labels, survey = room.plan, room.labels, room.shell.survey
+    plan, labels, survey = room.plan, room.labels, room.shell.scanned
     figure, axes = panels(1, 1 if labels is None else 3, "", 7 if labels is None else 4.6)
     plan.draw(axes[-1])
     axes[-1].set_title("from above", fontsize=10)

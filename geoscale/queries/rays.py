@@ -76,7 +76,8 @@ def ray_lengths(mesh: Triangles | EmbreeMesh, origins: Floats, rays: Floats) -> 
 def first_hits(mesh: Triangles, origins: Floats, rays: Floats) -> tuple[Floats, Floats]:
     """`ray_lengths`, and the normal at the end of each ray that faces it."""
     tree, rays = mesh.tree, np.ascontiguousarray(rays)
-    runs, faces = np.empty(len(rays)), np.zeros(len(rays), np.int64)
+    runs = np.empty(len(rays))
+    faces = np.zeros(len(rays), np.int64)
     arguments = origins - mesh.origin, rays, tree.boxes, tree.leaves, tree.corners, runs, faces
     spread(_trace, len(rays), *arguments, grain=_GRAIN)
     normals = tree.normals.take(faces, axis=0)

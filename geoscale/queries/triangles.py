@@ -102,7 +102,8 @@ class Triangles:
         cells = ((local - self.tree.boxes[1, :3]) * (_CELLS / self._size)).clip(0, _CELLS - 1)
         keys = np.ravel_multi_index(tuple(cells.astype(int).T), (_CELLS,) * 3)
         order = np.argsort(keys.astype(np.uint16), kind="stable")
-        offsets, (faces, corners) = np.full_like(local, reach), np.empty((2, len(local)), np.int64)
+        offsets = np.full_like(local, reach)
+        faces, corners = np.empty((2, len(local)), np.int64)
         arguments = order, local, self.tree, reach, offsets, faces, corners
         spread(_nearest, len(local), *arguments, grain=_GRAIN)
         return offsets, faces, corners
@@ -172,7 +173,8 @@ def _boxes(corners: Floats) -> tuple[Floats, Integers]:
     One box round a slanting sliver would be mostly empty, and CAD models are full of slivers.
     """
     opposite = np.roll(corners, 1, axis=1) - np.roll(corners, -1, axis=1)
-    lengths, own = np.sqrt(np.vecdot(opposite, opposite)), np.arange(len(corners))
+    lengths = np.sqrt(np.vecdot(opposite, opposite))
+    own = np.arange(len(corners))
     longest, first = lengths.max(axis=1), lengths.argmax(axis=1)
     widths = np.linalg.norm(np.cross(opposite[:, 0], opposite[:, 1]), axis=1) / longest
     counts = np.ceil(longest / np.maximum(_SLENDER * widths, longest.sum() / _MOST_PIECES))
@@ -186,7 +188,8 @@ def _boxes(corners: Floats) -> tuple[Floats, Integers]:
     ]
     places = [left + share * (right - left) for share in (start, end)]
     for share in (start, end, peak.clip(start, end)):
-        rising, falling = share / peak, (1 - share) / (1 - peak)
+        rising = share / peak
+        falling = (1 - share) / (1 - peak)
         foot = np.where(share < peak, left, right)
         places.append(foot + np.minimum(rising, falling) * (apex - foot))
     return np.hstack([np.min(places, axis=0), np.max(places, axis=0)]), faces
@@ -204,7 +207,8 @@ def _hierarchy(boxes: Floats, faces: Integers) -> tuple[Floats, Integers]:
         halved = np.argpartition(middles[widest[:, None], order], order.shape[1] // 2)
         order = np.take_along_axis(order, halved, axis=1)
     order = order.reshape(2**depth, -1)
-    nodes, members = np.zeros((2 ** (depth + 1), 6)), boxes[order]
+    nodes = np.zeros((2 ** (depth + 1), 6))
+    members = boxes[order]
     for level in range(depth, -1, -1):
         own = nodes[2**level : 2 ** (level + 1)]
         own[:, :3], own[:, 3:] = members[..., :3].min(axis=1), members[..., 3:].max(axis=1)

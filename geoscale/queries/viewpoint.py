@@ -91,7 +91,8 @@ def _frame(points: Floats) -> tuple[Floats, Floats, float]:
 
 def _descended(terms_of: Callable[[Floats], Floats], eyes: Floats) -> tuple[Floats, Floats]:
     """Better viewpoints near some, by a pattern search, and their terms."""
-    moves, each = np.vstack([np.eye(3), -np.eye(3)]), np.arange(len(eyes))
+    moves = np.vstack([np.eye(3), -np.eye(3)])
+    each = np.arange(len(eyes))
     steps = 0.15 + 0.25 * np.linalg.norm(eyes, axis=1)
     terms = terms_of(eyes)
     for _ in range(_ROUNDS):
@@ -109,7 +110,8 @@ def _terms(columns: Floats, sparseness: Floats, eyes: Floats) -> Floats:
     """(eyes, 4): the hidden share, the open borders, the mean cosine, and the thinning out."""
     # A sample's area grows at most with the square of its range. The last term is the logarithm
     # of the share of the areas' variance that this leaves unexplained.
-    points, observed = columns[:3, ::4].astype(float), sparseness[::4] - sparseness[::4].mean()
+    points = columns[:3, ::4].astype(float)
+    observed = sparseness[::4] - sparseness[::4].mean()
     squares = np.square(points).sum(axis=0) - 2 * eyes @ points
     expected = np.log(np.maximum(squares + np.square(eyes).sum(axis=1)[:, None], 1e-12))
     expected -= expected.mean(axis=1, keepdims=True)

@@ -79,7 +79,8 @@ def claim_voxels(points: Floats, width: float) -> Voxels:
     x, y, z = (some[len(some) // 2] - width * np.array([0.41, 0.53, 0.67])).tolist()
     voxels = Voxels((x, y, z), 1.0 / width, np.zeros((size, 2), np.int32))
     voxels.slots[:, 1] = -1
-    first, following = np.full(size, -1, np.int32), np.empty(len(points), np.int32)
+    first = np.full(size, -1, np.int32)
+    following = np.empty(len(points), np.int32)
     occupied = np.empty(len(points), np.int32)
     count = _chain(points, voxels, first, following, occupied)
     leaders = first.take(occupied[:count])

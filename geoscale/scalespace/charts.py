@@ -14,7 +14,7 @@ from geoscale._compiled import kernel
 from geoscale._types import Booleans, Complexes, Floats, Integers
 from geoscale.errors import InputError
 from geoscale.io.conversion import SurfaceLike, as_surface
-from geoscale.scalespace.conformal import Layout, lay_flat
+from geoscale.scalespace.conformal import FlatPatch, lay_flat
 from geoscale.scalespace.patches import adjacency, halve, pieces_of
 from geoscale.scalespace.space import ScaleSpace
 from geoscale.surface.checks import as_finite
@@ -138,7 +138,8 @@ def _cover(
     cover: int,
 ) -> tuple[list[Chart], Integers]:
     """Halve patches until each lies flat. Return their charts, and the patch of each face."""
-    pending, owners = pieces_of(graph, np.arange(len(faces))), np.full(len(faces), -1)
+    pending = pieces_of(graph, np.arange(len(faces)))
+    owners = np.full(len(faces), -1)
     charts: list[tuple[float, Chart]] = []
     while pending:
         patch = pending.pop()
@@ -156,11 +157,11 @@ def _cover(
     return [chart for _, chart in sorted(charts, key=lambda pair: -pair[0])], owners
 
 
-def _quantile(values: Floats, layout: Layout, share: float) -> float:
+def _quantile(values: Floats, layout: FlatPatch, share: float) -> float:
     return float(np.quantile(values, share, weights=layout.areas, method="inverted_cdf"))
 
 
-def _is_even(layout: Layout, share_of_mesh: float) -> bool:
+def _is_even(layout: FlatPatch, share_of_mesh: float) -> bool:
     outliers = min(max(_OUTLIERS, _NEGLIGIBLE / share_of_mesh), 0.5)
     least, most = (
         _quantile(layout.stretches, layout, share) for share in (outliers / 6, 1 - outliers / 6)
@@ -168,7 +169,7 @@ def _is_even(layout: Layout, share_of_mesh: float) -> bool:
     return _quantile(layout.skews, layout, 1 - outliers) < _SKEW and most < _STRETCH * least
 
 
-def _draw(layout: Layout, corners: Floats, spacing: float, cover: int) -> Chart | None:
+def _draw(layout: FlatPatch, corners: Floats, spacing: float, cover: int) -> Chart | None:
     """The chart, with pixels at most about `spacing` wide on the surface; None if it overlaps."""
     density = 1 / (spacing * _quantile(layout.stretches, layout, 0.1))
     # Rows run downward, so the mirror image is what is seen from outside.

@@ -16,14 +16,14 @@ from geoscale._types import Complexes, Floats, Integers
 _STEPS = 8
 
 
-class Layout(NamedTuple):
+class FlatPatch(NamedTuple):
     corners: Complexes  #: (faces, 3) in the plane
     stretches: Floats  #: (faces,) plane length over surface length
     skews: Floats  #: (faces,) how far the stretch differs with direction; 1 or more if flipped
     areas: Floats  #: (faces,) on the surface
 
 
-def lay_flat(vertices: Floats, faces: Integers) -> Layout:
+def lay_flat(vertices: Floats, faces: Integers) -> FlatPatch:
     """The map f of least Σ area · |∂f/∂z̄|² among those with the same spread about their mean.
 
     This is the least-squares conformal map, without the distortion that pinning two vertices adds
@@ -32,7 +32,8 @@ def lay_flat(vertices: Floats, faces: Integers) -> Layout:
     used, own = np.unique(faces, return_inverse=True)
     own = own.reshape(faces.shape)
     first, second = (vertices[faces[:, k]] - vertices[faces[:, 0]] for k in (1, 2))
-    base, areas = np.linalg.norm(first, axis=1), np.linalg.norm(np.cross(first, second), axis=1) / 2
+    base = np.linalg.norm(first, axis=1)
+    areas = np.linalg.norm(np.cross(first, second), axis=1) / 2
     apexes = (np.einsum("ij,ij->i", first, second) + 2j * areas) / base
     opposite = np.stack([apexes - base, -apexes, base], axis=1) / (4 * areas[:, None])
     rows = np.arange(faces.size) // 3
@@ -50,8 +51,6 @@ def lay_flat(vertices: Floats, faces: Integers) -> Layout:
         places -= masses @ places
         places /= np.abs(places).max()
     corners = places[own]
-    kept, lost = (
-        np.abs((corners * opposite.conj()).sum(axis=1)),
-        np.abs((corners * opposite).sum(axis=1)),
-    )
-    return Layout(corners, kept, lost / np.maximum(kept, 1e-300), areas)
+    kept = np.abs((corners * opposite.conj()).sum(axis=1))
+    lost = np.abs((corners * opposite).sum(axis=1))
+    return FlatPatch(corners, kept, lost / np.maximum(kept, 1e-300), areas)

@@ -82,7 +82,8 @@ def _located(space: ScaleSpace, selections: list[Selection]) -> tuple[Floats, ..
     places: Integers = np.flatnonzero(own.chosen)
     _, _, normals, responses, clarities = rows_of(own.peaks, places)
     scales, levels, points = own.scales[places], own.ages[places], np.empty_like(normals)
-    corners, strong = np.arange(len(places)), np.ones(len(places), bool)
+    corners = np.arange(len(places))
+    strong = np.ones(len(places), bool)
     for selection in selections:
         levels[corners] += 1
         cells, found, _, here, _ = rows_of(selection.peaks, places)
@@ -90,11 +91,9 @@ def _located(space: ScaleSpace, selections: list[Selection]) -> tuple[Floats, ..
         seeds = space.cells(selection.level).seeds[cells[strong]]
         points[corners[strong]] = onto_surface(space.original.samples, seeds, found[strong])
         going_on = selection.finer[places] >= 0
-        corners, strong, places = (
-            corners[going_on],
-            strong[going_on],
-            selection.finer[places[going_on]],
-        )
+        corners = corners[going_on]
+        strong = strong[going_on]
+        places = selection.finer[places[going_on]]
     strengths = levels / LEVELS_PER_OCTAVE * clarities * responses / (responses + _FAINT)
     return points, normals, scales, responses, strengths
 

@@ -156,10 +156,8 @@ def _track(crossings: Crossings, coarser: _Tracked | None, level: int, sigma: fl
     if coarser is None:
         return _Tracked(crossings, own, crossings.strengths)
     above = _nearest(crossings, coarser.crossings, _DRIFT * sigma)
-    levels, strengths = (
-        np.append(coarser.levels, level)[above],
-        np.append(coarser.strengths, 0.0)[above],
-    )
+    levels = np.append(coarser.levels, level)[above]
+    strengths = np.append(coarser.strengths, 0.0)[above]
     higher = strengths * PER_LEVEL ** (level - levels) >= crossings.strengths
     return _Tracked(
         crossings, np.where(higher, levels, own), np.where(higher, strengths, crossings.strengths)
@@ -178,10 +176,8 @@ def _trace(space: ScaleSpace, level: int, tracked: _Tracked, finer: Edges) -> It
     for chain in link_chains(fresh, sigma):
         if len(chain) < 3 or length_of(points[chain]) < _SHORTEST * sigma:
             continue
-        peak, strength = (
-            np.median(tracked.levels[new[chain]]),
-            np.median(tracked.strengths[new[chain]]),
-        )
+        peak = np.median(tracked.levels[new[chain]])
+        strength = np.median(tracked.strengths[new[chain]])
         # What is strongest at the finest level is noise, or too small to have been resolved.
         steady = sigma > _STEADY * space.spacing or level - 1 <= peak < space.finest
         if steady and np.median(fresh.strengths[chain]) > STILL_STRONG * strength:

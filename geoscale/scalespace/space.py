@@ -126,7 +126,8 @@ class ScaleSpace:
         """(n, 3) the normal at each of the surface's points, smoothed by `sigmas[level]`."""
         if not -len(self.sigmas) <= level < len(self.sigmas):
             raise InputError(f"there are {len(self.sigmas)} levels, and no level {level}")
-        from_coarsest, surface = self.finest - level % len(self.sigmas), self.surface
+        from_coarsest = self.finest - level % len(self.sigmas)
+        surface = self.surface
         cells = self.owners(from_coarsest)[surface.nearest_samples]
         return smoothed_normals(self.level(from_coarsest), surface.points, cells, surface.normals)
 

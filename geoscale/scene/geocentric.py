@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from geoscale._types import Floats
 from geoscale.scene.gravity.frame import frame_of
 from geoscale.scene.gravity.inputs import SceneLike, normals_of, whole_surface
-from geoscale.scene.layouts.bounds import find_storey
+from geoscale.scene.layouts.bounds import find_levels
 from geoscale.scene.layouts.room import Layout
-from geoscale.scene.layouts.survey import survey_of
+from geoscale.scene.layouts.scanned import scanned_room
 from geoscale.scene.pinhole import camera_of
 from geoscale.surface.transforms import apply, normalised
 
@@ -72,26 +72,24 @@ def hha(scene: SceneLike | Layout, *, camera: ArrayLike | None = None) -> HHA:
     >>> np.asarray(gs.scene.hha(gs.synthetic.furnished_room(2).scan(shape=(120, 160)))).shape
     (120, 160, 3)
     """
-    survey = scene.shell.survey if isinstance(scene, Layout) else survey_of(scene, camera)
+    scanned = scene.shell.scanned if isinstance(scene, Layout) else scanned_room(scene, camera)
     columns = []
-    storey = find_storey(survey)
-    for scan in survey.scans:
+    levels = find_levels(scanned)
+    for scan in scanned.scans:
         surface, eye = whole_surface(scan), scan.features.viewpoint
-        transform, ranges = (
-            survey.upright_from_scene @ scan.pose,
-            np.full(len(surface.points), np.nan),
-        )
+        transform = scanned.upright_from_scene @ scan.pose
+        ranges = np.full(len(surface.points), np.nan)
         if (pinhole := camera_of(surface)) is not None:
             ranges = apply(pinhole.camera_from_mesh, surface.points)[:, 2]
         elif eye is not None and not eye.orthographic:
             ranges = np.linalg.norm(surface.points - eye.vector, axis=1)
         upward = normals_of(scan) @ normalised(transform[2, :3])
-        heights = apply(transform, surface.points)[:, 2] - storey.bottom
+        heights = apply(transform, surface.points)[:, 2] - levels.bottom
         columns.append(
             [1 / np.where(ranges > 0, ranges, np.nan), heights, np.arccos(upward.clip(-1, 1))]
         )
-    values, grid = np.hstack(columns), whole_surface(survey.scans[0]).grid
-    if len(survey.scans) == 1 and grid is not None:
+    values, grid = np.hstack(columns), whole_surface(scanned.scans[0]).grid
+    if len(scanned.scans) == 1 and grid is not None:
         values = np.where(grid >= 0, values[:, grid], np.nan)
-    has_up = bool(survey.axes) or (survey.axes.faced[2] and storey.floor is not None)
-    return HHA(values[0], values[1], values[2], None if has_up else frame_of(survey.axes).reason)
+    has_up = bool(scanned.axes) or (scanned.axes.faced[2] and levels.floor is not None)
+    return HHA(values[0], values[1], values[2], None if has_up else frame_of(scanned.axes).reason)

@@ -18,7 +18,8 @@ def camera_of(scan: Surface) -> Camera | None:
     if scan.grid is None or (scan.sensor is not None and scan.sensor.orthographic):
         return None
     eye = np.zeros(3) if scan.sensor is None else scan.sensor.vector
-    step, side = 1 + len(scan.points) // _POINTS, max(scan.grid.shape)
+    step = 1 + len(scan.points) // _POINTS
+    side = max(scan.grid.shape)
     rays = normalised(scan.points[::step] - eye)
     rows, cols = np.divmod(scan.indices[::step], scan.grid.shape[1])
     pixels = np.column_stack([cols / side, rows / side, np.ones(len(rays))])

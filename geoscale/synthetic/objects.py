@@ -56,10 +56,12 @@ def boulder(seed: int = 0, *, subdivisions: int = 6) -> Surface:
     """
 
     def radius(directions: Floats) -> Floats:
-        random, logarithm = np.random.default_rng(seed), np.zeros(len(directions))
+        random = np.random.default_rng(seed)
+        logarithm = np.zeros(len(directions))
         for count, width, height in _BUMPS:
             for centre in normalised(random.normal(size=(count, 3))):
-                own_width, own_height = width * random.uniform(0.75, 1.3), height * random.normal()
+                own_width = width * random.uniform(0.75, 1.3)
+                own_height = height * random.normal()
                 falloff = (1 - directions @ centre) / own_width**2
                 near = falloff < 12
                 logarithm[near] += own_height * np.exp(-falloff[near])

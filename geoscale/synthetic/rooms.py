@@ -172,7 +172,8 @@ def _with_piece(room: Room, kind: str, rests_on: int | None, random: Generator) 
 
 def _against_wall(outline: Floats, extents: Floats, random: Generator) -> Floats:
     wall = random.integers(len(outline))
-    start, run = outline[wall - 1], outline[wall] - outline[wall - 1]
+    start = outline[wall - 1]
+    run = outline[wall] - outline[wall - 1]
     inward = np.array([-run[1], run[0]]) / np.linalg.norm(run)
     place = start + random.random() * run + (extents[1] / 2 + random.uniform(0.01, 0.1)) * inward
     return _placed(np.arctan2(run[1], run[0]), [*place, extents[2] / 2])

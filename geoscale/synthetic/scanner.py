@@ -116,7 +116,9 @@ def turntable(
     """
     mesh = as_surface(mesh)
     low, high = mesh.points.min(axis=0), mesh.points.max(axis=0)
-    centre, diagonal, scans = (low + high) / 2, float(np.linalg.norm(high - low)), []
+    centre = (low + high) / 2
+    diagonal = float(np.linalg.norm(high - low))
+    scans = []
     for seed, angle in enumerate(np.radians(list(degrees))):
         view = look_at(
             centre + 2 * diagonal * np.array([np.cos(angle), np.sin(angle), 0.3]), centre

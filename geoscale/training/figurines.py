@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 from geoscale._compiled import inner, kernel
 from geoscale._types import Booleans, Floats, Vector
 from geoscale.io.photos import displayed, white_of
-from geoscale.normals.framing import OBJECT_SIDE, OBJECT_SPAN, object_frame
+from geoscale.normals.framing import OBJECT_SIDE, OBJECT_SPAN, object_crop
 from geoscale.reflectance.fitting.dsbrdf import DSBRDF
 from geoscale.reflectance.fitting.space import material_space
 from geoscale.reflectance.rendering.lights import PointLights
@@ -65,7 +65,7 @@ def _framed(
     parts: Floats, side: int, span: float, lamp: Floats
 ) -> tuple[Floats, Floats, Floats, float]:
     """What `_trace` gives in a picture that is `span` of the object's frame; and a pixel's size."""
-    left, top, right, _ = object_frame(
+    left, top, right, _ = object_crop(
         _trace(parts, (-2.0, -2.0), 4 / 48, 48, tuple(lamp))[0] < np.inf
     ).box
     pixel = (right - left) / 12 / side * span
@@ -83,15 +83,14 @@ def _modelling(random: np.random.Generator) -> Floats:
 
 def _parts(random: np.random.Generator) -> Floats:
     """A body; then limbs, each on an earlier part; then small bumps and grooves."""
-    limbs, details, boxy = (
-        random.integers(0, 9),
-        random.choice([0, 4, 12]),
-        random.choice([0.0, 0.15, 0.8]),
-    )
+    limbs = random.integers(0, 9)
+    details = random.choice([0, 4, 12])
+    boxy = random.choice([0.0, 0.15, 0.8])
     parts = np.zeros((1 + limbs + details, 3, 7))
     centres, sizes = [np.zeros(3)], [random.uniform(0.35, 0.8, 3)]
     for number, part in enumerate(parts):
-        is_detail, turn = number > limbs, Rotation.random(None, random).as_matrix()
+        is_detail = number > limbs
+        turn = Rotation.random(None, random).as_matrix()
         if number:
             parent = random.integers(min(number, int(limbs) + 1, 4))
             way = (
@@ -188,11 +187,9 @@ def _trace(
     parts: Floats, corner: tuple[float, float], pixel: float, side: int, lamp: Vector
 ) -> tuple[Floats, Floats, Floats]:
     """Depths, normals, and the shares of a lamp and of the ambient light that arrive."""
-    depth, normals, lit = (
-        np.full((side, side), np.inf),
-        np.zeros((side, side, 3)),
-        np.ones((side, side, 2)),
-    )
+    depth = np.full((side, side), np.inf)
+    normals = np.zeros((side, side, 3))
+    lit = np.ones((side, side, 2))
     for block in range((side // 4) ** 2):  # a thick ray shows where those of 4 × 4 pixels may start
         top, left = 4 * (block // (side // 4)), 4 * (block % (side // 4))
         middle = corner[0] + (left + 2) * pixel, corner[1] + (top + 2) * pixel, -2.0

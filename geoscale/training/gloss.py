@@ -99,8 +99,10 @@ def _trained(
     inputs: Floats, outputs: int, loss: Callable[[Any, Any], Any], hidden: int, epochs: int
 ) -> Layers:
     torch = import_extra("torch", "normals")
-    centre, spread = inputs.mean(axis=0), inputs.std(axis=0) + 0.05
-    x, nn = torch.tensor((inputs - centre) / spread, dtype=torch.float32), torch.nn
+    centre = inputs.mean(axis=0)
+    spread = inputs.std(axis=0) + 0.05
+    x = torch.tensor((inputs - centre) / spread, dtype=torch.float32)
+    nn = torch.nn
     torch.manual_seed(0)
     network = nn.Sequential(
         nn.Dropout(0.1 if outputs > 3 else 0.0),

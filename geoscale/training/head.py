@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from geoscale.io.storage import replacing
-from geoscale.normals.framing import room_frame
+from geoscale.normals.framing import room_crop
 from geoscale.normals.learned import load_backbone, load_head
 from geoscale.normals.network import Head, resized, tokens_of
 from geoscale.training.figurines import figurine
@@ -59,7 +59,7 @@ class Example(NamedTuple):
 def examples_of(pictures: Iterable[Labelled], *, are_rooms: bool) -> Iterator[Example]:
     backbone = load_backbone(None)
     for photo, normals, edges in pictures:
-        shown = room_frame(len(photo), photo.shape[1], _TOKENS).cut(photo) if are_rooms else photo
+        shown = room_crop(len(photo), photo.shape[1], _TOKENS).cut(photo) if are_rooms else photo
         image = torch.from_numpy(shown).permute(2, 0, 1)[None] / 255
         truth = torch.from_numpy(np.dstack([normals, edges])).permute(2, 0, 1)[None].float()
         half = shown.shape[0] // 2, shown.shape[1] // 2

@@ -46,9 +46,11 @@ def through_long_lens(frame: Labelled, seed: int) -> Labelled:
 
 def through_wide_lens(seed: int) -> Labelled:
     """A made-up room, in mottled paints and under one lamp. It needs the `rays` extra."""
-    random, room = np.random.default_rng(seed), furnished_room(_FIRST_ROOM + seed)
+    random = np.random.default_rng(seed)
+    room = furnished_room(_FIRST_ROOM + seed)
     matrix = centred_camera(random.uniform(*_WIDE) * _SHAPE[1], _SHAPE)
-    camera, tracer = Camera(room.view(seed), matrix, _SHAPE), Tracer(room.mesh())
+    camera = Camera(room.view(seed), matrix, _SHAPE)
+    tracer = Tracer(room.mesh())
     hits = tracer.look(camera)
     lamp = np.append(camera.position[:2] + random.normal(0, 0.8, 2), room.height - 0.3)
     image = image_of(hits.mask, _paint(room, hits, random) * _light(tracer, hits, lamp, random))

@@ -54,7 +54,8 @@ def make_examples(tables: Floats, probes: Sequence[Environment]) -> Examples:
 def _under_one_light(tables: Floats, probes: list[Environment], number: int) -> Examples:
     """Half of the lights are real probes, and half of the materials mixtures of two."""
     random, normals, count = np.random.default_rng(number), ball_normals(56), _MATERIALS_EACH
-    probe, repainted = number // 2 % len(probes) if number % 2 else -1, number >= LIGHTS
+    probe = number // 2 % len(probes) if number % 2 else -1
+    repainted = number >= LIGHTS
     weights = by_entry(normals, made_up(random) if probe < 0 else turned(probes[probe], random))
     dielectric, parts = _is_dielectric(tables), []
     for _ in range(_CAMERAS):
@@ -126,7 +127,9 @@ def _photographed(
     if random.random() < 0.12:  # what is left of paint and occlusion varies slowly with the normal
         waves = np.sin(normals @ random.normal(0, 6, (3, 12)) + random.uniform(0, 7, 12))
         noise += random.uniform(0.01, 0.06) * waves.sum(axis=1) / 6**0.5
-    images, white, kind = images * np.exp(noise), np.full(1, np.inf), random.random()
+    images = images * np.exp(noise)
+    white = np.full(1, np.inf)
+    kind = random.random()
     if kind < 0.15:
         white = np.quantile(images, 1 - 10 ** random.uniform(-3, -1), axis=(1, 2), keepdims=True)
     elif kind < 0.27:  # exposed for the body, as a camera does

@@ -55,8 +55,10 @@ def _figure(side: int, random: Generator) -> Floats:
 
 def _bosses(side: int, random: Generator) -> Floats:
     """Hills or domes of several sizes, mostly raised."""
-    places, heights = np.indices((side, side)).T / side, np.zeros((side, side))
-    size, are_domes = random.uniform(0.025, 0.12), random.random() < 0.3
+    places = np.indices((side, side)).T / side
+    heights = np.zeros((side, side))
+    size = random.uniform(0.025, 0.12)
+    are_domes = random.random() < 0.3
     sunken = random.choice([0, 0.2, 0.5])
     for _ in range(min(int(random.uniform(0.04, 0.2) / size**2) + 2, 90)):
         radius = size * np.exp(random.normal(0, 0.4))

@@ -52,8 +52,10 @@ def rooms(folder: Path, split: str, step: int = 1) -> Iterator[Labelled]:
 
 def _plane_normals(depth: Floats) -> Floats:
     """On a plane, inverse depth is linear in the pixel's place."""
-    offsets, box = np.arange(_WINDOW) - _WINDOW // 2, np.full(_WINDOW, 1 / _WINDOW)
-    ramp, (v, u) = offsets / (offsets @ offsets), np.indices(depth.shape)
+    offsets = np.arange(_WINDOW) - _WINDOW // 2
+    box = np.full(_WINDOW, 1 / _WINDOW)
+    ramp = offsets / (offsets @ offsets)
+    v, u = np.indices(depth.shape)
     mean, by_u, by_v = (
         correlate1d(correlate1d(1 / depth, down, axis=0), across, axis=1)
         for down, across in ((box, box), (box, ramp), (ramp, box))

@@ -10,7 +10,7 @@ from geoscale._compiled import lazy
 from geoscale._types import Booleans, Floats, Integers
 from geoscale.alignment.pairing import FINE_LEVEL
 from geoscale.features.described import Features
-from geoscale.features.planes import Plane
+from geoscale.features.planes import Slab
 from geoscale.queries.nearest import SamplePoints, all_points
 from geoscale.surface.graph.samples import Cells, Samples, restricted
 
@@ -28,7 +28,7 @@ _FLATTEST, _FLAT_LEVEL, _MOST_SAMPLES = 0.25, 7, 60_000
 
 
 class _Wall(NamedTuple):
-    plane: Plane
+    plane: Slab
     width: float  #: the diagonal of a rectangle like its largest connected piece
     sag: float  #: how far behind the plane its own surface goes, as a depth camera bends it
 
@@ -114,7 +114,7 @@ class Background:
         return float(np.sqrt(np.quantile(squares[full] / counts[full], _FLATTEST))) + 1e-300
 
 
-def _sag(plane: Plane, cells: Cells) -> float:
+def _sag(plane: Slab, cells: Cells) -> float:
     points, normals, *_ = cells.samples
     own = plane._replace(thickness=_MOST_SAG * plane.thickness).holds(points, normals)
     depths = (plane.point - points[own]) @ plane.normal

@@ -9,8 +9,8 @@ from geoscale._tables import middle
 from geoscale._types import Floats, Integers
 from geoscale.features.described import Features, Matchable, describe
 from geoscale.features.primitives.result import Cylinder, Plane, Primitives, Sphere
-from geoscale.features.primitives.search import Patch, Search
-from geoscale.features.primitives.shapes import Shape
+from geoscale.features.primitives.search import Search, ShapePatch
+from geoscale.features.primitives.shapes import UnboundedShape
 from geoscale.scalespace.space import CELL
 from geoscale.surface.frames import tangent_frames
 from geoscale.surface.graph.mesh import faceting, sampled_faces
@@ -86,11 +86,12 @@ def _cells(features: Features, level: int) -> tuple[Cells, float]:
     return cells, max(least, _PER_NOISE * features.space.noise, angle * width / 8)
 
 
-def _labels(features: Features, level: int, patches: list[Patch]) -> Integers:
+def _labels(features: Features, level: int, patches: list[ShapePatch]) -> Integers:
     """Each sample's patch, or −1: the nearest of those that hold its cell or a neighbour."""
     space = features.space
     cells, owners, samples = space.cells(level).samples, space.owners(level), space.original.samples
-    labels, least = np.full(len(owners), -1), np.full(len(owners), np.inf)
+    labels = np.full(len(owners), -1)
+    least = np.full(len(owners), np.inf)
     for number, patch in enumerate(patches):
         ours, theirs = links_from(cells, patch.members)
         # 1 on either side of the border, and 2 within. The last entry is for strays.
@@ -108,7 +109,7 @@ def _labels(features: Features, level: int, patches: list[Patch]) -> Integers:
 
 
 def _face(
-    features: Features, shape: Shape, members: Integers, owners: Integers | None
+    features: Features, shape: UnboundedShape, members: Integers, owners: Integers | None
 ) -> Plane | Cylinder | Sphere:
     """`owners` has the triangle of each sample, if the surface is a mesh."""
     surface, samples = features.surface, features.space.original.samples
@@ -141,14 +142,14 @@ def _face(
     return Cylinder(centre, axis=axis, length=float(np.ptp(along)), arc=arc, **common)
 
 
-def _fitted(shape: Shape, points: Floats) -> Shape:
+def _fitted(shape: UnboundedShape, points: Floats) -> UnboundedShape:
     for _ in range(2):
         gaps = np.abs(shape.offsets(points)[0])
         shape = shape.fitted(points[gaps <= _INLIERS * middle(gaps)])
     return shape
 
 
-def _rectangle(shape: Shape, points: Floats) -> dict[str, Any]:
+def _rectangle(shape: UnboundedShape, points: Floats) -> dict[str, Any]:
     """The smallest rectangle around points has a side along an edge of their hull."""
     basis = tangent_frames(shape.axis)[:2]
     flat = (points - shape.centre) @ basis.T
@@ -164,7 +165,7 @@ def _rectangle(shape: Shape, points: Floats) -> dict[str, Any]:
     return {"centre": centre, "axes": axes[order], "extents": extents[best][order]}
 
 
-def _arc(shape: Shape, points: Floats) -> float:
+def _arc(shape: UnboundedShape, points: Floats) -> float:
     """A whole turn, less the widest gap between points."""
     x, y = tangent_frames(shape.axis)[:2] @ (points - shape.centre).T
     angles = np.sort(np.arctan2(y, x))

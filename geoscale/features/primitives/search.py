@@ -12,7 +12,7 @@ from scipy.spatial import KDTree
 from geoscale._tables import GOLDEN
 from geoscale._types import Booleans, Floats, Integers
 from geoscale.features.planes import find_planes
-from geoscale.features.primitives.shapes import Shape, round_shapes
+from geoscale.features.primitives.shapes import UnboundedShape, round_shapes
 from geoscale.surface.graph.samples import Cells, restricted
 
 #: A patch has at least this many cells.
@@ -55,8 +55,8 @@ _LEAST_RADIUS = 1.5
 _TRIED = 0.7
 
 
-class Patch(NamedTuple):
-    shape: Shape
+class ShapePatch(NamedTuple):
+    shape: UnboundedShape
     members: Integers  #: its cells, which are connected
     thickness: float  #: on either side
 
@@ -74,8 +74,8 @@ class Search:
         self.free = free.copy()
         self.untried = {kind: np.ones(size, bool) for kind in ("plane", "cylinder", "sphere")}
 
-    def patches(self) -> list[Patch]:
-        found = list[Patch]()
+    def patches(self) -> list[ShapePatch]:
+        found = list[ShapePatch]()
         for number in range(_MOST_ROUNDS):
             if np.count_nonzero(self.free) < _FEWEST:
                 break
@@ -85,38 +85,39 @@ class Search:
             found += more
         return found
 
-    def _planes(self) -> list[Shape]:
+    def _planes(self) -> list[UnboundedShape]:
         left = self.free & self.untried["plane"]
         if np.count_nonzero(left) < _FEWEST:
             return []
         cells = restricted(self.cells, left).samples
         least_share = _FEWEST / len(cells.points)
         planes = find_planes(cells, self.thickness, least_share, _PLANES).planes
-        return [Shape(plane.point, plane.normal, np.inf) for plane in planes]
+        return [UnboundedShape(plane.point, plane.normal, np.inf) for plane in planes]
 
-    def _round_shapes(self, number: int) -> list[Shape]:
+    def _round_shapes(self, number: int) -> list[UnboundedShape]:
         points, normals = self.points[self.free], self.normals[self.free]
         places = (np.arange(_SEEDS) + number * _SEEDS) * GOLDEN % 1
         # Lifted along their normals, the two sides of a thin wall are not neighbours.
         lifted = points + self.cells.spacing * normals
-        seeds, tree = lifted[(places * len(points)).astype(int)], KDTree(lifted)
+        seeds = lifted[(places * len(points)).astype(int)]
+        tree = KDTree(lifted)
         shapes = []
         for neighbours in _NEIGHBOURS:
             near = tree.query(seeds, min(neighbours, len(points)))[1]
             shapes += round_shapes(points[near], normals[near], _PROPOSED_SPREAD)
         return shapes
 
-    def _take(self, shapes: list[Shape]) -> list[Patch]:
+    def _take(self, shapes: list[UnboundedShape]) -> list[ShapePatch]:
         """Take patches, largest first. A count is renewed only when it comes to the top."""
         voters: Integers = np.flatnonzero(self.free)
         stride = 1 + len(voters) // _VOTERS
         voters, order = voters[::stride], count()
-        queue = list[tuple[int, int, Shape, Integers, Patch | None]]()
+        queue = list[tuple[int, int, UnboundedShape, Integers, ShapePatch | None]]()
         for shape in shapes:
             votes = voters[self._holds(shape, voters, self.thickness)]
             queue.append((-stride * len(votes), next(order), shape, votes, None))
         heapq.heapify(queue)
-        taken, patience = list[Patch](), _PATIENCE
+        taken, patience = list[ShapePatch](), _PATIENCE
         while queue and patience and -queue[0][0] >= _FEWEST:
             _, _, shape, votes, patch = heapq.heappop(queue)
             left = self.free[votes] & self.untried[shape.kind][votes]
@@ -141,7 +142,7 @@ class Search:
         return taken
 
     def _holds(
-        self, shape: Shape, cells: Integers, thickness: float, facing: float = _FACING
+        self, shape: UnboundedShape, cells: Integers, thickness: float, facing: float = _FACING
     ) -> Booleans:
         heights, normals = shape.offsets(self.points[cells])
         return (np.abs(heights) < thickness) & (np.vecdot(normals, self.normals[cells]) > facing)
@@ -149,23 +150,26 @@ class Search:
     def _pieces(self, cells: Integers) -> Integers:
         return connected_components(self.links[cells][:, cells], directed=False)[1]
 
-    def _grown(self, shape: Shape, thickness: float, start: Integers | None = None) -> Patch:
+    def _grown(
+        self, shape: UnboundedShape, thickness: float, start: Integers | None = None
+    ) -> ShapePatch:
         """The largest connected patch of a shape, or the one that has most of `start`."""
         free, members = np.flatnonzero(self.free), start
         for _ in range(_REFITS):
             held = free[self._holds(shape, free, thickness)]
             if len(held) < _FEWEST / 2:
-                return Patch(shape, held, thickness)
+                return ShapePatch(shape, held, thickness)
             pieces = self._pieces(held)
             weights = self.untried[shape.kind][held] if members is None else np.isin(held, members)
-            before, members = members, held[pieces == np.bincount(pieces, weights).argmax()]
+            before = members
+            members = held[pieces == np.bincount(pieces, weights).argmax()]
             if len(members) < _FEWEST / 2 or np.array_equal(before, members):  # type: ignore[arg-type]
                 break
             shape = shape.fitted(self.points[members])
         assert members is not None
-        return Patch(shape, members, thickness)
+        return ShapePatch(shape, members, thickness)
 
-    def _whole(self, patch: Patch) -> Patch | None:
+    def _whole(self, patch: ShapePatch) -> ShapePatch | None:
         """The patch in the thinnest band in which it is a whole face; None if it is in none."""
         for band in _BANDS:
             patch = self._grown(patch.shape, band * self.thickness, patch.members)
@@ -175,14 +179,14 @@ class Search:
                 return patch
         return None
 
-    def _growth(self, patch: Patch) -> float:
+    def _growth(self, patch: ShapePatch) -> float:
         cells = np.flatnonzero(self.free)
         held = cells[self._holds(patch.shape, cells, _THICKER * patch.thickness, _LOOSELY)]
         pieces = self._pieces(held)
         joined = np.isin(pieces, pieces[np.isin(held, patch.members)])
         return np.count_nonzero(joined) / len(patch.members)
 
-    def _is_distinct(self, patch: Patch) -> bool:
+    def _is_distinct(self, patch: ShapePatch) -> bool:
         """Whether a patch is wide enough, and curved enough, to tell its shape from others."""
         links = self.links[patch.members][:, patch.members].nnz
         if links < _LEAST_LINKS * len(patch.members):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geoscale._types import Floats
-from geoscale.features.planes import Plane, refitted
+from geoscale.features.planes import Slab, refitted
 from geoscale.surface.transforms import normalised
 
 #: About how many points a cylinder or a sphere is fitted to.
@@ -14,7 +14,7 @@ _POINTS = 4000
 _STEPS = 3
 
 
-class Shape(NamedTuple):
+class UnboundedShape(NamedTuple):
     """A plane if the radius is infinite, a sphere if the axis is zero, and otherwise a cylinder."""
 
     centre: Floats  #: any point of the plane or of the cylinder's axis
@@ -37,18 +37,19 @@ class Shape(NamedTuple):
         normals = np.sign(self.radius) * normalised(arms)
         return np.vecdot(arms, normals) - self.radius, normals
 
-    def fitted(self, points: Floats) -> "Shape":
+    def fitted(self, points: Floats) -> "UnboundedShape":
         """The least-squares shape of some points that lie near this one."""
         if np.isinf(self.radius):
-            rough = Plane(self.centre, self.axis, np.inf)
+            rough = Slab(self.centre, self.axis, np.inf)
             plane = refitted(rough, points, self.offsets(points)[1], np.ones(len(points), bool))
-            return Shape(plane.point, plane.normal, np.inf)
-        points, shape = points[:: 1 + len(points) // _POINTS], self
+            return UnboundedShape(plane.point, plane.normal, np.inf)
+        points = points[:: 1 + len(points) // _POINTS]
+        shape = self
         for _ in range(_STEPS):
             shape = shape._stepped(points)
         return shape
 
-    def _stepped(self, points: Floats) -> "Shape":
+    def _stepped(self, points: Floats) -> "UnboundedShape":
         heights, normals = self.offsets(points)
         along = (points - self.centre) @ self.axis
         centre = self.centre + along.mean() * self.axis
@@ -58,10 +59,10 @@ class Shape(NamedTuple):
         slopes = np.column_stack([normals, levers * normals, np.ones(len(points))])
         step = np.linalg.lstsq(slopes.T @ slopes, slopes.T @ heights, rcond=1e-10)[0]
         axis = normalised(self.axis + step[3:6] / lever) * self.axis.any()
-        return Shape(centre + step[:3], axis, float(self.radius + step[6]))
+        return UnboundedShape(centre + step[:3], axis, float(self.radius + step[6]))
 
 
-def round_shapes(points: Floats, normals: Floats, least_spread: float) -> list[Shape]:
+def round_shapes(points: Floats, normals: Floats, least_spread: float) -> list[UnboundedShape]:
     """A cylinder and a sphere for each of some patches (m, k, 3), from p = c + r n.
 
     There are none for a patch whose normals' RMS distance from their mean is under `least_spread`.
@@ -76,5 +77,5 @@ def round_shapes(points: Floats, normals: Floats, least_spread: float) -> list[S
         for patch in np.flatnonzero(spreads > least_spread**2):
             radius = np.vecdot(arms[patch], turns[patch]).mean() / spreads[patch]
             centre = np.mean(points[patch] - radius * across[patch], axis=0)
-            shapes.append(Shape(centre, axes[patch], float(radius)))
+            shapes.append(UnboundedShape(centre, axes[patch], float(radius)))
     return shapes

@@ -105,10 +105,8 @@ def _pooled(samples: Samples) -> tuple[Samples, Floats]:
     """The samples with weights; if they are many, their means in each bin."""
     if len(samples) <= _MOST_SAMPLES:
         return samples, np.ones(len(samples))
-    across, (h, d) = (
-        np.cos(samples.phi_d) ** 2,
-        np.rint(bin_places(samples.theta_h, samples.theta_d)).astype(int),
-    )
+    across = np.cos(samples.phi_d) ** 2
+    h, d = np.rint(bin_places(samples.theta_h, samples.theta_d)).astype(int)
     bins = (h * 91 + d) * _BANDS + np.minimum(across * _BANDS, _BANDS - 1).astype(int)
     columns = [np.ones(len(bins)), samples.theta_h, d, across, *np.log(samples.values + DARK).T]
     sums = sums_by(bins, np.array(columns).T)

@@ -44,8 +44,10 @@ def fit_gltf(brdf: BRDF) -> GltfMaterial:
         logs = np.log((picture(material_of(x)) + floor) / (wanted + floor)).ravel()
         return np.append(logs / np.sqrt(len(logs)), _EXTENSION_COST * (1 - x[5]))
 
-    wanted, color = picture(brdf), brdf.albedo().clip(0.01, 0.99)
-    floor, bounds = _DARK * wanted.mean() + 1e-6, ([0, 0, 0, 0, _LEAST_ROUGHNESS, 0], 1)
+    wanted = picture(brdf)
+    color = brdf.albedo().clip(0.01, 0.99)
+    floor = _DARK * wanted.mean() + 1e-6
+    bounds = ([0, 0, 0, 0, _LEAST_ROUGHNESS, 0], 1)
     fits = [
         least_squares(errors, [*color, *start, 0.8], bounds=bounds, diff_step=1e-3, ftol=1e-3)
         for start in ((0.05, 0.2), (0.05, 0.6), (0.9, 0.3))

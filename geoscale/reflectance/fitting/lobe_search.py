@@ -47,7 +47,8 @@ def fit_lobes(samples: Samples, weights: Floats, count: int | None, grazing: boo
         rows_from(samples.subset(at), weights[at], grazing)
         for at in (searched, np.arange(len(samples)))
     )
-    lead, fits = int(np.argsort(every.logs.std(axis=1))[1]), list[Floats]()
+    lead = int(np.argsort(every.logs.std(axis=1))[1])
+    fits = list[Floats]()
     for lobes in range(1, (count or MOST_LOBES) + 1):
         starts = _splits(fits[-1]) if fits else []
         if not fits or count in (None, lobes):

@@ -78,7 +78,8 @@ def minimise(
     curves = 2 + len(rows.azimuthal)
     penalty, low, high = _limits(len(start), curves)
     ties = _CHANNEL_TIE * (np.arange(len(start)) // COEFFICIENTS % curves == 1) * (lead is not None)
-    identity, constant = np.eye(len(start)), penalty + np.diag(ties)
+    identity = np.eye(len(start))
+    constant = penalty + np.diag(ties)
 
     def linearised(at: Floats) -> tuple[float, Floats, Floats]:
         cost, gradient, curvature = _normal_equations(rows, channel, at, np.empty(len(rows.roots)))
@@ -93,7 +94,8 @@ def minimise(
         held = ((best <= low) & (gradient > 0)) | ((best >= high) & (gradient < 0))
         extra = damping * (curvature.diagonal() + 1e-4) + 1e6 * held
         step = dposv(curvature + identity * extra, -gradient)[1]
-        least, most = np.maximum(best - _LONGEST_STEP, low), np.minimum(best + _LONGEST_STEP, high)
+        least = np.maximum(best - _LONGEST_STEP, low)
+        most = np.minimum(best + _LONGEST_STEP, high)
         tried = np.minimum(np.maximum(best + step, least), most)
         if (found := linearised(tried))[0] < cost:
             idle = idle + 1 if found[0] > (1 - gain) * cost else 0
@@ -114,7 +116,8 @@ def errors_of(rows: Rows, channel: int, parameters: Floats) -> Floats:
 @cache
 def _limits(count: int, curves: int) -> tuple[Floats, Floats, Floats]:
     """The matrix of the penalty on bending, and the parameters' bounds."""
-    steps, penalty = np.diff(np.eye(COEFFICIENTS), axis=0), np.zeros((count, count))
+    steps = np.diff(np.eye(COEFFICIENTS), axis=0)
+    penalty = np.zeros((count, count))
     penalty[:-1, :-1] = _SMOOTHNESS * np.kron(np.eye(count // COEFFICIENTS), steps.T @ steps)
     penalty[-1, -1] = _GRAZING_PENALTY
     penalty += np.diag(_AZIMUTHAL_PENALTY * (np.arange(count) // COEFFICIENTS % curves >= 2))
@@ -138,11 +141,9 @@ def _normal_equations(
     cost, gradient, curvature = 0.0, np.zeros(count), np.zeros((count, count))
     values, slopes = np.empty(curves), np.empty((curves + 1, np.diff(rows.starts).max()))
     for row in range(len(rows.basis)):
-        first, basis, own = (
-            rows.starts[row],
-            rows.basis[row],
-            errors[rows.starts[row] : rows.starts[row + 1]],
-        )
+        first = rows.starts[row]
+        basis = rows.basis[row]
+        own = errors[rows.starts[row] : rows.starts[row + 1]]
         for curve in range(curves):
             value = _dot(basis, parameters[COEFFICIENTS * curve :])
             values[curve] = np.exp(value) if curve % (2 + len(rows.azimuthal)) < 2 else value
@@ -194,10 +195,8 @@ def _linearise(
             slopes[lobe + 2] = term * rows.azimuthal[0, sample]
             slopes[lobe + 3] = slopes[lobe + 1] * rows.azimuthal[1, sample]
         total += term
-    slopes[len(values)], factor = (
-        total * rows.log_grazing[sample],
-        np.exp(exponent * rows.log_grazing[sample]),
-    )
+    slopes[len(values)] = total * rows.log_grazing[sample]
+    factor = np.exp(exponent * rows.log_grazing[sample])
     scale = rows.roots[sample] * factor / (factor * total + DARK)
     for index in range(len(slopes)):
         slopes[index] *= scale

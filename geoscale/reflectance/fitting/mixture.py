@@ -24,7 +24,8 @@ def initial_lobes(rows: Rows, channel: int, count: int) -> Floats:
     """
     x, weights = rows.log_cosines, rows.roots**2
     values = np.maximum(np.exp(rows.logs[channel]) - DARK, DARK / 10)
-    floor, peak = _ranked(values, 0.3), _ranked(values[x >= _ranked(x, 0.95)], 0.5)
+    floor = _ranked(values, 0.3)
+    peak = _ranked(values[x >= _ranked(x, 0.95)], 0.5)
     width = _ranked(-x[values >= min((peak + floor) / 2, values.max())], 0.6)
     sharpest = np.clip(0.5 / max(width, 1e-9), 10.0 * count, _SHARPEST)
     gammas = np.geomspace(_WIDEST, sharpest, count)[:, None]
@@ -34,9 +35,11 @@ def initial_lobes(rows: Rows, channel: int, count: int) -> Floats:
     for _ in range(_ROUNDS):
         terms = np.expm1(np.exp(log_kappas + gammas * x)) + 1e-30
         shares = terms / (terms.sum(axis=0) + DARK / 100)
-        y, w = np.log(np.log1p(shares * values)), weights * shares**2 + 1e-200
+        y = np.log(np.log1p(shares * values))
+        w = weights * shares**2 + 1e-200
         w /= w.sum(axis=1, keepdims=True)
-        mean_x, mean_y = (w @ x)[:, None], np.sum(w * y, axis=1, keepdims=True)
+        mean_x = (w @ x)[:, None]
+        mean_y = np.sum(w * y, axis=1, keepdims=True)
         slopes = np.sum(w * (x - mean_x) * y, axis=1) / (
             np.sum(w * (x - mean_x) ** 2, axis=1) + 1e-30
         )

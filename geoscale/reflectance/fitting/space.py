@@ -121,7 +121,8 @@ class MaterialSpace(Mapping[str, DSBRDF]):
         Each known material is completed from those in the other folds.
         """
         known = self._logs_at(samples.theta_h, samples.theta_d, samples.phi_d)
-        folds, squares = np.arange(len(known)) // 3 % _FOLDS, np.empty(self._tables.shape)
+        folds = np.arange(len(known)) // 3 % _FOLDS
+        squares = np.empty(self._tables.shape)
         for fold in np.unique(folds):
             own = folds == fold
             completed = _completed(known[~own], self._tables[~own], known[own])

@@ -20,7 +20,8 @@ _SHAPE = 90, 90, 180
 
 
 def read_merl(path: Path) -> Table:
-    data, size = read_bytes(path), 12 + 24 * np.prod(_SHAPE)
+    data = read_bytes(path)
+    size = 12 + 24 * np.prod(_SHAPE)
     if data[:12] != np.array(_SHAPE, "<i4").tobytes():
         raise InputError("it does not start with 90, 90 and 180, as a MERL table does")
     _check_length(data, int(size))

@@ -115,9 +115,11 @@ def _plugin(variant: str) -> Any:
         ) -> Any:
             chosen, passed = 1.0, _DIFFUSE
             for share, power in self._proposals:
-                chosen, passed = dr.select(choice >= passed, power, chosen), passed + share
+                chosen = dr.select(choice >= passed, power, chosen)
+                passed = passed + share
             height = dr.power(point.x, 1 / (chosen + 1))
-            (sine, cosine), radius = dr.sincos(2 * np.pi * point.y), dr.safe_sqrt(1 - height**2)
+            sine, cosine = dr.sincos(2 * np.pi * point.y)
+            radius = dr.safe_sqrt(1 - height**2)
             mirrored = mi.reflect(place.wi, mi.Normal3f(radius * cosine, radius * sine, height))
             diffuse, drawn = mi.warp.square_to_cosine_hemisphere(point), mi.BSDFSample3f()
             drawn.wo = dr.select(choice < _DIFFUSE, diffuse, mirrored)

@@ -79,7 +79,8 @@ def read_samples(path: Path) -> Samples:
 
 def _check_header(header: Header, numbers: dict[int, Floats]) -> None:
     """A column that is not known may be passed over, unless it might be the missing azimuth."""
-    names, listed = set(header.names.values()), ", ".join(map(repr, header.titles))[:200]
+    names = set(header.names.values())
+    listed = ", ".join(map(repr, header.titles))[:200]
     if not (names >= set("rgb") or "value" in names):
         raise InputError(f"its header has {listed}, but neither r, g and b nor value")
     if names >= _HALF or names & {"phi_o", "phi"}:
@@ -112,7 +113,8 @@ def _colors(groups: Integers, wavelengths: Floats, values: Floats) -> Floats:
     """(groups, 3) from the spectrum of each group of rows; −1 if it has no measured value."""
     nanometres = wavelengths * (1000 if wavelengths.max() < _MICROMETRES else 1)
     bands, places = np.unique(nanometres, return_inverse=True)
-    weights, colors = rgb_weights(bands), np.full((groups.max() + 1, 3), -1.0)
+    weights = rgb_weights(bands)
+    colors = np.full((groups.max() + 1, 3), -1.0)
     order = np.flatnonzero(values >= 0)[np.argsort(groups[values >= 0], kind="stable")]
     for rows in np.split(order, np.flatnonzero(np.diff(groups[order])) + 1) if len(order) else []:
         counts, sums = (
@@ -126,7 +128,8 @@ def _colors(groups: Integers, wavelengths: Floats, values: Floats) -> Floats:
 def _check_repeats(groups: Integers, values: Floats, names: list[str]) -> None:
     """Rows that differ at the same angles have a column that was not understood."""
     measured = (values >= 0).all(axis=1)
-    groups, logs = groups[measured], np.log(values[measured].mean(axis=1) + DARK)
+    groups = groups[measured]
+    logs = np.log(values[measured].mean(axis=1) + DARK)
     counts, sums = sums_by(groups, np.column_stack([np.ones(len(logs)), logs]))[groups].T
     repeated = counts > 1
     if 2 * repeated.sum() > len(logs) and np.std((logs - sums / counts)[repeated]) > _REPEATABLE:

@@ -51,7 +51,8 @@ def remove_albedo(photo: Photo, fitted: Booleans) -> Photo:
     """
     coarse, step = photo.coarse(_ACROSS)
     floor = _DARK * coarse.pixels.values.mean()
-    logs, basis = np.log(coarse.pixels.values + floor), _interpolation(coarse.pixels.normals)
+    logs = np.log(coarse.pixels.values + floor)
+    basis = _interpolation(coarse.pixels.normals)
     inside = np.flatnonzero(fitted[::step, ::step][coarse.used])
     pairs = [neighbour_pairs(coarse.used & fitted[::step, ::step], apart) for apart in (1, 3)]
     first, second = inside[np.hstack(pairs)]
@@ -91,10 +92,12 @@ def _interpolation(normals: Floats) -> csr_array:
 
 def _fitted(design: csr_array, differences: Floats) -> Floats:
     """(nodes², 3) by least squares, reweighted for Cauchy's law."""
-    bend, same = csr_array(np.diff(np.eye(_NODES), 2, axis=0)), eye_array(_NODES)
+    bend = csr_array(np.diff(np.eye(_NODES), 2, axis=0))
+    same = eye_array(_NODES)
     bends = vstack([kron(bend, same), kron(same, bend)])
     penalty = _STIFFNESS * len(differences) / _NODES**2 * bends.T @ bends
-    penalty, weights = penalty + 1e-6 * eye_array(_NODES**2), np.ones(len(differences))
+    penalty = penalty + 1e-6 * eye_array(_NODES**2)
+    weights = np.ones(len(differences))
     for _ in range(6):
         weighted = design.T @ diags_array(weights)
         nodes = splu((weighted @ design + penalty).tocsc()).solve(weighted @ differences)

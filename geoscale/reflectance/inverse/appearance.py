@@ -34,7 +34,7 @@ class Material(NamedTuple):
         return prior.table(self.coordinates) * self.albedos[:, None]
 
 
-class Region(NamedTuple):
+class MaterialRegion(NamedTuple):
     """The pixels of one material under one light."""
 
     pixels: Pixels
@@ -42,21 +42,21 @@ class Region(NamedTuple):
     light: int
 
 
-class Scene(NamedTuple):
+class Appearance(NamedTuple):
     materials: list[Material]
     lights: list[Light]
 
 
 def fit_appearance(
-    regions: Sequence[Region],
-    start: Scene,
+    regions: Sequence[MaterialRegion],
+    start: Appearance,
     prior: Prior,
     *,
     spread: float = 0.6,
     least_noise: float = 0.005,
     move_lamps: bool = False,
     paired: bool = False,
-) -> Scene:
+) -> Appearance:
     """The most probable materials within about `spread` standard deviations of the first guesses.
 
     If pixels are `paired`, only the ratio of each to the one after it is fitted.
@@ -70,20 +70,21 @@ def fit_appearance(
     origin += [
         np.hstack([each.directions, np.log(each.intensities + 1e-30)]).ravel() for each in lamps
     ]
-    first, known = np.concatenate(origin), size * len(start.materials)
+    first = np.concatenate(origin)
+    known = size * len(start.materials)
     fixed = [
         None if move_lamps else transport_of(s.pixels.normals, start.lights[s.light])
         for s in regions
     ]
     basis = np.vstack([prior.components, np.ones(prior.components.shape[1])]).T
 
-    def unpacked(x: Floats) -> Scene:
+    def unpacked(x: Floats) -> Appearance:
         materials = [
             Material(rows[:, :-1], np.exp(rows[:, -1]))
             for rows in x[:known].reshape(-1, 3, size // 3)
         ]
         moved: Any = x[known:].reshape(len(lamps), -1, 6) if lamps else []
-        return Scene(
+        return Appearance(
             materials,
             [PointLights(each[:, :3], np.exp(each[:, 3:])) for each in moved] or start.lights,
         )

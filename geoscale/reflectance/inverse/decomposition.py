@@ -129,9 +129,9 @@ def decompose(  # type: ignore[misc]
         method = select_albedo_model(method, varying, lights)
         if lights:
             factors = without_held_out(method).under(lights)
-            evidence = validate(factors, photos, method.labels)
+            validation = validate(factors, photos, method.labels)
         else:
-            factors, evidence = select_light_model(
+            factors, validation = select_light_model(
                 without_held_out(method), photos, method.labels, point_lights
             )
         environments = not lights and isinstance(factors.lights[0], Environment)
@@ -159,7 +159,7 @@ def decompose(  # type: ignore[misc]
             True if varying or bare is not photo else varying,
         )
         for photo, bare, light, own in zip(
-            photos, method.photos, factors.lights, evidence, strict=True
+            photos, method.photos, factors.lights, validation, strict=True
         )
     ]
     return results if several else results[0]

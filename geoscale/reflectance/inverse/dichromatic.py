@@ -59,7 +59,8 @@ def dichromatic(
     pixels: Pixels, table: Floats, light: Environment, tint: Floats, views: Floats = VIEW
 ) -> Colors:
     """`table` and `light` explain the pixels in other colours, and `tint` is a first guess."""
-    lead, means = channel_order(pixels)[0], pixels.values.mean(axis=0) + 1e-30
+    lead = channel_order(pixels)[0]
+    means = pixels.values.mean(axis=0) + 1e-30
     body, gloss = split_table(table[lead], _GLOSS)
     rows = light.shape[0]
     of_body, of_gloss, _ = by_texel(pixels.normals, np.array([body, gloss, gloss]), rows, views)

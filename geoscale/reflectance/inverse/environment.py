@@ -36,7 +36,8 @@ def fit_environment(
     The channel of most contrast is found first. The others start from it, and keep to its pattern.
     A single region may have a view for each pixel.
     """
-    pixels, finest = joined(list(regions)), LEVELS[levels - 1][0]
+    pixels = joined(list(regions))
+    finest = LEVELS[levels - 1][0]
     transport = np.concatenate(
         [by_texel(r.normals, s, finest, views) for r, s in zip(regions, tables, strict=True)],
         axis=1,
@@ -58,10 +59,8 @@ def fit_environment(
             if channel == order[0]:
                 problem, start = _problem(matrix, rows, kind, _SMOOTH, 0 * logs[0]), logs[channel]
             else:
-                problem, start = (
-                    _problem(matrix, rows, 0, _SAME_COLOUR, logs[order[0]]),
-                    logs[order[0]] + colours[channel],
-                )
+                problem = _problem(matrix, rows, 0, _SAME_COLOUR, logs[order[0]])
+                start = logs[order[0]] + colours[channel]
             logs[channel].flat = gauss_newton(
                 problem, own, start.ravel(), steps // (1 if channel == order[0] else 2), least_noise
             )
@@ -117,7 +116,8 @@ def _problem(matrix: Floats, rows: int, kind: int, price: float, pattern: Floats
 
 def _neighbours(rows: int) -> tuple[Integers, Integers, Floats, Floats]:
     """Pairs of texels, with the length of their border and the distance between them."""
-    index, pitch = np.arange(2 * rows * rows).reshape(rows, -1), np.pi / rows
+    index = np.arange(2 * rows * rows).reshape(rows, -1)
+    pitch = np.pi / rows
     middles, edges = (
         np.sin(pitch * each).repeat(2 * rows)
         for each in (np.arange(rows) + 0.5, np.arange(1, rows))

@@ -9,7 +9,12 @@ import numpy as np
 from geoscale._compiled import lazy
 from geoscale._tables import rows_of
 from geoscale._types import Floats, Integers, Progress
-from geoscale.reflectance.inverse.appearance import Material, Region, Scene, fit_appearance
+from geoscale.reflectance.inverse.appearance import (
+    Appearance,
+    Material,
+    MaterialRegion,
+    fit_appearance,
+)
 from geoscale.reflectance.inverse.dichromatic import (
     Colors,
     dichromatic,
@@ -63,11 +68,13 @@ class Factorisation:
     progress: Progress
 
     @lazy
-    def regions(self) -> list[Region]:
+    def regions(self) -> list[MaterialRegion]:
         if self.labels is None:
-            return [Region(photo.pixels, 0, number) for number, photo in enumerate(self.photos)]
+            return [
+                MaterialRegion(photo.pixels, 0, number) for number, photo in enumerate(self.photos)
+            ]
         count, pixels = self.labels.max() + 1, self.photos[0].pixels
-        return [Region(rows_of(pixels, self.labels == k), k, 0) for k in range(count)]
+        return [MaterialRegion(rows_of(pixels, self.labels == k), k, 0) for k in range(count)]
 
     @lazy
     def guesses(self) -> list[Estimate]:
@@ -88,7 +95,7 @@ class Factorisation:
         return materials
 
     @lazy
-    def _bins(self) -> list[Region]:
+    def _bins(self) -> list[MaterialRegion]:
         return [region._replace(pixels=binned(region.pixels)) for region in self.regions]
 
     @lazy
@@ -105,7 +112,9 @@ class Factorisation:
         """The materials under known lights."""
         if self.table is not None:
             return Factors(self.table[None], lights)
-        materials = fit_appearance(self._bins, Scene(self.materials, lights), self.prior).materials
+        materials = fit_appearance(
+            self._bins, Appearance(self.materials, lights), self.prior
+        ).materials
         return Factors(self._tables(materials), lights)
 
     def initial_lamps(self, most: int) -> list[Factors]:
@@ -135,14 +144,14 @@ class Factorisation:
             lights = self._environments(self._tables(materials), 2 * _ESTIMATE_ERROR, 1)
             materials = fit_appearance(
                 self._bins,
-                Scene(materials, lights),
+                Appearance(materials, lights),
                 self.prior,
                 spread=_HELD,
                 least_noise=_ESTIMATE_ERROR,
             ).materials
         return self._tables(materials)
 
-    def colors(self, factors: Factors) -> tuple[Region, Colors] | None:
+    def colors(self, factors: Factors) -> tuple[MaterialRegion, Colors] | None:
         """By the glossiest region whose highlights show the light's colour, if any does."""
         tables = self._tables(self.materials)[[region.material for region in self.regions]]
         for index in np.argsort([-gloss_shares(table).max() for table in tables], kind="stable"):
@@ -165,10 +174,8 @@ class Factorisation:
         for number, light in enumerate(lights):
             region = next(each for each in self._bins if each.light == number)
             few = thinned(region.pixels, _LEVELLED)
-            shown, floor = (
-                shade(few.normals, materials[region.material], light),
-                0.02 * few.values.mean(),
-            )
+            shown = shade(few.normals, materials[region.material], light)
+            floor = 0.02 * few.values.mean()
             lights[number] = light.scaled(np.median((few.values + floor) / (shown + floor), axis=0))
         return lights
 
@@ -186,7 +193,9 @@ class Factorisation:
         ]
 
 
-def _by_light(bins: list[Region], tables: Floats) -> Iterator[tuple[list[Pixels], list[Floats]]]:
+def _by_light(
+    bins: list[MaterialRegion], tables: Floats
+) -> Iterator[tuple[list[Pixels], list[Floats]]]:
     for light in range(bins[-1].light + 1):
         own = [region for region in bins if region.light == light]
         yield [region.pixels for region in own], [tables[region.material] for region in own]

@@ -67,19 +67,15 @@ def gauss_newton(
     """The most probable parameters. `least_noise` stands for the errors of the model itself."""
     best, predicted = start, problem.predict(start)
     for _ in range(steps):
-        errors, noise = (
-            observed.errors(predicted),
-            float(np.hypot(observed.noise(predicted), least_noise)),
-        )
+        errors = observed.errors(predicted)
+        noise = float(np.hypot(observed.noise(predicted), least_noise))
         roots = np.sqrt(
             observed.weights * (errors != 0) * (_FREEDOMS + 1) / (_FREEDOMS * noise**2 + errors**2)
         )
         jacobian = problem.slopes(best)
         jacobian *= (roots / (predicted + observed.floors)).astype(jacobian.dtype)[:, None]
-        gradient, curvature = (
-            (roots * errors).astype(jacobian.dtype) @ jacobian,
-            jacobian.T @ jacobian,
-        )
+        gradient = (roots * errors).astype(jacobian.dtype) @ jacobian
+        curvature = jacobian.T @ jacobian
         problem.regularise(best, gradient, curvature)
         curvature.flat[:: len(best) + 1] += 1e-4 * curvature.diagonal() + 1e-3
         step = cho_solve(cho_factor(curvature.T, overwrite_a=True, check_finite=False), -gradient)

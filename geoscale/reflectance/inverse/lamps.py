@@ -6,7 +6,12 @@ import numpy as np
 from scipy.optimize import nnls
 
 from geoscale._types import Floats
-from geoscale.reflectance.inverse.appearance import Material, Region, Scene, fit_appearance
+from geoscale.reflectance.inverse.appearance import (
+    Appearance,
+    Material,
+    MaterialRegion,
+    fit_appearance,
+)
 from geoscale.reflectance.inverse.prior import Prior
 from geoscale.reflectance.inverse.reflectance_map import Photo, Pixels, binned, paired
 from geoscale.reflectance.rendering.lights import Light, PointLights, texel_directions
@@ -26,10 +31,12 @@ def fit_lamps(
     Paint, interreflection and a lamp's uneven beam all change brightness slowly over the object,
     and turn a lamp by degrees. They cancel in the ratio of nearby pixels, which is fitted last.
     """
-    regions = [Region(binned(photo.pixels), 0, number) for number, photo in enumerate(photos)]
-    whole = fit_appearance(regions, Scene([guess], first), prior, move_lamps=True)
+    regions = [
+        MaterialRegion(binned(photo.pixels), 0, number) for number, photo in enumerate(photos)
+    ]
+    whole = fit_appearance(regions, Appearance([guess], first), prior, move_lamps=True)
     pairs = [
-        Region(paired(photo, _REACH, _PAIRS // len(photos) + 500), 0, n)
+        MaterialRegion(paired(photo, _REACH, _PAIRS // len(photos) + 500), 0, n)
         for n, photo in enumerate(photos)
     ]
     if min(len(region.pixels.weights) for region in pairs) < 200:

@@ -8,7 +8,7 @@ from geoscale._tables import rows_of
 from geoscale._types import Floats, Integers
 from geoscale.reflectance.inverse.factorisation import Factorisation, Factors
 from geoscale.reflectance.inverse.reflectance_map import Photo
-from geoscale.reflectance.inverse.verdict import Evidence, evidence_of, reason_against
+from geoscale.reflectance.inverse.verdict import Validation, reason_against, validation_of
 from geoscale.reflectance.rendering.lights import Environment, Light
 from geoscale.reflectance.rendering.tables import transport_of
 
@@ -24,7 +24,7 @@ _INTERREFLECTED = 0.15
 
 def select_light_model(
     method: Factorisation, photos: list[Photo], labels: Integers | None, lamps: int | None
-) -> tuple[Factors, list[Evidence]]:
+) -> tuple[Factors, list[Validation]]:
     """With so many lamps, with none but an environment, or by default with whichever suits.
 
     `method` has the pixels to fit to, and `photos` all of them.
@@ -33,21 +33,21 @@ def select_light_model(
         factors = method.with_lamps(method.initial_lamps(lamps)[-1])
         return factors, validate(factors, photos, labels)
     environment = method.with_environments(method.tables_in_environments(), 2)
-    evidence = validate(environment, photos, labels)
+    validation = validate(environment, photos, labels)
     if lamps is None:
         guesses = method.initial_lamps(_MOST_LAMPS)
         errors = np.array([_error(validate(each, photos, labels)) for each in guesses])
-        if errors.min() < _PROMISING * _error(evidence):
+        if errors.min() < _PROMISING * _error(validation):
             factors = method.with_lamps(guesses[np.argmax(errors <= _TOLERATED * errors.min())])
             own = validate(factors, photos, labels)
-            if _error(own) <= _TOLERATED * _error(evidence) and not any(map(reason_against, own)):
+            if _error(own) <= _TOLERATED * _error(validation) and not any(map(reason_against, own)):
                 return factors, own
-    return environment, evidence
+    return environment, validation
 
 
-def validate(factors: Factors, photos: list[Photo], labels: Integers | None) -> list[Evidence]:
+def validate(factors: Factors, photos: list[Photo], labels: Integers | None) -> list[Validation]:
     return [
-        evidence_of(photo, partial(_radiance, photo, labels, factors.tables, light))
+        validation_of(photo, partial(_radiance, photo, labels, factors.tables, light))
         for photo, light in zip(photos, factors.lights, strict=True)
     ]
 
@@ -67,5 +67,5 @@ def _radiance(
     return radiance + interreflected * (1 - radiance / (radiance.max(axis=0) + 1e-300))
 
 
-def _error(evidence: list[Evidence]) -> float:
-    return float(np.mean([each.step_error for each in evidence]))
+def _error(validation: list[Validation]) -> float:
+    return float(np.mean([each.step_error for each in validation]))

@@ -130,10 +130,8 @@ def cells_of(normals: Floats, across: int) -> Integers:
 def binned(pixels: Pixels, across: int = 44) -> Pixels:
     """Means, so that a small highlight keeps its power, of the pixels that lie in no shadow."""
     pixels = thinned(pixels)
-    cells, brightness = (
-        np.unique(cells_of(pixels.normals, across), return_inverse=True)[1],
-        pixels.values.sum(axis=1),
-    )
+    cells = np.unique(cells_of(pixels.normals, across), return_inverse=True)[1]
+    brightness = pixels.values.sum(axis=1)
     counts = np.bincount(cells)
     medians = brightness[np.lexsort((brightness, cells))][np.cumsum(counts) - (counts + 1) // 2]
     weights = pixels.weights * (brightness >= _SHADOW * medians[cells])

@@ -134,8 +134,10 @@ def labels_of(errors: Floats, used: Booleans) -> Integers:
     """The mean-field labels of a Potts model, from each pixel's errors (n, labels, 3)."""
     squares = np.square(errors).sum(axis=2)
     scale = np.median(squares.min(axis=1)) + 0.03**2
-    costs, shares = np.log1p(squares / scale), np.zeros((*used.shape, errors.shape[1]), np.float32)
-    around, width = np.zeros(costs.shape), _REACH * np.sqrt(used.sum())
+    costs = np.log1p(squares / scale)
+    shares = np.zeros((*used.shape, errors.shape[1]), np.float32)
+    around = np.zeros(costs.shape)
+    width = _REACH * np.sqrt(used.sum())
     for _ in range(_SWEEPS):
         odds = np.exp(_POTTS * around - costs)
         shares[used] = odds / odds.sum(axis=1, keepdims=True)
@@ -169,11 +171,9 @@ def unshaded(photo: Photo) -> Floats:
     first, second = _neighbours(photo.used, max(int(np.sqrt(len(logs)) / 60), 1))
     powers = [each for degree in (3, 4) for each in combinations_with_replacement(range(3), degree)]
     terms = np.stack([normals[:, each].prod(axis=1) for each in powers], axis=1)
-    design, wanted, weights = (
-        terms[first] - terms[second],
-        logs[first] - logs[second],
-        np.ones(len(first)),
-    )
+    design = terms[first] - terms[second]
+    wanted = logs[first] - logs[second]
+    weights = np.ones(len(first))
     for _ in range(8):
         normal = design.T @ (design * weights[:, None])
         fit = np.linalg.solve(

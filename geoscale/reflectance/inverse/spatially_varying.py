@@ -66,13 +66,16 @@ def lighting_of(
     seen, shown, arriving = (
         each[photo.used] for each in (photo.values.sum(2), rendering.sum(2), lit)
     )
-    ratios, bright = seen / (shown + 1e-300), shown > 0.3 * shown.mean()
-    shaded, free = bright & (arriving < 0.85), bright & (arriving > 0.95)
+    ratios = seen / (shown + 1e-300)
+    bright = shown > 0.3 * shown.mean()
+    shaded = bright & (arriving < 0.85)
+    free = bright & (arriving > 0.95)
     shadows = True
     if min(shaded.sum(), free.sum()) > 0.002 * len(seen):
         darkening = 1 - np.median(ratios[shaded]) / (np.median(ratios[free]) + 1e-300)
         shadows = bool(darkening > 0.25 * (1 - np.median(arriving[shaded])))
-    interreflection, unlit = 0.0, shown < 0.02 * shown.mean()
+    interreflection = 0.0
+    unlit = shown < 0.02 * shown.mean()
     if interreflected is not None and unlit.mean() > 0.005:
         excess = (seen - shown)[unlit] / (interreflected.sum(2)[photo.used][unlit] + 1e-300)
         interreflection = float(np.clip(np.median(excess), 0, _MOST_INTERREFLECTION))
@@ -193,11 +196,9 @@ def _relax(
                         springs[part] += spring
                         put(pulls, part, add_times(row(pulls, part), other, spring))
             for k in range(3):
-                a, b, variance = (
-                    parts[r, c, 0, k],
-                    parts[r, c, 1, k],
-                    noise[r, c, k] ** 2,
-                )
+                a = parts[r, c, 0, k]
+                b = parts[r, c, 1, k]
+                variance = noise[r, c, k] ** 2
                 x, y = pulls[0, k] / springs[0], pulls[1, k] / springs[1]
                 gap = (values[r, c, k] - a * x - b * y) / (
                     a * a / springs[0] + b * b / springs[1] + variance

@@ -69,7 +69,8 @@ def color_statistics(normals: Floats, values: Floats, clipped: Floats) -> Floats
     blurred = [_blurred(balls, known, blur) for blur in _BLURS]
     colors = []
     for fine, coarse in pairwise(blurred):
-        band, level = fine - coarse, coarse.mean(axis=1, keepdims=True) + 0.05
+        band = fine - coarse
+        level = coarse.mean(axis=1, keepdims=True) + 0.05
         bright = np.maximum(band.mean(axis=1, keepdims=True), 0) * known
         weights = bright, bright**3 / level**3, bright / level**2
         colors += [np.sum(band * each, axis=2) for each in weights]

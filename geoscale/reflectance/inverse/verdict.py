@@ -37,7 +37,7 @@ _LEAST_ALIGNMENT = 0.15
 _MIRRORED = -0.25
 
 
-class Evidence(NamedTuple):
+class Validation(NamedTuple):
     """In ln brightness, so that a highlight counts for no more than a shade.
 
     A step is the difference between two nearby pixels, in which paint mostly cancels.
@@ -50,14 +50,14 @@ class Evidence(NamedTuple):
     alignment: float  #: how far the picture changes the way that the normals do: 0 by chance
 
 
-def reason_against(evidence: Evidence) -> str | None:
-    if evidence.agreement < _LEAST_AGREEMENT:
+def reason_against(validation: Validation) -> str | None:
+    if validation.agreement < _LEAST_AGREEMENT:
         return (
             "the shading does not follow the shape: at pixels left out of the fit they agree by "
-            f"{max(evidence.agreement, 0):.0%}, and {_LEAST_AGREEMENT:.0%} is needed; check "
+            f"{max(validation.agreement, 0):.0%}, and {_LEAST_AGREEMENT:.0%} is needed; check "
             "that the normals and the mask match the photograph, and that the light is not even"
         )
-    if evidence.step > _DETAILED and evidence.alignment < _LEAST_ALIGNMENT:
+    if validation.step > _DETAILED and validation.alignment < _LEAST_ALIGNMENT:
         return (
             "the picture's detail does not bend with the shape as a reflection would; check that "
             "the normals and the mask match the photograph"
@@ -82,7 +82,7 @@ def fitted_mask(photo: Photo) -> Booleans:
     return rows[:, None] | cols
 
 
-def evidence_of(photo: Photo, predict: Callable[[Integers], Floats]) -> Evidence:
+def validation_of(photo: Photo, predict: Callable[[Integers], Floats]) -> Validation:
     """`predict` gives the radiance (n, 3) of some used pixels, by their places among those."""
     coarse, step = photo.coarse(_ACROSS)
     held = ~fitted_mask(photo)[::step, ::step] & coarse.used
@@ -95,7 +95,7 @@ def evidence_of(photo: Photo, predict: Callable[[Integers], Floats]) -> Evidence
         held, min(_STEP, max(round(np.sqrt(coarse.used.sum()) / 24), 1))
     )
     errors, weights = seen - predicted, pixels.weights[first] * pixels.weights[second]
-    return Evidence(
+    return Validation(
         float(np.median(np.abs(errors).mean(axis=1))),
         _typical(errors[first] - errors[second], weights),
         _typical(predicted[first] - predicted[second], weights),

@@ -44,8 +44,10 @@ def half_difference(incoming: ArrayLike, outgoing: ArrayLike) -> tuple[Floats, F
     [0.0, 45.0]
     """
     light, view = as_directions(incoming, "incoming"), as_directions(outgoing, "outgoing")
-    (x, y, z), (dx, dy, dz) = np.moveaxis(light + view, -1, 0), np.moveaxis(light - view, -1, 0)
-    theta_h, phi_h = np.arctan2(np.hypot(x, y), z), np.arctan2(y, x)
+    x, y, z = np.moveaxis(light + view, -1, 0)
+    dx, dy, dz = np.moveaxis(light - view, -1, 0)
+    theta_h = np.arctan2(np.hypot(x, y), z)
+    phi_h = np.arctan2(y, x)
     outward = np.cos(theta_h) * (dx * np.cos(phi_h) + dy * np.sin(phi_h)) - dz * np.sin(theta_h)
     across = dy * np.cos(phi_h) - dx * np.sin(phi_h)
     theta_d = np.arctan2(np.hypot(outward, across), np.sqrt(x * x + y * y + z * z))
@@ -78,10 +80,8 @@ def to_directions(
 
 def cosines(theta_h: ArrayLike, theta_d: ArrayLike, phi_d: ArrayLike) -> tuple[Floats, Floats]:
     """cos θi and cos θo."""
-    mean, half = (
-        np.cos(theta_h) * np.cos(theta_d),
-        np.sin(theta_h) * np.sin(theta_d) * np.cos(phi_d),
-    )
+    mean = np.cos(theta_h) * np.cos(theta_d)
+    half = np.sin(theta_h) * np.sin(theta_d) * np.cos(phi_d)
     return mean - half, mean + half
 
 

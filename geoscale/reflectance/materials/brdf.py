@@ -86,7 +86,8 @@ def integrated(brdf: BRDF, angles: Floats, rings: int, sectors: int) -> Floats:
     half = _unit(
         (edges[1:] + edges[:-1])[:, None] / 2, (np.arange(sectors) + 0.5) * np.pi / sectors
     )
-    areas, albedos = -np.diff(edges)[:, None] * 2 * np.pi / sectors, []
+    areas = -np.diff(edges)[:, None] * 2 * np.pi / sectors
+    albedos = []
     for fixed in _unit(np.cos(angles.ravel()), np.zeros(angles.size)):
         reflected = 2 * (half @ fixed)[..., None] * half - fixed
         weights = 4 * (half @ fixed) * reflected[..., 2] * areas  # dω = 4 cos θd dh

@@ -40,10 +40,12 @@ class GltfMaterial(BRDF):
         self, theta_h: ArrayLike, theta_d: ArrayLike, phi_d: ArrayLike = np.pi / 2
     ) -> Floats:
         """GGX with height-correlated masking, mixed with a matte base by Schlick's Fresnel term."""
-        alpha2, both = self.roughness**4, np.maximum(cosines(theta_h, theta_d, phi_d), 1e-6)
+        alpha2 = self.roughness**4
+        both = np.maximum(cosines(theta_h, theta_d, phi_d), 1e-6)
         normals = alpha2 / (np.pi * (np.cos(theta_h) ** 2 * (alpha2 - 1) + 1) ** 2)
         visibility = 0.5 / np.sum(both * np.sqrt(alpha2 + (1 - alpha2) * both[::-1] ** 2), axis=0)
-        gloss, rise = (normals * visibility)[..., None], (1 - np.cos(theta_d))[..., None] ** 5
+        gloss = (normals * visibility)[..., None]
+        rise = (1 - np.cos(theta_d))[..., None] ** 5
         fresnel = self.specular * (_DIELECTRIC + (1 - _DIELECTRIC) * rise)
         dielectric = (1 - fresnel) * self.base_color / np.pi + fresnel * gloss
         metal = (self.base_color + (1 - self.base_color) * rise) * gloss

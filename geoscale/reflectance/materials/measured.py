@@ -94,10 +94,8 @@ class Samples(BRDF):
 
     @lazy
     def _table(self) -> "Table":
-        places, logs = (
-            np.stack(bin_places(self.theta_h, self.theta_d), axis=1),
-            np.log(self.values + DARK),
-        )
+        places = np.stack(bin_places(self.theta_h, self.theta_d), axis=1)
+        logs = np.log(self.values + DARK)
         nodes = tuple(np.indices((90, 90)))
         table = griddata(places, logs, nodes, "nearest")
         if np.linalg.matrix_rank(places - places[0], 1e-3) == 2:

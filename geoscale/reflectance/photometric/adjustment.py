@@ -15,7 +15,7 @@ from geoscale._types import Floats
 from geoscale.reflectance.inverse.gauss_newton import line_search
 from geoscale.reflectance.inverse.prior import Prior
 from geoscale.reflectance.photometric import model as pixel
-from geoscale.reflectance.photometric.model import Model, model_of
+from geoscale.reflectance.photometric.model import ShadingModel, model_of
 from geoscale.reflectance.photometric.stack import Observations
 from geoscale.reflectance.rendering.lights import PointLights
 from geoscale.reflectance.rendering.tables import ACROSS, ALONG, albedos_of, split_table
@@ -63,7 +63,7 @@ class Adjusted(NamedTuple):
     noise: float  #: the width of the robust cost, relative to a pixel's brightness
 
     @property
-    def model(self) -> Model:
+    def model(self) -> ShadingModel:
         return model_of(self.lamps, self.diffuse, self.specular)
 
 
@@ -84,7 +84,7 @@ def adjust(
         moved = [_moved(lamp, change) for lamp, change in zip(lamps, changes, strict=True)]
         return moved, diffuse / albedos_of(diffuse), np.exp(x[_SHAPE:shared, None]) * specular
 
-    def errors_of(model: Model, states: Floats) -> tuple[Floats, Floats]:
+    def errors_of(model: ShadingModel, states: Floats) -> tuple[Floats, Floats]:
         values, slopes = pixel.linearised(model, states)
         errors = np.nan_to_num(values - seen.values)
         return np.where(seen.clipped & (errors > 0), 0, errors) / brightness, slopes
@@ -126,10 +126,8 @@ def adjust(
         states, costs = pixel.solved(
             model, seen, noise, states, pixel.at_highlight(model, seen, states)
         )
-        cost, step = (
-            costs.sum() + precisions @ (x - start) ** 2 / 2,
-            step_from(x, states, noise, held),
-        )
+        cost = costs.sum() + precisions @ (x - start) ** 2 / 2
+        step = step_from(x, states, noise, held)
         trial = partial(solved_at, states, noise)
         x, states, gain = line_search(trial, x, states, cost, step, _STEP_LENGTHS)
         if gain < _CONVERGED * len(states) and not held:

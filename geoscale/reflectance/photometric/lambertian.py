@@ -16,7 +16,8 @@ def scaled_normals(grey: Floats, lamps: Floats) -> Floats:
     The model is symmetric, so with the arguments (m, n) and (n, 3) it gives the lamps.
     """
     known, values = np.isfinite(grey), np.nan_to_num(grey)
-    weights, products = known + 1e-6, (lamps[:, :, None] * lamps[:, None]).reshape(-1, 9)
+    weights = known + 1e-6
+    products = (lamps[:, :, None] * lamps[:, None]).reshape(-1, 9)
     for _ in range(_ROUNDS):
         system = (weights @ products).reshape(-1, 3, 3) + 1e-12 * products.max() * np.eye(3)
         found = np.linalg.solve(system, ((weights * values) @ lamps)[..., None])[..., 0]

@@ -93,7 +93,8 @@ def _rows(path: Path) -> tuple[list[str], Floats]:
 
 def _matched(names: list[str], photos: Sequence[AnyPath]) -> list[int]:
     """Each photograph's row. A name may have been written on any system."""
-    stems, rows = [PureWindowsPath(name).stem.casefold() for name in names], []
+    stems = [PureWindowsPath(name).stem.casefold() for name in names]
+    rows = []
     for photo in map(Path, photos):
         if (count := stems.count(photo.stem.casefold())) != 1:
             raise InputError(f"it has {count or 'no'} lamps for {photo.name}")

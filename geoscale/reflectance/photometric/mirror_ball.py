@@ -41,7 +41,9 @@ def lamps_from_ball(photos: Sequence[ArrayLike], ball: ArrayLike) -> list[PointL
             f"the ball's mask must be a picture of a disc, {2 * _LEAST_RADIUS:g} pixels wide"
         )
     places = np.argwhere(inside)
-    centre, (top, left), (bottom, right) = places.mean(axis=0), places.min(0), places.max(0) + 1
+    centre = places.mean(axis=0)
+    top, left = places.min(0)
+    bottom, right = places.max(0) + 1
     if np.mean(np.linalg.norm(places - centre, axis=1) > radius + 0.5) > _MOST_OUTSIDE:
         raise InputError("the ball's mask is not one whole disc")
     lamps, window = [], np.s_[top:bottom, left:right]

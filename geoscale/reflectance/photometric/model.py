@@ -58,7 +58,7 @@ _SHADOW_COST = 4.0
 _ALBEDO_WIDTH = 0.1
 
 
-class Model(NamedTuple):
+class ShadingModel(NamedTuple):
     """The lamps of all photographs, and the material at each lamp's θd."""
 
     starts: Integers  #: (photographs + 1,) each photograph's first lamp
@@ -69,13 +69,13 @@ class Model(NamedTuple):
     specular: Floats  #: (lamps, ACROSS, 3)
 
 
-def model_of(lamps: Sequence[PointLights], diffuse: Floats, specular: Floats) -> Model:
+def model_of(lamps: Sequence[PointLights], diffuse: Floats, specular: Floats) -> ShadingModel:
     """From the tables of the two parts: (entries,) and (3, entries)."""
     directions = np.vstack([each.directions for each in lamps])
     halves = normalised(directions + VIEW)
     places = np.sqrt(np.maximum(1 - halves @ VIEW, 0)) * (ALONG - 1)
     shares = np.maximum(1 - np.abs(places[:, None] - np.arange(ALONG)), 0)
-    return Model(
+    return ShadingModel(
         np.cumsum([0, *(len(each.directions) for each in lamps)]),
         directions,
         halves,
@@ -91,7 +91,7 @@ def brightness_of(seen: Observations) -> Floats:
     return grey[:, int(0.7 * (grey.shape[1] - 1) + 0.5)] + _DARK
 
 
-def initial_states(model: Model, seen: Observations) -> Floats:
+def initial_states(model: ShadingModel, seen: Observations) -> Floats:
     """(n, 8) as if the surface were matte."""
     powers = np.add.reduceat(model.intensities, model.starts[:-1])
     vectors = model.directions * model.intensities.mean(axis=1, keepdims=True)
@@ -105,13 +105,18 @@ def initial_states(model: Model, seen: Observations) -> Floats:
 
 
 def solved(
-    model: Model, seen: Observations, noise: float, *starts: Floats, around: Floats | None = None
+    model: ShadingModel,
+    seen: Observations,
+    noise: float,
+    *starts: Floats,
+    around: Floats | None = None,
 ) -> tuple[Floats, Floats]:
     """Each pixel's best state from some starts (n, 8), and its cost (n,).
 
     `around` (n, 3) is the albedo of the pixels nearby, which a pixel's is then likely to have.
     """
-    states, costs = np.array(starts), np.empty((len(starts), len(starts[0])))
+    states = np.array(starts)
+    costs = np.empty((len(starts), len(starts[0])))
     noises = noise * brightness_of(seen)
     around = np.zeros((len(noises), 3)) if around is None else around
     for own, cost in zip(states, costs, strict=True):
@@ -119,12 +124,14 @@ def solved(
     return states[costs.argmin(axis=0), np.arange(costs.shape[1])], costs.min(axis=0)
 
 
-def solved_from_scratch(model: Model, seen: Observations, noise: float) -> tuple[Floats, Floats]:
+def solved_from_scratch(
+    model: ShadingModel, seen: Observations, noise: float
+) -> tuple[Floats, Floats]:
     matte = initial_states(model, seen)
     return solved(model, seen, noise, matte, at_highlight(model, seen, matte))
 
 
-def at_highlight(model: Model, seen: Observations, states: Floats) -> Floats:
+def at_highlight(model: ShadingModel, seen: Observations, states: Floats) -> Floats:
     """The states with the normals that would mirror the lamp under which a pixel is brightest."""
     brightest = np.nan_to_num(seen.values).sum(axis=2).argmax(axis=1)
     turned = states.copy()
@@ -134,7 +141,7 @@ def at_highlight(model: Model, seen: Observations, states: Floats) -> Floats:
 
 
 @kernel
-def linearised(model: Model, states: Floats) -> tuple[Floats, Floats]:
+def linearised(model: ShadingModel, states: Floats) -> tuple[Floats, Floats]:
     """The values (n, photographs, 3), and their derivatives (n, photographs, 3, 7) by a step."""
     values = np.empty((len(states), len(model.starts) - 1, 3))
     slopes = np.empty((len(states), len(model.starts) - 1, 3, 7))
@@ -152,7 +159,9 @@ def _tangents(state: Floats) -> tuple[Vector, Vector, Vector]:
 
 
 @inner
-def _linearise(model: Model, state: Floats, photo: int, values: Floats, slopes: Floats) -> None:
+def _linearise(
+    model: ShadingModel, state: Floats, photo: int, values: Floats, slopes: Floats
+) -> None:
     normal, first, second = _tangents(state)
     for channel in range(3):
         values[channel] = 0.0
@@ -187,7 +196,7 @@ def _linearise(model: Model, state: Floats, photo: int, values: Floats, slopes: 
 
 @inner
 def _normal_equations(
-    model: Model,
+    model: ShadingModel,
     seen: Floats,
     clipped: Booleans,
     noise: float,
@@ -261,7 +270,7 @@ def _step(system: Floats, damping: float, state: Floats, work: Floats, moved: Fl
 def _solve(
     start: int,
     stop: int,
-    model: Model,
+    model: ShadingModel,
     seen: Floats,
     clipped: Booleans,
     noises: Floats,

@@ -141,7 +141,8 @@ def _initial_lamps(
     """Those of a matte object, at the depth of relief that best explains the highlights."""
     vectors = find_lamps(stack.at(coarse).values.mean(axis=2), mask)
     colors = _lamp_colors(seen)
-    few, tries = rows_of(seen, slice(max(len(seen.values) // 2, _FEWEST_SAMPLED))), []
+    few = rows_of(seen, slice(max(len(seen.values) // 2, _FEWEST_SAMPLED)))
+    tries = []
     for depth in _DEPTHS:
         scaled = vectors * (1, 1, depth)
         powers = np.linalg.norm(scaled, axis=1, keepdims=True)
@@ -173,7 +174,9 @@ def _solved(stack: Stack, adjusted: Adjusted) -> tuple[Floats, Floats]:
     dark are solved again, with the albedo of the nearest that never are as a prior.
     """
     pixels, model, noise = np.flatnonzero(stack.mask), adjusted.model, adjusted.noise
-    states, costs, darks = np.empty((len(pixels), 8)), np.empty(len(pixels)), np.empty(len(pixels))
+    states = np.empty((len(pixels), 8))
+    costs = np.empty(len(pixels))
+    darks = np.empty(len(pixels))
     for batch in _batches(np.arange(len(pixels)), len(stack)):
         seen = stack.at(pixels[batch])
         states[batch], costs[batch] = pixel.solved_from_scratch(model, seen, noise)

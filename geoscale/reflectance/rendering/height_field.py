@@ -88,7 +88,8 @@ class HeightField:
 
     def unoccluded(self, light: Light) -> Floats:
         """(n,) the irradiance with shadows, over that without."""
-        lamps, interreflected = _as_lamps(light), _INTERREFLECTED * isinstance(light, Environment)
+        lamps = _as_lamps(light)
+        interreflected = _INTERREFLECTED * isinstance(light, Environment)
         weights = np.maximum(lamps.directions @ self._normals.T, 1e-9)
         weights *= lamps.intensities.sum(axis=1, keepdims=True)
         lit = [self._lit(way)[self._mask] for way in lamps.directions]

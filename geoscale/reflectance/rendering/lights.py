@@ -126,10 +126,8 @@ class PointLights:
 
     def to_environment(self, rows: int = 128) -> Environment:
         """A lat-long picture with each lamp's power in one texel."""
-        (row, col), texels = (
-            _texels_at(self.directions, rows, 2 * rows),
-            np.zeros((rows, 2 * rows, 3)),
-        )
+        row, col = _texels_at(self.directions, rows, 2 * rows)
+        texels = np.zeros((rows, 2 * rows, 3))
         np.add.at(texels, (row, col), self.intensities / solid_angles(rows, 2 * rows)[row, None])
         return Environment(texels)
 
@@ -171,20 +169,16 @@ def solid_angles(rows: int, cols: int) -> Floats:
 
 def texel_directions(rows: int, cols: int) -> Floats:
     """(rows, cols, 3) towards the middle of each texel."""
-    polar, turn = (
-        (np.arange(rows)[:, None] + 0.5) * np.pi / rows,
-        ((np.arange(cols) + 0.5) / cols - 0.5) * 2 * np.pi,
-    )
+    polar = (np.arange(rows)[:, None] + 0.5) * np.pi / rows
+    turn = ((np.arange(cols) + 0.5) / cols - 0.5) * 2 * np.pi
     parts = np.sin(polar) * np.sin(turn), -np.cos(polar), np.sin(polar) * np.cos(turn)
     return np.stack(np.broadcast_arrays(*parts), axis=-1)
 
 
 def _texels_at(directions: Floats, rows: int, cols: int) -> tuple[Integers, Integers]:
     x, y, z = np.moveaxis(directions, -1, 0)
-    row, col = (
-        np.arctan2(np.hypot(x, z), -y) / np.pi * rows,
-        (np.arctan2(x, z) / (2 * np.pi) + 0.5) * cols,
-    )
+    row = np.arctan2(np.hypot(x, z), -y) / np.pi * rows
+    col = (np.arctan2(x, z) / (2 * np.pi) + 0.5) * cols
     return np.minimum(row.astype(int), rows - 1), col.astype(int) % cols
 
 

@@ -57,7 +57,8 @@ def render_mesh(
     >>> render_mesh(stone, gold, gs.reflectance.studio(), shape=(24, 32)).shape
     (24, 32, 3)
     """
-    tracer, light = Tracer(as_surface(mesh)), as_light(light)
+    tracer = Tracer(as_surface(mesh))
+    light = as_light(light)
     if not isinstance(brdf, BRDF):
         raise InputError(f"a material is a BRDF, not {type(brdf).__name__}")
     if min(shape) < 1 or shape[0] * shape[1] > _MOST_PIXELS or rays not in range(2, _MOST_RAYS + 1):

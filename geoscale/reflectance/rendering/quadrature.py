@@ -54,10 +54,8 @@ class Node(NamedTuple):
 def light_sums(light: Environment, core: float, *, merged: bool = True) -> LightSums:
     light = light.resized(_MOST_ROWS) if light.shape[0] > _MOST_ROWS else light
     (rows, cols), core = light.shape, max(core, _SHARPEST)
-    powers, sums = (
-        light.texels * solid_angles(rows, cols)[:, None, None],
-        np.zeros((rows + 1, cols + 1, 6)),
-    )
+    powers = light.texels * solid_angles(rows, cols)[:, None, None]
+    sums = np.zeros((rows + 1, cols + 1, 6))
     moments = texel_directions(rows, cols) * powers.sum(axis=2, keepdims=True)
     sums[1:, 1:] = np.dstack([powers, moments]).cumsum(axis=0).cumsum(axis=1)
     width = max(np.pi / rows, 2 * np.pi / cols)

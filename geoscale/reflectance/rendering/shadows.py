@@ -31,7 +31,8 @@ def unshadowed_share(
 ) -> Floats:
     """(n, 3) from so many rays a pixel: half drawn from the light, and half from the material."""
     light = for_sampling(light)
-    material, random = Tabulated(table_of(brdf)), np.random.default_rng(0)
+    material = Tabulated(table_of(brdf))
+    random = np.random.default_rng(0)
     sums = np.zeros((len(hits.points), 2, 3))
     for start in range(0, len(sums), _BATCH // rays):
         batch = slice(start, start + _BATCH // rays)
@@ -63,11 +64,10 @@ def sampled_directions(
     powers = (light.texels.sum(axis=2) * solid_angles(rows, cols)[:, None]).ravel() + 1e-300
     strata = (np.arange(count) + random.random((len(normals), count))) / count
     row, col = np.divmod(np.searchsorted(np.cumsum(powers)[:-1] / powers.sum(), strata), cols)
-    edges, (down, across) = np.cos(np.linspace(0, np.pi, rows + 1)), random.random((2, *row.shape))
-    height, turn = (
-        edges[row] + down * np.diff(edges)[row],
-        ((col + across) / cols - 0.5) * 2 * np.pi,
-    )
+    edges = np.cos(np.linspace(0, np.pi, rows + 1))
+    down, across = random.random((2, *row.shape))
+    height = edges[row] + down * np.diff(edges)[row]
+    turn = ((col + across) / cols - 0.5) * 2 * np.pi
     radius = np.sqrt(1 - height**2)
     to_light = np.stack([radius * np.sin(turn), -height, radius * np.cos(turn)], axis=-1)
 

@@ -112,11 +112,13 @@ def by_entry(normals: Floats, light: Environment, views: Floats = VIEW) -> Float
 
 def by_entry_of_lamp(normals: Floats, direction: Floats) -> csr_array:
     """(n, entries): the same for a lamp of unit intensity."""
-    half, cosines = normalised(direction + VIEW), np.maximum(normals @ direction, 0)
+    half = normalised(direction + VIEW)
+    cosines = np.maximum(normals @ direction, 0)
     falls = np.maximum(1 - normals @ half, 0)
     across = np.minimum(falls**0.25 * (ACROSS - 1), ACROSS - 1.001)[:, None]
     along = min(np.sqrt(max(1 - half @ VIEW, 0)) * (ALONG - 1), ALONG - 1.001)
-    i, j = across.astype(int) + np.array([0, 0, 1, 1]), int(along) + np.array([0, 1, 0, 1])
+    i = across.astype(int) + np.array([0, 0, 1, 1])
+    j = int(along) + np.array([0, 1, 0, 1])
     weights = (1 - np.abs(across - i)) * (1 - np.abs(along - j)) * cosines[:, None]
     parts = weights.ravel(), (i * ALONG + j).ravel(), 4 * np.arange(len(normals) + 1)
     return csr_array(parts, shape=(len(normals), ENTRIES))

@@ -156,7 +156,8 @@ def _origin_up(features: Features) -> Floats | None:
     """For a bare scan that faces the origin from along z, as in a camera's frame."""
     points, normals = even_cells([Placed(features)])
     rays = normalised(points)
-    sight, facing = rays.mean(axis=0), np.einsum("ij,ij->i", rays, normals) < 0
+    sight = rays.mean(axis=0)
+    facing = np.einsum("ij,ij->i", rays, normals) < 0
     # The side of a bare scan's normals may have been guessed wrongly.
     is_seen = max(facing.mean(), 1 - facing.mean()) > _SEEN
     is_near = np.linalg.norm(sight) < _FAR
@@ -179,15 +180,16 @@ def _floor_normal(arms: Floats, normals: Floats, directions: Floats) -> Floats:
     """More faces up than down, a place is wider than it is high, and up is often along z or y."""
     candidates = np.vstack([directions, -directions])
     cosines = candidates @ normals.T
-    along, against = (cosines > _FACING).mean(axis=1), (cosines < -_FACING).mean(axis=1)
+    along = (cosines > _FACING).mean(axis=1)
+    against = (cosines < -_FACING).mean(axis=1)
     # Floor and ceiling, or two walls, are seen about equally, and which more is chance.
     facing = np.where(abs(along - against) < np.minimum(along, against), 0.0, along - against)
     heights = (candidates @ arms.T).std(axis=1) / np.linalg.norm(arms, 2) * np.sqrt(len(arms))
-    habits = _Z_PRIOR * (np.abs(candidates[:, 2]) > _FACING) + _Y_PRIOR * (
+    priors = _Z_PRIOR * (np.abs(candidates[:, 2]) > _FACING) + _Y_PRIOR * (
         np.abs(candidates[:, 1]) > _FACING
     )
-    habits *= np.where(candidates.sum(axis=1) > 0, 1.0, 0.8)
-    return candidates[np.argmax(facing - heights / 2 + habits)]
+    priors *= np.where(candidates.sum(axis=1) > 0, 1.0, 0.8)
+    return candidates[np.argmax(facing - heights / 2 + priors)]
 
 
 def _seen_normals(scan: Placed, scans: int) -> Floats:

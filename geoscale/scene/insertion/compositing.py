@@ -17,7 +17,7 @@ from geoscale.reflectance.materials.brdf import BRDF
 from geoscale.reflectance.rendering.pictures import shade
 from geoscale.scene.insertion.transport import (
     Illumination,
-    Rays,
+    SampledRays,
     Sites,
     Transport,
     batches,
@@ -38,7 +38,7 @@ _EDGE_RAYS = 16
 #: Each lamp's places are so many pixels from the last one's: the steps of the R2 sequence.
 _SCATTER = np.array([0.7549, 0.5698])
 #: The light that the object gives off is kept at so many of its points.
-_GLOWS = 400
+_OBJECT_SITES = 400
 #: It shades unseen surfaces within so many of its diagonals.
 _NEAR = 1.5
 #: A shadow is traced again if it changes the light by this share.
@@ -63,12 +63,12 @@ class Compositor:
     ) -> None:
         self.transport, self.frame, self.light = transport, transport.frame, light
         self.tracer, self.brdf = tracer, brdf
-        self.guide = transport.guide(tracer.centre, light.sky)
+        self.importance = transport.importance(tracer.centre, light.sky)
         self.thickness = self.frame.thickness[self.frame.pixels_of(tracer.centre[None])[0]][0]
-        points, normals, _ = even_points(tracer.mesh.samples, _GLOWS)
-        self.glowing, self.tree = self._sites(points, normals, normals), KDTree(points)
+        points, normals, _ = even_points(tracer.mesh.samples, _OBJECT_SITES)
+        self.object_sites, self.tree = self._sites(points, normals, normals), KDTree(points)
         #: What is known so far of the object's radiance, and of that of each cell beside it.
-        self.glows, self.beside = np.zeros(points.shape), transport.radiance.copy()
+        self.object_radiance, self.cell_radiance = np.zeros(points.shape), transport.radiance.copy()
 
     def picture(self) -> tuple[Floats, Floats, Floats]:
         """The frame's radiance with the object in it, the object's coverage, and its shadow."""
@@ -153,7 +153,7 @@ class Compositor:
         sites, sky, sums = rows_of(sites, is_taken[mask]), self.light.sky, []
         count = _OBJECT_RAYS * stride**2 // split**2
         count = max(min(count, _OBJECT_RAYS * _SITES // len(sites.points)), _DRAFT_RAYS)
-        for batch, rays in sampled_rays(sites, self.brdf, self.guide, count):
+        for batch, rays in sampled_rays(sites, self.brdf, self.importance, count):
             _, direct, bounced = self._with_object(batch, rays)
             whole = summed(rays.weights, sky.radiance(rays.directions))
             sums.append(np.hstack([direct, whole, bounced]))
@@ -185,16 +185,17 @@ class Compositor:
             np.linalg.norm(unseen.points - self.tracer.centre, axis=1)
             < _NEAR * self.tracer.diagonal
         )
-        sites, cells = rows_of(unseen, is_near), self.frame.depth.size + np.flatnonzero(is_near)
+        sites = rows_of(unseen, is_near)
+        cells = self.frame.depth.size + np.flatnonzero(is_near)
         terms = self._of_sky(sites, _SHADOW_RAYS) + self._of_lamps(sites, *self.light.lamps)
-        self.beside[cells] = self.transport.radiance[cells] * _ratios(terms)
+        self.cell_radiance[cells] = self.transport.radiance[cells] * _ratios(terms)
 
     def _renew_cells(self, ratios: Floats) -> None:
         """Take a shadow, and let the object bounce the light once more, as if it were matte."""
-        self.beside[: self.frame.depth.size] = (self.frame.radiance * ratios).reshape(-1, 3)
-        rays = sampled_rays(self.glowing, None, self.guide, _SHADOW_RAYS)
+        self.cell_radiance[: self.frame.depth.size] = (self.frame.radiance * ratios).reshape(-1, 3)
+        rays = sampled_rays(self.object_sites, None, self.importance, _SHADOW_RAYS)
         sums = np.vstack([np.add(*self._with_object(*each)[1:]) for each in rays])
-        self.glows = (sums + self._lamplit(self.glowing, None)) * self.brdf.albedo()
+        self.object_radiance = (sums + self._lamplit(self.object_sites, None)) * self.brdf.albedo()
 
     def _at_vertices(self, wanted: Booleans, count: int) -> Floats:
         """(·, ·, 6) the terms of the sky and the frame by so many rays; by none, of the lamps."""
@@ -208,7 +209,7 @@ class Compositor:
     def _of_sky(self, sites: Sites, count: int) -> Floats:
         """(n, 6) the light of the sky and the frame without the object, and what that adds."""
         parts = [np.zeros((0, 6))]
-        for batch, rays in sampled_rays(sites, None, self.guide, count):
+        for batch, rays in sampled_rays(sites, None, self.importance, count):
             before, direct, bounced = self._with_object(batch, rays)
             parts.append(np.hstack([before, direct + bounced - before]))
         return np.vstack(parts)
@@ -229,7 +230,8 @@ class Compositor:
         places, intensities = self.light.lamps
         powers = intensities.sum(axis=1) / np.square(places - self.tracer.centre).sum(axis=1)
         counts = np.ceil(_EDGE_RAYS * powers / (powers.sum() + 1e-300)).astype(int)
-        terms, inverse = np.zeros((len(sites.points), 6)), np.linalg.inv(self.frame.camera.matrix)
+        terms = np.zeros((len(sites.points), 6))
+        inverse = np.linalg.inv(self.frame.camera.matrix)
         rays = sites.points / sites.points[:, 2:]
         for lamp, count in enumerate(counts):
             for k in range(count):
@@ -242,16 +244,16 @@ class Compositor:
                 terms += self._of_lamps(within, places[[lamp]], intensities[[lamp]]) / count
         return terms
 
-    def _with_object(self, sites: Sites, rays: Rays) -> tuple[Floats, Floats, Floats]:
+    def _with_object(self, sites: Sites, rays: SampledRays) -> tuple[Floats, Floats, Floats]:
         """(n, 3) the radiance without the object; and with it, the sky's part and the bounced."""
         runs, cells = self.transport.arrivals(sites, rays.directions)
         sky = self.light.sky.radiance(rays.directions) * (runs == np.inf)[..., None]
         before = summed(rays.weights, sky + self.transport.radiance[cells])
-        radiance = self.beside[cells]
+        radiance = self.cell_radiance[cells]
         own = self.tracer.distances(sites.points, sites.normals, rays.directions)
         site, ray = np.nonzero(own < runs)
         ends = sites.points[site] + own[site, ray, None] * rays.directions[site, ray]
-        sky[site, ray], radiance[site, ray] = 0, self.glows[self.tree.query(ends)[1]]
+        sky[site, ray], radiance[site, ray] = 0, self.object_radiance[self.tree.query(ends)[1]]
         return before, summed(rays.weights, sky), summed(rays.weights, radiance)
 
     def _enlarged(self, planes: Floats) -> Floats:

@@ -15,19 +15,19 @@ from geoscale.queries.nearest import even_points
 from geoscale.queries.tracer import Tracer
 from geoscale.reflectance.materials.brdf import BRDF
 from geoscale.reflectance.rendering.lights import Environment, Light, solid_angles, texel_directions
-from geoscale.scene.insertion.shading import BLOCKS, Shading
-from geoscale.scene.insertion.surroundings import Surroundings
-from geoscale.scene.insertion.transport import Illumination, Lamps, Sites, Transport, reflectances
-from geoscale.scene.insertion.unmixing import (
+from geoscale.scene.insertion.irradiance import (
     BRIGHTEST,
     PATCHES,
     SPREAD,
     USUAL,
-    Unmixing,
+    IrradianceModel,
     evenly_by,
     gathered,
     patches,
 )
+from geoscale.scene.insertion.shading import BLOCKS, Shading
+from geoscale.scene.insertion.surroundings import Surroundings
+from geoscale.scene.insertion.transport import Illumination, Lamps, Sites, Transport, reflectances
 from geoscale.surface.transforms import normalised
 
 #: The directions in which lamps are first tried.
@@ -85,20 +85,20 @@ class Recovered(NamedTuple):
     uncertainty: float  #: the RMS error that is expected of the object and its shadow, as a share
 
 
-class _Tried(NamedTuple):
+class _LampTrials(NamedTuple):
     arms: Floats  #: (k, 3) from the object's centre
     irradiance: Floats  #: (k, n)
     misfits: Floats  #: (k, blocks)
     weights: Floats  #: (k, 2) of the sky and of the lamp
 
 
-def staged(
+def under_given_light(
     frame: Surroundings, shading: Shading, mesh: Tracer, light: Light
 ) -> tuple[Transport, Light]:
     """The room that suits a given light; and the light, scaled if it could not be the frame's."""
     ground, furniture, tried = frame.ground_of(mesh), frame.furniture_around(mesh.centre), []
     illumination = Illumination.of(light, frame.distance)
-    for walls, handicap in ((frame.walls, 1.0), ([], _WORSE))[: 2 if frame.walls else 1]:
+    for walls, penalty in ((frame.walls, 1.0), ([], _WORSE))[: 2 if frame.walls else 1]:
         transport = Transport(frame, ground, walls + furniture)
         direct, bounced = (
             shading.blur @ each.mean(axis=1)
@@ -106,10 +106,11 @@ def staged(
         )
         albedos = shading.shown.mean(axis=1) / (direct + bounced + shading.dark)
         tried.append(
-            (handicap * shading.misfits(albedos[:, None]).sum(), transport, direct, bounced)
+            (penalty * shading.misfits(albedos[:, None]).sum(), transport, direct, bounced)
         )
     _, transport, direct, bounced = min(tried, key=lambda each: each[0])
-    shown, is_lit = shading.shown.mean(axis=1), direct > direct.mean() / 2
+    shown = shading.shown.mean(axis=1)
+    is_lit = direct > direct.mean() / 2
     if not is_lit.any() or not frame.radiance.any():
         return transport, light
     wanted = np.maximum(shown / USUAL - bounced, bounced / 4)
@@ -119,18 +120,18 @@ def staged(
 
 
 def recovered(transport: Transport, shading: Shading, mesh: Tracer, brdf: BRDF) -> Recovered:
-    unmixing, random = Unmixing(transport, shading, mesh.centre), np.random.default_rng(0)
-    tried = _searched(unmixing, random)
-    whole = float(shading.misfits(unmixing.shown[:, None]).sum()) + 1e-300
+    model, random = IrradianceModel(transport, shading, mesh.centre), np.random.default_rng(0)
+    tried = _searched(model, random)
+    whole = float(shading.misfits(model.shown[:, None]).sum()) + 1e-300
     explained = max(1 - tried.misfits.sum(axis=1).min() / whole, 0) if whole > 1e-6 else 0.0
     usuals = USUAL * np.exp(SPREAD * np.resize([1, -1], _ESTIMATES))
-    estimates = np.array([_estimate(unmixing, tried, explained, each, random) for each in usuals])
+    estimates = np.array([_estimate(model, tried, explained, each, random) for each in usuals])
     is_used = estimates[:, PATCHES:].sum(axis=0) > 0
     tried, estimates = rows_of(tried, is_used), estimates[:, np.r_[[True] * PATCHES, is_used]]
     weights = estimates.mean(axis=0)
-    albedos = unmixing.albedos(tried.irradiance.T, weights)
+    albedos = model.albedos(tried.irradiance.T, weights)
     illumination = _illumination(mesh.centre, tried.arms, weights, _tint(shading, albedos))
-    pictures = _sketches(unmixing, tried, estimates, mesh, brdf)
+    pictures = _preview_radiance(model, tried, estimates, mesh, brdf)
     spread = np.sqrt(pictures.var(axis=1).sum() / (np.square(pictures.mean(axis=1)).sum() + 1e-300))
     unexplained = min(shading.misfits(albedos[:, None]).sum() / whole, 1) if explained else 1.0
     return Recovered(
@@ -138,25 +139,25 @@ def recovered(transport: Transport, shading: Shading, mesh: Tracer, brdf: BRDF) 
     )
 
 
-def _searched(unmixing: Unmixing, random: np.random.Generator) -> _Tried:
-    frame, ground = unmixing.transport.frame, unmixing.transport.ground
-    clipped = unmixing.shading.is_blown
+def _searched(model: IrradianceModel, random: np.random.Generator) -> _LampTrials:
+    frame, ground = model.transport.frame, model.transport.ground
+    clipped = model.shading.is_blown
 
     def possible(arms: Floats) -> Floats:
         """A lamp in the picture would show there."""
-        pixels, is_inside = frame.pixels_of(unmixing.centre + arms)
+        pixels, is_inside = frame.pixels_of(model.centre + arms)
         is_far = np.linalg.norm(arms, axis=1) > _DISTANCES[-1] / 3 * frame.distance
         return arms[~is_inside | clipped[pixels] | is_far]
 
-    def trial(arms: Floats) -> _Tried:
-        irradiance = unmixing.lamps(arms)
-        return _Tried(arms, irradiance.T, *unmixing.tried(irradiance))
+    def trial(arms: Floats) -> _LampTrials:
+        irradiance = model.lamps(arms)
+        return _LampTrials(arms, irradiance.T, *model.tried(irradiance))
 
     directions = sphere_points(_DIRECTIONS)
     if ground is not None:
         directions = directions[directions @ ground.plane[:3] > 0.05]
     bright = frame.points[clipped & frame.is_seen]
-    in_view = 0.95 * bright[:: 1 + len(bright) // _IN_VIEW] - unmixing.centre
+    in_view = 0.95 * bright[:: 1 + len(bright) // _IN_VIEW] - model.centre
     around = np.vstack([each * frame.distance * directions for each in _DISTANCES])
     tried = trial(np.vstack([possible(around), in_view]))
     for count, angle, best in _ROUNDS:
@@ -174,14 +175,18 @@ def _nearness(arms: Floats, frame: Surroundings) -> Floats:
 
 
 def _estimate(
-    unmixing: Unmixing, tried: _Tried, explained: float, usual: float, random: np.random.Generator
+    model: IrradianceModel,
+    tried: _LampTrials,
+    explained: float,
+    usual: float,
+    random: np.random.Generator,
 ) -> Floats:
     """The weights of the sky's patches and of all lamps, by a Bayesian bootstrap of the blocks."""
     counts = random.dirichlet(np.ones(np.prod(BLOCKS)))
     best = np.argmin(
         len(counts) * tried.misfits @ counts - _TIE * random.gumbel(size=len(tried.arms))
     )
-    directions, nearness = normalised(tried.arms), _nearness(tried.arms, unmixing.transport.frame)
+    directions, nearness = normalised(tried.arms), _nearness(tried.arms, model.transport.frame)
     is_near = directions @ directions[best] > np.cos(_ANGLE)
     is_near &= np.abs(nearness - nearness[best]) < 2 * _ANGLE
     near = random.permutation(np.flatnonzero(is_near))[:_NEIGHBOURS]
@@ -189,7 +194,7 @@ def _estimate(
     sky, lamp = tried.weights[best]
     start = np.r_[np.full(PATCHES, sky), lamp * (chosen == best)]
     weights = np.zeros(PATCHES + len(directions))
-    weights[np.r_[:PATCHES, PATCHES + chosen]] = unmixing.fitted(
+    weights[np.r_[:PATCHES, PATCHES + chosen]] = model.fitted(
         tried.irradiance[chosen].T, start, _MEASUREMENTS * explained**2 * counts, usual
     )
     return weights
@@ -213,37 +218,38 @@ def _illumination(centre: Floats, arms: Floats, weights: Floats, tint: Floats) -
     sky = patches(texels) @ weights[:PATCHES] + np.pi * discs @ powers[~is_sharp]
     sharp = powers * is_sharp
     counts = np.bincount(evenly_by(sharp, _LAMPS) if sharp.any() else [], minlength=len(arms))
-    arms, powers = arms[counts > 0], counts[counts > 0] * sharp.sum() / _LAMPS
+    arms = arms[counts > 0]
+    powers = counts[counts > 0] * sharp.sum() / _LAMPS
     lamps = Lamps(centre + arms, np.outer(np.pi * powers * np.vecdot(arms, arms), tint))
     return Illumination(Environment(sky[..., None] * tint), lamps)
 
 
-def _sketches(
-    unmixing: Unmixing, tried: _Tried, estimates: Floats, mesh: Tracer, brdf: BRDF
+def _preview_radiance(
+    model: IrradianceModel, tried: _LampTrials, estimates: Floats, mesh: Tracer, brdf: BRDF
 ) -> Floats:
     """(n, estimates) the grey radiance of points of the object and of its shadow, under each.
 
     A point is weighted by the root of the share of the picture that it stands for.
     """
-    transport, (sky, lamps) = unmixing.transport, np.vsplit(estimates.T, [PATCHES])
+    transport, (sky, lamps) = model.transport, np.vsplit(estimates.T, [PATCHES])
     places, (sites, pixels) = mesh.centre + tried.arms, _shown_sites(transport.frame, mesh)
     if not len(pixels):
         return np.zeros((0, len(estimates)))
-    bounced, open_sky = gathered(transport, sites, unmixing.shading.bright)
+    bounced, open_sky = gathered(transport, sites, model.shading.bright)
     own = brdf.albedo().mean() * (bounced.mean(axis=1, keepdims=True) + open_sky @ sky)
     directions, falloffs = transport.lamplight(sites, places)
     falloffs *= mesh.is_open(sites.points, sites.normals, directions)
     values = reflectances(sites, brdf, directions).mean(axis=2)
     own += np.pi * values * falloffs * np.vecdot(tried.arms, tried.arms) @ lamps
 
-    (points, normals, *_), lit = unmixing.sites, tried.irradiance.T
+    (points, normals, *_), lit = model.sites, tried.irradiance.T
     is_blocked = ~mesh.is_open(points, normals, normalised(places - points[:, None]))
-    whole = unmixing.bounced[:, None] + unmixing.sky @ sky + lit @ lamps
+    whole = model.bounced[:, None] + model.sky @ sky + lit @ lamps
     losses = lit * is_blocked @ lamps / whole
     is_shaded = mesh.is_open(points, normals, -normalised(points)[:, None])[:, 0]
     is_shaded &= losses.mean(axis=1) > _SHADED
-    shadow = (unmixing.shown[:, None] * (1 - losses))[is_shaded]
-    return np.vstack([own * np.sqrt(pixels)[:, None], shadow * unmixing.shading.spacing])
+    shadow = (model.shown[:, None] * (1 - losses))[is_shaded]
+    return np.vstack([own * np.sqrt(pixels)[:, None], shadow * model.shading.spacing])
 
 
 def _shown_sites(frame: Surroundings, mesh: Tracer) -> tuple[Sites, Floats]:

@@ -19,7 +19,7 @@ from geoscale.queries.tracer import Tracer
 from geoscale.reflectance.materials.brdf import BRDF
 from geoscale.reflectance.rendering.lights import Light, as_light
 from geoscale.scene.insertion.compositing import Compositor
-from geoscale.scene.insertion.lighting import recovered, staged
+from geoscale.scene.insertion.lighting import recovered, under_given_light
 from geoscale.scene.insertion.shading import Shading
 from geoscale.scene.insertion.surroundings import Surroundings
 from geoscale.scene.insertion.transport import Illumination, Transport
@@ -133,7 +133,7 @@ def insert(
         illumination, uncertainty = recovered(transport, shading, tracer, brdf)
         light = illumination.seen_from(tracer.centre)
     else:
-        transport, light = staged(frame, shading, tracer, as_light(light))
+        transport, light = under_given_light(frame, shading, tracer, as_light(light))
         illumination, uncertainty = Illumination.of(light, frame.distance), 0.0
         transport.shade_unseen(illumination)
 

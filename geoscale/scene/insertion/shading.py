@@ -66,7 +66,8 @@ class Shading:
         is_beside = (apart == 1) & ~is_crease
         #: (n, n) evens out the noise of values at the pixels, but not across creases.
         self.blur = _blur(first[is_beside], second[is_beside], len(shown))
-        tolerances, logs = _TOLERANCE * apart**0.25, np.log(self.shown.sum(axis=1))
+        tolerances = _TOLERANCE * apart**0.25
+        logs = np.log(self.shown.sum(axis=1))
         weights = np.where(np.abs(logs[first] - logs[second]) > tolerances / 2, 1, _PLAIN)
         weights *= np.where(is_crease, _CREASE, 1) / apart**0.3
         chances = np.minimum(_PAIRS * weights / (weights.sum() + 1e-300), 1)
@@ -84,7 +85,8 @@ class Shading:
         numbers[self.places] = np.arange(count)
         shifts = [each for k in _OFFSETS for each in ((0, k), (k, 0))]
         second = np.concatenate([numbers[rows + down, cols + across] for down, across in shifts])
-        first, apart = np.tile(np.arange(count), len(shifts)), np.repeat(_OFFSETS, 2 * count)
+        first = np.tile(np.arange(count), len(shifts))
+        apart = np.repeat(_OFFSETS, 2 * count)
         kinds, points = np.minimum(frame.labels, FIRST_WALL)[self.pixels], frame.points[self.pixels]
         widths = apart * self.spacing / abs(frame.camera.matrix[0, 0]) * points[first, 2]
         is_near = np.linalg.norm(points[first] - points[second], axis=1) < _TOGETHER * widths

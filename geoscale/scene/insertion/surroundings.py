@@ -43,7 +43,7 @@ _WALL_HEIGHT = 1.8
 _RUNS_ON = 1.2
 #: How far the floor reaches beyond the camera and all that it sees, over the camera's height.
 _BEYOND = 0.4
-#: A box is shrunk by this share, so that it does not cover what was seen of its thing.
+#: A box is shrunk by this share, so that it does not cover what was seen of its object.
 _SHRUNK = 0.03
 
 
@@ -60,7 +60,8 @@ class Panel(NamedTuple):
         cls, transform: Floats, corner: Floats, sides: Floats, pixels: Booleans
     ) -> "Panel":
         """From other axes, which `transform` leads to. It faces along the sides' cross product."""
-        corner, sides = apply(inverted(transform), corner), sides @ transform[:3, :3]
+        corner = apply(inverted(transform), corner)
+        sides = sides @ transform[:3, :3]
         normal = normalised(np.cross(*sides))
         return cls(np.append(normal, -normal @ corner), corner, sides, pixels)
 
@@ -124,7 +125,8 @@ class Surroundings:
             along = normalised(ends[1] - ends[0])
             is_free = np.isclose(corners.reshape(-1, 1, 2), ends).all(axis=2).sum(axis=0) == 1
             start, end = ends + np.outer(_RUNS_ON * unit * is_free * (-1, 1), along)
-            sides, is_own = np.array([[0, 0, top], [*(end - start), 0]]), self.labels == label
+            sides = np.array([[0, 0, top], [*(end - start), 0]])
+            is_own = self.labels == label
             pixels = is_own if is_own.any() else self.labels >= FIRST_WALL
             walls.append(Panel.spanning(to_plan, np.append(start, 0), sides, pixels))
             self.normals[is_own] = walls[-1].plane[:3]
@@ -134,7 +136,8 @@ class Surroundings:
         """The plane z = 0 of some axes, under all that is seen and under the camera."""
         places = apply(transform, np.vstack([self.points[self.is_seen][::7], np.zeros(3)]))[:, :2]
         margin = _BEYOND * transform[2, 3]
-        low, high = places.min(axis=0) - margin, places.max(axis=0) + margin
+        low = places.min(axis=0) - margin
+        high = places.max(axis=0) + margin
         return Panel.spanning(
             transform, np.append(low, 0), np.eye(2, 3) * (high - low)[:, None], pixels
         )
@@ -155,7 +158,7 @@ class Surroundings:
         return is_inside & ~(self.depth[pixels] - 2 * self.thickness[pixels] < points[:, 2])
 
     def furniture_around(self, point: Floats) -> list[Panel]:
-        """The far sides of the things in the room, but for one whose box holds a point."""
+        """The far sides of the objects in the room, but for one whose box holds a point."""
         sides = []
         for box in self._boxes:
             if (np.abs(apply(inverted(box.transform), point)) > box.extents / 2).any():

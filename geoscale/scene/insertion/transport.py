@@ -66,7 +66,7 @@ class Sites(NamedTuple):
     lifts: Floats  #: (n, 3) the way out of the frame's noise, from where rays are cast against it
 
 
-class Rays(NamedTuple):
+class SampledRays(NamedTuple):
     """A site's radiance is Σ weight × what the ray brings."""
 
     directions: Floats  #: (n, k, 3)
@@ -202,7 +202,7 @@ class Transport:
         is_lit = self.runs(sites, directions) ** 2 > squares
         return directions, is_lit / squares
 
-    def guide(self, point: Floats, sky: Environment) -> Environment:
+    def importance(self, point: Floats, sky: Environment) -> Environment:
         """Roughly what is seen from a point, for aiming rays: the sky, and windows in the frame."""
         sky = sky.resized(_GUIDE_ROWS) if sky.shape[0] < _GUIDE_ROWS else sky
         directions, zero = texel_directions(*sky.shape), np.zeros((1, 3))
@@ -227,7 +227,8 @@ def _grid(panel: Panel, frame: Surroundings) -> _Grid:
     """A panel's cells, but for those that the camera saw past."""
     lengths = np.linalg.norm(panel.sides, axis=1)
     counts = (_CELLS * lengths / frame.distance).clip(_FEWEST, _MOST).astype(int)
-    steps, depth = panel.sides / counts[:, None], _SUNK * frame.distance * panel.plane[:3]
+    steps = panel.sides / counts[:, None]
+    depth = _SUNK * frame.distance * panel.plane[:3]
     points = panel.corner + (np.indices(counts).reshape(2, -1).T + 0.5) @ steps
     points = points[~frame.is_empty(points)]
     normals, lifts = (np.full(points.shape, each) for each in (panel.plane[:3], 2 * depth))
@@ -266,22 +267,22 @@ def reflectances(sites: Sites, brdf: BRDF | None, directions: Floats) -> Floats:
 
 
 def sampled_rays(
-    sites: Sites, brdf: BRDF | None, guide: Environment, count: int
-) -> Iterator[tuple[Sites, Rays]]:
-    """Half follow the guide, and half the material. Without one, the sites are matte and white."""
+    sites: Sites, brdf: BRDF | None, importance: Environment, count: int
+) -> Iterator[tuple[Sites, SampledRays]]:
+    """Half follow the importance map, and half the material, which is by default a matte white."""
     random = np.random.default_rng(0)
-    guide = guide if guide.texels.any() else Environment.uniform()
-    is_even = guide.texels.max() <= _EVEN * guide.mean().max()
+    importance = importance if importance.texels.any() else Environment.uniform()
+    is_even = importance.texels.max() <= _EVEN * importance.mean().max()
     for batch in batches(sites, count):
         if brdf is None and is_even:
             directions = cosine_directions(batch.normals, count, random)
-            yield batch, Rays(directions, np.full(directions.shape, 1 / count))
+            yield batch, SampledRays(directions, np.full(directions.shape, 1 / count))
             continue
         directions, densities = sampled_directions(
-            batch.normals, batch.views, brdf or _WHITE, guide, count // 2, random
+            batch.normals, batch.views, brdf or _WHITE, importance, count // 2, random
         )
         values = reflectances(batch, brdf, directions)
-        yield batch, Rays(directions, values / (count // 2 * densities[..., None] + 1e-300))
+        yield batch, SampledRays(directions, values / (count // 2 * densities[..., None] + 1e-300))
 
 
 def cosine_directions(normals: Floats, count: int, random: np.random.Generator) -> Floats:
@@ -301,7 +302,8 @@ class _White(BRDF):
         along, around = random.random((2, sites, 1))
         shares = (np.arange(count) + along) / count
         turns = 2 * np.pi * (np.arange(count) * GOLDEN + around)
-        radii, heights = np.sqrt(shares), np.sqrt(1 - shares)
+        radii = np.sqrt(shares)
+        heights = np.sqrt(1 - shares)
         return np.dstack([radii * np.cos(turns), radii * np.sin(turns), heights]), heights / np.pi
 
     def density(self, incoming: ArrayLike, outgoing: ArrayLike) -> Floats:

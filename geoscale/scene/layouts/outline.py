@@ -14,8 +14,8 @@ from scipy.optimize import Bounds, LinearConstraint, milp
 from scipy.sparse import coo_array
 
 from geoscale._types import Floats, Integers
-from geoscale.scene.layouts.bounds import GAP, RECESS, Line, Storey, seen_through
-from geoscale.scene.layouts.survey import Survey
+from geoscale.scene.layouts.bounds import GAP, RECESS, Line, RoomLevels, seen_through
+from geoscale.scene.layouts.scanned import ScannedRoom
 
 #: The cost of a corner, over the square of the room's height.
 _CORNER = 0.03
@@ -34,7 +34,7 @@ _WITHIN = 0b1111
 _MOST_NODES = 200
 
 
-class Side(NamedTuple):
+class OutlineSide(NamedTuple):
     """A straight part of an outline, with the room on its left."""
 
     start: Floats
@@ -52,28 +52,31 @@ class _Edge(NamedTuple):
     support: float
 
 
-def find_outline(walls: list[Line], survey: Survey, storey: Storey) -> list[list[Side]]:
+def find_outline(
+    walls: list[Line], scanned: ScannedRoom, levels: RoomLevels
+) -> list[list[OutlineSide]]:
     """Closed rings: anticlockwise round rooms, and clockwise round pillars."""
-    lines = [*_open_sides(walls[0], survey, storey), *walls[:MOST_WALLS]]
-    lines += _hidden_returns(lines, survey, storey)[: _MOST_LINES - len(lines)]
+    lines = [*_open_sides(walls[0], scanned, levels), *walls[:MOST_WALLS]]
+    lines += _hidden_returns(lines, scanned, levels)[: _MOST_LINES - len(lines)]
     corners, around, edges = _arrangement(lines)
-    inside = _best_regions(lines, corners, around, edges, survey, storey)
+    inside = _best_regions(lines, corners, around, edges, scanned, levels)
     border = [edge for edge in edges if edge.front in inside and edge.back not in inside]
     return [_sides(ring, corners, lines) for ring in _rings(border)]
 
 
-def _open_sides(main: Line, survey: Survey, storey: Storey) -> list[Line]:
-    seen = np.vstack([survey.cells.points, survey.sensors])[:, :2]
+def _open_sides(main: Line, scanned: ScannedRoom, levels: RoomLevels) -> list[Line]:
+    seen = np.vstack([scanned.cells.points, scanned.sensors])[:, :2]
     normals = main.normal, main.along, -main.normal, -main.along
-    padding = _PADDING * storey.scale
+    padding = _PADDING * levels.scale
     return [Line(each, (seen @ each).min() - padding, is_open=True) for each in normals]
 
 
-def _hidden_returns(lines: list[Line], survey: Survey, storey: Storey) -> list[Line]:
+def _hidden_returns(lines: list[Line], scanned: ScannedRoom, levels: RoomLevels) -> list[Line]:
     """Where a wall ends and more is seen beyond it, another must run back from its end, unseen."""
-    gap, returns = GAP * storey.scale, list[Line]()
+    gap, returns = GAP * levels.scale, list[Line]()
     for wall in lines:
-        solid, crossed = np.sort(wall.places[wall.votes > 0]), wall.places[wall.votes < 0]
+        solid = np.sort(wall.places[wall.votes > 0])
+        crossed = wall.places[wall.votes < 0]
         for stretch in np.split(solid, np.flatnonzero(np.diff(solid) > gap) + 1):
             if len(stretch) < 2 or stretch[-1] - stretch[0] < gap:
                 continue
@@ -86,7 +89,7 @@ def _hidden_returns(lines: list[Line], survey: Survey, storey: Storey) -> list[L
                 corner = wall.offset * wall.normal + line.offset * line.normal
                 alike = [each for each in lines + returns if each.normal @ line.normal > 0.9]
                 if all(abs(each.heights(corner)) > gap for each in alike if not each.is_open):
-                    places, _, through = seen_through(line, survey)
+                    places, _, through = seen_through(line, scanned)
                     returns.append(line._replace(places=places, votes=-through))
     return returns
 
@@ -130,8 +133,8 @@ def _best_regions(
     corners: Floats,
     around: Integers,
     edges: list[_Edge],
-    survey: Survey,
-    storey: Storey,
+    scanned: ScannedRoom,
+    levels: RoomLevels,
 ) -> set[int]:
     """The unknowns are whether each region is inside, each edge a wall and each crossing a turn."""
     fronts, backs = np.array([(edge.front, edge.back) for edge in edges]).T
@@ -140,21 +143,21 @@ def _best_regions(
     walls = len(regions) + np.arange(len(edges))
     turns = len(regions) + len(edges) + np.arange(len(corners))
 
-    cells = survey.cells
+    cells = scanned.cells
     nudges = (
-        np.maximum(2 * survey.thickness * cells.growths, RECESS * survey.span)[:, None]
+        np.maximum(2 * scanned.thickness * cells.growths, RECESS * scanned.span)[:, None]
         * cells.normals
     )
-    seen = _regions(lines, np.vstack([cells.points + nudges, survey.sensors]))
-    weights = np.append(cells.weights, np.full(len(survey.sensors), storey.scale**2))
+    seen = _regions(lines, np.vstack([cells.points + nudges, scanned.sensors]))
+    weights = np.append(cells.weights, np.full(len(scanned.sensors), levels.scale**2))
     known = np.isin(seen, regions)
     held = np.bincount(np.searchsorted(regions, seen[known]), weights[known], len(regions))
     lengths = np.linalg.norm(
         np.diff(corners[[edge.corners for edge in edges]], axis=1), axis=(1, 2)
     )
     is_solid = np.array([not lines[edge.line].is_open for edge in edges])
-    of_walls = _LENGTH * storey.scale * lengths * is_solid - [edge.votes for edge in edges]
-    costs = np.concatenate([-held, of_walls, np.full(len(corners), _CORNER * storey.scale**2)])
+    of_walls = _LENGTH * levels.scale * lengths * is_solid - [edge.votes for edge in edges]
+    costs = np.concatenate([-held, of_walls, np.full(len(corners), _CORNER * levels.scale**2)])
 
     def rule(
         unknowns: list[Integers], factors: tuple[int, ...], low: float, high: float
@@ -173,7 +176,7 @@ def _best_regions(
     ]
     most = np.append(regions & _WITHIN == _WITHIN, np.ones(len(costs) - len(regions)))
     solution = milp(
-        costs / storey.scale**2,
+        costs / levels.scale**2,
         constraints=rules,
         integrality=np.arange(len(costs)) < len(regions),
         bounds=Bounds(0, most),
@@ -194,10 +197,10 @@ def _rings(border: list[_Edge]) -> list[list[_Edge]]:
     return rings
 
 
-def _sides(ring: list[_Edge], corners: Floats, lines: list[Line]) -> list[Side]:
+def _sides(ring: list[_Edge], corners: Floats, lines: list[Line]) -> list[OutlineSide]:
     sides = []
     for number, group in groupby(ring, lambda edge: edge.line):
         edges = list(group)
         start, end = corners[edges[0].corners[0]], corners[edges[-1].corners[1]]
-        sides.append(Side(start, end, lines[number], sum(edge.support for edge in edges)))
+        sides.append(OutlineSide(start, end, lines[number], sum(edge.support for edge in edges)))
     return sides

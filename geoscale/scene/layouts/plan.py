@@ -129,7 +129,9 @@ class Plan:
     def _dxf(self) -> str:
         from ezdxf.filemanagement import new
 
-        document, stream, text = new(units=0), StringIO(), _TEXT * self._size
+        document = new(units=0)
+        stream = StringIO()
+        text = _TEXT * self._size
         for name, color in _LAYERS.items():
             document.layers.add(name, color=color)
         space, solid = document.modelspace(), {(*wall.start, *wall.end) for wall in self.walls}

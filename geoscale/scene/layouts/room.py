@@ -12,10 +12,10 @@ from geoscale._types import Booleans, Floats, Integers
 from geoscale.errors import RefusedError
 from geoscale.scene.gravity.frame import Frame, frame_of
 from geoscale.scene.gravity.inputs import SceneLike, whole_surface
-from geoscale.scene.layouts.bounds import Storey, find_storey, find_walls
-from geoscale.scene.layouts.outline import MOST_WALLS, Side, find_outline
+from geoscale.scene.layouts.bounds import RoomLevels, find_levels, find_walls
+from geoscale.scene.layouts.outline import MOST_WALLS, OutlineSide, find_outline
 from geoscale.scene.layouts.plan import Plan, Wall, signed_area
-from geoscale.scene.layouts.survey import Cells, Survey, survey_of
+from geoscale.scene.layouts.scanned import ScannedRoom, UprightCells, scanned_room
 from geoscale.scene.pinhole import camera_of
 from geoscale.surface.prisms import cap_triangles
 from geoscale.surface.surface import Surface
@@ -41,15 +41,15 @@ _PART_OF = 1.5
 
 
 class Shell(NamedTuple):
-    """A room in its survey's upright axes."""
+    """A room in its scans' upright axes."""
 
-    survey: Survey
-    storey: Storey
-    rings: list[list[Side]]
+    scanned: ScannedRoom
+    levels: RoomLevels
+    rings: list[list[OutlineSide]]
     left_out: float  #: the area of the largest wall that there was no room for
 
     @property
-    def walls(self) -> list[tuple[Side, tuple[bool, bool]]]:
+    def walls(self) -> list[tuple[OutlineSide, tuple[bool, bool]]]:
         """Each, and whether its start and its end run out of the scan."""
         return [
             (side, (ring[k - 1].line.is_open, ring[(k + 1) % len(ring)].line.is_open))
@@ -58,19 +58,19 @@ class Shell(NamedTuple):
             if not side.line.is_open
         ]
 
-    def labels(self, cells: Cells) -> Integers:
+    def labels(self, cells: UprightCells) -> Integers:
         """The surface that each cell lies on, or `NOTHING`."""
         heights, gaps = cells.points[:, 2], []
-        for level in self.storey[:2]:
+        for level in self.levels[:2]:
             distances = np.abs(heights - (np.inf if level is None else level))
-            gaps.append(distances / self.survey.margins((0, 0, 1), cells))
+            gaps.append(distances / self.scanned.margins((0, 0, 1), cells))
         for side, _ in self.walls:
             places = cells.points[:, :2] @ side.line.along
             past = np.maximum(
                 side.start @ side.line.along - places, places - side.end @ side.line.along
             )
             distances = np.maximum(np.abs(side.line.heights(cells.points)), past)
-            gaps.append(distances / self.survey.margins([*side.line.normal, 0], cells))
+            gaps.append(distances / self.scanned.margins([*side.line.normal, 0], cells))
         return np.where(np.min(gaps, axis=0) < _PART_OF, np.argmin(gaps, axis=0), NOTHING)
 
     def holds(self, points: Floats) -> Booleans:
@@ -88,7 +88,7 @@ class Shell(NamedTuple):
         """How many of its lengths each ray (..., 3) runs in the empty room, and what it meets."""
         runs = []
         with np.errstate(divide="ignore", invalid="ignore"):
-            for level, facing in zip(self.storey[:2], (1, -1), strict=True):
+            for level, facing in zip(self.levels[:2], (1, -1), strict=True):
                 run = ((np.nan if level is None else level) - eye[..., 2]) / rays[..., 2]
                 runs.append(np.where((run > 0) & (facing * rays[..., 2] < 0), run, np.inf))
             for (start, end, line, _), (from_afar, to_afar) in self.walls:
@@ -97,8 +97,8 @@ class Shell(NamedTuple):
                 places = eye[..., :2] @ line.along + run * (rays[..., :2] @ line.along)
                 within = from_afar | (places >= start @ line.along)
                 within &= to_afar | (places <= end @ line.along)
-                if self.storey.floor is None:
-                    lowest = self.storey.bottom - 2 * self.survey.thickness
+                if self.levels.floor is None:
+                    lowest = self.levels.bottom - 2 * self.scanned.thickness
                     within &= eye[..., 2] + run * rays[..., 2] > lowest
                 runs.append(np.where((run > 0) & (slopes < 0) & within, run, np.inf))
         nearest = np.min(runs, axis=0)
@@ -130,27 +130,27 @@ class Layout:
     @property
     def frame(self) -> Frame:
         """Up and the walls' axes, as `upright` gives them. They may be known without a room."""
-        return frame_of(self.shell.survey.axes)
+        return frame_of(self.shell.scanned.axes)
 
     @lazy
     def _origin(self) -> Floats:
         corners = [side.start for ring in self._trusted.rings for side in ring]
-        return np.append(np.min(corners, axis=0), self._trusted.storey.bottom)
+        return np.append(np.min(corners, axis=0), self._trusted.levels.bottom)
 
     @property
     def transform(self) -> Floats:
         """(4, 4) plan from scan: z is up, and is 0 on the floor or else at the lowest point."""
-        return from_parts(np.eye(3), -self._origin) @ self._trusted.survey.upright_from_scene
+        return from_parts(np.eye(3), -self._origin) @ self._trusted.scanned.upright_from_scene
 
     @property
     def floor(self) -> Floats | None:
         """(4,) its plane in the scan's frame, if seen: a x + b y + c z + d = 0, (a, b, c) up."""
-        return None if self._trusted.storey.floor is None else self.transform[2]
+        return None if self._trusted.levels.floor is None else self.transform[2]
 
     @lazy
     def plan(self) -> Plan:
         """The floor plan."""
-        origin, (floor, ceiling, *_) = self._origin[:2], self._trusted.storey
+        origin, (floor, ceiling, *_) = self._origin[:2], self._trusted.levels
         outlines = [
             np.array([side.start for side in ring]) - origin for ring in self._trusted.rings
         ]
@@ -173,44 +173,44 @@ class Layout:
     @lazy
     def point_labels(self) -> Integers:
         """(n,) the surface that each point lies on. A group's are in the order of its scans."""
-        survey = self._trusted.survey
+        scanned = self._trusted.scanned
         return np.concatenate(
-            [self._trusted.labels(survey.points_of(each)) for each in survey.scans]
+            [self._trusted.labels(scanned.points_of(each)) for each in scanned.scans]
         )
 
     @property
     def hidden(self) -> Booleans | None:
         """(rows, cols) where something else, or nothing, was measured; or None."""
-        grid = whole_surface(self._trusted.survey.scans[0]).grid
+        grid = whole_surface(self._trusted.scanned.scans[0]).grid
         if self._view is None or grid is None:
             return None
         return (grid < 0) | (self.point_labels[grid] == NOTHING)
 
     def mesh(self) -> "trimesh.Trimesh":
         """The walls, and the floor and ceiling if they were seen, in the scan's frame."""
-        storey, corners = self._trusted.storey, list[Floats]()
+        levels, corners = self._trusted.levels, list[Floats]()
         for wall in self.plan.walls:
             quad = np.array(
-                [[*end, z] for end in wall[:2] for z in (0, storey.top - storey.bottom)]
+                [[*end, z] for end in wall[:2] for z in (0, levels.top - levels.bottom)]
             )
             corners.append(quad[[[0, 1, 3], [0, 3, 2]]])
-        for level, order in ((storey.floor, [0, 1, 2]), (storey.ceiling, [2, 1, 0])):
+        for level, order in ((levels.floor, [0, 1, 2]), (levels.ceiling, [2, 1, 0])):
             if level is None:
                 continue
             for rings in _rooms(self.plan.outlines):
                 flat = np.vstack(rings)[cap_triangles(rings)[:, order]]
-                corners.append(np.dstack([flat, np.full(flat.shape[:2], level - storey.bottom)]))
+                corners.append(np.dstack([flat, np.full(flat.shape[:2], level - levels.bottom)]))
         vertices, faces = np.unique(np.vstack(corners).reshape(-1, 3), return_inverse=True, axis=0)
         mesh = Surface.from_mesh(apply(inverted(self.transform), vertices), faces.reshape(-1, 3))
         return mesh.to_trimesh().copy()
 
     @lazy
     def _view(self) -> tuple[Floats, Integers] | None:
-        survey = self._trusted.survey
-        camera = camera_of(whole_surface(survey.scans[0])) if len(survey.scans) == 1 else None
+        scanned = self._trusted.scanned
+        camera = camera_of(whole_surface(scanned.scans[0])) if len(scanned.scans) == 1 else None
         if camera is None:
             return None
-        transform = survey.upright_from_scene @ survey.scans[0].pose
+        transform = scanned.upright_from_scene @ scanned.scans[0].pose
         rays = camera.rays() @ transform[:3, :3].T
         return self._trusted.cast(apply(transform, camera.position), rays)
 
@@ -220,7 +220,7 @@ class Layout:
     def __repr__(self) -> str:
         if self.reason is not None:
             return f"<Layout: {self.reason}>"
-        levels = zip(("a floor", "a ceiling"), self._trusted.storey[:2], strict=True)
+        levels = zip(("a floor", "a ceiling"), self._trusted.levels[:2], strict=True)
         count = len(self.plan.walls)
         parts = [name for name, level in levels if level is not None]
         return f"<Layout: {', '.join([*parts, f'{count} wall' + 's' * (count > 1)])}>"
@@ -243,34 +243,34 @@ def layout(scene: SceneLike, *, camera: ArrayLike | None = None) -> Layout:
     >>> room.depth.shape
     (120, 160)
     """
-    shell = shell_of(survey_of(scene, camera))
+    shell = shell_of(scanned_room(scene, camera))
     return Layout(_refusal(shell), shell)
 
 
-def shell_of(survey: Survey) -> Shell:
-    storey = find_storey(survey)
-    walls = find_walls(survey, storey) if survey.axes.faced.any() else []
-    rings = find_outline(walls, survey, storey) if walls else []
-    return Shell(survey, storey, rings, walls[MOST_WALLS].support if walls[MOST_WALLS:] else 0.0)
+def shell_of(scanned: ScannedRoom) -> Shell:
+    levels = find_levels(scanned)
+    walls = find_walls(scanned, levels) if scanned.axes.faced.any() else []
+    rings = find_outline(walls, scanned, levels) if walls else []
+    return Shell(scanned, levels, rings, walls[MOST_WALLS].support if walls[MOST_WALLS:] else 0.0)
 
 
 def _refusal(shell: Shell) -> str | None:
-    survey = shell.survey
-    if not survey.axes.faced.any():
-        return frame_of(survey.axes).reason
+    scanned = shell.scanned
+    if not scanned.axes.faced.any():
+        return frame_of(scanned.axes).reason
     if not shell.walls:
         return "it shows no wall: something is seen behind or above every upright plane"
-    if not survey.axes and shell.storey.floor is None:
-        return frame_of(survey.axes).reason
-    if shell.left_out > _SLIGHT * shell.storey.scale**2:
+    if not scanned.axes and shell.levels.floor is None:
+        return frame_of(scanned.axes).reason
+    if shell.left_out > _SLIGHT * shell.levels.scale**2:
         return f"its walls lie in more than {MOST_WALLS} planes; take a few rooms at a time"
-    share = np.average(shell.labels(survey.cells) != NOTHING, weights=survey.cells.weights)
+    share = np.average(shell.labels(scanned.cells) != NOTHING, weights=scanned.cells.weights)
     if share < _LEAST_SHARE:
         return f"only {share:.0%} of it lies on a floor, a ceiling or a wall; take in more of them"
     return None
 
 
-def _wall(side: Side, runs_out: tuple[bool, bool], origin: Floats) -> Wall:
+def _wall(side: OutlineSide, runs_out: tuple[bool, bool], origin: Floats) -> Wall:
     """An end that runs out of the scan is put where the wall was last seen."""
     line, ends = side.line, np.array([side.start, side.end])
     places = ends @ line.along

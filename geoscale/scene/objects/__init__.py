@@ -1,1 +1,1 @@
-"""The things in a room, and their boxes."""
+"""The objects in a room, and their boxes."""

@@ -94,5 +94,6 @@ class Cuboid(NamedTuple):
 
 def _ends(places: Floats) -> tuple[Floats, Floats]:
     """The least and the greatest along the last axis, but for strays."""
-    ordered, strays = np.sort(places), int(_STRAY * places.shape[-1] + 0.5)
+    ordered = np.sort(places)
+    strays = int(_STRAY * places.shape[-1] + 0.5)
     return ordered[..., strays], ordered[..., -1 - strays]

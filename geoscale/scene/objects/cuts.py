@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from geoscale._types import Booleans, Floats
-from geoscale.scene.objects.clutter import FEW, FEWEST, Clutter, Thing
+from geoscale.scene.objects.contents import FEW, FEWEST, Cluster, RoomContents
 from geoscale.scene.objects.cuboids import Cuboid
 from geoscale.scene.objects.kinds import NARROWEST, THICKEST_BACK, fits_seat
 
@@ -18,26 +18,28 @@ _OF_WHOLE = 0.03, 0.12
 _SEAT = 0.45
 
 
-def cut(clutter: Clutter, whole: Thing) -> list[Thing]:
-    """A lump in parts, by cuts along its box's sides or along the walls."""
-    lump, best, most = whole.members, None, 1.0
-    if len(lump) < 2 * FEWEST:
+def cut(contents: RoomContents, whole: Cluster) -> list[Cluster]:
+    """A component in parts, by cuts along its box's sides or along the walls."""
+    component, best, most = whole.members, None, 1.0
+    if len(component) < 2 * FEWEST:
         return [whole]
     for axes in [whole.box.axes] + [np.eye(3)] * bool(whole.box.axes[0, 1]):
-        places = clutter.points[lump] @ axes.T
-        for is_first in _likely_cuts(places, clutter.touch):
-            if (excess := emptiness(clutter, whole.box, axes, places, is_first)) > most:
+        places = contents.points[component] @ axes.T
+        for is_first in _likely_cuts(places, contents.touch):
+            if (excess := excess_empty_space(contents, whole.box, axes, places, is_first)) > most:
                 best, most = is_first, excess
     if best is None:
         return [whole]
-    return [part for own in (best, ~best) for part in cut(clutter, clutter.thing(lump[own]))]
+    return [
+        part for own in (best, ~best) for part in cut(contents, contents.cluster(component[own]))
+    ]
 
 
-def emptiness(
-    clutter: Clutter, whole: Cuboid, axes: Floats, places: Floats, is_first: Booleans
+def excess_empty_space(
+    contents: RoomContents, whole: Cuboid, axes: Floats, places: Floats, is_first: Booleans
 ) -> float:
     """The space seen to be empty in a box but outside its two parts', over what is allowed."""
-    halves, touch = (places[is_first], places[~is_first]), clutter.touch
+    halves, touch = (places[is_first], places[~is_first]), contents.touch
     parts = [Cuboid(axes, each.min(axis=0), each.max(axis=0)) for each in halves]
     lower, higher = sorted(each.high[2] for each in parts)
     if _is_back(places[places[:, 2] > lower + touch], lower):
@@ -47,7 +49,7 @@ def emptiness(
     probes = whole.lattice()
     # The space under a table's top is no reason to cut it.
     raised = np.maximum(probes, (-np.inf, -np.inf, lower - touch))
-    is_added = clutter.seen_empty(np.array([probes, raised])).all(axis=0)
+    is_added = contents.seen_empty(np.array([probes, raised])).all(axis=0)
     for each in parts:
         is_added &= ~each.covers(probes) | (probes[:, 2] > each.high[2])
     sizes = np.array([each.spanning(2, 0, each.high[2]).extents for each in parts])
@@ -58,7 +60,8 @@ def emptiness(
 def _likely_cuts(places: Floats, touch: float) -> Iterator[Booleans]:
     """The cells before the cuts that leave the least area, and the least volume, in two boxes."""
     for axis in (0, 1):
-        ordered, sums = places[np.argsort(places[:, axis])], np.zeros((2, len(places) - 1))
+        ordered = places[np.argsort(places[:, axis])]
+        sums = np.zeros((2, len(places) - 1))
         for way in (1, -1):
             high = np.maximum.accumulate(ordered[::way])
             sizes = high - np.minimum.accumulate(ordered[::way])

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-from geoscale.scene.objects.clutter import FEW, FEWEST, UPWARD, Clutter, Thing
+from geoscale.scene.objects.contents import FEW, FEWEST, UPWARD, Cluster, RoomContents
 from geoscale.scene.objects.cuboids import Cuboid
-from geoscale.scene.objects.cuts import emptiness
+from geoscale.scene.objects.cuts import excess_empty_space
 from geoscale.scene.objects.kinds import HIGHEST_BACK, NARROWEST, SHORTEST_BACK, fits_seat
 
 #: The widest gap anywhere in a piece.
@@ -16,9 +16,9 @@ _TOP_GAP = 0.3
 _FACE_GAP = 0.6
 #: The widest gap between two legs.
 _LEG_GAP = 0.9
-#: A fragment belongs to a thing if this share of it lies within its footprint, or along it.
+#: A fragment belongs to an object if this share of it lies within its footprint, or along it.
 _WITHIN = 0.6
-#: Two completed boxes are one thing if this share of the smaller is inside the other.
+#: Two completed boxes are one object if this share of the smaller is inside the other.
 _SAME = 0.8
 #: The greatest share of a top that may have been seen through.
 _TOP_HOLES = 0.04
@@ -35,30 +35,32 @@ _SHELF_HEIGHT = 0.9
 _TALL = 1.45
 
 
-def joined(clutter: Clutter, parts: list[Thing]) -> list[Thing]:
+def join_fragments(contents: RoomContents, parts: list[Cluster]) -> list[Cluster]:
     """Each part joins the first larger one that it is a fragment of."""
-    things = list[Thing]()
+    clusters = list[Cluster]()
     for part in sorted(parts, key=lambda each: -len(each.members)):
-        for number, host in enumerate(things):
-            if _belongs(clutter, part, host):
-                things[number] = clutter.thing(host.members, part.members)
+        for number, host in enumerate(clusters):
+            if _belongs(contents, part, host):
+                clusters[number] = contents.cluster(host.members, part.members)
                 break
         else:
-            things.append(part)
-    return parts if len(things) == len(parts) else joined(clutter, things)
+            clusters.append(part)
+    return parts if len(clusters) == len(parts) else join_fragments(contents, clusters)
 
 
-def absorbed(clutter: Clutter, things: list[Thing], whole: list[Cuboid]) -> list[Thing]:
-    """With small things joined to a larger one whose completed box they are mostly inside."""
-    kept: dict[int, Thing] = {}
-    for number in np.argsort([-len(each.members) for each in things], kind="stable").tolist():
+def join_contained(
+    contents: RoomContents, clusters: list[Cluster], whole: list[Cuboid]
+) -> list[Cluster]:
+    """With small objects joined to a larger one whose completed box they are mostly inside."""
+    kept: dict[int, Cluster] = {}
+    for number in np.argsort([-len(each.members) for each in clusters], kind="stable").tolist():
         for host in kept:
             is_shared = _overlap(whole[number], whole[host]) > _SAME
-            if is_shared or _is_inside(clutter, things[number], whole[host]):
-                kept[host] = clutter.thing(kept[host].members, things[number].members)
+            if is_shared or _is_inside(contents, clusters[number], whole[host]):
+                kept[host] = contents.cluster(kept[host].members, clusters[number].members)
                 break
         else:
-            kept[number] = things[number]
+            kept[number] = clusters[number]
     return list(kept.values())
 
 
@@ -70,32 +72,32 @@ def _overlap(first: Cuboid, second: Cuboid) -> float:
     return float(np.mean(large.covers(probes) & is_between))
 
 
-def _is_inside(clutter: Clutter, part: Thing, host: Cuboid) -> bool:
+def _is_inside(contents: RoomContents, part: Cluster, host: Cuboid) -> bool:
     """It may stick out of the top if it is a back, or if the host is tall."""
-    box, top, slack = part.box, host.high[2], 2 * clutter.touch
+    box, top, slack = part.box, host.high[2], 2 * contents.touch
     if box.low[2] > top - slack or box.high[2] < host.low[2]:
         return False
     is_back = fits_seat(top, box.high[2], box.breadth) and box.length > SHORTEST_BACK
     is_held = box.high[2] < top + slack or top > HIGHEST_BACK or is_back
-    return bool(is_held and _lies_within(clutter, part, host))
+    return bool(is_held and _lies_within(contents, part, host))
 
 
-def _lies_within(clutter: Clutter, part: Thing, host: Cuboid) -> bool:
-    return bool(host.covers(clutter.points[part.members], clutter.touch).mean() > _WITHIN)
+def _lies_within(contents: RoomContents, part: Cluster, host: Cuboid) -> bool:
+    return bool(host.covers(contents.points[part.members], contents.touch).mean() > _WITHIN)
 
 
-def _belongs(clutter: Clutter, part: Thing, host: Thing) -> bool:
-    if not host.box.covers(clutter.points[part.members], _LEG_GAP).any():
+def _belongs(contents: RoomContents, part: Cluster, host: Cluster) -> bool:
+    if not host.box.covers(contents.points[part.members], _LEG_GAP).any():
         return False
     lower, upper = sorted((part.box, host.box), key=lambda each: each.high[2])
-    if upper.high[2] < lower.high[2] + clutter.touch:
-        if _lies_within(clutter, part, host.box) or _share_a_top(clutter, part, host):
+    if upper.high[2] < lower.high[2] + contents.touch:
+        if _lies_within(contents, part, host.box) or _share_a_top(contents, part, host):
             return True
-    elif _is_back_of(clutter, upper, lower) or _are_shelves(upper, lower, clutter.touch):
+    elif _is_back_of(contents, upper, lower) or _are_shelves(upper, lower, contents.touch):
         return True
-    elif upper.low[2] > lower.high[2] - clutter.touch:
-        return _is_leg_of(lower, upper, clutter.touch)
-    return _lies_within(clutter, part, host.box) or _continues(clutter, part, host)
+    elif upper.low[2] > lower.high[2] - contents.touch:
+        return _is_leg_of(lower, upper, contents.touch)
+    return _lies_within(contents, part, host.box) or _continues(contents, part, host)
 
 
 def _share_along(upper: Cuboid, lower: Cuboid) -> float:
@@ -104,7 +106,7 @@ def _share_along(upper: Cuboid, lower: Cuboid) -> float:
     return upper.overlap(lower, upper.along) / longer if longer else 0.0
 
 
-def _is_back_of(clutter: Clutter, back: Cuboid, seat: Cuboid) -> bool:
+def _is_back_of(contents: RoomContents, back: Cuboid, seat: Cuboid) -> bool:
     """Seen from behind, a back hides the near part of its seat."""
     if (
         not fits_seat(seat.high[2], back.high[2], back.breadth)
@@ -113,9 +115,9 @@ def _is_back_of(clutter: Clutter, back: Cuboid, seat: Cuboid) -> bool:
         return False
     if back.low[2] > seat.high[2] + NARROWEST or back.overlap(seat, back.across) < -_FACE_GAP:
         return False
-    between = seat.spanning(2, seat.high[2] - clutter.touch, seat.high[2]).lattice()
+    between = seat.spanning(2, seat.high[2] - contents.touch, seat.high[2]).lattice()
     between[:, :2] = (between + back.lattice())[:, :2] / 2
-    return bool(clutter.seen_empty(between).mean() < _SEAT_HOLES)
+    return bool(contents.seen_empty(between).mean() < _SEAT_HOLES)
 
 
 def _are_shelves(upper: Cuboid, lower: Cuboid, touch: float) -> bool:
@@ -134,38 +136,40 @@ def _is_leg_of(leg: Cuboid, upper: Cuboid, touch: float) -> bool:
     return bool(is_under and leg.length < min(NARROWEST, upper.length))
 
 
-def _share_a_top(clutter: Clutter, part: Thing, host: Thing) -> bool:
+def _share_a_top(contents: RoomContents, part: Cluster, host: Cluster) -> bool:
     """Whether one top could lie on both. Seen almost edge-on, it gives a sensor no return."""
     widest = _LEG_GAP if part.box.breadth < NARROWEST else _TOP_GAP
-    if clutter.gaps(part.members, host.members).min() > widest:
+    if contents.gaps(part.members, host.members).min() > widest:
         return False
     level = min(part.box.high[2], host.box.high[2])
-    top = clutter.thing(part.members, host.members).box.spanning(
-        2, level - clutter.touch / 2, level
+    top = contents.cluster(part.members, host.members).box.spanning(
+        2, level - contents.touch / 2, level
     )
-    return bool(clutter.seen_empty(top.lattice()).mean() < _TOP_HOLES)
+    return bool(contents.seen_empty(top.lattice()).mean() < _TOP_HOLES)
 
 
-def _continues(clutter: Clutter, part: Thing, host: Thing) -> bool:
+def _continues(contents: RoomContents, part: Cluster, host: Cluster) -> bool:
     """Whether nothing was seen between two parts, and one box fits them both."""
-    points, normals = clutter.points, clutter.normals
+    points, normals = contents.points, contents.normals
     if len(part.members) < FEW or not host.box.covers(points[part.members], _FACE_GAP).any():
         return False
     gaps, nearest = KDTree(points[host.members]).query(points[part.members])
     closest = np.argsort(gaps)[:FEWEST]
     ours, theirs = part.members[closest], host.members[nearest[closest]]
     steps = points[theirs] - points[ours]
-    is_alike = np.abs(np.vecdot(steps, normals[theirs])) < 2 * clutter.thickness
+    is_alike = np.abs(np.vecdot(steps, normals[theirs])) < 2 * contents.thickness
     is_alike &= np.vecdot(normals[ours], normals[theirs]) > UPWARD
     if gaps.min() > (_FACE_GAP if is_alike.mean() > 0.5 else _ANY_GAP):
         return False
     between = points[ours] + np.multiply.outer((0.25, 0.5, 0.75), steps)
-    if clutter.seen_empty(between).any(axis=0).mean() > 0.5:
+    if contents.seen_empty(between).any(axis=0).mean() > 0.5:
         return False
     axes = host.box.axes
     places = points[np.append(host.members, part.members)] @ axes.T
     whole = Cuboid(axes, places.min(axis=0), places.max(axis=0))
     return (
-        emptiness(clutter, whole, axes, places, np.arange(len(places)) < len(host.members))
+        excess_empty_space(
+            contents, whole, axes, places, np.arange(len(places)) < len(host.members)
+        )
         < _JOINED_EXCESS
     )

@@ -1,4 +1,4 @@
-"""Boxes round the things in a room, and what rests on what."""
+"""Boxes round the objects in a room, and what rests on what."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -12,11 +12,11 @@ from scipy.spatial import KDTree
 from geoscale._types import Floats, Integers
 from geoscale.scene.gravity.inputs import SceneLike
 from geoscale.scene.layouts.room import NOTHING, Layout, Shell, layout
-from geoscale.scene.objects.clutter import Clutter, Thing
 from geoscale.scene.objects.completion import completed, may_stand
+from geoscale.scene.objects.contents import Cluster, RoomContents
 from geoscale.scene.objects.cuboids import Cuboid
-from geoscale.scene.objects.fragments import absorbed
-from geoscale.scene.objects.separation import find_things
+from geoscale.scene.objects.fragments import join_contained
+from geoscale.scene.objects.separation import find_clusters
 from geoscale.surface.transforms import apply, from_parts, inverted
 
 #: One box rests on another if this share of its bottom lies within the other's top.
@@ -27,7 +27,7 @@ _STEM = 0.3
 _BROADEST = 2.3
 #: The greatest length of one piece, in metres.
 _LONGEST = 3.5
-#: In metres: a box that is thinner may be one face of a deep thing.
+#: In metres: a box that is thinner may be one face of a deep object.
 _SHEET = 0.1
 #: A box is trusted if its centre has this chance of being right.
 _LIKELY = 0.75
@@ -35,7 +35,7 @@ _LIKELY = 0.75
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Box:
-    """An upright cuboid round one thing, hidden parts included.
+    """An upright cuboid round one object, hidden parts included.
 
     Attributes
     ----------
@@ -97,7 +97,7 @@ class Boxes(Sequence[Box]):
 
 
 def boxes(scene: SceneLike | Layout, *, camera: ArrayLike | None = None) -> Boxes:
-    """Upright cuboids round the things in a room, and what rests on what.
+    """Upright cuboids round the objects in a room, and what rests on what.
 
     A box reaches down to what it stands on. A side that was not seen is put where the usual sizes
     of furniture make it likeliest, and the box is false if that leaves its centre in doubt.
@@ -118,19 +118,21 @@ def boxes(scene: SceneLike | Layout, *, camera: ArrayLike | None = None) -> Boxe
     """
     room = scene if isinstance(scene, Layout) else layout(scene, camera=camera)
     shell = room.shell if room else room.shell._replace(rings=[])
-    if not room and (shell.storey.floor is None or not shell.survey.axes.faced[2]):
+    if not room and (shell.levels.floor is None or not shell.scanned.axes.faced[2]):
         return Boxes((), f"it shows no floor or walls to stand things against: {room.reason}")
-    clutter = Clutter(shell)
-    if not (things := find_things(clutter)):
+    contents = RoomContents(shell)
+    if not (clusters := find_clusters(contents)):
         return Boxes((), "nothing stands out from its floor and walls")
-    pieces = _pieces(clutter, things)
-    if len(fewer := absorbed(clutter, things, [each.box for each in pieces])) < len(things):
-        things, pieces = fewer, _pieces(clutter, fewer)
+    pieces = _pieces(contents, clusters)
+    if len(fewer := join_contained(contents, clusters, [each.box for each in pieces])) < len(
+        clusters
+    ):
+        clusters, pieces = fewer, _pieces(contents, fewer)
     order = np.argsort([-each.box.extents.prod() for each in pieces], kind="stable").tolist()
     places: dict[int | None, int] = {old: new for new, old in enumerate(order)}
-    indices = list(_indices(shell, [each.members for each in things]))
+    indices = list(_indices(shell, [each.members for each in clusters]))
     found = [
-        Box(*_placed(clutter, piece.box), own, places.get(piece.base), _doubt(piece, shell))
+        Box(*_placed(contents, piece.box), own, places.get(piece.base), _doubt(piece, shell))
         for piece, own in zip(pieces, indices, strict=True)
     ]
     return Boxes(tuple(found[k] for k in order))
@@ -142,16 +144,18 @@ class _Piece(NamedTuple):
     base: int | None
 
 
-def _pieces(clutter: Clutter, things: list[Thing]) -> list[_Piece]:
+def _pieces(contents: RoomContents, clusters: list[Cluster]) -> list[_Piece]:
     """The lowest are completed first, since the others may rest on them."""
-    seen, pieces = [each.box for each in things], dict[int, _Piece]()
+    seen, pieces = [each.box for each in clusters], dict[int, _Piece]()
     for k in np.argsort([each.high[2] for each in seen], kind="stable").tolist():
         box, others = seen[k], seen[:k] + seen[k + 1 :]
-        if (base := _base(box, pieces, 2 * clutter.touch)) is not None:
+        if (base := _base(box, pieces, 2 * contents.touch)) is not None:
             box, others = box.spanning(2, pieces[base].box.high[2], box.high[2]), []
-        stands = base is None and may_stand(clutter, box)
-        pieces[k] = _Piece(*completed(clutter, things[k]._replace(box=box), others, stands), base)
-    return [pieces[k] for k in range(len(things))]
+        stands = base is None and may_stand(contents, box)
+        pieces[k] = _Piece(
+            *completed(contents, clusters[k]._replace(box=box), others, stands), base
+        )
+    return [pieces[k] for k in range(len(clusters))]
 
 
 def _base(box: Cuboid, lower: dict[int, _Piece], reach: float) -> int | None:
@@ -168,35 +172,37 @@ def _base(box: Cuboid, lower: dict[int, _Piece], reach: float) -> int | None:
 def _doubt(piece: _Piece, shell: Shell) -> str | None:
     if piece.box.breadth > _BROADEST or piece.box.length > _LONGEST:
         return "it is too large for one piece of furniture"
-    if shell.storey.floor is None and piece.box.low[2] <= 0:
+    if shell.levels.floor is None and piece.box.low[2] <= 0:
         return "no floor was seen, so its height is a guess"
     # Without a sensor nothing tells hidden space from empty, so no box is completed.
-    is_mere_face = not shell.survey.sights and piece.box.breadth < _SHEET
+    is_mere_face = not shell.scanned.free_spaces and piece.box.breadth < _SHEET
     if piece.chance < _LIKELY or is_mere_face:
         return "much of it was not seen, so its size is a guess"
     return None
 
 
-def _indices(shell: Shell, things: list[Integers]) -> Iterator[Integers]:
-    """For each thing, the points that are nearest to its cells, and on no floor or wall."""
-    survey, owners = shell.survey, np.full(len(shell.survey.cells.points) + 1, NOTHING)
-    for number, members in enumerate(things):
+def _indices(shell: Shell, clusters: list[Integers]) -> Iterator[Integers]:
+    """For each object, the points that are nearest to its cells, and on no floor or wall."""
+    scanned = shell.scanned
+    owners = np.full(len(shell.scanned.cells.points) + 1, NOTHING)
+    for number, members in enumerate(clusters):
         owners[members] = number
-    tree, found = KDTree(survey.cells.points), []
-    for scan in survey.scans:
-        cells = survey.points_of(scan)
-        is_left, own = shell.labels(cells) == NOTHING, np.full(len(cells.points), NOTHING)
+    tree, found = KDTree(scanned.cells.points), []
+    for scan in scanned.scans:
+        cells = scanned.points_of(scan)
+        is_left = shell.labels(cells) == NOTHING
+        own = np.full(len(cells.points), NOTHING)
         own[is_left] = owners[
-            tree.query(cells.points[is_left], distance_upper_bound=3 * survey.spacing)[1]
+            tree.query(cells.points[is_left], distance_upper_bound=3 * scanned.spacing)[1]
         ]
         found.append(own)
     labels = np.concatenate(found)
-    return (np.flatnonzero(labels == number) for number in range(len(things)))
+    return (np.flatnonzero(labels == number) for number in range(len(clusters)))
 
 
-def _placed(clutter: Clutter, box: Cuboid) -> tuple[Floats, Floats]:
+def _placed(contents: RoomContents, box: Cuboid) -> tuple[Floats, Floats]:
     """The transform and the extents, with the longer level side first."""
     axes = np.column_stack([box.along, box.across, box.axes[2]])
-    upright_from_box = from_parts(axes, clutter.in_survey(box.centre))
-    extents = clutter.metre * np.array([box.length, box.breadth, box.extents[2]])
-    return inverted(clutter.shell.survey.upright_from_scene) @ upright_from_box, extents
+    upright_from_box = from_parts(axes, contents.in_upright(box.centre))
+    extents = contents.metre * np.array([box.length, box.breadth, box.extents[2]])
+    return inverted(contents.shell.scanned.upright_from_scene) @ upright_from_box, extents

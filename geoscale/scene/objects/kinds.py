@@ -1,4 +1,4 @@
-"""The kinds of furniture, and the box that they make likeliest round what was seen of a thing.
+"""The kinds of furniture, and the box that they make likeliest round what was seen of an object.
 
 A piece is a block with a level top, or a seat with a back. Each of its sides lies between the last
 of it that was seen and the first space seen to be empty. Lengths are in metres.
@@ -40,7 +40,7 @@ _DRAWS = 400
 _ALIKE = 0.14
 
 
-class Kind(NamedTuple):
+class FurnitureKind(NamedTuple):
     """Each size is a median and the spread of its logarithm, about as such furniture is sold."""
 
     share: float  #: how many a room has
@@ -55,24 +55,34 @@ class Kind(NamedTuple):
 
 
 _KINDS = {
-    "single bed": Kind(0.2, (1.0, 0.12), (2.03, 0.04), (0.95, 0.2), 0.95, 0.03, 0, (0.53, 0.14)),
-    "double bed": Kind(0.3, (1.5, 0.12), (2.03, 0.04), (0.95, 0.2), 0.95, 0.03, 0, (0.53, 0.14)),
-    "divan": Kind(0.15, (1.35, 0.25), (2.0, 0.05), (0.55, 0.18), 0.9, 0.03, 0.6),
-    "sofa": Kind(0.4, (1.85, 0.2), (0.92, 0.09), (0.85, 0.1), 0.8, 0.03, 0, (0.44, 0.09)),
-    "armchair": Kind(0.15, (0.8, 0.15), (0.82, 0.12), (0.85, 0.1), 0.3, 0.3, 0, (0.44, 0.09)),
-    "chair": Kind(1.2, (0.46, 0.12), (0.5, 0.12), (0.87, 0.1), 0.2, 0.9, 0, (0.45, 0.07)),
-    "table": Kind(0.6, (1.3, 0.25), (0.75, 0.2), (0.74, 0.05), 0.5, 0.9),
-    "low table": Kind(0.4, (1.05, 0.3), (0.6, 0.22), (0.48, 0.18), 0.3, 0.9),
-    "bedside table": Kind(0.3, (0.48, 0.2), (0.4, 0.15), (0.56, 0.18), 0.9, 0.3),
-    "sideboard": Kind(0.7, (1.1, 0.35), (0.45, 0.15), (0.8, 0.25), 0.9, 0.03),
-    "counter": Kind(0.1, (2.0, 0.4), (0.62, 0.06), (0.9, 0.04), 0.9, 0.03),
-    "wardrobe": Kind(0.4, (1.2, 0.32), (0.58, 0.1), (1.98, 0.1), 0.95, 0.03, 0.5),
-    "bookcase": Kind(0.4, (0.85, 0.3), (0.33, 0.2), (1.6, 0.3), 0.95, 0.3, 0.3),
-    "stool or box": Kind(0.6, (0.45, 0.3), (0.4, 0.3), (0.42, 0.3), 0.3, 0.2),
-    "wall cupboard": Kind(0.2, (0.8, 0.5), (0.33, 0.15), (0.7, 0.3), 0.98, 0.1, 0.5, stands=0),
-    "small thing": Kind(2.0, (0.3, 0.5), (0.2, 0.5), (0.3, 0.6), 0.1, 0.3, 0.7, stands=0.05),
-    "other furniture": Kind(1.0, (1.1, 0.45), (0.65, 0.4), (0.8, 0.55), 0.7, 0.2, 0.8),
-    "anything": Kind(0.3, (0.6, 0.8), (0.4, 0.8), (0.6, 0.8), 0.4, 0.3, 0.5, stands=0.6),
+    "single bed": FurnitureKind(
+        0.2, (1.0, 0.12), (2.03, 0.04), (0.95, 0.2), 0.95, 0.03, 0, (0.53, 0.14)
+    ),
+    "double bed": FurnitureKind(
+        0.3, (1.5, 0.12), (2.03, 0.04), (0.95, 0.2), 0.95, 0.03, 0, (0.53, 0.14)
+    ),
+    "divan": FurnitureKind(0.15, (1.35, 0.25), (2.0, 0.05), (0.55, 0.18), 0.9, 0.03, 0.6),
+    "sofa": FurnitureKind(0.4, (1.85, 0.2), (0.92, 0.09), (0.85, 0.1), 0.8, 0.03, 0, (0.44, 0.09)),
+    "armchair": FurnitureKind(
+        0.15, (0.8, 0.15), (0.82, 0.12), (0.85, 0.1), 0.3, 0.3, 0, (0.44, 0.09)
+    ),
+    "chair": FurnitureKind(1.2, (0.46, 0.12), (0.5, 0.12), (0.87, 0.1), 0.2, 0.9, 0, (0.45, 0.07)),
+    "table": FurnitureKind(0.6, (1.3, 0.25), (0.75, 0.2), (0.74, 0.05), 0.5, 0.9),
+    "low table": FurnitureKind(0.4, (1.05, 0.3), (0.6, 0.22), (0.48, 0.18), 0.3, 0.9),
+    "bedside table": FurnitureKind(0.3, (0.48, 0.2), (0.4, 0.15), (0.56, 0.18), 0.9, 0.3),
+    "sideboard": FurnitureKind(0.7, (1.1, 0.35), (0.45, 0.15), (0.8, 0.25), 0.9, 0.03),
+    "counter": FurnitureKind(0.1, (2.0, 0.4), (0.62, 0.06), (0.9, 0.04), 0.9, 0.03),
+    "wardrobe": FurnitureKind(0.4, (1.2, 0.32), (0.58, 0.1), (1.98, 0.1), 0.95, 0.03, 0.5),
+    "bookcase": FurnitureKind(0.4, (0.85, 0.3), (0.33, 0.2), (1.6, 0.3), 0.95, 0.3, 0.3),
+    "stool or box": FurnitureKind(0.6, (0.45, 0.3), (0.4, 0.3), (0.42, 0.3), 0.3, 0.2),
+    "wall cupboard": FurnitureKind(
+        0.2, (0.8, 0.5), (0.33, 0.15), (0.7, 0.3), 0.98, 0.1, 0.5, stands=0
+    ),
+    "small thing": FurnitureKind(
+        2.0, (0.3, 0.5), (0.2, 0.5), (0.3, 0.6), 0.1, 0.3, 0.7, stands=0.05
+    ),
+    "other furniture": FurnitureKind(1.0, (1.1, 0.45), (0.65, 0.4), (0.8, 0.55), 0.7, 0.2, 0.8),
+    "anything": FurnitureKind(0.3, (0.6, 0.8), (0.4, 0.8), (0.6, 0.8), 0.4, 0.3, 0.5, stands=0.6),
 }
 _SHARES, _WIDTHS, _DEPTHS, _HEIGHTS, _AT_WALL, _OPEN, _FLAT, _SEATS, _STANDS = map(
     np.array, zip(*_KINDS.values(), strict=True)
@@ -82,7 +92,7 @@ _HAS_BACK = np.isfinite(_SEATS[:, 0])
 
 
 class End(NamedTuple):
-    """One upright side of a thing, at each of the first `REACHES`."""
+    """One upright side of an object, at each of the first `REACHES`."""
 
     of_block: Floats  #: the chance that a block could go on so far unseen
     of_seat: Floats  #: the same for a seat, which is lower
@@ -90,8 +100,8 @@ class End(NamedTuple):
     headroom: Integers  #: through how many of `REACHES` a back could rise there unseen
 
 
-class Clues(NamedTuple):
-    """What was seen of a thing, in the axes of the box round that."""
+class SeenShape(NamedTuple):
+    """What was seen of an object, in the axes of the box round that."""
 
     extents: Floats
     ends: list[End]  #: the low and the high one, along x and then along y
@@ -109,18 +119,19 @@ def fits_seat(seat: float, top: float, thickness: float) -> bool:
     return bool(seat < HIGHEST_SEAT and top < HIGHEST_BACK and thickness < THICKEST_BACK)
 
 
-def likeliest_reaches(clues: Clues) -> tuple[Floats, Floats, float]:
+def likeliest_reaches(shape: SeenShape) -> tuple[Floats, Floats, float]:
     """How far its low and high sides (3,) lie beyond what was seen; and the chance that they do.
 
     Boxes are drawn from the posterior over kinds, headings and sizes. The answer is the mean of
     those round the centre that has the most others near it.
     """
-    random, turned = np.random.default_rng(0), [_turned(clues, back) for back in range(4)]
-    logs = np.array([each.logs for each in turned]) + _shape_logs(clues)
+    random = np.random.default_rng(0)
+    headings = [_heading(shape, back) for back in range(4)]
+    logs = np.array([each.logs for each in headings]) + _shape_logs(shape)
     chances = np.exp(logs - logs.max())
     counts = np.rint(_DRAWS * chances / chances.sum()).astype(int)
     draws = [
-        turned[back].drawn(kind, counts[back, kind], random) for back, kind in np.argwhere(counts)
+        headings[back].drawn(kind, counts[back, kind], random) for back, kind in np.argwhere(counts)
     ]
     lows, highs = np.concatenate(draws, axis=1)
     centres = (highs - lows) / 2
@@ -129,8 +140,8 @@ def likeliest_reaches(clues: Clues) -> tuple[Floats, Floats, float]:
     return shares @ lows / shares.sum(), shares @ highs / shares.sum(), float(shares.mean())
 
 
-class _Turned(NamedTuple):
-    """The thing as each kind, with its back at one end."""
+class _Heading(NamedTuple):
+    """The object as each kind, with its back at one end."""
 
     back: int
     logs: Floats  #: (kinds,) the log chance of what was seen
@@ -153,19 +164,19 @@ class _Turned(NamedTuple):
         return REACHES[steps]
 
 
-def _turned(clues: Clues, back: int) -> _Turned:
-    seen, end, has_back = clues.extents, clues.ends[back], _HAS_BACK[:, None]
+def _heading(shape: SeenShape, back: int) -> _Heading:
+    seen, end, has_back = shape.extents, shape.ends[back], _HAS_BACK[:, None]
     heights = np.cumsum(_chances(_HEIGHTS, seen[2] + REACHES), axis=1)
-    headroom = np.maximum(end.headroom * has_back, clues.headroom)
+    headroom = np.maximum(end.headroom * has_back, shape.headroom)
     # A back is as wide as its seat, so once it is seen only the front is free to go on below it.
-    is_low = [len(clues.high_areas) < _FEWEST_HIGH or k == back ^ 1 for k in range(4)]
+    is_low = [len(shape.high_areas) < _FEWEST_HIGH or k == back ^ 1 for k in range(4)]
     chances = [
         np.where(has_back & own, each.of_seat, each.of_block)
-        for each, own in zip(clues.ends, is_low, strict=True)
+        for each, own in zip(shape.ends, is_low, strict=True)
     ]
     chances[back] *= np.outer(_AT_WALL, end.walls - 1) + 1
     chances[back] *= np.take_along_axis(heights, headroom - 1, axis=1)
-    chances[back][_HAS_BACK] *= _back_fits(clues, back)
+    chances[back][_HAS_BACK] *= _back_fits(shape, back)
     joints = []
     for axis in (0, 1):
         first, second = chances[2 * axis : 2 * axis + 2]
@@ -174,7 +185,7 @@ def _turned(clues: Clues, back: int) -> _Turned:
         sizes = _chances(_DEPTHS if axis == back // 2 else _WIDTHS, lengths)
         joints.append(sizes[:, totals] * first[:, :, None] * second[:, None])
     logs = np.log([each.sum(axis=(1, 2)) for each in joints]).sum(axis=0)
-    return _Turned(back, logs, joints, heights, headroom)
+    return _Heading(back, logs, joints, heights, headroom)
 
 
 def _chances(sizes: Floats, lengths: Floats) -> Floats:
@@ -185,27 +196,27 @@ def _chances(sizes: Floats, lengths: Floats) -> Floats:
     return peaks * (1 + squares / _FREEDOM) ** (-(_FREEDOM + 1) / 2)
 
 
-def _shape_logs(clues: Clues) -> Floats:
-    """For each kind, the log chance of the thing's level face, its legs and its top."""
-    height = clues.extents[2]
-    chances = _SHARES * (_STANDS if clues.stands else 1 - _STANDS)
-    if clues.level is not None:
-        flat = _FLAT if height - clues.level < 2 * STEP else (1 - _FLAT) * STEP / height
-        seats = _chances(_SEATS, np.array([clues.level]))[:, 0]
+def _shape_logs(shape: SeenShape) -> Floats:
+    """For each kind, the log chance of the object's level face, its legs and its top."""
+    height = shape.extents[2]
+    chances = _SHARES * (_STANDS if shape.stands else 1 - _STANDS)
+    if shape.level is not None:
+        flat = _FLAT if height - shape.level < 2 * STEP else (1 - _FLAT) * STEP / height
+        seats = _chances(_SEATS, np.array([shape.level]))[:, 0]
         # The level face of a seat may be an arm.
         chances *= np.where(_HAS_BACK, seats + 0.1 * STEP / height, flat)
-    if clues.is_open is not None:
-        chances *= _OPEN if clues.is_open else 1 - _OPEN
+    if shape.is_open is not None:
+        chances *= _OPEN if shape.is_open else 1 - _OPEN
     with np.errstate(divide="ignore"):
-        return np.log(chances) - _lost(np.where(_HAS_BACK, clues.holes[1], clues.holes[0]))
+        return np.log(chances) - _lost(np.where(_HAS_BACK, shape.holes[1], shape.holes[0]))
 
 
-def _back_fits(clues: Clues, back: int) -> Floats:
+def _back_fits(shape: SeenShape, back: int) -> Floats:
     """(seats, i) the chance that the high cells are where they are, at each reach of the back."""
-    axis, places = back // 2, clues.high_places[:, back // 2]
-    inward = clues.extents[axis] - places if back % 2 else places
-    inward = inward + REACHES[: len(clues.ends[back].walls), None]
-    return np.exp(-_lost((inward > _BACK * _DEPTHS[_HAS_BACK, 0, None, None]) @ clues.high_areas))
+    axis, places = back // 2, shape.high_places[:, back // 2]
+    inward = shape.extents[axis] - places if back % 2 else places
+    inward = inward + REACHES[: len(shape.ends[back].walls), None]
+    return np.exp(-_lost((inward > _BACK * _DEPTHS[_HAS_BACK, 0, None, None]) @ shape.high_areas))
 
 
 def _lost(areas: Floats) -> Floats:

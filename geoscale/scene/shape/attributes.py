@@ -124,15 +124,14 @@ def attributes(model: Matchable, *, up: ArrayLike | None = None) -> Attributes:
         raise InputError("up cannot be zero")
 
     faces, area = primitives(features), samples.areas.sum()
-    flat, round_ = _flat_share(features, faces), sum(each.area for each in faces.cylinders) / area
+    flat = _flat_share(features, faces)
+    round_ = sum(each.area for each in faces.cylinders) / area
     hollow, filled = _hollow_share(features, solid.size), solid.volume / hull.volume
     contacts, touching, bluntness = contact_of(samples, upward, solid.size, solid.voxel)
     (pieces, holes), reach = solid.pieces_and_holes(), solid.thin_reach()
     tolerance = max(_MIRRORED * whole.width, features.space.spacing)
-    mirrors, aspect = (
-        len(symmetry(features, tolerance=tolerance).mirrors),
-        sides.min() / sides.max(),
-    )
+    mirrors = len(symmetry(features, tolerance=tolerance).mirrors)
+    aspect = sides.min() / sides.max()
     facts = {
         "planar": (flat, flat > _SOME),
         "non_planar": (1 - flat, 1 - flat > _SOME),
@@ -184,7 +183,8 @@ def _hollow_share(features: Features, size: float) -> float:
         turns = np.vecdot(cells.normals[theirs] - cells.normals[ours], steps)
         sums, counts = (np.bincount(ours, each, len(cells.areas)) for each in (turns, None))
         # A hollow has a bump beside it, unlike the wall of a bore or an inner corner.
-        is_hollow, is_raised = sums < -_HOLLOW * counts, sums > _HOLLOW * counts
+        is_hollow = sums < -_HOLLOW * counts
+        is_raised = sums > _HOLLOW * counts
         is_beside = np.bincount(ours, is_raised[theirs], len(cells.areas)) > 0
         shares.append(cells.areas[is_hollow & is_beside].sum() / cells.areas.sum())
     return float(max(shares))

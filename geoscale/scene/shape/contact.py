@@ -36,7 +36,8 @@ def contact_of(samples: Samples, up: Floats, size: float, voxel: float) -> tuple
     for a cylinder on its side, and ¼ for a ball.
     """
     arms = samples.points - samples.points[0]
-    heights, places = arms @ up, arms @ tangent_frames(up)[:2].T
+    heights = arms @ up
+    places = arms @ tangent_frames(up)[:2].T
     heights = (heights - heights.min()) / (_TOUCHES * size)
     downward = samples.areas * np.maximum(-samples.normals @ up, 0)
     near, wider = (downward[heights < each].sum() for each in (1, _WIDER))

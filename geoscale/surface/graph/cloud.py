@@ -71,7 +71,8 @@ def sample_cloud(tree: Tree, normals: Floats | None) -> Samples:
     Without `normals`, each is fitted to the neighbours, and its sign is left open.
     """
     # The work is done in the tree's order, in which neighbours lie together in memory.
-    points, count = tree.points, min(NEIGHBOURS, len(tree.points) - 1) + 1
+    points = tree.points
+    count = min(NEIGHBOURS, len(tree.points) - 1) + 1
     places = np.empty(len(points), np.int32)
     places[tree.numbers] = np.arange(len(points), dtype=np.int32)
     nearest = places.take(nearest_points(tree, tree, count))

@@ -45,7 +45,8 @@ def sample_grid(points: Floats, grid: Integers) -> Samples:
     """
     around = np.full((len(points), 4), -1, np.int32)
     _fill_adjacent(grid, around)
-    shortest, weights = np.empty(len(points)), _direction_weights(points, around)
+    shortest = np.empty(len(points))
+    weights = _direction_weights(points, around)
     spread(_shortest_links, len(points), points, around, weights, shortest, grain=_GRAIN)
     vectors = np.empty_like(points)
     spread(_link, len(points), points, around, weights, shortest, vectors, grain=_GRAIN)

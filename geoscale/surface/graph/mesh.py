@@ -36,7 +36,8 @@ def wound_outward(vertices: Floats, faces: Integers) -> Integers:
 
 def _outward_signs(vertices: Floats, faces: Integers) -> tuple[Floats, Floats]:
     """−1 for each face that must be turned over, or else 1; and its vector area as it is wound."""
-    corners, welded = vertices.take(faces, axis=0), distinct(vertices)[1].take(faces)
+    corners = vertices.take(faces, axis=0)
+    welded = distinct(vertices)[1].take(faces)
     as_given = vector_areas(corners)
     if not as_given.any():
         raise InputError("the mesh's faces have no area")
@@ -100,7 +101,8 @@ def joined_faces(vertices: Floats, faces: Integers) -> tuple[Integers, Floats]:
 
 def _joined_sides(faces: Integers) -> tuple[Integers, Floats]:
     """As `joined_faces`, but for sides, of which face f has 3 f, 3 f + 1 and 3 f + 2."""
-    starts, ends = faces.ravel().astype(np.int64), np.roll(faces, -1, axis=1).ravel()
+    starts = faces.ravel().astype(np.int64)
+    ends = np.roll(faces, -1, axis=1).ravel()
     keys = np.minimum(starts, ends) * (faces.max() + 1) + np.maximum(starts, ends)
     # A face with a repeated vertex joins nothing.
     is_flat = (starts == ends).reshape(-1, 3)
@@ -180,7 +182,8 @@ def _right_triangles(corners: Floats) -> tuple[Floats, Floats, Floats]:
     """Cut each triangle along its shortest altitude; give each half's tip, right angle and apex."""
     opposite = np.roll(corners, 1, axis=1) - np.roll(corners, -1, axis=1)
     widest = np.einsum("ijk,ijk->ij", opposite, opposite).argmax(axis=1)
-    firsts, listed = 3 * np.arange(len(corners)), corners.reshape(-1, 3)
+    firsts = 3 * np.arange(len(corners))
+    listed = corners.reshape(-1, 3)
     apex, left, right = (listed.take(firsts + (widest + k) % 3, axis=0) for k in range(3))
     base = normalised(right - left)
     foot = left + base * np.einsum("ij,ij->i", apex - left, base)[:, None]

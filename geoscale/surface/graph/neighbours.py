@@ -47,7 +47,8 @@ class Tree(NamedTuple):
 
 def tree_of(points: Floats) -> Tree:
     count = 2 * -(-len(points) // _LANES) - 1
-    numbers, nodes = np.arange(len(points)), np.zeros((count, 3), np.int64)
+    numbers = np.arange(len(points))
+    nodes = np.zeros((count, 3), np.int64)
     tree = Tree(np.array(points, float, order="C"), numbers, nodes, *np.empty((2, count, 3)))
     _split(tree, np.empty(len(points), np.int64), np.zeros(_DEPTH, np.int64))
     return tree._replace(points=tree.points.take(numbers, axis=0))

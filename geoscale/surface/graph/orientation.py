@@ -184,10 +184,8 @@ def orient_cloud(samples: Samples) -> None:
     signs, pieces = agreeing_signs(csr_array(links, shape=(count, count)))
     samples.normals[:] *= signs[:, None]
     vector_areas = samples.normals * samples.areas[:, None]
-    turns, sizes = (
-        enclosing_signs(samples.points, vector_areas, pieces),
-        np.bincount(pieces, samples.areas),
-    )
+    turns = enclosing_signs(samples.points, vector_areas, pieces)
+    sizes = np.bincount(pieces, samples.areas)
     facing = sums_by(pieces, vector_areas)
     one_sided = np.linalg.norm(facing, axis=1) > _ONE_SIDED * sizes
     if one_sided[sizes.argmax()]:

@@ -51,11 +51,13 @@ def thin(fine: Cells, spacing: float) -> Cells:
     depend on the frame of the coordinates.
     """
     samples, members = fine.samples, len(fine.seeds)
-    owners, queue = np.full(members, -1, np.int32), np.empty(members + 1, np.int32)
+    owners = np.full(members, -1, np.int32)
+    queue = np.empty(members + 1, np.int32)
     count = _grow_cells(samples, owners, queue, np.full(members, spacing * spacing))
     # The last entry of `linked_to` is for strays, whose owner is −1.
     first, linked_to = np.full((2, count + 1), -1, np.int32)
-    offsets, links = np.zeros(count + 1, np.int64), np.empty(len(samples.neighbours) + 1, np.int32)
+    offsets = np.zeros(count + 1, np.int64)
+    links = np.empty(len(samples.neighbours) + 1, np.int32)
     cells = Samples(np.zeros((count, 3)), np.zeros((count, 3)), np.zeros(count), offsets, links)
     middles = np.zeros(count, np.int32)
     _average(samples, owners, cells, middles, np.full(count, np.inf))
@@ -80,10 +82,8 @@ def restricted(cells: Cells, kept: Booleans) -> Cells:
 
 def links_from(samples: Samples, members: Integers) -> tuple[Integers, Integers]:
     """Both ends of every link that starts at one of some samples."""
-    firsts, counts = (
-        samples.offsets[members],
-        samples.offsets[members + 1] - samples.offsets[members],
-    )
+    firsts = samples.offsets[members]
+    counts = samples.offsets[members + 1] - samples.offsets[members]
     links = np.arange(counts.sum()) + np.repeat(firsts - (np.cumsum(counts) - counts), counts)
     return np.repeat(members, counts), samples.neighbours[links]
 

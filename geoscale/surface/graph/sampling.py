@@ -55,7 +55,8 @@ def cloud_samples(
     """The samples, and the one that stands for each point."""
     first, owners = distinct(points)
     _check_count(len(first))
-    points, given = points.take(first, axis=0), None if given is None else given[first]
+    points = points.take(first, axis=0)
+    given = None if given is None else given[first]
     tree = tree_of(points)
     if (pools := pool(points, tree)) is not None:
         points, owners = pooled(points, pools), pools[owners]

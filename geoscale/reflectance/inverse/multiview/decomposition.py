@@ -22,11 +22,16 @@ from geoscale.reflectance.inverse.dichromatic import dichromatic, shows_light_co
 from geoscale.reflectance.inverse.factorisation import ESTIMATE_BINS, mean_color
 from geoscale.reflectance.inverse.multiview.joint import Bins, Joint, fit_jointly, light_of
 from geoscale.reflectance.inverse.multiview.result import TexturedModel
-from geoscale.reflectance.inverse.multiview.texturing import Shading
-from geoscale.reflectance.inverse.multiview.views import View, view_of
+from geoscale.reflectance.inverse.multiview.texturing import ShadowedPhoto
+from geoscale.reflectance.inverse.multiview.views import CroppedPhoto, view_of
 from geoscale.reflectance.inverse.prior import Estimate, Prior, mean_of, shipped_prior
 from geoscale.reflectance.inverse.reflectance_map import Photo, Pixels, binned, cells_of, photo_from
-from geoscale.reflectance.inverse.verdict import Evidence, evidence_of, fitted_mask, reason_against
+from geoscale.reflectance.inverse.verdict import (
+    Validation,
+    fitted_mask,
+    reason_against,
+    validation_of,
+)
 from geoscale.reflectance.rendering.pictures import VIEW
 from geoscale.reflectance.rendering.shadows import unshadowed_share
 from geoscale.reflectance.rendering.tables import Tabulated, albedos_of, by_entry, table_of
@@ -46,7 +51,7 @@ _INTERREFLECTED = 0.2
 
 
 class Observation(NamedTuple):
-    view: View
+    view: CroppedPhoto
     photo: Photo  #: in its camera's axes
     bare: Pixels  #: its used pixels without their paint
     normals: Floats  #: (n, 3) theirs, in the light's axes
@@ -92,7 +97,8 @@ def decompose_views(
     >>> bool(found), found.albedo.shape == stone.points.shape
     (True, True)
     """
-    tracer, prior = Tracer(as_surface(mesh)), prior or shipped_prior()
+    tracer = Tracer(as_surface(mesh))
+    prior = prior or shipped_prior()
     cameras = _cameras(photos, camera_from_mesh, camera)
     reference, axes = scale_ambiguity.reference_of(photos[0], albedo, None), cameras[0].rotation
     with threadpool_limits(1, "blas"):
@@ -122,22 +128,22 @@ def decompose_views(
         joint = fit_jointly(
             bins := _bins(seen, lit, held_out=True), guess.coordinates, gains, light, prior
         )
-        evidence = [_validate(*each, joint) for each in zip(seen, lit, joint.gains, strict=True)]
+        validation = [_validate(*each, joint) for each in zip(seen, lit, joint.gains, strict=True)]
         factors, color_known = _gains(bins, joint, guess, reference)
         brdf = lobes_of(factors[:, None] * joint.table)
         progress("finding the light")
         light = light_of(_bins(seen, lit, held_out=False), table_of(brdf), joint.gains, 3)
-    worst_first = sorted(enumerate(evidence, 1), key=lambda each: each[1].agreement)
+    worst_first = sorted(enumerate(validation, 1), key=lambda each: each[1].agreement)
     reasons = [(number, reason_against(own)) for number, own in worst_first]
     return TexturedModel(
         brdf,
         light,
-        float(np.median([each.error for each in evidence])),
+        float(np.median([each.error for each in validation])),
         next((f"in photograph {number}, {why}" for number, why in reasons if why), None),
         color_known,
         tracer,
         [
-            Shading(photo, own, each.view, share)
+            ShadowedPhoto(photo, own, each.view, share)
             for photo, own, each, share in zip(photos, cameras, seen, shares, strict=True)
         ],
     )
@@ -160,7 +166,7 @@ def _cameras(
     ]
 
 
-def _observation(view: View, light_from_mesh: Floats) -> Observation:
+def _observation(view: CroppedPhoto, light_from_mesh: Floats) -> Observation:
     """The photograph gets the normals that would reflect the same rays towards a far camera."""
     hits, rotation = view.hits, view.camera.rotation
     mirrored = 2 * np.vecdot(hits.normals, hits.views)[:, None] * hits.normals - hits.views
@@ -174,7 +180,8 @@ def _observation(view: View, light_from_mesh: Floats) -> Observation:
 
 def _bins(seen: list[Observation], lit: list[Floats], *, held_out: bool) -> Bins:
     """The means of each photograph's pixels with like normals, without their shadows."""
-    across, parts = int(np.clip(np.sqrt(_BINS / len(seen) / 0.75), 8, 44)), []
+    across = int(np.clip(np.sqrt(_BINS / len(seen) / 0.75), 8, 44))
+    parts = []
     for number, (each, shares) in enumerate(zip(seen, lit, strict=True)):
         kept: Booleans = fitted_mask(each.photo)[each.photo.used] | (not held_out)
         cells: Integers = np.unique(cells_of(each.bare.normals[kept], across), return_inverse=True)[
@@ -206,9 +213,9 @@ def _gains(
     return scale_ambiguity.gains_by_rule(albedos, joint.light.mean() / colors.light), True
 
 
-def _validate(seen: Observation, lit: Floats, gain: Floats, joint: Joint) -> Evidence:
+def _validate(seen: Observation, lit: Floats, gain: Floats, joint: Joint) -> Validation:
     def predict(rows: Integers) -> Floats:
         transport = by_entry(seen.normals[rows], joint.light, seen.views[rows])
         return np.einsum("cne,ce->nc", transport, joint.table) * lit[rows] * gain
 
-    return evidence_of(seen.photo, predict)
+    return validation_of(seen.photo, predict)

@@ -64,7 +64,8 @@ def fit_jointly(
     observed = observed_of(pixels.values, pixels.clipped, weights, _DARK)
     light = light.resized(_ROWS)
     for _ in range(_ROUNDS):
-        table, logs = prior.table(coordinates), np.log(light.texels + 1e-30)
+        table = prior.table(coordinates)
+        logs = np.log(light.texels + 1e-30)
         of_light = by_texel(pixels.normals, table, _ROWS, bins.views)
         of_table = by_entry(pixels.normals, light, bins.views)
         for channel in range(3):

@@ -15,7 +15,7 @@ from geoscale.reflectance.fitting.dsbrdf import DSBRDF
 from geoscale.reflectance.formats.glb import mesh_glb
 from geoscale.reflectance.inverse.multiview.texturing import (
     Paint,
-    Shading,
+    ShadowedPhoto,
     atlas_of,
     blended,
     estimate_albedo,
@@ -44,7 +44,7 @@ class TexturedModel:
     reason: str | None
     color_known: bool
     _tracer: Tracer
-    _photos: list[Shading]
+    _photos: list[ShadowedPhoto]
 
     def __bool__(self) -> bool:
         return self.reason is None

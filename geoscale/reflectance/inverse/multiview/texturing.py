@@ -19,7 +19,7 @@ from geoscale._images import (
 from geoscale._types import Booleans, Floats, Integers
 from geoscale.queries.camera import Camera
 from geoscale.queries.tracer import Tracer
-from geoscale.reflectance.inverse.multiview.views import View, view_of
+from geoscale.reflectance.inverse.multiview.views import CroppedPhoto, view_of
 from geoscale.reflectance.rendering.lights import Environment
 from geoscale.reflectance.rendering.tables import by_entry, split_table
 from geoscale.surface.graph.mesh import vector_areas
@@ -41,19 +41,19 @@ _NOISE = 0.05
 _PRIOR = 0.3
 
 
-class Shading(NamedTuple):
+class ShadowedPhoto(NamedTuple):
     """A photograph, and its shadows on a small view of it."""
 
     photo: NDArray[Any]
     camera: Camera
-    small: View
+    small: CroppedPhoto
     lit: Floats  #: (n, 3) for the small view's hits
 
 
 class Paint(NamedTuple):
     """What one photograph says of the paint."""
 
-    view: View
+    view: CroppedPhoto
     factors: Floats  #: (rows, cols, 3) on the material's diffuse colour
     weights: Floats  #: (rows, cols)
 
@@ -67,7 +67,7 @@ class Atlas(NamedTuple):
 
 
 def estimate_albedo(
-    tracer: Tracer, photos: list[Shading], table: Floats, light: Environment
+    tracer: Tracer, photos: list[ShadowedPhoto], table: Floats, light: Environment
 ) -> list[Paint]:
     """Each in the exposure of those before it."""
     side = min(_TILE, _ATLAS // int(np.ceil(np.sqrt(len(photos)))) - 1)
@@ -93,7 +93,7 @@ def estimate_albedo(
 
 
 def _parts(
-    shading: Shading, view: View, table: Floats, light: Environment, axes: Floats
+    shading: ShadowedPhoto, view: CroppedPhoto, table: Floats, light: Environment, axes: Floats
 ) -> tuple[Floats, Floats]:
     """(n, 3) the diffuse and the specular radiance at a view's hits.
 
@@ -113,7 +113,7 @@ def _parts(
     return enlarged[:, :3] * irradiance(view.hits.normals), enlarged[:, 3:]
 
 
-def _seen(view: View, points: Floats) -> tuple[Floats, Booleans]:
+def _seen(view: CroppedPhoto, points: Floats) -> tuple[Floats, Booleans]:
     """Where points fall in a view, and whether it is they that it shows there."""
     places = view.camera.project(points)
     shown = map_coordinates(view.distances, places.T, order=0)
@@ -140,10 +140,12 @@ def atlas_of(tracer: Tracer, paints: list[Paint]) -> Atlas:
     factors = np.ones((-(-len(paints) // across) * size[0] + 2, across * size[1], 3), np.float32)
     # A vertex is repeated for each tile that it lies in.
     keys, corners = np.unique((best[:, None] + 1) * len(vertices) + faces, return_inverse=True)
-    tiles, sources = keys // len(vertices) - 1, keys % len(vertices)
+    tiles = keys // len(vertices) - 1
+    sources = keys % len(vertices)
     places = np.tile([len(factors) - 1.0, 0.0], (len(keys), 1))
     for number in np.unique(best[best >= 0]):
-        view, corner = paints[number].view, np.array(divmod(number, across)) * size
+        view = paints[number].view
+        corner = np.array(divmod(number, across)) * size
         own = view.camera.project(vertices[sources[tiles == number]])
         places[tiles == number] = own.clip(0, np.array(view.camera.shape) - 1) + corner
         tile = image_of(view.hits.mask, blended(paints, view.hits.points)[0])
@@ -166,7 +168,8 @@ def _fine_mesh(tracer: Tracer) -> tuple[Floats, Integers, Floats]:
 
 def _best_views(paints: list[Paint], corners: Floats) -> Integers:
     """For faces (m, 3, 3), the view in which each is largest of those that see it all; or −1."""
-    centres, sizes = corners.mean(axis=1), np.zeros((len(paints) + 1, len(corners)))
+    centres = corners.mean(axis=1)
+    sizes = np.zeros((len(paints) + 1, len(corners)))
     normals = normalised(vector_areas(corners))
     for size, (view, _, _) in zip(sizes[1:], paints, strict=True):
         whole = _seen(view, corners.reshape(-1, 3))[1].reshape(-1, 3).all(axis=1)

@@ -17,7 +17,7 @@ from geoscale.queries.tracer import SeenPoints, Tracer
 _JUMP = 10.0
 
 
-class View(NamedTuple):
+class CroppedPhoto(NamedTuple):
     camera: Camera
     hits: SeenPoints
     values: Floats  #: (rows, cols, 3) linear; NaN on outlines, where pixels are mixed
@@ -30,7 +30,7 @@ class View(NamedTuple):
         return float(np.median(self.distances[self.hits.mask]) / abs(self.camera.matrix[0, 0]))
 
 
-def view_of(tracer: Tracer, image: ArrayLike, camera: Camera, most: int) -> View:
+def view_of(tracer: Tracer, image: ArrayLike, camera: Camera, most: int) -> CroppedPhoto:
     """With at most `most` pixels along its longer side."""
     places = camera.project(tracer.mesh.points)
     low = np.maximum(np.floor(places.min(axis=0)) - 1, 0).astype(int)
@@ -45,7 +45,7 @@ def view_of(tracer: Tracer, image: ArrayLike, camera: Camera, most: int) -> View
         for each in linear(image)
     )
     distances = image_of(hits.mask, np.linalg.norm(hits.points - camera.position, axis=1))
-    view = View(
+    view = CroppedPhoto(
         camera, hits, values.mean(axis=(1, 3)), np.asarray(clipped.any(axis=(1, 3))), distances
     )
     spans = maximum_filter(distances, 3) - minimum_filter(distances, 3)

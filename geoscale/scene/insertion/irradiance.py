@@ -89,7 +89,7 @@ def evenly_by(weights: Floats, count: int) -> Integers:
     return np.searchsorted(sums, (np.arange(count) + 0.5) / count * sums[-1])
 
 
-class Unmixing:
+class IrradianceModel:
     """A lamp is named by its arm from a centre, and its weight is its irradiance there."""
 
     def __init__(self, transport: Transport, shading: Shading, centre: Floats) -> None:
@@ -128,7 +128,8 @@ class Unmixing:
             mixed = of_sky * sky + of_lamps * lamps
             gains = np.quantile(lacking / (mixed[some] + 1e-3), BRIGHTEST, axis=0)
             gains = np.maximum(gains, 0.1 * self.shading.mean)
-            of_sky, of_lamps = gains * of_sky, np.minimum(gains * of_lamps, self.strongest)
+            of_sky = gains * of_sky
+            of_lamps = np.minimum(gains * of_lamps, self.strongest)
             irradiance = self.bounced[:, None] + of_sky * sky + of_lamps * lamps
             misfits.append(self.shading.misfits(self.shown[:, None] / irradiance).T)
             weights.append(np.column_stack([of_sky, of_lamps]))
@@ -144,11 +145,13 @@ class Unmixing:
     def fitted(self, lamps: Floats, start: Floats, counts: Floats, usual: float) -> Floats:
         """Those weights, by Gauss-Newton, with each block counted as so many measurements."""
         shading, unit = self.shading, self.shading.mean
-        columns, weights = unit * np.hstack([self.sky, lamps]), start / unit
+        columns = unit * np.hstack([self.sky, lamps])
+        weights = start / unit
         strengths = shading.weights * len(counts) * counts[shading.blocks]
         for _ in range(_STEPS):
             irradiance = self.bounced + columns @ weights
-            logs, slopes = np.log(self.shown / irradiance), columns / irradiance[:, None]
+            logs = np.log(self.shown / irradiance)
+            slopes = columns / irradiance[:, None]
             steps, tolerances = shading.steps(logs), shading.tolerances
             roots = np.sqrt(strengths) * tolerances / (steps**2 + tolerances**2)
             rows, errors = self._assumptions(weights, logs - np.log(usual), slopes)

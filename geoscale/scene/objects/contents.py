@@ -35,64 +35,67 @@ FEW = 6
 FEWEST = 12
 
 
-class Thing(NamedTuple):
+class Cluster(NamedTuple):
     members: Integers  #: the numbers of its cells
     box: Cuboid  #: round those
 
 
-class Clutter:
+class RoomContents:
     def __init__(self, shell: Shell) -> None:
-        survey, storey, cells = shell.survey, shell.storey, shell.survey.cells
-        self.shell, self.metre = shell, storey.metre
-        floor = storey.bottom
-        if storey.floor is None:
-            floor = (survey.sensors[:, 2] - _EYE_HEIGHT * self.metre).min(initial=floor)
+        scanned, levels, cells = shell.scanned, shell.levels, shell.scanned.cells
+        self.shell, self.metre = shell, levels.metre
+        floor = levels.bottom
+        if levels.floor is None:
+            floor = (scanned.sensors[:, 2] - _EYE_HEIGHT * self.metre).min(initial=floor)
         self._origin = np.array([0, 0, floor])
         self.points, self.eyes, self.sensors = (
             (each - self._origin) / self.metre
-            for each in (cells.points, cells.eyes, survey.sensors)
+            for each in (cells.points, cells.eyes, scanned.sensors)
         )
         self.normals, self.areas = cells.normals, cells.areas / self.metre**2
-        self.spacing, self.thickness = survey.spacing / self.metre, survey.thickness / self.metre
+        self.spacing, self.thickness = scanned.spacing / self.metre, scanned.thickness / self.metre
         self.touch = _TOUCH * self.spacing
-        self.ceiling = np.inf if storey.ceiling is None else (storey.ceiling - floor) / self.metre
-        pixels = [each.space.pixel for each in survey.sights if not each.sensor.orthographic]
+        self.ceiling = np.inf if levels.ceiling is None else (levels.ceiling - floor) / self.metre
+        pixels = [each.space.pixel for each in scanned.free_spaces if not each.sensor.orthographic]
         #: The angle round what a sensor saw within which `seen_empty` finds nothing.
         self.blur = _BLUR * min(pixels, default=0.0)
 
-    def in_survey(self, points: Floats) -> Floats:
+    def in_upright(self, points: Floats) -> Floats:
         return self._origin + self.metre * points
 
-    def thing(self, *members: Integers) -> Thing:
+    def cluster(self, *members: Integers) -> Cluster:
         own = np.concatenate(members)
-        return Thing(own, Cuboid.around(self.points[own], self.normals[own]))
+        return Cluster(own, Cuboid.around(self.points[own], self.normals[own]))
 
     def seen_empty(self, points: Floats) -> Booleans:
         """Whether a sensor saw past points. If none is known, all is taken to have been seen."""
-        survey, places = self.shell.survey, self.in_survey(points.reshape(-1, 3))
-        is_empty = np.full(len(places), not survey.sights)
-        for space, sensor, scan_from_upright, scale in survey.sights:
+        scanned, places = self.shell.scanned, self.in_upright(points.reshape(-1, 3))
+        is_empty = np.full(len(places), not scanned.free_spaces)
+        for space, sensor, scan_from_upright, scale in scanned.free_spaces:
             own = apply(scan_from_upright, places)
             gaps = clearances(space, own, np.array(sensor.towards(own)))
-            is_empty |= gaps > _CLEAR * survey.thickness * scale
+            is_empty |= gaps > _CLEAR * scanned.thickness * scale
         return is_empty.reshape(points.shape[:-1])
 
     def to_wall(self, point: Floats, way: Floats) -> float:
         """How far a wall is along a level unit vector; ∞ if there is none."""
-        run, met = self.shell.cast(self.in_survey(point), way)
+        run, met = self.shell.cast(self.in_upright(point), way)
         return float(run) / self.metre if met >= FIRST_WALL else np.inf
 
     def gaps(self, ours: Integers, theirs: Integers) -> Floats:
         """From above: how far each of some cells is from the nearest of others."""
         return KDTree(self.points[theirs, :2]).query(self.points[ours, :2])[0]
 
-    def lumps(self, members: Integers, scales: tuple[float, ...] = (1, 1, 1)) -> list[Integers]:
+    def components(
+        self, members: Integers, scales: tuple[float, ...] = (1, 1, 1)
+    ) -> list[Integers]:
         """Cells that touch, once their coordinates are scaled. Lone ones are dropped."""
         points, normals = self.points[members] * scales, self.normals[members]
         # A cell that is seen edge-on is long, and its neighbours are that far away.
         furthest = _FURTHEST * self.spacing
         reaches = np.minimum(_TOUCH * self.areas[members] / self.spacing, furthest)
-        tree, long = KDTree(points), np.flatnonzero(reaches > self.touch)
+        tree = KDTree(points)
+        long = np.flatnonzero(reaches > self.touch)
         gaps, nearest = tree.query(points[long], _NEAREST, distance_upper_bound=furthest)
         rows, columns = np.nonzero(gaps < reaches[long, None])
         ours, theirs = long[rows], nearest[rows, columns]

@@ -62,7 +62,7 @@ _NEIGHBOURS = 9
 _SURROUNDED = 0.8
 
 
-class Cells(NamedTuple):
+class UprightCells(NamedTuple):
     """Small pieces of surface, in upright axes."""
 
     points: Floats
@@ -82,7 +82,7 @@ class Cells(NamedTuple):
         return normalised(self.points - self.eyes)
 
 
-class Sight(NamedTuple):
+class ScanFreeSpace(NamedTuple):
     """The space that one scan shows to be empty."""
 
     space: FreeSpace
@@ -92,12 +92,12 @@ class Sight(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Survey:
+class ScannedRoom:
     scans: list[Placed]
     axes: Axes
     #: (4, 4) into the cells' frame, which has z up, x and y along the walls, and its origin near.
     upright_from_scene: Floats
-    cells: Cells
+    cells: UprightCells
     spacing: float
     thickness: float  #: of a surface at the median range, on either side
     span: float  #: from the lowest cell to the highest
@@ -111,10 +111,10 @@ class Survey:
         return KDTree(points).query(points, range(1, min(_NEIGHBOURS, len(points)) + 1))[1]
 
     @lazy
-    def sights(self) -> list[Sight]:
+    def free_spaces(self) -> list[ScanFreeSpace]:
         """Those of the scans whose sensors are known."""
         known = [scan for scan in self.scans if scan.features.viewpoint is not None]
-        return [_sight(scan, self.upright_from_scene) for scan in known]
+        return [_free_space(scan, self.upright_from_scene) for scan in known]
 
     def surrounded(self, chosen: Booleans) -> Booleans:
         """Those of some cells that lie amid others of them, as noise and thin lines do not."""
@@ -122,7 +122,7 @@ class Survey:
         is_inner[chosen] = chosen[self.neighbours[chosen]].mean(axis=1) > _SURROUNDED
         return is_inner
 
-    def margins(self, normal: ArrayLike, cells: Cells | None = None) -> Floats:
+    def margins(self, normal: ArrayLike, cells: UprightCells | None = None) -> Floats:
         """How far each cell may lie from a plane that it is part of. Noise runs along the rays."""
         cells = self.cells if cells is None else cells
         along = np.abs(cells.rays @ np.asarray(normal))
@@ -138,21 +138,22 @@ class Survey:
         found = find_planes(samples, self.thickness, _LEAST_PLANE, _MOST_PLANES)
         return [(plane.point, plane.normal) for plane in found.planes]
 
-    def points_of(self, scan: Placed) -> Cells:
+    def points_of(self, scan: Placed) -> UprightCells:
         """All the points of a scan as it was given, as cells without area or normal."""
         points = whole_surface(scan).points
         zeros = np.zeros(points.shape)
         return _cells(scan, points, zeros, zeros[:, 0], self.upright_from_scene, self.span)
 
 
-def survey_of(scene: SceneLike, camera: ArrayLike | None) -> Survey:
+def scanned_room(scene: SceneLike, camera: ArrayLike | None) -> ScannedRoom:
     """A photograph's normals are integrated first, and its median depth is then the unit."""
     if (photograph := as_photograph(scene, camera)) is None:
         scans = as_placed(scene, camera)
         axes = squared(guess_up(scans), scans)
     else:
         surface = _integrated(photograph)
-        scans, axes = [Placed(describe_thinned(surface, FEWEST_POINTS))], upright_axes(photograph)
+        scans = [Placed(describe_thinned(surface, FEWEST_POINTS))]
+        axes = upright_axes(photograph)
     samples = [_samples(scan.features) for scan in scans]
     points = np.vstack([apply(s.pose, own.points) for s, own in zip(scans, samples, strict=True)])
     transform = from_parts(axes.rows, -axes.rows @ points.mean(axis=0))
@@ -160,12 +161,12 @@ def survey_of(scene: SceneLike, camera: ArrayLike | None) -> Survey:
     parts = [_cells(s, *own[:3], transform, span) for s, own in zip(scans, samples, strict=True)]
     step = -(-len(points) // _MOST_CELLS)
     cells = rows_of(joined(parts), slice(None, None, step))
-    noises, spacings = np.transpose([_grain(scan) for scan in scans])
+    noises, spacings = np.transpose([_noise_and_spacing(scan) for scan in scans])
     sensors = [eye for scan in scans if (eye := _eye(scan, transform)) is not None]
     is_camera = all(line_of_sight(scan.features).any() for scan in scans)
     bending = _CAMERA_BENDS * is_camera if photograph is None else _PHOTOGRAPH_BENDS
     usual_range = float(np.median(np.linalg.norm(cells.points - cells.eyes, axis=1)))
-    return Survey(
+    return ScannedRoom(
         scans,
         axes,
         transform,
@@ -201,13 +202,13 @@ def _samples(features: Features) -> Samples:
     return features.space.cells(_level(features)).samples
 
 
-def _grain(scan: Placed) -> tuple[float, float]:
+def _noise_and_spacing(scan: Placed) -> tuple[float, float]:
     """The noise and the spacing of a scan's cells."""
     level, scale = _level(scan.features), scale_of(scan.pose)
     return scale * scan.features.noise(level), scale * scan.features.space.cells(level).spacing
 
 
-def _sight(scan: Placed, upright_from_scene: Floats) -> Sight:
+def _free_space(scan: Placed, upright_from_scene: Floats) -> ScanFreeSpace:
     """From more points than the scan was thinned to, so that narrow gaps show."""
     sensor, thinned = scan.features.viewpoint, scan.features.space.original.samples
     assert sensor is not None
@@ -219,7 +220,9 @@ def _sight(scan: Placed, upright_from_scene: Floats) -> Sight:
     areas = np.ones(len(points)) * squares * coarse.pixel**2 / 4 * len(thinned.points) / len(points)
     fine = Samples(points, np.array(sensor.towards(points)), areas, *thinned[3:])
     transform = np.linalg.inv(upright_from_scene @ scan.pose)
-    return Sight(free_space_of(fine, sensor, np.inf), sensor, transform, scale_of(transform))
+    return ScanFreeSpace(
+        free_space_of(fine, sensor, np.inf), sensor, transform, scale_of(transform)
+    )
 
 
 def _eye(scan: Placed, upright_from_scene: Floats) -> Floats | None:
@@ -236,14 +239,15 @@ def _cells(
     areas: Floats,
     upright_from_scene: Floats,
     span: float,
-) -> Cells:
+) -> UprightCells:
     transform, eye = upright_from_scene @ scan.pose, _eye(scan, upright_from_scene)
-    points, normals = apply(transform, points), normalised(normals @ transform[:3, :3].T)
+    points = apply(transform, points)
+    normals = normalised(normals @ transform[:3, :3].T)
     areas = areas * scale_of(transform) ** 2
     if eye is None:
-        return Cells(
+        return UprightCells(
             points, normals, areas, points + _STANDOFF * span * normals, np.ones(len(areas))
         )
     usual = np.median(np.square(apply(transform, _samples(scan.features).points) - eye).sum(axis=1))
     growths = np.clip(np.square(points - eye).sum(axis=1) / usual, 1, _MOST_GROWTH)
-    return Cells(points, normals, areas, np.broadcast_to(eye, points.shape), growths)
+    return UprightCells(points, normals, areas, np.broadcast_to(eye, points.shape), growths)
