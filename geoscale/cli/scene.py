@@ -8,6 +8,7 @@ from typer import Argument, Exit, Option
 import geoscale as gs
 from geoscale.cli.console import NO_ANSWER, progress, report, running
 from geoscale.cli.options import Backbone, Camera, DepthScale, Json, Lamps, LightFile, Output
+from geoscale.units import area_text, length_text, unit_text
 
 if TYPE_CHECKING:
     from geoscale.cli.files import Folder
@@ -118,7 +119,7 @@ def _room(scans: Any, folder: "Folder | None") -> tuple[dict[str, Any], list[str
     progress("finding the room")
     room = gs.scene.layout(scans)
     boxes, (facts, summary) = gs.scene.boxes(room), _of_frame(room.frame)
-    facts |= {"trusted": bool(room), "reason": room.reason, "plan": None}
+    facts |= {"trusted": bool(room), "reason": room.reason, "unit": room.unit, "plan": None}
     if room:
         plan = room.plan
         walls = [
@@ -132,9 +133,13 @@ def _room(scans: Any, folder: "Folder | None") -> tuple[dict[str, Any], list[str
             "height": plan.height,
             "walls": walls,
         }
-        summary.append(f"walls: {', '.join(map(plan.label, plan.walls))}")
-        summary += [f"floor area: {plan.area:.4g}"] * plan.is_closed
-        summary += [] if plan.height is None else [f"height: {plan.height:.4g}"]
+        summary.append(f"walls: {', '.join(map(plan.label, plan.walls))} {unit_text(room.unit)}")
+        summary += [f"floor area: {area_text(plan.area, room.unit, digits=4)}"] * plan.is_closed
+        summary += (
+            []
+            if plan.height is None
+            else [f"height: {length_text(plan.height, room.unit, digits=4)}"]
+        )
     else:
         summary.append(f"no layout: {room.reason}")
     facts["boxes"] = [

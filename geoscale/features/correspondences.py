@@ -10,6 +10,7 @@ from geoscale.features.described import describe
 from geoscale.features.descriptors import Descriptors
 from geoscale.features.polar import BINS, RING_SLICES, matched_poses
 from geoscale.io.conversion import SurfaceLike
+from geoscale.units import factor_between
 
 #: The turns about the normal at which two descriptors are compared.
 _TURNS = 24
@@ -35,6 +36,8 @@ class Correspondences:
         The target's radius over the source's, which estimates the ratio of the surfaces' sizes.
     transforms : (k, 4, 4)
         The rough target-from-source pose that each pair implies on its own.
+    unit : str or None
+        The target's. If the source has another, the transforms convert it.
     """
 
     source: Integers
@@ -44,6 +47,7 @@ class Correspondences:
     similarities: Floats
     scales: Floats
     transforms: Floats
+    unit: str | None = None
 
     def __len__(self) -> int:
         return len(self.source)
@@ -113,16 +117,20 @@ def match(
     first = order[scores[order] >= best_for_them[partners[order]]]
     second = partners[first]
     ratios = theirs.radii[second] / ours.radii[first]
-    frames = ours.frames[first] * (ratios[:, None, None] if scale else 1.0)
+    frames = ours.frames[first] * (ratios[:, None, None] if scale else _factor(ours, theirs))
     points = ours.points[first], theirs.points[second]
     transforms = matched_poses(
         points[0], frames, points[1], theirs.frames[second], 2 * np.pi * turns[first] / _TURNS
     )
-    return Correspondences(first, second, *points, scores[first], ratios, transforms)
+    return Correspondences(first, second, *points, scores[first], ratios, transforms, theirs.unit)
 
 
 def _descriptors(thing: SurfaceLike | Descriptors) -> Descriptors:
     return thing if isinstance(thing, Descriptors) else describe(thing).descriptors
+
+
+def _factor(ours: Descriptors, theirs: Descriptors) -> float:
+    return factor_between(ours.unit, theirs.unit) or 1.0
 
 
 def _turning() -> Floats:
@@ -153,7 +161,6 @@ def _correlations(
         lengths = np.sqrt((energy @ theirs.coverage.T) * (coverage @ their_energy.T)) + 1e-12
         usable = coverage @ theirs.coverage.T >= _FEWEST_BINS
         if not scale:
-            usable &= np.abs(np.log(ours.radii[rows, None, None] / theirs.radii)) <= np.log(
-                _RADIUS_RATIO
-            )
+            ratios = _factor(ours, theirs) * ours.radii[rows, None, None] / theirs.radii
+            usable &= np.abs(np.log(ratios)) <= np.log(_RADIUS_RATIO)
         yield rows, np.where(usable, products / lengths, 0.0).clip(-1, 1)

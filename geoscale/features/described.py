@@ -173,6 +173,11 @@ class Features:
         """The roughness of a level's cells: the sensor's noise, and detail too fine for them."""
         return self.cached(("noise", level), lambda: measure_noise(self.space.cells(level).samples))
 
+    @property
+    def unit(self) -> str | None:
+        """That of its lengths, which is the surface's."""
+        return self.surface.unit
+
     def __repr__(self) -> str:
         return f"<Features of {self.surface!r}>"
 

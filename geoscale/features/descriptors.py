@@ -37,6 +37,8 @@ class Descriptors:
         In each bin: along the radius, across it, and along the frame's normal.
     coverage : (n, 60)
         The share of each bin that was measured.
+    unit : str or None
+        The surface's.
     """
 
     points: Floats
@@ -44,6 +46,7 @@ class Descriptors:
     radii: Floats
     normals: Floats
     coverage: Floats
+    unit: str | None = None
 
     @property
     def relief(self) -> Floats:
@@ -87,4 +90,6 @@ def describe_corners(space: ScaleSpace, corners: Corners) -> Descriptors:
         )
         grids = sample_grids(space.level(level), cells.clip(0), radii[own], corners.normals[own])
         frames[own], bins[own] = grids.frames, grids.bins * (cells >= 0)[:, None, None]
-    return Descriptors(corners.points, frames, radii, bins[..., :3] + _FLAT, bins[..., 3])
+    return Descriptors(
+        corners.points, frames, radii, bins[..., :3] + _FLAT, bins[..., 3], space.unit
+    )

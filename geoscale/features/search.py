@@ -60,6 +60,7 @@ def _fourier_basis() -> Floats:
     return basis
 
 
+#: The weight of each bin in each Fourier term.
 _BASIS = _fourier_basis()
 
 

@@ -54,12 +54,15 @@ class Chart:
         Pixels to a unit of length on the surface, in any direction.
     cover : int
         The charts of cover 0 tile the mesh. So do those of cover 1, with their seams elsewhere.
+    unit : str or None
+        The mesh's.
     """
 
     points: Floats
     normals: Floats
     distortion: Floats
     cover: int
+    unit: str | None = None
 
     @property
     def mask(self) -> Booleans:
@@ -75,7 +78,7 @@ class Chart:
 
     def to_surface(self) -> Surface:
         """The chart as a range image, which is how `scale_space` takes it."""
-        return Surface.from_grid(self.points, self.normals)
+        return Surface.from_grid(self.points, self.normals, unit=self.unit)
 
     def __repr__(self) -> str:
         return "<Chart of cover {}: {} × {} pixels>".format(self.cover, *self.distortion.shape)
@@ -148,7 +151,7 @@ def _cover(
         if share < _SMALLEST:
             continue
         if _is_even(layout, share) and (
-            chart := _draw(layout, vertices[faces[patch]], space.spacing, cover)
+            chart := _draw(layout, vertices[faces[patch]], space, cover)
         ):
             owners[patch] = len(charts)
             charts.append((share, chart))
@@ -169,9 +172,9 @@ def _is_even(layout: FlatPatch, share_of_mesh: float) -> bool:
     return _quantile(layout.skews, layout, 1 - outliers) < _SKEW and most < _STRETCH * least
 
 
-def _draw(layout: FlatPatch, corners: Floats, spacing: float, cover: int) -> Chart | None:
-    """The chart, with pixels at most about `spacing` wide on the surface; None if it overlaps."""
-    density = 1 / (spacing * _quantile(layout.stretches, layout, 0.1))
+def _draw(layout: FlatPatch, corners: Floats, space: ScaleSpace, cover: int) -> Chart | None:
+    """The chart, with pixels at most about a sample wide on the surface; None if it overlaps."""
+    density = 1 / (space.spacing * _quantile(layout.stretches, layout, 0.1))
     # Rows run downward, so the mirror image is what is seen from outside.
     places = layout.corners.conj() * density
     places -= complex(places.real.min() - 1, places.imag.min() - 1)
@@ -181,7 +184,7 @@ def _draw(layout: FlatPatch, corners: Floats, spacing: float, cover: int) -> Cha
         return None
     normals = normalised(vector_areas(corners))
     values = np.vstack([np.column_stack([normals, layout.stretches * density]), np.full(4, np.nan)])
-    return Chart(points, values[owners, :3], values[owners, 3], cover)
+    return Chart(points, values[owners, :3], values[owners, 3], cover, space.unit)
 
 
 @kernel

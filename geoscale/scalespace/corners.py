@@ -11,6 +11,7 @@ from geoscale.io.conversion import SurfaceLike
 from geoscale.scalespace.interpolation import onto_surface
 from geoscale.scalespace.selection import STILL_STRONG, Selection, select_scales
 from geoscale.scalespace.space import LEVELS_PER_OCTAVE, ScaleSpace, scale_space
+from geoscale.units import length_text
 
 #: A corner at which the normal turns by this many radians over one σ has half its strength.
 _FAINT = 0.05
@@ -29,19 +30,24 @@ class Corners:
     strengths : (n,)
         How likely each is to be found again: the octaves through which it persists, times its
         contrast with its surroundings, less if it is faint or near a border.
+    unit : str or None
+        The surface's.
     """
 
     points: Floats
     normals: Floats
     scales: Floats
     strengths: Floats
+    unit: str | None = None
 
     def __len__(self) -> int:
         return len(self.points)
 
     def __repr__(self) -> str:
-        scales = f", scales {self.scales.min():.3g} to {self.scales.max():.3g}" if len(self) else ""
-        return f"<Corners: {len(self):,}{scales}>"
+        if not len(self):
+            return "<Corners: 0>"
+        largest = length_text(self.scales.max(), self.unit)
+        return f"<Corners: {len(self):,}, scales {self.scales.min():.3g} to {largest}>"
 
 
 def find_corners(surface: SurfaceLike) -> Corners:
@@ -73,7 +79,7 @@ def find_corners(surface: SurfaceLike) -> Corners:
     points, normals, scales, responses, strengths = map(np.concatenate, zip(*parts, strict=True))
     kept = np.flatnonzero(_unrepeated(points, normals, scales, responses))
     order = kept[np.argsort(-strengths[kept], kind="stable")]
-    return Corners(points[order], normals[order], scales[order], strengths[order])
+    return Corners(points[order], normals[order], scales[order], strengths[order], space.unit)
 
 
 def _located(space: ScaleSpace, selections: list[Selection]) -> tuple[Floats, ...]:

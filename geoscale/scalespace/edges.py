@@ -16,6 +16,7 @@ from geoscale.scalespace.interpolation import onto_surface
 from geoscale.scalespace.selection import PER_LEVEL, STILL_STRONG
 from geoscale.scalespace.space import ScaleSpace, scale_space
 from geoscale.surface.transforms import normalised
+from geoscale.units import length_text
 
 #: The least turn of the normal over one σ, in radians, that makes an edge: a crease of 9°.
 _FAINTEST = 0.06
@@ -41,6 +42,8 @@ class Curve:
         The angle, in radians, through which the normal turns over one σ across it.
     convex : bool
         True for a ridge, false for a valley.
+    unit : str or None
+        The surface's.
     """
 
     points: Floats
@@ -48,10 +51,12 @@ class Curve:
     scale: float
     strength: float
     convex: bool
+    unit: str | None = None
 
     def __repr__(self) -> str:
         kind = "convex" if self.convex else "concave"
-        return f"<Curve: {kind}, length {length_of(self.points):.3g}, scale {self.scale:.3g}>"
+        scale = length_text(self.scale, self.unit)
+        return f"<Curve: {kind}, length {length_of(self.points):.3g}, scale {scale}>"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -59,6 +64,7 @@ class Edges:
     """`curves`, strongest first. The arrays hold all their points, one curve after another."""
 
     curves: tuple[Curve, ...]
+    unit: str | None = None  #: the surface's
 
     @property
     def labels(self) -> Integers:
@@ -135,7 +141,7 @@ def find_edges(surface: SurfaceLike) -> Edges:
     curves: list[Curve] = []
     for level in reversed(range(space.finest + 1)):
         curves += list(_trace(space, level, levels[level], Edges(tuple(curves))))
-    return Edges(tuple(sorted(curves, key=lambda curve: -curve.strength)))
+    return Edges(tuple(sorted(curves, key=lambda curve: -curve.strength)), space.unit)
 
 
 def _keys(points: Floats, normals: Floats, convex: Booleans, reach: float) -> Floats:
@@ -188,4 +194,5 @@ def _trace(space: ScaleSpace, level: int, tracked: _Tracked, finer: Edges) -> It
                 space.sigma(float(peak)),
                 float(strength),
                 bool(fresh.convex[chain[0]]),
+                space.unit,
             )

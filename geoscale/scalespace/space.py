@@ -15,6 +15,7 @@ from geoscale.surface.graph.cloud import without_opposed_links
 from geoscale.surface.graph.mesh import faceting
 from geoscale.surface.graph.samples import Cells, Samples, measure_noise, thin
 from geoscale.surface.surface import Surface
+from geoscale.units import length_text
 
 #: The levels over which σ halves.
 LEVELS_PER_OCTAVE = 3
@@ -51,16 +52,11 @@ class ScaleSpace:
 
     def __init__(self, surface: Surface, samples: Samples | None = None) -> None:
         samples = surface.samples if samples is None else samples
-        sample_points = samples.areas[:: max(1, len(samples.areas) // _POINTS)]
+        areas = samples.areas[:: max(1, len(samples.areas) // _POINTS)]
+        usual_area = middle(areas[areas > 0]) if areas.any() else samples.areas.max()
         self.surface = surface
         self.size = float(np.sqrt(samples.areas.sum()))
-        self.spacing = float(
-            np.sqrt(
-                middle(sample_points[sample_points > 0])
-                if sample_points.any()
-                else samples.areas.max()
-            )
-        )
+        self.spacing = float(np.sqrt(usual_area))
         finest = _FINEST_OF_CLOUD if surface.kind == "cloud" else _FINEST
         self.finest = max(int(self.level_of(finest * self.spacing)), 0)
         self.sigmas: Floats = np.array([self.sigma(level) for level in range(self.finest, -1, -1)])
@@ -68,6 +64,11 @@ class ScaleSpace:
         self.original = Cells(samples, own, self.spacing, own)
         self._cells: dict[int, Cells] = {}
         self._levels: dict[int, Level] = {}
+
+    @property
+    def unit(self) -> str | None:
+        """That of its lengths, which is the surface's."""
+        return self.surface.unit
 
     def sigma(self, level: float) -> float:
         return self.size / _COARSEST / 2 ** (level / LEVELS_PER_OCTAVE)
@@ -145,7 +146,8 @@ class ScaleSpace:
 
     def __repr__(self) -> str:
         finest, coarsest = self.sigmas[[0, -1]]
-        return f"<ScaleSpace: {len(self.sigmas)} levels, σ from {finest:.3g} to {coarsest:.3g}>"
+        span = f"{finest:.3g} to {length_text(coarsest, self.unit)}"
+        return f"<ScaleSpace: {len(self.sigmas)} levels, σ from {span}>"
 
 
 def scale_space(surface: SurfaceLike) -> ScaleSpace:

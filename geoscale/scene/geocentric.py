@@ -31,12 +31,15 @@ class HHA:
     angle : (rows, cols) or (n,)
         Between the normal and up, in radians: 0 on the floor and π/2 on a wall.
     reason : str or None
+    unit : str or None
+        That of the depths and the heights.
     """
 
     disparity: Floats
     height: Floats
     angle: Floats
     reason: str | None = None
+    unit: str | None = None
 
     def colors(self) -> NDArray[np.uint8]:
         """(..., 3) a picture: the first two up to their 99th percentile, and the angle up to π."""
@@ -92,4 +95,5 @@ def hha(scene: SceneLike | Layout, *, camera: ArrayLike | None = None) -> HHA:
     if len(scanned.scans) == 1 and grid is not None:
         values = np.where(grid >= 0, values[:, grid], np.nan)
     has_up = bool(scanned.axes) or (scanned.axes.faced[2] and levels.floor is not None)
-    return HHA(values[0], values[1], values[2], None if has_up else frame_of(scanned.axes).reason)
+    reason = None if has_up else frame_of(scanned.axes).reason
+    return HHA(values[0], values[1], values[2], reason, scanned.unit)

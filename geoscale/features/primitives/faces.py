@@ -48,8 +48,8 @@ def primitives(scan: Matchable) -> Primitives:
     Examples
     --------
     >>> import trimesh
-    >>> primitives(trimesh.creation.annulus(4, 10, height=30, sections=64)).cylinders
-    (<Cylinder: radius 10, length 30>, <Cylinder: radius 4, length 30, concave>)
+    >>> primitives(trimesh.creation.annulus(4, 10, height=30, sections=64)).cylinders[1]
+    <Cylinder: radius 4, length 30 scan units, concave>
     """
     features = describe(scan)
     surface, finest = features.surface, _level_for(features)
@@ -129,6 +129,7 @@ def _face(
         "area": float(samples.areas[members].sum()),
         "rmse": float(np.sqrt(np.mean(shape.offsets(points)[0] ** 2))),
         "indices": indices,
+        "unit": surface.unit,
     }
     if shape.kind == "plane":
         return Plane(**_rectangle(shape, points), normal=shape.axis, **common)

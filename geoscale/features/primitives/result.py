@@ -1,8 +1,9 @@
 """Planes, cylinders and spheres with their sizes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from geoscale._types import Floats, Integers
+from geoscale.units import area_text, length_text, lengths_text
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -19,12 +20,15 @@ class Primitive:
         The distance of its points from the ideal shape.
     indices : (k,) int
         Its points among the surface's `points`; of a mesh, the corners of its triangles.
+    unit : str or None
+        The surface's.
     """
 
     centre: Floats
     area: float
     rmse: float
     indices: Integers
+    unit: str | None = field(default=None, kw_only=True)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,7 +50,8 @@ class Plane(Primitive):
     extents: Floats
 
     def __repr__(self) -> str:
-        return f"<Plane: {self.extents[0]:.4g} × {self.extents[1]:.4g}, area {self.area:.4g}>"
+        sides = lengths_text(self.extents, self.unit, digits=4)
+        return f"<Plane: {sides}, area {area_text(self.area, self.unit, digits=4)}>"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -72,7 +77,8 @@ class Cylinder(Primitive):
 
     def __repr__(self) -> str:
         side = ", concave" * self.concave
-        return f"<Cylinder: radius {self.radius:.4g}, length {self.length:.4g}{side}>"
+        length = length_text(self.length, self.unit, digits=4)
+        return f"<Cylinder: radius {self.radius:.4g}, length {length}{side}>"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -90,11 +96,17 @@ class Sphere(Primitive):
     concave: bool
 
     def __repr__(self) -> str:
-        return f"<Sphere: radius {self.radius:.4g}{', concave' * self.concave}>"
+        radius = length_text(self.radius, self.unit, digits=4)
+        return f"<Sphere: radius {radius}{', concave' * self.concave}>"
 
 
 class Primitives(tuple[Plane | Cylinder | Sphere, ...]):
     """A tuple of planes, cylinders and spheres, by falling area."""
+
+    @property
+    def unit(self) -> str | None:
+        """That of their lengths."""
+        return self[0].unit if self else None
 
     @property
     def planes(self) -> tuple[Plane, ...]:

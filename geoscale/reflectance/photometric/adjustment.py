@@ -115,7 +115,8 @@ def adjust(
         found, costs = pixel.solved(model_of(*unpacked(x)), seen, noise, states)
         return found, costs.sum() + precisions @ (x - start) ** 2 / 2
 
-    x = start = np.zeros(len(deviations))
+    start: Floats = np.zeros(len(deviations))
+    x = start
     states = pixel.initial_states(model_of(*unpacked(x)), seen)
     start[_SHAPE:shared] = np.log(0.5 * np.median(states[:, pixel.ALBEDO].mean(1)) + 1e-12)
     for number in range(steps):

@@ -107,7 +107,7 @@ class Line(NamedTuple):
 def find_levels(scanned: ScannedRoom) -> RoomLevels:
     lowest, highest = np.quantile(scanned.cells.points[:, 2], (0.002, 0.998))
     eye = np.median(scanned.sensors[:, 2]) if len(scanned.sensors) else np.nan
-    metre = _metre(np.fmax(highest - lowest, _PER_EYE_HEIGHT * (eye - lowest)), scanned.has_unit)
+    metre = _metre(np.fmax(highest - lowest, _PER_EYE_HEIGHT * (eye - lowest)), scanned.is_measured)
     floor, breadth = _last_level(scanned, 1.0)
     if floor is not None and eye - floor < _LOW_EYE * metre and breadth < _TABLE * metre:
         floor = None
@@ -123,10 +123,10 @@ def find_levels(scanned: ScannedRoom) -> RoomLevels:
     return RoomLevels(floor, ceiling, float(bottom), float(top), float(scale), metre)
 
 
-def _metre(height: float, has_unit: bool) -> float:
+def _metre(height: float, is_measured: bool) -> float:
     """A power of ten, if one makes this the height of a room. Otherwise it is a usual room's."""
     power = 10 ** np.floor(np.log10(max(height, 1e-300) / _LEAST_HEIGHT))
-    return float(power if has_unit and height < _MOST_HEIGHT * power else height / _USUAL_HEIGHT)
+    return float(power if is_measured and height < _MOST_HEIGHT * power else height / _USUAL_HEIGHT)
 
 
 def _last_level(scanned: ScannedRoom, facing: float) -> tuple[float | None, float]:

@@ -10,6 +10,7 @@ import numpy as np
 from geoscale._types import AnyPath, Floats
 from geoscale.errors import InputError
 from geoscale.io.storage import replacing, suffix_of
+from geoscale.units import unit_text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -20,6 +21,21 @@ _TEXT = 0.025
 _OFFSET = 0.05
 #: The DXF layers, and their colours' numbers.
 _LAYERS = {"WALLS": 7, "INFERRED": 8, "OPEN": 9, "DIMENSIONS": 5}
+#: The number by which a DXF file states each unit, in `$INSUNITS`.
+_DXF_UNITS = {
+    "in": 1,
+    "ft": 2,
+    "mm": 4,
+    "cm": 5,
+    "m": 6,
+    "km": 7,
+    "mil": 9,
+    "yd": 10,
+    "nm": 12,
+    "µm": 13,
+    "dm": 14,
+    "us-ft": 21,
+}
 
 
 class Wall(NamedTuple):
@@ -62,11 +78,13 @@ class Plan:
         The sides of the outlines that are walls. The others only bound what was seen.
     height : float or None
         From the floor to the ceiling, if both were seen.
+    unit : str or None
     """
 
     outlines: list[Floats]
     walls: list[Wall]
     height: float | None
+    unit: str | None = None
 
     @property
     def is_closed(self) -> bool:
@@ -99,6 +117,8 @@ class Plan:
                 x, y = ends.mean(axis=0) - _OFFSET * self._size * wall.normal / 1.5
                 slant = (np.degrees(np.arctan2(*wall.normal[::-1])) + 1) % 180 - 91
                 axes.text(x, y, self.label(wall), rotation=slant, ha="center", va="center")
+        caption = f"lengths in {unit_text(self.unit)}"
+        axes.text(1, 0, caption, color="0.4", ha="right", va="top", transform=axes.transAxes)
         axes.margins(2 * _OFFSET)
         axes.set_aspect("equal")
         axes.set_axis_off()
@@ -129,7 +149,7 @@ class Plan:
     def _dxf(self) -> str:
         from ezdxf.filemanagement import new
 
-        document = new(units=0)
+        document = new(units=_DXF_UNITS.get(self.unit or "", 0))
         stream = StringIO()
         text = _TEXT * self._size
         for name, color in _LAYERS.items():
@@ -158,7 +178,8 @@ class Plan:
 
     def __repr__(self) -> str:
         lengths = ", ".join(map(self.label, self.walls))
-        return f"<Plan: {'closed' if self.is_closed else 'open'}, with walls of {lengths}>"
+        state = "closed" if self.is_closed else "open"
+        return f"<Plan: {state}, with walls of {lengths} {unit_text(self.unit)}>"
 
 
 def signed_area(outline: Floats) -> float:

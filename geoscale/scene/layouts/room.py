@@ -85,7 +85,10 @@ class Shell(NamedTuple):
         return is_held
 
     def cast(self, eye: Floats, rays: Floats) -> tuple[Floats, Integers]:
-        """How many of its lengths each ray (..., 3) runs in the empty room, and what it meets."""
+        """How many of its lengths each ray (..., 3) runs in the empty room, and what it meets.
+
+        Unlike a mesh's faces, its floor and some of its walls run on for ever.
+        """
         runs = []
         with np.errstate(divide="ignore", invalid="ignore"):
             for level, facing in zip(self.levels[:2], (1, -1), strict=True):
@@ -132,6 +135,11 @@ class Layout:
         """Up and the walls' axes, as `upright` gives them. They may be known without a room."""
         return frame_of(self.shell.scanned.axes)
 
+    @property
+    def unit(self) -> str | None:
+        """That of its lengths, which is the scan's."""
+        return self.shell.scanned.unit
+
     @lazy
     def _origin(self) -> Floats:
         corners = [side.start for ring in self._trusted.rings for side in ring]
@@ -155,7 +163,8 @@ class Layout:
             np.array([side.start for side in ring]) - origin for ring in self._trusted.rings
         ]
         walls = [_wall(side, ends, origin) for side, ends in self._trusted.walls]
-        return Plan(outlines, walls, None if floor is None or ceiling is None else ceiling - floor)
+        height = None if floor is None or ceiling is None else ceiling - floor
+        return Plan(outlines, walls, height, self.unit)
 
     @property
     def depth(self) -> Floats | None:
@@ -201,7 +210,8 @@ class Layout:
                 flat = np.vstack(rings)[cap_triangles(rings)[:, order]]
                 corners.append(np.dstack([flat, np.full(flat.shape[:2], level - levels.bottom)]))
         vertices, faces = np.unique(np.vstack(corners).reshape(-1, 3), return_inverse=True, axis=0)
-        mesh = Surface.from_mesh(apply(inverted(self.transform), vertices), faces.reshape(-1, 3))
+        vertices = apply(inverted(self.transform), vertices)
+        mesh = Surface.from_mesh(vertices, faces.reshape(-1, 3), unit=self.unit)
         return mesh.to_trimesh().copy()
 
     @lazy

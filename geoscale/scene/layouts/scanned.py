@@ -31,6 +31,7 @@ from geoscale.surface.normal_map import NormalMap
 from geoscale.surface.sensor import Sensor
 from geoscale.surface.surface import Surface
 from geoscale.surface.transforms import apply, from_parts, normalised, scale_of
+from geoscale.units import unit_after
 
 #: The level whose cells are used, if a scan has a viewpoint: about 130 across a depth frame.
 _LEVEL = 12
@@ -102,7 +103,12 @@ class ScannedRoom:
     thickness: float  #: of a surface at the median range, on either side
     span: float  #: from the lowest cell to the highest
     sensors: Floats  #: (k, 3) those that are known
-    has_unit: bool  #: a photograph's lengths have none
+    is_measured: bool  #: a photograph's lengths are not
+
+    @property
+    def unit(self) -> str | None:
+        first = self.scans[0]
+        return unit_after(whole_surface(first).unit, scale_of(first.pose))
 
     @lazy
     def neighbours(self) -> Integers:

@@ -18,6 +18,7 @@ from geoscale.scene.objects.cuboids import Cuboid
 from geoscale.scene.objects.fragments import join_contained
 from geoscale.scene.objects.separation import find_clusters
 from geoscale.surface.transforms import apply, from_parts, inverted
+from geoscale.units import lengths_text
 
 #: One box rests on another if this share of its bottom lies within the other's top.
 _RESTS = 0.8
@@ -49,6 +50,7 @@ class Box:
         The number of the box that it stands on; None on the floor or on a wall.
     reason : str or None
         Why it is false. It is then still the best guess.
+    unit : str or None
     """
 
     transform: Floats
@@ -56,6 +58,7 @@ class Box:
     indices: Integers
     rests_on: int | None
     reason: str | None = None
+    unit: str | None = None
 
     @property
     def corners(self) -> Floats:
@@ -66,7 +69,7 @@ class Box:
     def description(self) -> str:
         base = "" if self.rests_on is None else f", on box {self.rests_on}"
         doubt = "" if self.reason is None else f" ({self.reason})"
-        return " × ".join(f"{float(f'{each:.3g}'):g}" for each in self.extents) + base + doubt
+        return lengths_text(self.extents, self.unit) + base + doubt
 
     def __bool__(self) -> bool:
         return self.reason is None
@@ -81,6 +84,7 @@ class Boxes(Sequence[Box]):
 
     _boxes: tuple[Box, ...]
     reason: str | None = None
+    unit: str | None = None
 
     @overload
     def __getitem__(self, index: int) -> Box: ...
@@ -119,10 +123,12 @@ def boxes(scene: SceneLike | Layout, *, camera: ArrayLike | None = None) -> Boxe
     room = scene if isinstance(scene, Layout) else layout(scene, camera=camera)
     shell = room.shell if room else room.shell._replace(rings=[])
     if not room and (shell.levels.floor is None or not shell.scanned.axes.faced[2]):
-        return Boxes((), f"it shows no floor or walls to stand things against: {room.reason}")
+        return Boxes(
+            (), f"it shows no floor or walls to stand things against: {room.reason}", room.unit
+        )
     contents = RoomContents(shell)
     if not (clusters := find_clusters(contents)):
-        return Boxes((), "nothing stands out from its floor and walls")
+        return Boxes((), "nothing stands out from its floor and walls", room.unit)
     pieces = _pieces(contents, clusters)
     if len(fewer := join_contained(contents, clusters, [each.box for each in pieces])) < len(
         clusters
@@ -132,10 +138,16 @@ def boxes(scene: SceneLike | Layout, *, camera: ArrayLike | None = None) -> Boxe
     places: dict[int | None, int] = {old: new for new, old in enumerate(order)}
     indices = list(_indices(shell, [each.members for each in clusters]))
     found = [
-        Box(*_placed(contents, piece.box), own, places.get(piece.base), _doubt(piece, shell))
+        Box(
+            *_placed(contents, piece.box),
+            own,
+            places.get(piece.base),
+            _doubt(piece, shell),
+            room.unit,
+        )
         for piece, own in zip(pieces, indices, strict=True)
     ]
-    return Boxes(tuple(found[k] for k in order))
+    return Boxes(tuple(found[k] for k in order), None, room.unit)
 
 
 class _Piece(NamedTuple):
