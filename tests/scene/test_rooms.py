@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import ezdxf
@@ -48,15 +49,17 @@ def test_boxes_and_what_rests_on_what(room, found):
 
 
 def test_a_station_in_millimetres_gives_a_closed_plan_and_its_files(tmp_path):
-    found = gs.scene.layout(station().transformed(np.diag([1000, 1000, 1000, 1])))
+    found = gs.scene.layout(replace(station().transformed(np.diag([1000] * 3 + [1])), unit="mm"))
     plan = found.plan
     assert plan.is_closed
     assert np.allclose(sorted(each.length for each in plan.walls), [4e3, 4e3, 5e3, 5e3], atol=10)
     assert abs(found.mesh().volume) == pytest.approx(52e9, rel=0.01)
     plan.save(tmp_path / "plan.svg")
-    texts = ElementTree.parse(tmp_path / "plan.svg").findall(".//{*}text")
+    *texts, caption = ElementTree.parse(tmp_path / "plan.svg").findall(".//{*}text")
     assert sorted(round(float(each.text), -2) for each in texts) == [4e3, 4e3, 5e3, 5e3]
+    assert caption.text == "lengths in mm"
     plan.save(tmp_path / "plan.dxf")
+    assert ezdxf.readfile(tmp_path / "plan.dxf").units == ezdxf.units.MM
     sizes = [
         each.get_measurement() for each in ezdxf.readfile(tmp_path / "plan.dxf").query("DIMENSION")
     ]
@@ -87,7 +90,7 @@ def test_the_mere_front_of_a_wardrobe_in_a_bare_cloud_is_no_true_box(merged_flat
 
 def test_more_walls_than_a_plan_can_take_are_refused_and_not_dropped(monkeypatch):
     for module in ("outline", "room"):
-        monkeypatch.setattr(f"geoscale.scene.{module}.MOST_WALLS", 3)
+        monkeypatch.setattr(f"geoscale.scene.layouts.{module}.MOST_WALLS", 3)
     assert "more than 3 planes" in gs.scene.layout(station()).reason
 
 
