@@ -17,6 +17,8 @@ from geoscale.queries.camera import Camera
 from geoscale.scene.facets import Parse
 from geoscale.scene.gravity.inputs import normals_of, whole_surface
 from geoscale.scene.gravity.vertical import Placed
+from geoscale.scene.layouts.drawing import Footprint, draw_numbers, draw_plan
+from geoscale.scene.layouts.labels import Labeller
 from geoscale.scene.layouts.room import Layout
 from geoscale.scene.objects.furniture import Box
 from geoscale.scene.pinhole import camera_of
@@ -24,7 +26,9 @@ from geoscale.surface.transforms import apply
 
 #: The corners of a box that share an edge, and those round its bottom.
 _EDGES = [(a, a | bit) for a in range(8) for bit in (1, 2, 4) if not a & bit]
-_BOTTOM = [0, 2, 6, 4, 0]
+_BOTTOM = [0, 2, 6, 4]
+#: The height of a box's number, over that of the picture.
+_NUMBER = 0.04
 _TEXTURES, _PLAN_POINTS = 4, 6000
 
 
@@ -39,14 +43,16 @@ def draw_layout(room: Layout, boxes: Sequence[Box] = (), photo: Any = None) -> F
     3
     """
     plan, labels, survey = room.plan, room.labels, room.shell.scanned
-    figure, axes = panels(1, 1 if labels is None else 3, "", 7 if labels is None else 4.6)
-    plan.draw(axes[-1])
-    axes[-1].set_title("from above", fontsize=10)
+    figure, axes = panels(1, 1 if labels is None else 3, "", 8 if labels is None else 5.6)
     points = survey.cells.points[np.abs(survey.cells.normals[:, 2]) < 0.5]
     points = apply(room.transform @ np.linalg.inv(survey.upright_from_scene), points)
-    axes[-1].plot(*points[:: 1 + len(points) // _PLAN_POINTS, :2].T, ".", color="0.55", ms=0.8)
-    for number, box in enumerate(boxes):
-        axes[-1].plot(*apply(room.transform, box.corners)[_BOTTOM, :2].T, **_line(number, box))
+    points = points[:: 1 + len(points) // _PLAN_POINTS, :2]
+    footprints = [
+        Footprint(apply(room.transform, box.corners)[_BOTTOM, :2], _color(number), not box)
+        for number, box in enumerate(boxes)
+    ]
+    draw_plan(axes[-1], plan._drawing._replace(boxes=footprints, points=points))
+    axes[-1].set_title("from above", fontsize=10)
     scan = whole_surface(survey.scans[0])
     if labels is not None and (camera := camera_of(scan)) is not None:
         picture = _picture(survey.scans[0]) if photo is None else exposed(as_photo(photo)) / 255
@@ -105,10 +111,18 @@ def _tinted(picture: NDArray[Any], labels: Integers) -> Floats:
 
 
 def _draw_boxes(axes: Axes, boxes: Sequence[Box], camera: Camera) -> None:
+    """Each box's number is amid what the picture shows of its edges."""
     axes.autoscale(False)
+    size = np.array([axes.get_xlim()[1], axes.get_ylim()[0]])
+    middles = {}
     for number, box in enumerate(boxes):
         starts, ends = box.corners[np.transpose(_EDGES)]
         # In steps, since an edge may pass behind the camera.
         places = camera.project(np.linspace(starts, ends, 12).reshape(-1, 3)).reshape(12, -1, 2)
         places[np.abs(places) > 1e6] = np.nan
         axes.plot(places[..., 1], places[..., 0], linewidth=1.3, **_line(number, box))
+        pixels = places[..., ::-1].reshape(-1, 2)
+        shown = pixels[((pixels >= 0) & (pixels <= size)).all(axis=1)]
+        if len(shown):
+            middles[number] = shown.mean(axis=0)
+    draw_numbers(axes, middles, list(map(_color, range(len(boxes)))), Labeller(_NUMBER * size[1]))

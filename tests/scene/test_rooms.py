@@ -55,9 +55,10 @@ def test_a_station_in_millimetres_gives_a_closed_plan_and_its_files(tmp_path):
     assert np.allclose(sorted(each.length for each in plan.walls), [4e3, 4e3, 5e3, 5e3], atol=10)
     assert abs(found.mesh().volume) == pytest.approx(52e9, rel=0.01)
     plan.save(tmp_path / "plan.svg")
-    *texts, caption = ElementTree.parse(tmp_path / "plan.svg").findall(".//{*}text")
+    texts = ElementTree.parse(tmp_path / "plan.svg").findall(".//{*}g[@id]")
+    texts = [each.find("{*}text") for each in texts if each.get("id").startswith("wall-")]
     assert sorted(round(float(each.text), -2) for each in texts) == [4e3, 4e3, 5e3, 5e3]
-    assert caption.text == "lengths in mm"
+    assert ">lengths in mm<" in (tmp_path / "plan.svg").read_text("utf-8")
     plan.save(tmp_path / "plan.dxf")
     assert ezdxf.readfile(tmp_path / "plan.dxf").units == ezdxf.units.MM
     sizes = [

@@ -1,6 +1,6 @@
 """A floor plan, and its files."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from io import StringIO
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -10,6 +10,7 @@ import numpy as np
 from geoscale._types import AnyPath, Floats
 from geoscale.errors import InputError
 from geoscale.io.storage import replacing, suffix_of
+from geoscale.scene.layouts.drawing import Dimension, Drawing, draw_plan
 from geoscale.units import unit_text
 
 if TYPE_CHECKING:
@@ -66,6 +67,23 @@ class Wall(NamedTuple):
         return np.array([-y, x])
 
 
+class PlanSensor(NamedTuple):
+    """A camera or a station, from above.
+
+    Attributes
+    ----------
+    place : (2,)
+    sight : (2,)
+        The way in which it looked; zero for all round.
+    is_inferred : bool
+        Whether it is only where the scan seems to be seen from.
+    """
+
+    place: Floats
+    sight: Floats
+    is_inferred: bool
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Plan:
     """A room from above, in the scan's units.
@@ -79,12 +97,14 @@ class Plan:
     height : float or None
         From the floor to the ceiling, if both were seen.
     unit : str or None
+    sensors : list of PlanSensor
     """
 
     outlines: list[Floats]
     walls: list[Wall]
     height: float | None
     unit: str | None = None
+    sensors: list[PlanSensor] = field(default_factory=list)
 
     @property
     def is_closed(self) -> bool:
@@ -106,22 +126,22 @@ class Plan:
             stream.write(text.encode())
 
     def draw(self, axes: "Axes") -> None:
-        """On matplotlib's axes. Inferred walls are grey, and open sides are dotted."""
-        for outline in self.outlines:
-            color = "#f3efe6" if signed_area(outline) > 0 else "white"
-            axes.fill(*outline.T, facecolor=color, edgecolor="0.6", linestyle=":")
-        for wall in self.walls:
-            ends, color = np.array([wall.start, wall.end]), "black" if wall.is_seen else "0.6"
-            axes.plot(*ends.T, color=color, linewidth=3, solid_capstyle="projecting")
-            if wall.length > 2 * _OFFSET * self._size:
-                x, y = ends.mean(axis=0) - _OFFSET * self._size * wall.normal / 1.5
-                slant = (np.degrees(np.arctan2(*wall.normal[::-1])) + 1) % 180 - 91
-                axes.text(x, y, self.label(wall), rotation=slant, ha="center", va="center")
-        caption = f"lengths in {unit_text(self.unit)}"
-        axes.text(1, 0, caption, color="0.4", ha="right", va="top", transform=axes.transAxes)
-        axes.margins(2 * _OFFSET)
-        axes.set_aspect("equal")
-        axes.set_axis_off()
+        """On matplotlib's axes, with each wall's length, the sensors, a key and a scale bar."""
+        draw_plan(axes, self._drawing)
+
+    @property
+    def _drawing(self) -> Drawing:
+        return Drawing(
+            [outline for outline in self.outlines if signed_area(outline) > 0],
+            [outline for outline in self.outlines if signed_area(outline) < 0],
+            self.is_closed,
+            [
+                Dimension(each.start, each.end, each.is_seen, self.label(each))
+                for each in self.walls
+            ],
+            self.sensors,
+            self.unit,
+        )
 
     @property
     def _size(self) -> float:
@@ -134,7 +154,8 @@ class Plan:
 
     def label(self, wall: Wall) -> str:
         """Its length, after ≥ if it may be longer."""
-        return f"{'' if wall.is_whole else '≥ '}{wall.length:.{self._decimals}f}"
+        number = f"{wall.length:.{self._decimals}f}"
+        return ("" if wall.is_whole else "≥ ") + (number if float(number) else f"{wall.length:.1g}")
 
     def _svg(self) -> str:
         from matplotlib import rc_context

@@ -12,9 +12,10 @@ from geoscale._types import Booleans, Floats, Integers
 from geoscale.errors import RefusedError
 from geoscale.scene.gravity.frame import Frame, frame_of
 from geoscale.scene.gravity.inputs import SceneLike, whole_surface
+from geoscale.scene.gravity.vertical import Placed, line_of_sight
 from geoscale.scene.layouts.bounds import RoomLevels, find_levels, find_walls
 from geoscale.scene.layouts.outline import MOST_WALLS, OutlineSide, find_outline
-from geoscale.scene.layouts.plan import Plan, Wall, signed_area
+from geoscale.scene.layouts.plan import Plan, PlanSensor, Wall, signed_area
 from geoscale.scene.layouts.scanned import ScannedRoom, UprightCells, scanned_room
 from geoscale.scene.pinhole import camera_of
 from geoscale.surface.prisms import cap_triangles
@@ -164,7 +165,18 @@ class Layout:
         ]
         walls = [_wall(side, ends, origin) for side, ends in self._trusted.walls]
         height = None if floor is None or ceiling is None else ceiling - floor
-        return Plan(outlines, walls, height, self.unit)
+        return Plan(outlines, walls, height, self.unit, self._sensors)
+
+    @property
+    def _sensors(self) -> list[PlanSensor]:
+        sensors = []
+        for scan in self._trusted.scanned.scans:
+            eye, pose = scan.features.viewpoint, self.transform @ scan.pose
+            if eye is not None and not eye.orthographic:
+                sight = Placed(scan.features, pose).turned(line_of_sight(scan.features))
+                is_inferred = scan.features.surface.sensor is None
+                sensors.append(PlanSensor(apply(pose, eye.vector)[:2], sight[:2], is_inferred))
+        return sensors
 
     @property
     def depth(self) -> Floats | None:
