@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from geoscale._types import Booleans, Floats, Integers
 from geoscale.features.described import Features, Matchable, describe
-from geoscale.plot.upright import Upright, upright
+from geoscale.plot.upright import Upright, outside_out, upright
 from geoscale.queries.depth_buffer import DepthBuffer, draw_discs
 from geoscale.scalespace.space import CELL
 from geoscale.scene.gravity.vertical import Placed
@@ -110,7 +110,7 @@ class Canvas:
     @classmethod
     def of(cls, scan: Matchable) -> "Canvas":
         """A scan's samples as its sensor saw them; or from above, if that looked all round."""
-        features = describe(scan)
+        features = outside_out(describe(scan))
         stance = upright([Placed(features)])
         return cls.facing(Splats.of(features.space.original.samples), stance, stance.sight)
 

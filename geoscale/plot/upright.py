@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from geoscale._types import Floats
+from geoscale.features.described import Features
+from geoscale.queries.viewpoint import convexity
 from geoscale.scene.gravity.vertical import (
     ONE_WAY,
     Placed,
@@ -19,6 +21,13 @@ from geoscale.surface.transforms import normalised
 
 #: The slope down which a scene is looked into, and that down which an object is looked at.
 _SCENE_SLOPE, _OBJECT_SLOPE = 0.9, 0.3
+#: The level on whose cells, about 2,000, a scan's creases are counted.
+_CREASE_LEVEL = 7
+#: A scan is an object's if this much more of it is concave than convex, as seen from its inferred
+#: viewpoint. Fragments of real rooms reach 0.06, and parts seen from within have 0.1 to 0.4.
+_HOLLOW = 0.1
+#: A merged object whose mean normal points down by this much is turned over: it is open underneath.
+_OPEN = 0.1
 
 
 class Upright(NamedTuple):
@@ -42,9 +51,20 @@ class Upright(NamedTuple):
         return normalised(1e-3 * self.front - self.up)
 
 
+def outside_out(scan: Features) -> Features:
+    """A scan with the side to show. A part merged from all round seems to be seen from within."""
+    if scan.sided or scan.viewpoint is None:
+        return scan
+    cells = scan.space.cells(min(_CREASE_LEVEL, scan.space.finest + 2)).samples
+    is_hollow = convexity(cells, np.ones(len(cells.areas))) < -_HOLLOW
+    return Features(scan.inside_out.space) if is_hollow else scan
+
+
 def upright(scans: Sequence[Placed]) -> Upright:
     guess = guess_up(scans)
     up = squared(guess, scans).rows[2] if guess.is_scene else guess.up
+    if not (guess.is_scene or guess.is_exact or any(scan.features.viewpoint for scan in scans)):
+        up = -up if even_cells(scans)[1].mean(axis=0) @ up < -_OPEN else up
     sights = [scan.turned(line_of_sight(scan.features)) for scan in scans]
     sight = np.mean(sights, axis=0)
     is_one_way = np.linalg.norm(sight) > ONE_WAY

@@ -69,7 +69,7 @@ def find_viewpoints(cells: Samples, sample_areas: Floats) -> Viewpoints:
         signs[1], terms[1] = -signs[0], (1.0, *terms[0, 1:])
     seen = terms[:, 0] < _MOST_HIDDEN
     totals = np.where(seen, terms @ _WEIGHTS, terms[0] @ _WEIGHTS + _CERTAIN)
-    totals -= _CONVEXITY * np.array([_convexity(local, each) for each in signs])
+    totals -= _CONVEXITY * np.array([convexity(local, each) for each in signs])
     front, back = np.argsort(totals, kind="stable")
     places = [
         centre + radius * eye @ axes if ok else None for eye, ok in zip(best, seen, strict=True)
@@ -141,7 +141,7 @@ def signs_pulled(cells: Samples, leanings: Floats) -> Floats:
     return signs[:-1] * signs[-1]
 
 
-def _convexity(cells: Samples, signs: Floats) -> float:
+def convexity(cells: Samples, signs: Floats) -> float:
     """The share of the links that are convex, less the share that are concave."""
 
     def steps(values: Floats) -> Floats:

@@ -8,6 +8,7 @@ from .gravity.frame import upright as upright
 from .insertion.placement import Insertion as Insertion
 from .insertion.placement import insert as insert
 from .layouts.plan import Plan as Plan
+from .layouts.plan import PlanSensor as PlanSensor
 from .layouts.plan import Wall as Wall
 from .layouts.room import Layout as Layout
 from .layouts.room import layout as layout

@@ -8,7 +8,7 @@ from geoscale._html import Markup
 from geoscale.features.described import Features
 from geoscale.plot.figures import SOURCE_COLOR, TARGET_COLOR, deviation_limit
 from geoscale.plot.pair import heights_on_either_side
-from geoscale.plot.upright import upright
+from geoscale.plot.upright import outside_out, upright
 from geoscale.registration.result import Registration
 from geoscale.scene.gravity.vertical import Placed
 from geoscale.surface.transforms import scale_of
@@ -62,6 +62,7 @@ def registration_report(source: Features, target: Features, result: Registration
 
 def pair_scene(source: Features, target: Features, result: Registration) -> Scene:
     """The source under the best pose, with its heights above the target; or as given, if none."""
+    source, target = outside_out(source), outside_out(target)
     pose = result.candidates[0].transform if result.candidates else np.eye(4)
     placed = Placed(target), Placed(source, pose)
     names = (

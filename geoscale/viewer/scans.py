@@ -10,7 +10,7 @@ from geoscale.errors import InputError
 from geoscale.features.described import describe
 from geoscale.plot.assembly import scan_color
 from geoscale.plot.figures import PLAIN_COLOR, deviation_limit
-from geoscale.plot.upright import Upright, upright
+from geoscale.plot.upright import Upright, outside_out, upright
 from geoscale.scene.gravity.vertical import Placed
 from geoscale.surface.surface import Surface
 from geoscale.surface.transforms import apply
@@ -38,7 +38,7 @@ def scans_scene(scans: Sequence[Surface], names: Sequence[str]) -> Scene:
         tint = scan_color(number) if len(scans) > 1 else PLAIN_COLOR
         deviations = _distances(scan)
         try:
-            placed.append(Placed(describe(scan), pose))
+            placed.append(Placed(outside_out(describe(scan)), pose))
         except InputError:  # its points span no surface
             points, colors = apply(pose, scan.points), point_colors(scan, slice(None))
             parts.append(Part(name, tint, points, colors, deviations=deviations))

@@ -6,15 +6,18 @@ import tempfile
 import weakref
 import webbrowser
 from dataclasses import replace
+from html import unescape
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import geoscale as gs
+from geoscale.viewer.assembly import _verdict
 from geoscale.viewer.parts import mesh_part
 from geoscale.viewer.recognition import recognition_scene
 from geoscale.viewer.registration import pair_scene
+from geoscale.viewer.scans import scans_scene
 from tests.cli.test_commands import FIRST, OTHER, SAMPLES, SECOND
 
 MARKUP = "<b>&</script>"
@@ -23,6 +26,12 @@ MARKUP = "<b>&</script>"
 def names_in(view):
     scenes = re.findall('<script type="application/json">(.*?)</script>', view.html)
     return [[part["name"] for part in json.loads(each)["parts"]] for each in scenes]
+
+
+def text_of(view):
+    """What a reader sees of a page, without its scripts."""
+    body = re.sub("<script.*?</script>", "", view.html.partition("<body>")[2], flags=re.DOTALL)
+    return " ".join(unescape(re.sub("<[^>]*>", " ", body)).split())
 
 
 @pytest.fixture
@@ -87,12 +96,29 @@ def test_a_large_mesh_is_shown_with_fewer_vertices_and_the_same_shape(boulder):
     assert volume == pytest.approx(boulder.to_trimesh().volume, rel=0.02)
 
 
+@pytest.mark.parametrize("name", ["good", "dented"])
+def test_a_part_merged_from_three_views_is_shown_from_outside_and_above(name):
+    scene = scans_scene([gs.read(SAMPLES / f"part/{name}.ply")], [name])
+    (part,) = scene.parts
+    assert not scene.stance.is_scene
+    # It is in the frame of one of its cameras, which looked down on it along z, with y down.
+    assert part.normals.mean(axis=0)[2] < -0.2
+    assert scene.stance.up[1] < -0.5
+    assert part.normals.mean(axis=0) @ scene.stance.overview < 0
+
+
 def test_a_registration_can_be_shown_without_keeping_its_scans_alive(show):
     source = gs.read(FIRST)
     result, reference = gs.register(source, SECOND), weakref.ref(source)
     del source
     gc.collect()
     assert reference() is None
+    text = text_of(show(result))
+    assert "Trusted The probability that this pose is right is over 99.9%" in text
+    assert f"Target, which stays {SECOND.name}" in text
+    residual, noise = re.search(r"Residual (\S+) .* Noise of both scans (\S+)", text).groups()
+    assert float(residual) == pytest.approx(result.rmse, rel=0.05)
+    assert len(noise) == len(residual)
     assert names_in(show(result)) == [[f"Source: {FIRST.name}", f"Target: {SECOND.name}"]]
     moved = pair_scene(*map(gs.describe, result._scans), result).parts[0]
     assert np.isfinite(moved.deviations).mean() == pytest.approx(result.overlap, abs=0.15)
@@ -102,13 +128,32 @@ def test_a_registration_can_be_shown_without_keeping_its_scans_alive(show):
 def test_a_refused_pose_can_be_shown(show):
     refusal = gs.verify(FIRST, SECOND, np.eye(4))
     assert "<h2>Not trusted</h2><p>Refused: " in show(refusal).html
+    assert "Not trusted Refused: too flat." in text_of(show(gs.Registration("too flat", ())))
+
+
+def test_an_assembly_says_first_which_groups_and_links_to_rely_on(show):
+    assembly = gs.assemble([replace(gs.read(path), unit="m") for path in (FIRST, SECOND, OTHER)])
+    text = text_of(show(assembly))
+    assert text.startswith("Assembly of 3 scans 2 of 3 scans are joined Rely on group 1")
+    assert f"{assembly.groups[0].residuals[1]:.6f} m" in text
+    links = [replace(link, weak=not link.reason) for link in assembly.links]
+    weak = _verdict(replace(assembly, links=links))
+    assert (weak.status, weak.detail[:6]) == ("doubt", "Check ")
+    assert _verdict(replace(assembly, reasons={}, _scans=assembly._scans[:2])).status == "good"
+    assert _verdict(replace(assembly, groups=[])).status == "bad"
 
 
 def test_a_recognition_shows_its_models_in_place(show):
     model = gs.read(SAMPLES / "clutter/models/cobble.ply").transformed(np.diag([1e3] * 3 + [1]))
-    library = gs.Library({MARKUP: model}, factors={MARKUP: 1e-3})
+    absent = gs.read(SAMPLES / "clutter/models/slate.ply")
+    library = gs.Library({MARKUP: model, "slate": absent}, factors={MARKUP: 1e-3})
     found = gs.recognize(SAMPLES / "clutter/scene.ply", library)
     assert names_in(show(found)) == [["scene.ply", f"1 {MARKUP}"]]
+    text = text_of(show(found))
+    assert "1 object found" in text
+    assert "Sought and not found: slate." in text
+    position = re.search(r"1 <b>&</script> over 99.9% \((.*?)\)", text)[1].split(",")
+    assert list(map(float, position)) == pytest.approx(found[0].transform[:3, 3], abs=1e-4)
     heights = recognition_scene(gs.describe(found._scene), found).parts[0].deviations
     assert found[0].rmse / 4 < np.nanmedian(np.abs(heights)) < 2 * found[0].rmse
     assert '<td style="text-align:left">&lt;b&gt;&amp;' in found._repr_html_()

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from geoscale._types import Floats
-from geoscale.scene.layouts.labels import Labeller, ScaledText, draw_label, text_width
+from geoscale.scene.layouts.labels import Label, Labeller, ScaledText, draw_label, text_width
 from geoscale.units import length_text, unit_text
 
 #: The text's height over the plan's longer side, for one label. It falls with their number's root.
@@ -85,8 +85,9 @@ class Drawing(NamedTuple):
 
 def draw_plan(axes: Axes, drawing: Drawing) -> None:
     labels = len(drawing.walls) + len(drawing.boxes)
-    labeller = Labeller(drawing.size * float(np.clip(_TEXT / np.sqrt(labels), *_TEXT_LIMITS)))
-    _draw_room(axes, drawing, labeller)
+    share = float(np.clip(_TEXT / np.sqrt(labels), *_TEXT_LIMITS))
+    labeller = labeller_among(drawing.walls, share * drawing.size)
+    _draw_room(axes, drawing)
     _draw_sensors(axes, drawing, labeller)
     _draw_boxes(axes, drawing.boxes, labeller)
     _draw_lengths(axes, drawing.walls, labeller)
@@ -100,6 +101,22 @@ def draw_plan(axes: Axes, drawing: Drawing) -> None:
     axes.set_axis_off()
 
 
+def labeller_among(walls: list[Dimension], height: float) -> Labeller:
+    labeller = Labeller(height)
+    for wall in walls:
+        labeller.avoid(wall.start, wall.end, _WALL_WIDTH * height)
+    return labeller
+
+
+def length_labels(walls: list[Dimension], labeller: Labeller) -> list[Label]:
+    """One for each wall. The long walls choose first, so that only short ones need leaders."""
+    labels = {}
+    for number in np.argsort([-np.linalg.norm(wall.end - wall.start) for wall in walls]):
+        start, end, _, text = walls[number]
+        labels[number] = labeller.beside(text, start, end)
+    return [labels[number] for number in sorted(labels)]
+
+
 def draw_numbers(
     axes: Axes, places: dict[int, Floats], colors: Sequence[Any], labeller: Labeller
 ) -> None:
@@ -110,7 +127,7 @@ def draw_numbers(
         draw_label(axes, label, labeller.height, bbox=ring, gid=f"box-{number}")
 
 
-def _draw_room(axes: Axes, drawing: Drawing, labeller: Labeller) -> None:
+def _draw_room(axes: Axes, drawing: Drawing) -> None:
     for outlines, color in ((drawing.floors, _FLOOR_COLOR), (drawing.pillars, "white")):
         for outline in outlines:
             axes.fill(*outline.T, facecolor=color)
@@ -118,7 +135,6 @@ def _draw_room(axes: Axes, drawing: Drawing, labeller: Labeller) -> None:
     axes.plot(*drawing.points.T, **_STYLES["scanned points"])
     for start, end, is_seen, _ in drawing.walls:
         axes.plot(*np.transpose([start, end]), **_STYLES["wall" if is_seen else "inferred wall"])
-        labeller.avoid(start, end, _WALL_WIDTH * labeller.height)
 
 
 def _draw_sensors(axes: Axes, drawing: Drawing, labeller: Labeller) -> None:
@@ -139,12 +155,8 @@ def _sensor_kind(sight: Floats, is_inferred: bool) -> str:
 
 
 def _draw_lengths(axes: Axes, walls: list[Dimension], labeller: Labeller) -> None:
-    """The long walls come first, so that only short ones need leaders."""
-    lengths = [np.linalg.norm(wall.end - wall.start) for wall in walls]
-    for number in np.argsort(lengths)[::-1]:
-        start, end, is_seen, text = walls[number]
-        label = labeller.beside(text, start, end)
-        color = "black" if is_seen else "0.45"
+    for number, label in enumerate(length_labels(walls, labeller)):
+        color = "black" if walls[number].is_seen else "0.45"
         draw_label(axes, label, labeller.height, color, bbox=_BACKING, gid=f"wall-{number}")
 
 

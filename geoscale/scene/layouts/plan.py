@@ -10,18 +10,26 @@ import numpy as np
 from geoscale._types import AnyPath, Floats
 from geoscale.errors import InputError
 from geoscale.io.storage import replacing, suffix_of
-from geoscale.scene.layouts.drawing import Dimension, Drawing, draw_plan
+from geoscale.scene.layouts.drawing import (
+    Dimension,
+    Drawing,
+    draw_plan,
+    labeller_among,
+    length_labels,
+)
 from geoscale.units import unit_text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 #: The height of the text, over the plan's longer side.
-_TEXT = 0.025
-#: How far a text stands from its wall, over the plan's longer side.
-_OFFSET = 0.05
+_TEXT = 0.018
+#: The height of capitals, by which DXF measures text, over that of the font.
+_CAPITALS = 0.72
+#: How far a dimension's line stands from its wall, over the plan's longer side.
+_OFFSET = 0.01
 #: The DXF layers, and their colours' numbers.
-_LAYERS = {"WALLS": 7, "INFERRED": 8, "OPEN": 9, "DIMENSIONS": 5}
+_LAYERS = {"WALLS": 7, "INFERRED": 8, "OPEN": 9, "DIMENSIONS": 5, "SENSORS": 1}
 #: The number by which a DXF file states each unit, in `$INSUNITS`.
 _DXF_UNITS = {
     "in": 1,
@@ -177,19 +185,31 @@ class Plan:
             document.layers.add(name, color=color)
         space, solid = document.modelspace(), {(*wall.start, *wall.end) for wall in self.walls}
         style = {"dimtxt": text, "dimtsz": text / 2, "dimexo": text / 2, "dimexe": text / 2}
+        style |= {"dimclrd": _LAYERS["DIMENSIONS"], "dimclre": _LAYERS["DIMENSIONS"]}
         style |= {"dimgap": text / 4, "dimlfac": 1, "dimdec": self._decimals, "dimdsep": ord(".")}
-        for wall in self.walls:
+        dimensions = self._drawing.walls
+        labels = length_labels(dimensions, labeller_among(dimensions, text / _CAPITALS))
+        for wall, label in zip(self.walls, labels, strict=True):
             layer = "WALLS" if wall.is_seen else "INFERRED"
             space.add_line(wall.start, wall.end, dxfattribs={"layer": layer})
-            space.add_aligned_dim(
-                wall.start,
-                wall.end,
-                -_OFFSET * self._size,
+            # The text reads from the first point to the second.
+            order = 1 if label.along @ (wall.end - wall.start) > 0 else -1
+            first, second = (wall.start, wall.end)[::order]
+            dimension = space.add_aligned_dim(
+                first,
+                second,
+                -order * _OFFSET * self._size,
                 text="<>" if wall.is_whole else "≥ <>",
                 dimstyle="Standard",
                 override=style,
                 dxfattribs={"layer": "DIMENSIONS"},
-            ).render()
+            )
+            dimension.set_location(tuple(label.centre))
+            dimension.render()
+            if label.leader is not None:
+                space.add_line(label.leader[0], label.leader[1], dxfattribs={"layer": "DIMENSIONS"})
+        for sensor in self.sensors:
+            space.add_circle(sensor.place, text / 2, dxfattribs={"layer": "SENSORS"})
         for outline in self.outlines:
             for start, end in zip(outline, np.roll(outline, -1, axis=0), strict=True):
                 if (*start, *end) not in solid:
