@@ -16,7 +16,7 @@ ROOT = Path(__file__).parent
 #: Tests whose paths match one of these share costly kernels or fixtures, and go to one process.
 #: The first group starts first, so that the other process compiles the kernels of geometry.
 GROUPS = {
-    "reflectance": r"reflectance/|normals/|cli/test_materials",
+    "reflectance": r"reflectance/|normals/|training/|cli/test_materials",
     "assembly": r"^tests/assembly/test_(assembly|meshes|workers)\.py",
     "recognition": r"^tests/recognition/test_(library|recognize)\.py",
 }

@@ -1,7 +1,8 @@
 """The first run of a command, which compiles its kernels.
 
-numba compiles on one core. So a second process compiles those that registration needs last, and
-the command finds them on disk when it gets there. If that process fails, nothing is lost but time.
+numba compiles on one core. So while the command compiles its search for poses, a second process
+refines a small scan, and the command finds the kernels of ICP and of the verdict on disk when it
+gets there. If that process fails, the command says so and compiles them itself.
 """
 
 import gc
@@ -14,6 +15,7 @@ from collections.abc import Callable
 import numpy as np
 from numba.core import event
 
+import geoscale as gs
 from geoscale._threads import thread_count
 
 #: The seconds between two reports.
@@ -26,7 +28,7 @@ class FirstRun(event.Listener):
     def __init__(self, progress: Callable[[str], None], *, registers: bool) -> None:
         self._progress = progress
         self._wants_help = registers and thread_count() > 1
-        self._helper: subprocess.Popen[bytes] | None = None
+        self._helper: subprocess.Popen[str] | None = None
         self._reported = -np.inf
         self._depth = 0
         self._count = 0
@@ -43,7 +45,10 @@ class FirstRun(event.Listener):
             self._progress(f"compiling kernels{done}")
         if self._wants_help:
             self._wants_help = False
-            self._helper = _started_helper()
+            try:
+                self._helper = _started_helper()
+            except OSError as error:
+                self._progress(f"compiling on one core, since no second process starts ({error})")
 
     def on_end(self, _: event.Event) -> None:
         self._depth -= 1
@@ -53,55 +58,36 @@ class FirstRun(event.Listener):
             gc.enable()
 
     def stop(self) -> None:
-        if self._helper is not None:
-            self._helper.kill()
-            self._helper.wait()
+        if self._helper is None:
+            return
+        has_failed = bool(self._helper.poll())
+        self._helper.kill()
+        errors = self._helper.communicate()[1].strip()
+        if has_failed:
+            cause = errors.rpartition("\n")[2] or f"status {self._helper.returncode}"
+            self._progress(f"compiled on one core, since the second process failed ({cause})")
 
 
-def _started_helper() -> "subprocess.Popen[bytes] | None":
+def _started_helper() -> "subprocess.Popen[str]":
     """It imports from where this process does, and not from the working folder."""
-    variables = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
-    command, nothing = [sys.executable, "-P", "-m", __name__], subprocess.DEVNULL
-    try:
-        return subprocess.Popen(
-            command, env=variables, stdin=nothing, stdout=nothing, stderr=nothing
-        )
-    except OSError:
-        return None
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", __name__],
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        errors="replace",
+    )
 
 
-def compile_last_kernels() -> None:
-    """Run them on a surface of one cell, which takes none of the earlier kernels to make.
-
-    Each should be done before the command needs it. The last ones are small, so that little is
-    lost if both processes compile them.
-    """
-    from geoscale._lanes import LANES
-    from geoscale.alignment.contacts import contacts
-    from geoscale.alignment.evidence.free_space import NO_FREE_SPACE
-    from geoscale.alignment.evidence.shape import shape_of
-    from geoscale.alignment.icp.step import icp
-    from geoscale.features.planes import find_planes
-    from geoscale.features.polar import BINS, PolarGrids
-    from geoscale.features.search import search, spectra_of
-    from geoscale.queries.nearest import Rings, SurfaceIndex, all_points, nearest_samples
-    from geoscale.queries.voxels import Voxels
-    from geoscale.surface.graph.samples import Samples
-
-    point, first, poses = np.zeros((1, 3)), np.zeros(1, np.int32), np.eye(4)[None]
-    cell = Samples(point, point, np.ones(1), np.zeros(2, np.int64), first[:0])
-    voxels = Voxels((0.0, 0.0, 0.0), 1.0, np.array([[0, -1]], np.int32))
-    rings = Rings(np.zeros((4, LANES), np.float32), np.zeros(4 * LANES, np.int32))
-    index = SurfaceIndex(cell, 1.0, voxels, rings, first)
-    nearest_samples(index, point, point)
-    find_planes(cell, 1.0, 1.0, 1)
-    icp(poses, all_points(cell), index, np.ones(1))
-    contacts(poses, all_points(cell), index, NO_FREE_SPACE, 1.0)
-    spectra = spectra_of(PolarGrids(point, np.eye(3)[None], np.zeros((1, BINS, 4), np.float32)))
-    search(spectra, spectra, cell, each=1)
-    shape_of(cell, np.arange(1), point, np.zeros((1, 6)), np.ones(1), False)
+def compile_refinement() -> None:
+    """Refine a small bumpy range image against itself."""
+    y, x = np.indices((64, 64)) / 64
+    depth = 2 + 0.1 * np.sin(9 * x * x + 4 * y) * np.cos(11 * y * y - 3 * x)
+    scan = gs.Surface.from_depth(depth, [[128, 0, 32], [0, 128, 32], [0, 0, 1]])
+    gs.refine(scan, scan, np.eye(4))
 
 
 if __name__ == "__main__":
     gc.disable()
-    compile_last_kernels()
+    compile_refinement()

@@ -16,7 +16,7 @@ from geoscale.reflectance.rendering.tables import albedos_of, by_entry
 from geoscale.training.lights import made_up
 from geoscale.training.pictures import LIGHTS, Examples, mixed
 
-#: The principal components of a material.
+#: The most principal components of a material.
 _COMPONENTS = 20
 #: The examples of a step.
 _BATCH = 512
@@ -75,7 +75,8 @@ def _material_layers(
         seen = (look(found) - looks[:, batch]).square().mean(dim=2).add(1e-4).sqrt().mean()
         return seen + 0.05 * (found - wanted[batch]).square().mean(dim=1).sqrt().mean()
 
-    return _trained(examples.statistics.reshape(len(targets), -1), _COMPONENTS, loss, *_MATERIAL)
+    inputs = examples.statistics.reshape(len(targets), -1)
+    return _trained(inputs, len(components), loss, *_MATERIAL)
 
 
 def _color_layers(examples: Examples) -> Layers:

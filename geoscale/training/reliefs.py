@@ -111,7 +111,10 @@ def _scaled(heights: Floats, mask: Booleans, mean_angle: float) -> Floats:
 
 
 def _sunlit(heights: Floats, lamp: Floats) -> Booleans:
-    """Whether nothing rises above the way to a lamp."""
+    """Whether nothing rises above the way to a lamp.
+
+    These heights are exact, unlike those of a `HeightField`, so the shadow is hard.
+    """
     lit, level = np.ones(heights.shape, bool), np.hypot(*lamp[:2])
     for reach in (2, 4, 7, 11, 16):
         step = np.round(reach * lamp[1::-1] / level)

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -63,3 +64,10 @@ def test_a_surface_without_corners_has_no_matches(described):
     plane = gs.describe(relief(lambda x, y: 0 * x, side=40))
     assert plane.descriptors.vectors().shape == (0, 49)
     assert len(gs.match(plane, described[0])) == len(gs.match(described[0], plane)) == 0
+
+
+def test_corners_in_two_known_units_are_matched_after_conversion(views):
+    metres = replace(views[0], unit="m")
+    found = gs.match(metres, metres.transformed(np.diag([1000, 1000, 1000, 1])))
+    assert (gs.find_corners(metres).unit, found.unit) == ("m", "mm")
+    assert np.allclose(found.transforms[0, :3, :3], 1000 * np.eye(3), atol=20)

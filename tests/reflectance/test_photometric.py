@@ -40,6 +40,22 @@ def error_of(found, shape):
     return gs.normals.errors(found.normal_map, shape).mean
 
 
+def relighting_error(found, light, true):
+    mask = found.normal_map.mask
+    return np.median(np.abs(found.relit(light)[mask] / (true[mask] + 1e-9) - 1))
+
+
+def test_a_real_plastic_is_relit_from_all_round(shape):
+    """No lamp shows the gloss under light from behind, so the prior gives it Fresnel's rise.
+
+    `PLASTIC` has no such rise, and is therefore relit only from in front.
+    """
+    plastic, sky = rf.material("red-plastic"), rf.Environment.uniform()
+    photos = [ph.photographed(shape, plastic, lamp, seed) for seed, lamp in enumerate(LAMPS)]
+    found = rf.photometric_stereo(photos, LAMPS)
+    assert relighting_error(found, sky, rf.render(shape, plastic, sky)) < 0.1
+
+
 def test_known_lamps_give_normals_paint_and_gloss(photos, shape, paint):
     found = rf.photometric_stereo(photos, LAMPS)
     assert found
@@ -53,13 +69,9 @@ def test_known_lamps_give_normals_paint_and_gloss(photos, shape, paint):
     assert np.allclose(
         found.brdf.evaluate([0.05, 0.15], 0.2), PLASTIC.evaluate([0.05, 0.15], 0.2), rtol=0.2
     )
-    # Light from behind meets the prior's Fresnel rise, which no lamp showed and this plastic lacks.
-    for light, most in (
-        (rf.PointLights([0.1, -0.3, -1], 2), 0.1),
-        (rf.Environment.uniform(), 0.25),
-    ):
-        true = photographed(shape, paint, light)[shape.mask]
-        assert np.median(np.abs(found.relit(light)[shape.mask] / (true + 1e-9) - 1)) < most
+    in_front = rf.Environment((np.abs(np.arange(32) - 15.5) > 8)[:, None] * np.ones((16, 32, 3)))
+    for light in (rf.PointLights([0.1, -0.3, -1], 2), in_front):
+        assert relighting_error(found, light, photographed(shape, paint, light)) < 0.1
     assert len(gs.find_corners(found.normal_map)) > 3
 
 

@@ -49,9 +49,10 @@ def test_a_cube_has_8_corners_and_12_convex_edges(make):
     assert KDTree(corners.points).query(CUBE.vertices)[0].max() < 0.04
     assert edges.convex.all()
     assert np.abs(np.sort(np.abs(edges.points), axis=1)[:, 1:] - 0.5).max() < 0.04
-    # An edge stops short of each corner, in a random cloud by anything from 5 to 12 % of the side.
+    # An edge stops short of each corner. In a random cloud, how far is chance: other seeds leave
+    # the shortest edge 0.77 to 0.82 of the side.
     lengths = [np.ptp(curve.points, axis=0).max() for curve in edges.curves]
-    assert min(lengths) > 0.75
+    assert min(lengths) > (0.75 if space.surface.kind == "cloud" else 0.85)
     assert np.median(lengths) > 0.83
 
 

@@ -2,6 +2,8 @@
 
 The parameters are one vector: for each lobe the coefficients of ln κ, then of ln γ, and if the rows
 have azimuthal terms those of q and of w; and last, p.
+
+Unlike `inverse.gauss_newton` it has bounds, and a kernel that sums the normal equations directly.
 """
 
 from functools import cache

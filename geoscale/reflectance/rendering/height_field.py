@@ -179,7 +179,10 @@ def _shadow_rays(index: Integers, normals: Floats, dark: Booleans, direction: Fl
 
 @kernel
 def _march(depths: Floats, pieces: Integers, direction: Floats, thickness: float) -> Floats:
-    """March from each cell towards the lamp, and find how deep the ray goes under the surface."""
+    """March from each cell towards the lamp, and find how deep the ray goes under the surface.
+
+    A ray caster says only whether it does, and uncertain heights need a shadow with a soft edge.
+    """
     rows, cols = depths.shape
     lit, sideways = np.ones((rows, cols)), max(np.hypot(direction[0], direction[1]), 1e-9)
     nearest = depths.min()

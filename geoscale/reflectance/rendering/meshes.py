@@ -87,6 +87,7 @@ def render_mesh(
 
 
 def _framing(points: Floats, shape: tuple[int, int]) -> Floats:
+    """Intrinsics that crop to the mesh. Those of `synthetic.scan` keep the axis central."""
     if (points[:, 2] <= 0).any():
         raise InputError("part of the mesh is behind the camera, so camera= must be given")
     slopes, size = points[:, :2] / points[:, 2:], np.array(shape[::-1])
