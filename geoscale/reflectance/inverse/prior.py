@@ -14,6 +14,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from geoscale._types import Floats
+from geoscale.io.storage import replacing
 from geoscale.reflectance.inverse.reflectance_map import Pixels
 from geoscale.reflectance.inverse.statistics import CHROMA, color_statistics, statistics
 
@@ -72,7 +73,8 @@ class Prior(NamedTuple):
         arrays = [part.astype(np.float32) for layer in self.layers for part in layer]
         colors = [part.astype(np.float32) for layer in self.color_layers for part in layer]
         named: dict[str, Any] = {f"color_{index}": part for index, part in enumerate(colors)}
-        np.savez_compressed(path, self.mean, self.components, *arrays, **named)
+        with replacing(path) as stream:
+            np.savez_compressed(stream, self.mean, self.components, *arrays, **named)
 
     @classmethod
     def load(cls, path: Path) -> "Prior":
