@@ -10,6 +10,8 @@ from geoscale.surface.surface import Surface
 _POINTS = 20_000
 #: Where they are taken, as shares of all the samples.
 _PLACES = (np.arange(_POINTS) + np.arange(_POINTS) * GOLDEN % 1) / _POINTS
+#: The field in which a preview keeps its scan's noise.
+_NOISE = "noise"
 
 
 def preview(features: Features) -> Surface:
@@ -27,4 +29,10 @@ def preview(features: Features) -> Surface:
         name=scan.name,
         unit=scan.unit,
         up=scan.up,
+        values={_NOISE: np.full(len(kept), features.space.noise, np.float32)},
     )
+
+
+def whole_noise(preview: Surface) -> float:
+    """The noise of the scan that a preview stands for. Its own has the detail that it skips too."""
+    return float(preview.values[_NOISE][0])

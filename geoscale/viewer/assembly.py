@@ -93,7 +93,10 @@ def _verdict(assembly: Assembly) -> Verdict:
         sentences.append(f"Rely on {'it' if is_whole else which}: no link is weak there.")
     if weak := list(map(_label, assembly.weak_links)):
         named = weak[:_MOST_NAMED] + [f"{len(weak) - _MOST_NAMED} more"] * (len(weak) > _MOST_NAMED)
-        sentences.append(f"Check {listed(named)} before you measure from one side to the other.")
+        links = f"link{'s' * (len(weak) > 1)} {listed(named)}"
+        sentences.append(f"Check {links} before you measure from one side to the other.")
+        others = sum(not link.reason for link in assembly.links) - len(weak)
+        sentences += [f"Rely on the {counted(others, 'other link')}."] * (others > 0)
     if len(assembly.groups) > 1:
         sentences.append("Each group has a frame of its own.")
     if left_out:

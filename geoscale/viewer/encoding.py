@@ -45,6 +45,7 @@ def encoded(scene: Scene) -> dict[str, Any]:
     outline = _outline(scene.parts, axes)
     low, high = (outline @ axes.T).min(axis=0), (outline @ axes.T).max(axis=0)
     frame = ViewFrame(axes, (low + high) / 2 @ axes, float(np.linalg.norm(high - low)) / 2 or 1.0)
+    places = [marker.place for marker in scene.markers]
     return {
         "parts": [_encoded_part(part, frame, scene.limit) for part in scene.parts],
         "markers": [_encoded_marker(marker, frame) for marker in scene.markers],
@@ -55,7 +56,7 @@ def encoded(scene: Scene) -> dict[str, Any]:
         "unit": scene.unit,
         "isNumbered": scene.is_numbered,
         "halves": ((high - low) / 2 / frame.radius).tolist(),
-        "outline": frame.places(outline).round(4).tolist(),
+        "outline": frame.places(np.vstack([outline, *places])).round(4).tolist(),
         "forward": (axes @ scene.stance.overview).tolist(),
         "isScene": bool(scene.stance.is_scene),
         "coloring": scene.coloring,

@@ -86,9 +86,9 @@ def _mesh(mesh: Surface, most: int, scans: list[Part], heights: Floats) -> Part:
 
 
 def _marker(label: str, scan: Part, is_scene: bool) -> Marker:
-    """On the scan; or in a room or on a site, at its sensor if that is known."""
+    """On the scan; or at its station, if it looked all round from a known place."""
     marker = marker_on(label, scan.points, None if is_scene else normals_of(scan), "neutral")
-    if not is_scene or scan.sensor is None or scan.is_inferred or scan.sensor.orthographic:
+    if scan.sensor is None or scan.is_inferred or scan.sight is None or scan.sight.any():
         return marker
     ranges = np.linalg.norm(scan.points - scan.sensor.vector, axis=1)
     return marker._replace(place=scan.sensor.vector, radius=float(np.median(ranges)) / 2)

@@ -9,6 +9,7 @@ from scipy.spatial import KDTree
 
 from geoscale._html import Markup
 from geoscale.features.described import Features, describe
+from geoscale.features.preview import whole_noise
 from geoscale.inspection.distances import heights_above
 from geoscale.plot.assembly import scan_color
 from geoscale.plot.figures import PLAIN_COLOR, deviation_limit
@@ -57,7 +58,8 @@ def recognition_report(scan: Features, found: Recognition) -> str:
     scene = recognition_scene(scan, found)
     blocks = [view(scene)]
     if found:
-        blocks += _detections(found, scene.unit, scan.space.noise)
+        noise = scan.space.noise if found._scene is None else whole_noise(found._scene)
+        blocks += _detections(found, scene.unit, noise)
     if found and found.doubts:
         blocks += [heading("Doubts"), *(paragraph(sentence(each)) for each in found.doubts)]
     if found.missing:

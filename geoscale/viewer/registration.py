@@ -6,6 +6,7 @@ import numpy as np
 
 from geoscale._html import Markup
 from geoscale.features.described import Features
+from geoscale.features.preview import whole_noise
 from geoscale.plot.figures import SOURCE_COLOR, TARGET_COLOR, deviation_limit
 from geoscale.plot.pair import heights_on_either_side
 from geoscale.plot.upright import outside_out, upright
@@ -47,7 +48,7 @@ def registration_report(source: Features, target: Features, result: Registration
     ]
     lengths = Lengths(scene.unit, result.candidates[0].rmse if result.candidates else 0.0)
     if result.candidates:
-        pairs += _fit(source, target, result, lengths)
+        pairs += _fit(result, lengths)
     blocks = [facts(pairs), view(scene)]
     if result:
         blocks += _pose(result, lengths)
@@ -91,11 +92,10 @@ def registration_verdict(result: Registration) -> Verdict:
     return Verdict("bad", "Not trusted", detail)
 
 
-def _fit(
-    source: Features, target: Features, result: Registration, lengths: Lengths
-) -> list[tuple[str, str]]:
+def _fit(result: Registration, lengths: Lengths) -> list[tuple[str, str]]:
     best = result.candidates[0]
-    noises = source.space.noise * scale_of(best.transform), target.space.noise
+    assert result._scans is not None
+    noises = np.multiply(list(map(whole_noise, result._scans)), (scale_of(best.transform), 1))
     return [
         ("Overlap", f"{best.overlap:.0%} of the smaller scan"),
         ("Residual", lengths.text(best.rmse)),

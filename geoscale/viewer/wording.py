@@ -12,8 +12,9 @@ from geoscale.surface.transforms import scale_of
 #: The one meaning that the word has on every page.
 RESIDUAL_NOTE = (
     "A residual is the RMS distance from a scan to what it lies on, where they overlap. Noise is "
-    "the scatter of a scan's points about their neighbours. A residual of many times the noise "
-    "means that a scan is warped, that the shapes differ, or that the pose is off."
+    "the scatter of a scan's points about their neighbours, which foliage raises too. A residual "
+    "of many times the noise means that a scan is warped, that the shapes differ, or that the pose "
+    "is off."
 )
 #: No probability is given as nearer to 0 or 1 than this.
 _SUREST = 0.001

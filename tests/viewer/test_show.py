@@ -119,6 +119,8 @@ def test_a_registration_can_be_shown_without_keeping_its_scans_alive(show):
     residual, noise = re.search(r"Residual (\S+) .* Noise of both scans (\S+)", text).groups()
     assert float(residual) == pytest.approx(result.rmse, rel=0.05)
     assert len(noise) == len(residual)
+    noises = [gs.describe(path).space.noise for path in (FIRST, SECOND)]
+    assert float(noise) == pytest.approx(np.hypot(*noises), rel=0.05)
     assert names_in(show(result)) == [[f"Source: {FIRST.name}", f"Target: {SECOND.name}"]]
     moved = pair_scene(*map(gs.describe, result._scans), result).parts[0]
     assert np.isfinite(moved.deviations).mean() == pytest.approx(result.overlap, abs=0.15)

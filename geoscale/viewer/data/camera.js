@@ -82,7 +82,9 @@ class Camera {
     this.place(this.outside, vector(), forward.clone().normalize());
     const turn = this.lens.quaternion.clone();
     const seen = places.map((place) => place.clone().applyQuaternion(turn.clone().invert()));
-    const [low, high] = ["min", "max"].map((end) => seen.reduce((a, b) => a[end](b), seen[0].clone()));
+    const [low, high] = ["min", "max"].map((end) =>
+      seen.reduce((a, b) => a[end](b), seen[0].clone()),
+    );
     this.place(this.outside, low.lerp(high, 0.5).setZ(0).applyQuaternion(turn), this.forward);
     this.framed = places;
   }
@@ -92,7 +94,8 @@ class Camera {
   }
 
   centreOn(place) {
-    if (this.isInside) this.standAt(this.lens.position, place.clone().sub(this.lens.position).normalize());
+    if (this.isInside)
+      this.standAt(this.lens.position, place.clone().sub(this.lens.position).normalize());
     else this.place(this.outside, place, this.forward);
   }
 
@@ -104,7 +107,11 @@ class Camera {
   }
 
   flyTo(place, radius, normal) {
-    const start = { target: this.controls.target.clone(), forward: this.forward, zoom: this.outside.zoom };
+    const start = {
+      target: this.controls.target.clone(),
+      forward: this.forward,
+      zoom: this.outside.zoom,
+    };
     const forward = normal ? slanted(normal, start.forward) : start.forward;
     const zoom = Math.min(1, this.outside.right) / Math.max(AROUND_MARKER * radius, CLOSEST);
     const isInstant = matchMedia("(prefers-reduced-motion)").matches;
@@ -131,7 +138,8 @@ class Camera {
     const { controls } = this;
     if (key in ARROWS) {
       const [left, up] = ARROWS[key];
-      if (shiftKey) controls.pan(-left * KEY_MOVE * controls.panSpeed, -up * KEY_MOVE * controls.panSpeed);
+      if (shiftKey)
+        controls.pan(-left * KEY_MOVE * controls.panSpeed, -up * KEY_MOVE * controls.panSpeed);
       else if (left) controls.rotateLeft(-left * KEY_TURN);
       else controls.rotateUp(-up * KEY_TURN);
     } else if (key === "+" || key === "=") this.zoom(1);
@@ -164,18 +172,24 @@ class Camera {
 
   rayThrough(x, y) {
     const [near, far] = [-1, 1].map((z) =>
-      vector([(2 * x) / this.width - 1, 1 - (2 * y) / this.height, z]).unproject(this.lens));
+      vector([(2 * x) / this.width - 1, 1 - (2 * y) / this.height, z]).unproject(this.lens),
+    );
     return new THREE.Ray(near, far.sub(near).normalize());
   }
 
   /** The length that a pixel spans, at some distance along a ray. */
   pixelSize(distance = 1) {
-    return ((this.isInside ? distance : 1) * 2) / (this.lens.projectionMatrix.elements[5] * this.height);
+    return (
+      ((this.isInside ? distance : 1) * 2) / (this.lens.projectionMatrix.elements[5] * this.height)
+    );
   }
 }
 
 /** A line of sight onto a surface that leans towards the present one, and a little from above. */
 function slanted(normal, forward) {
-  const lean = forward.clone().add(vector([0, -0.1, 0])).projectOnPlane(normal);
+  const lean = forward
+    .clone()
+    .add(vector([0, -0.1, 0]))
+    .projectOnPlane(normal);
   return lean.setLength(SLANT).sub(normal).normalize();
 }

@@ -25,7 +25,9 @@ function cssColor(rgb) {
 function fixed(value, step, signDisplay = "negative") {
   const decimals = Math.min(Math.max(0, Math.ceil(-Math.log10(step) - 1e-6)), 20);
   const digits = { minimumFractionDigits: decimals, maximumFractionDigits: decimals };
-  return value.toLocaleString("en", { ...digits, signDisplay, useGrouping: false }).replace("-", "−");
+  return value
+    .toLocaleString("en", { ...digits, signDisplay, useGrouping: false })
+    .replace("-", "−");
 }
 
 /** To three figures at most. */
@@ -46,7 +48,11 @@ class UserFrame {
   }
 
   point(place) {
-    return place.clone().applyMatrix3(this.userFromView).multiplyScalar(this.radius).add(this.centre);
+    return place
+      .clone()
+      .applyMatrix3(this.userFromView)
+      .multiplyScalar(this.radius)
+      .add(this.centre);
   }
 
   /** A length of the user's, as text. */

@@ -5,13 +5,17 @@ function addLegend(parent, { title, limit, ticks, ramp, unknown }, parts, unit) 
   const legend = add(parent, "div", { className: "legend" });
   add(legend, "div", {}, `${title[0].toUpperCase()}${title.slice(1)} (${unit})`);
   const bar = addShape(legend, "svg", {
-    class: "ramp", viewBox: `0 0 ${ramp.length} 1`, preserveAspectRatio: "none", "shape-rendering": "crispEdges",
+    class: "ramp",
+    viewBox: `0 0 ${ramp.length} 1`,
+    preserveAspectRatio: "none",
+    "shape-rendering": "crispEdges",
   });
   ramp.forEach((rgb, x) => addShape(bar, "rect", { x, width: 2, height: 1, fill: `rgb(${rgb})` }));
   const ends = add(legend, "div", { className: "ends" });
   add(ends, "span", {}, `≤ ${rounded(-limit)}`);
   for (const tick of ticks) {
-    add(ends, "span", { className: "tick" }, rounded(tick, "exceptZero")).style.left = `${50 + (50 * tick) / limit}%`;
+    add(ends, "span", { className: "tick" }, rounded(tick, "exceptZero")).style.left =
+      `${50 + (50 * tick) / limit}%`;
   }
   add(ends, "span", {}, `≥ ${rounded(limit, "always")}`);
   const { lowest, highest, beyond, hasUnknown } = extremesOf(parts);
@@ -32,7 +36,10 @@ function addLegend(parent, { title, limit, ticks, ramp, unknown }, parts, unit) 
 /** Of the deviations, in the colours' limit; `beyond` is the share that saturates. */
 function extremesOf(parts) {
   let [lowest, highest, beyond, count, hasUnknown] = [Infinity, -Infinity, 0, 0, false];
-  for (const { attributes: { deviation, known }, role } of parts) {
+  for (const {
+    attributes: { deviation, known },
+    role,
+  } of parts) {
     hasUnknown ||= role === "measured" || role === "reference";
     deviation?.array.forEach((value, i) => {
       hasUnknown ||= !known.array[i];
@@ -61,7 +68,10 @@ function picksText(picks, frame, scale) {
   });
   if (picks.length < 2) return lines;
   const step = points[1].sub(points[0]);
-  return [...lines, ["Distance", `${frame.length(step.length())} · ${frame.coordinates(step, "Δ")}`]];
+  return [
+    ...lines,
+    ["Distance", `${frame.length(step.length())} · ${frame.coordinates(step, "Δ")}`],
+  ];
 }
 
 /** A table's row as a line, so that it can be read beside its balloon. */

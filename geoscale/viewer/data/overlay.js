@@ -22,27 +22,44 @@ function drawBalloons(svg, markers, { width, height }, choose) {
   const leaders = addShape(svg, "g", { class: "leaders" });
   for (const { label, status, pixel, isBehind, isChosen } of shown) {
     const half = Math.max(BALLOON, 4 * label.length + 4);
-    const isFree = (centre) => isInView(centre, half)
-      && taken.every((other) => gap(centre, other.centre) > half + other.half + 2)
-      && shown.every((other) => gap(centre, other.pixel) > half);
+    const isFree = (centre) =>
+      isInView(centre, half) &&
+      taken.every((other) => gap(centre, other.centre) > half + other.half + 2) &&
+      shown.every((other) => gap(centre, other.pixel) > half);
     const centre = placesRound(pixel).find(isFree);
-    addShape(leaders, "circle", { cx: pixel[0], cy: pixel[1], r: 2.5, opacity: isBehind ? 0.4 : 1 });
+    addShape(leaders, "circle", {
+      cx: pixel[0],
+      cy: pixel[1],
+      r: 2.5,
+      opacity: isBehind ? 0.4 : 1,
+    });
     if (!centre) continue;
     taken.push({ centre, half });
     const state = `${isBehind ? "behind" : ""} ${isChosen ? "chosen" : ""}`;
     addShape(leaders, "path", { d: `M${pixel}L${centre}`, class: state });
-    const balloon = addShape(svg, "g", { class: `balloon ${status} ${state}`, transform: `translate(${centre})` });
-    addShape(balloon, "rect", { x: -half, y: -BALLOON, width: 2 * half, height: 2 * BALLOON, rx: BALLOON });
+    const balloon = addShape(svg, "g", {
+      class: `balloon ${status} ${state}`,
+      transform: `translate(${centre})`,
+    });
+    addShape(balloon, "rect", {
+      x: -half,
+      y: -BALLOON,
+      width: 2 * half,
+      height: 2 * BALLOON,
+      rx: BALLOON,
+    });
     addShape(balloon, "text", {}, label);
     balloon.onclick = () => choose(label);
   }
 }
 
 function placesRound([x, y]) {
-  return LEADERS.flatMap((length) => BEARINGS.map((eighths) => {
-    const angle = (eighths * Math.PI) / 4;
-    return [x + length * Math.cos(angle), y + length * Math.sin(angle)];
-  }));
+  return LEADERS.flatMap((length) =>
+    BEARINGS.map((eighths) => {
+      const angle = (eighths * Math.PI) / 4;
+      return [x + length * Math.cos(angle), y + length * Math.sin(angle)];
+    }),
+  );
 }
 
 /** One or two picked points, lettered, and the distance between two. */
@@ -62,7 +79,10 @@ function drawPicks(svg, pixels, distance) {
 
 /** The user's axes, given in the camera's frame. Those that point away are pale. */
 function drawAxes(svg, directions, { height }) {
-  const group = addShape(svg, "g", { class: "axes", transform: `translate(${AXIS + 20} ${height - AXIS - 20})` });
+  const group = addShape(svg, "g", {
+    class: "axes",
+    transform: `translate(${AXIS + 20} ${height - AXIS - 20})`,
+  });
   const named = directions.map((direction, i) => ({ ...direction, name: "xyz"[i] }));
   for (const { x, y, z, name } of named.sort((a, b) => a.z - b.z)) {
     const axis = addShape(group, "g", { color: AXIS_COLORS[name], opacity: z < -0.3 ? 0.55 : 1 });
@@ -77,7 +97,10 @@ function drawScaleBar(svg, pixelSize, unit, { width, height }) {
   const power = 10 ** Math.floor(Math.log10(longest));
   const length = power * ([5, 2].find((factor) => factor * power <= longest) ?? 1);
   const span = length / pixelSize;
-  const group = addShape(svg, "g", { class: "scale", transform: `translate(${width - 16} ${height - 14})` });
+  const group = addShape(svg, "g", {
+    class: "scale",
+    transform: `translate(${width - 16} ${height - 14})`,
+  });
   addShape(group, "path", { d: `M0 -6V0H${-span}V-6` });
   addShape(group, "text", { y: -16 }, `${rounded(length)} ${unit}`);
 }

@@ -1,17 +1,24 @@
 // The controls beside a view. They are a form, which holds all the settings: no control changes
 // another, and resetting the form resets them all.
 
-const HIDINGS = [[0, "Nothing"], [1, "Backs, to look into a room"], [-1, "Fronts"]];
+const HIDINGS = [
+  [0, "Nothing"],
+  [1, "Backs, to look into a room"],
+  [-1, "Fronts"],
+];
 const HINTS = {
-  mouse: "Click to pick a point, and another to measure · drag to turn · right-drag to move · "
-    + "click, then scroll to zoom · double-click to centre",
+  mouse:
+    "Click to pick a point, and another to measure · drag to turn · right-drag to move · " +
+    "click, then scroll to zoom · double-click to centre",
   keys: "Keys: arrows turn · Shift and arrows move · + and − zoom · Enter picks · Esc clears",
-  touch: "Tap to pick a point, and another to measure. After a tap, one finger turns, and two zoom and move.",
+  touch:
+    "Tap to pick a point, and another to measure. After a tap, one finger turns, and two zoom and move.",
 };
 
 function addChoice(parent, label, choices, chosen) {
   const select = add(add(parent, "label", {}, label), "select", { ariaLabel: label });
-  for (const [value, text] of choices) add(select, "option", { value, defaultSelected: value === chosen }, text);
+  for (const [value, text] of choices)
+    add(select, "option", { value, defaultSelected: value === chosen }, text);
   return select;
 }
 
@@ -36,7 +43,11 @@ class Panel {
   }
 
   addCaption(element) {
-    const { data: { scale }, parts, frame } = this.stage;
+    const {
+      data: { scale },
+      parts,
+      frame,
+    } = this.stage;
     const caption = add(element, "div", { className: "caption" });
     this.legend = scale && addLegend(caption, scale, parts, frame.unit);
     const hint = add(caption, "div", { className: "hint" });
@@ -49,12 +60,15 @@ class Panel {
     const sensors = stage.parts.flatMap((part) => part.sensor ?? []);
     const eyes = sensors.length ? sensors : [{ place: [0, 0, 0], sight: [0, 0, 0] }];
     const row = add(this.form, "div", { className: "buttons" });
-    const addButton = (text, onclick, ariaLabel = text) => add(row, "button", { type: "button", onclick, ariaLabel }, text);
+    const addButton = (text, onclick, ariaLabel = text) =>
+      add(row, "button", { type: "button", onclick, ariaLabel }, text);
     addButton("Reset", () => this.reset());
     addButton("Top", () => stage.lookAlong([0, -1, -1e-5]));
     addButton("+", () => stage.camera.zoom(1), "Zoom in");
     addButton("−", () => stage.camera.zoom(-1), "Zoom out");
-    addButton(sensors.length ? "From a sensor" : "From inside", () => stage.lookFrom(eyes[this.visits++ % eyes.length]));
+    addButton(sensors.length ? "From a sensor" : "From inside", () =>
+      stage.lookFrom(eyes[this.visits++ % eyes.length]),
+    );
   }
 
   addParts() {
@@ -87,9 +101,21 @@ class Panel {
     this.hiding = addChoice(settings, "Hide", HIDINGS, data.isScene ? 1 : 0);
     const label = add(settings, "label", {}, "Cut off the top ");
     this.cutHeight = add(label, "span", { className: "cut" });
-    const range = { type: "range", min: -1, max: 1, step: 0.005, defaultValue: 1, ariaLabel: "Cut off the top" };
+    const range = {
+      type: "range",
+      min: -1,
+      max: 1,
+      step: 0.005,
+      defaultValue: 1,
+      ariaLabel: "Cut off the top",
+    };
     this.cut = add(label, "input", range);
-    this.top = addChoice(settings, "Side on top", Object.keys(TOPS).map((side) => [side, side]), "As found");
+    this.top = addChoice(
+      settings,
+      "Side on top",
+      Object.keys(TOPS).map((side) => [side, side]),
+      "As found",
+    );
     const sensors = parts.flatMap((part) => part.sensor ?? []);
     const isInferred = sensors.some((sensor) => sensor.isInferred);
     const text = isInferred ? "Sensors, as inferred" : "Sensors";

@@ -51,11 +51,27 @@ function symbolOf(sensor, tint) {
   const sight = vector(sensor.sight);
   const isOneWay = sight.length() > 0;
   const ring = isOneWay
-    ? [[0.5, 0.4, 1], [-0.5, 0.4, 1], [-0.5, -0.4, 1], [0.5, -0.4, 1]]
-    : [[0.3, 0, 0], [0, 0, 0.3], [-0.3, 0, 0], [0, 0, -0.3]];
-  const tips = isOneWay ? [[0, 0, 0]] : [[0, 0.4, 0], [0, -0.4, 0]];
+    ? [
+        [0.5, 0.4, 1],
+        [-0.5, 0.4, 1],
+        [-0.5, -0.4, 1],
+        [0.5, -0.4, 1],
+      ]
+    : [
+        [0.3, 0, 0],
+        [0, 0, 0.3],
+        [-0.3, 0, 0],
+        [0, 0, -0.3],
+      ];
+  const tips = isOneWay
+    ? [[0, 0, 0]]
+    : [
+        [0, 0.4, 0],
+        [0, -0.4, 0],
+      ];
   const ends = ring.flatMap((corner, i) =>
-    [ring[(i + 1) % 4], ...tips].flatMap((other) => [...corner, ...other]));
+    [ring[(i + 1) % 4], ...tips].flatMap((other) => [...corner, ...other]),
+  );
   const geometry = new THREE.BufferGeometry();
   geometry.setAttribute("position", new THREE.BufferAttribute(new Float32Array(ends), 3));
   const color = cssColor(tint.map((value) => 0.65 * value));
@@ -99,7 +115,8 @@ class Part {
     const { attributes, uniforms, role } = this;
     const isGrey = coloring === "deviations" && role === "reference";
     uniforms.paint.value = PAINTS.tint;
-    if (attributes.own && (coloring === "colors" || role === "backdrop")) uniforms.paint.value = PAINTS.own;
+    if (attributes.own && (coloring === "colors" || role === "backdrop"))
+      uniforms.paint.value = PAINTS.own;
     if (attributes.deviation && coloring === "deviations") uniforms.paint.value = PAINTS.deviation;
     uniforms.tint.value.set(...(isGrey ? UNKNOWN : this.tint));
     uniforms.isHatched.value = role === "nominal" && !isAlone;

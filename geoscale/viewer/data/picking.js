@@ -34,7 +34,9 @@ function hitOnCloud(part, { ray, pixelSize, isShown }) {
   if (!near.length) return null;
   // A disc that is drawn under the pointer goes before a nearer one that is only beside it.
   const covering = near.filter((each) => each.covers);
-  const first = (covering.length ? covering : near).reduce((a, b) => (b.distance < a.distance ? b : a));
+  const first = (covering.length ? covering : near).reduce((a, b) =>
+    b.distance < a.distance ? b : a,
+  );
   const { index, distance, facing } = near
     .filter((each) => Math.abs(each.distance - first.distance) < THICKNESS * first.reach)
     .filter((each) => each.facing.dot(first.facing) >= 0)
@@ -45,7 +47,10 @@ function hitOnCloud(part, { ray, pixelSize, isShown }) {
 
 /** Where the ray first meets a face; or a corner of that face, if one is within reach. */
 function hitOnMesh(part, { ray, pixelSize, isShown }) {
-  const { faces, attributes: { position } } = part;
+  const {
+    faces,
+    attributes: { position },
+  } = part;
   const [triangle, place] = [new THREE.Triangle(), vector()];
   let first;
   for (let at = 0; at < faces.length; at += 3) {
@@ -53,20 +58,34 @@ function hitOnMesh(part, { ray, pixelSize, isShown }) {
     if (!ray.intersectTriangle(triangle.a, triangle.b, triangle.c, false, place)) continue;
     const distance = place.distanceTo(ray.origin);
     if (distance > first?.distance || !isShown(place, triangle.getNormal(vector()))) continue;
-    first = { distance, place: place.clone(), triangle: triangle.clone(), indices: faces.slice(at, at + 3) };
+    first = {
+      distance,
+      place: place.clone(),
+      triangle: triangle.clone(),
+      indices: faces.slice(at, at + 3),
+    };
   }
   if (!first) return null;
   const { a, b, c } = first.triangle;
-  const corner = [a, b, c].reduce((p, q) => (ray.distanceToPoint(q) < ray.distanceToPoint(p) ? q : p));
-  const taken = ray.distanceToPoint(corner) < REACH * pixelSize(first.distance) ? corner : first.place;
+  const corner = [a, b, c].reduce((p, q) =>
+    ray.distanceToPoint(q) < ray.distanceToPoint(p) ? q : p,
+  );
+  const taken =
+    ray.distanceToPoint(corner) < REACH * pixelSize(first.distance) ? corner : first.place;
   const weights = first.triangle.getBarycoord(taken, vector()).toArray();
-  const deviation = deviationAt(part, first.indices, weights, !first.triangle.isFrontFacing(ray.direction));
+  const deviation = deviationAt(
+    part,
+    first.indices,
+    weights,
+    !first.triangle.isFrontFacing(ray.direction),
+  );
   return { part, distance: first.distance, deviation, place: taken };
 }
 
 /** In the colours' limit, between some points; NaN where the view is grey. */
 function deviationAt({ attributes: { deviation, known }, role }, indices, weights, isBack) {
   if (!deviation || (isBack && role === "measured")) return NaN;
-  const mean = (values) => weights.reduce((sum, weight, i) => sum + weight * values.getX(indices[i]), 0);
+  const mean = (values) =>
+    weights.reduce((sum, weight, i) => sum + weight * values.getX(indices[i]), 0);
   return mean(known) > 0.5 ? mean(deviation) / mean(known) : NaN;
 }

@@ -8,8 +8,11 @@ function splitName(element) {
   const letters = [...(element.title = element.textContent)];
   const isLong = letters.length > KEPT_END + 4;
   const halves = isLong ? [letters.slice(0, -KEPT_END), letters.slice(-KEPT_END)] : [letters];
-  element.replaceChildren(...halves.map((half) =>
-    Object.assign(document.createElement("span"), { textContent: half.join("") })));
+  element.replaceChildren(
+    ...halves.map((half) =>
+      Object.assign(document.createElement("span"), { textContent: half.join("") }),
+    ),
+  );
 }
 
 document.querySelectorAll(".name").forEach(splitName);
@@ -17,5 +20,7 @@ document.querySelectorAll(".name").forEach(splitName);
 addEventListener("beforeprint", () => {
   const folded = document.querySelectorAll("details:not([open])");
   for (const block of folded) block.open = true;
-  addEventListener("afterprint", () => folded.forEach((block) => (block.open = false)), { once: true });
+  addEventListener("afterprint", () => folded.forEach((block) => (block.open = false)), {
+    once: true,
+  });
 });

@@ -2,7 +2,12 @@
 
 // Where the guess at up is wrong: the quarter turns about x and z that put another side on top.
 const TOPS = {
-  "As found": [0, 0], Bottom: [2, 0], Front: [-1, 0], Back: [1, 0], Left: [0, -1], Right: [0, 1],
+  "As found": [0, 0],
+  Bottom: [2, 0],
+  Front: [-1, 0],
+  Back: [1, 0],
+  Left: [0, -1],
+  Right: [0, 1],
 };
 // A press that moves by fewer pixels than this is a click.
 const CLICK = 5;
@@ -24,13 +29,24 @@ class Stage {
     this.frame = new UserFrame(data);
     this.picks = [];
     this.chosen = null;
-    this.uniforms = { cut: { value: 0 }, hiding: { value: 0 }, pixels: { value: 1 }, ramp: { value: rampOf(data.scale) } };
+    this.uniforms = {
+      cut: { value: 0 },
+      hiding: { value: 0 },
+      pixels: { value: 1 },
+      ramp: { value: rampOf(data.scale) },
+    };
     this.parts = data.parts.map((part) => new Part(part, data, this.uniforms));
     this.scene = new THREE.Scene();
-    this.scene.add(...this.parts.flatMap(({ object, symbol }) => (symbol ? [object, symbol] : object)));
+    this.scene.add(
+      ...this.parts.flatMap(({ object, symbol }) => (symbol ? [object, symbol] : object)),
+    );
 
     this.area = add(element, "div", { className: "stage" });
-    this.canvas = add(this.area, "canvas", { tabIndex: 0, role: "application", ariaLabel: "3D view" });
+    this.canvas = add(this.area, "canvas", {
+      tabIndex: 0,
+      role: "application",
+      ariaLabel: "3D view",
+    });
     this.overlay = addShape(this.area, "svg", { class: "overlay" });
     this.readout = add(this.area, "div", { className: "readout", role: "status" });
     this.camera = new Camera(this.canvas, () => this.redraw());
@@ -41,12 +57,17 @@ class Stage {
   listen() {
     const { canvas, camera } = this;
     let pressed;
-    canvas.addEventListener("pointerdown", (event) => {
-      pressed = event;
-      if (event.pointerType === "mouse") canvas.focus({ preventScroll: true });
-      const middle = !camera.isInside && camera.outside.zoom > CLOSE_UP && this.hitAt(...this.middle);
-      if (middle) camera.pivotAtDepthOf(this.turned(middle.place));
-    }, { capture: true });
+    canvas.addEventListener(
+      "pointerdown",
+      (event) => {
+        pressed = event;
+        if (event.pointerType === "mouse") canvas.focus({ preventScroll: true });
+        const middle =
+          !camera.isInside && camera.outside.zoom > CLOSE_UP && this.hitAt(...this.middle);
+        if (middle) camera.pivotAtDepthOf(this.turned(middle.place));
+      },
+      { capture: true },
+    );
     canvas.addEventListener("click", (event) => {
       canvas.focus({ preventScroll: true });
       const moved = Math.hypot(event.clientX - pressed.clientX, event.clientY - pressed.clientY);
@@ -67,10 +88,14 @@ class Stage {
       event.preventDefault();
     });
     // The wheel scrolls a page that can scroll, until its view is clicked.
-    this.area.addEventListener("wheel", (event) => {
-      const canScroll = document.documentElement.scrollHeight > innerHeight;
-      if (canScroll && document.activeElement !== canvas) event.stopPropagation();
-    }, { capture: true, passive: true });
+    this.area.addEventListener(
+      "wheel",
+      (event) => {
+        const canScroll = document.documentElement.scrollHeight > innerHeight;
+        if (canScroll && document.activeElement !== canvas) event.stopPropagation();
+      },
+      { capture: true, passive: true },
+    );
   }
 
   get middle() {
@@ -89,7 +114,7 @@ class Stage {
 
   /** Take on what the panel is set to. The cut is a share of the height, from −1 to 1. */
   apply(settings) {
-    const { coloring, hiding, cut, top, sensors, visible } = (this.settings = settings);
+    const { coloring, hiding, cut, top, visible } = (this.settings = settings);
     const [x, z] = TOPS[top];
     this.scene.rotation.set((x * Math.PI) / 2, 0, (z * Math.PI) / 2);
     this.halfHeight = Math.abs(this.turned(this.data.halves).y);
@@ -97,15 +122,20 @@ class Stage {
     this.uniforms.cut.value = cut < 1 ? cut * this.halfHeight : 1e30;
     this.parts.forEach((part, i) => {
       part.object.visible = visible[i];
-      part.paint(coloring, visible.every((isOn, other) => other === i || !isOn));
-      if (part.symbol) part.symbol.visible = sensors;
+      part.paint(
+        coloring,
+        visible.every((isOn, other) => other === i || !isOn),
+      );
     });
     this.redraw();
   }
 
   /** As one of the user's coordinates, if one points up. */
   get cutText() {
-    const { frame, uniforms: { cut } } = this;
+    const {
+      frame,
+      uniforms: { cut },
+    } = this;
     if (this.settings.cut >= 1) return "";
     const up = vector([0, 1, 0]).applyQuaternion(this.scene.quaternion.clone().invert());
     const direction = up.clone().applyMatrix3(frame.userFromView);
@@ -134,7 +164,11 @@ class Stage {
   }
 
   hitAt(x, y) {
-    const { camera, canvas, uniforms: { cut, hiding } } = this;
+    const {
+      camera,
+      canvas,
+      uniforms: { cut, hiding },
+    } = this;
     camera.fit(canvas.clientWidth, canvas.clientHeight);
     const ray = camera.rayThrough(x, y);
     const back = this.scene.quaternion.clone().invert();
@@ -142,7 +176,9 @@ class Stage {
     ray.direction.applyQuaternion(back);
     const isShown = (place, normal) =>
       this.turned(place).y <= cut.value && normal.dot(ray.direction) * hiding.value <= 0;
-    const solid = this.parts.filter((part) => part.object.visible && !part.uniforms.isHatched.value);
+    const solid = this.parts.filter(
+      (part) => part.object.visible && !part.uniforms.isHatched.value,
+    );
     return pick(solid, { ray, isShown, pixelSize: (distance) => camera.pixelSize(distance) });
   }
 
@@ -156,7 +192,8 @@ class Stage {
   setPicks(picks) {
     this.picks = picks;
     const lines = picksText(picks, this.frame, this.data.scale);
-    if (this.chosen && !picks.length) lines.push(...this.rowsOf(this.chosen).slice(0, 1).map(rowText));
+    if (this.chosen && !picks.length)
+      lines.push(...this.rowsOf(this.chosen).slice(0, 1).map(rowText));
     this.readout.replaceChildren();
     for (const [name, text] of lines) {
       const line = add(this.readout, "div");
@@ -190,7 +227,8 @@ class Stage {
   redraw() {
     this.pending ??= requestAnimationFrame(() => {
       this.pending = null;
-      if (!this.isPrinting) this.draw(this.canvas.clientWidth, this.canvas.clientHeight, devicePixelRatio);
+      if (!this.isPrinting)
+        this.draw(this.canvas.clientWidth, this.canvas.clientHeight, devicePixelRatio);
     });
   }
 
@@ -208,6 +246,13 @@ class Stage {
     canvas.height = Math.round(height * density);
     camera.fit(width, height);
     this.uniforms.pixels.value = canvas.height;
+    for (const { symbol } of this.parts.filter((part) => part.symbol)) {
+      // A symbol that the eye stands in would be lines across the picture.
+      const isAtEye =
+        camera.isInside &&
+        this.turned(symbol.position).distanceTo(camera.lens.position) < 2 * symbol.scale.x;
+      symbol.visible = this.settings.sensors && !isAtEye;
+    }
     const shared = renderer.domElement;
     if (shared.width !== canvas.width || shared.height !== canvas.height) {
       renderer.setSize(canvas.width, canvas.height, false);
@@ -229,12 +274,30 @@ class Stage {
       isChosen: label === this.chosen,
     }));
     const shown = markers.filter((marker) => this.settings.numbers || marker.isChosen);
-    drawBalloons(overlay, shown.sort((a, b) => b.isChosen - a.isChosen), camera, (label) => this.choose(label));
-    const distance = picks[1] && frame.length(picks[1].place.distanceTo(picks[0].place) * frame.radius);
-    drawPicks(overlay, picks.map(({ place }) => camera.pixelOf(this.turned(place))), distance);
+    drawBalloons(
+      overlay,
+      shown.sort((a, b) => b.isChosen - a.isChosen),
+      camera,
+      (label) => this.choose(label),
+    );
+    const distance =
+      picks[1] && frame.length(picks[1].place.distanceTo(picks[0].place) * frame.radius);
+    drawPicks(
+      overlay,
+      picks.map(({ place }) => camera.pixelOf(this.turned(place))),
+      distance,
+    );
     const axes = [0, 1, 2].map((axis) => this.turned(data.axes.map((row) => row[axis])));
-    drawAxes(overlay, axes.map((axis) => axis.transformDirection(camera.lens.matrixWorldInverse)), camera);
-    if (!camera.isInside) drawScaleBar(overlay, camera.pixelSize() * frame.radius, frame.unit, camera);
-    addShape(overlay, "path", { class: "sight", d: `M${camera.width / 2 - 8} ${camera.height / 2}h16m-8 -8v16` });
+    drawAxes(
+      overlay,
+      axes.map((axis) => axis.transformDirection(camera.lens.matrixWorldInverse)),
+      camera,
+    );
+    if (!camera.isInside)
+      drawScaleBar(overlay, camera.pixelSize() * frame.radius, frame.unit, camera);
+    addShape(overlay, "path", {
+      class: "sight",
+      d: `M${camera.width / 2 - 8} ${camera.height / 2}h16m-8 -8v16`,
+    });
   }
 }

@@ -30,7 +30,8 @@ class View {
     row.classList.add("tied");
     row.addEventListener("click", ({ target }) => {
       // Its text can still be selected, and its links and folds still open.
-      if (target.closest("a, details") || (!target.closest("button") && String(getSelection()))) return;
+      if (target.closest("a, details") || (!target.closest("button") && String(getSelection())))
+        return;
       const stage = this.start();
       stage?.area.scrollIntoView({ block: "nearest" });
       stage?.flyTo(row.dataset.marker);
@@ -42,7 +43,8 @@ const views = [...document.querySelectorAll(".view")].map((element) => new View(
 
 for (const row of document.querySelectorAll("tr[data-marker]")) {
   const marked = views.filter((view) => view.labels.has(row.dataset.marker));
-  const isAbove = (view) => view.element.compareDocumentPosition(row) & Node.DOCUMENT_POSITION_FOLLOWING;
+  const isAbove = (view) =>
+    view.element.compareDocumentPosition(row) & Node.DOCUMENT_POSITION_FOLLOWING;
   const view = marked.findLast(isAbove) ?? marked[0];
   if (view) view.tie(row);
   else row.querySelector("button").disabled = true;
