@@ -90,7 +90,7 @@ def _verdict(assembly: Assembly) -> Verdict:
     sentences = []
     if sound:
         which = f"group{'s' * (len(sound) > 1)} {listed(sound)}"
-        sentences.append(f"Rely on {'it' if is_whole else which}: no link is weak there.")
+        sentences.append(f"Rely on {'the result' if is_whole else which}: every link is sound.")
     if weak := list(map(_label, assembly.weak_links)):
         named = weak[:_MOST_NAMED] + [f"{len(weak) - _MOST_NAMED} more"] * (len(weak) > _MOST_NAMED)
         links = f"link{'s' * (len(weak) > 1)} {listed(named)}"

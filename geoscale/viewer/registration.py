@@ -37,6 +37,8 @@ from geoscale.viewer.wording import (
 
 #: A scale this near to 1 is rounding.
 _RIGID = 1e-6
+#: A residual below this share of the noise, as between copies, gets no more decimals.
+_FINEST = 0.1
 
 
 def registration_report(source: Features, target: Features, result: Registration) -> str:
@@ -46,16 +48,16 @@ def registration_report(source: Features, target: Features, result: Registration
         ("Source, which is moved", short(names[0], SOURCE_COLOR)),
         ("Target, which stays", short(names[1], TARGET_COLOR)),
     ]
-    lengths = Lengths(scene.unit, result.candidates[0].rmse if result.candidates else 0.0)
-    if result.candidates:
+    blocks = [view(scene)]
+    if result.candidates and result.candidates[0].overlap:
+        lengths = Lengths(scene.unit, max(result.candidates[0].rmse, _FINEST * _noise(result)))
         pairs += _fit(result, lengths)
-    blocks = [facts(pairs), view(scene)]
-    if result:
-        blocks += _pose(result, lengths)
-    if len(result.candidates) > 1:
-        blocks.append(_candidates(result, lengths))
-    if result.candidates:
+        if result:
+            blocks += _pose(result, lengths)
+        if len(result.candidates) > 1:
+            blocks.append(_candidates(result, lengths))
         blocks.append(note(f"The view has the target's frame. {RESIDUAL_NOTE}"))
+    blocks.insert(0, facts(pairs))
     return report(
         [short(names[0]), " onto ", short(names[1])], registration_verdict(result), blocks
     )
@@ -92,14 +94,19 @@ def registration_verdict(result: Registration) -> Verdict:
     return Verdict("bad", "Not trusted", detail)
 
 
+def _noise(result: Registration) -> float:
+    """Of both scans together, in the target's units."""
+    assert result._scans is not None
+    source, target = map(whole_noise, result._scans)
+    return float(np.hypot(source * scale_of(result.candidates[0].transform), target))
+
+
 def _fit(result: Registration, lengths: Lengths) -> list[tuple[str, str]]:
     best = result.candidates[0]
-    assert result._scans is not None
-    noises = np.multiply(list(map(whole_noise, result._scans)), (scale_of(best.transform), 1))
     return [
         ("Overlap", f"{best.overlap:.0%} of the smaller scan"),
         ("Residual", lengths.text(best.rmse)),
-        ("Noise of both scans", lengths.text(float(np.hypot(*noises)))),
+        ("Noise of both scans", lengths.text(_noise(result))),
     ]
 
 

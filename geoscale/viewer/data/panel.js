@@ -9,7 +9,7 @@ const HIDINGS = [
 const HINTS = {
   mouse:
     "Click to pick a point, and another to measure · drag to turn · right-drag to move · " +
-    "click, then scroll to zoom · double-click to centre",
+    "scroll to zoom, after a click · double-click to centre",
   keys: "Keys: arrows turn · Shift and arrows move · + and − zoom · Enter picks · Esc clears",
   touch:
     "Tap to pick a point, and another to measure. After a tap, one finger turns, and two zoom and move.",

@@ -67,6 +67,10 @@ const FRAGMENT = `
     float line = max(1.0, floor(pixels / 350.0));
     if (isHatched && mod(floor(gl_FragCoord.x + gl_FragCoord.y), 6.0 * line) >= line) discard;
     vec3 base = color;
+    #if !defined(FACES) && !defined(RADIUS)
+      // Bare dots have no shading to set them off from the background.
+      if (paint == ${PAINTS.tint}) base *= 0.7;
+    #endif
     if (paint == ${PAINTS.deviation}) {
       bool isKnown = weight > 0.5 && !(isOneSided && side < 0.0);
       vec2 along = vec2(0.5 + 0.5 * share / max(weight, 0.5), 0.5);

@@ -61,7 +61,6 @@ class Stage {
       "pointerdown",
       (event) => {
         pressed = event;
-        if (event.pointerType === "mouse") canvas.focus({ preventScroll: true });
         const middle =
           !camera.isInside && camera.outside.zoom > CLOSE_UP && this.hitAt(...this.middle);
         if (middle) camera.pivotAtDepthOf(this.turned(middle.place));
