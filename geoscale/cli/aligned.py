@@ -30,7 +30,10 @@ def write_aligned(
     )
     crs = target.crs or crs_after(source.sample, world_from_source)
     moved = source.transformed(target_from_source)
-    aligned = moved.mapped(lambda piece: replace(piece, crs=crs, pose=target.pose))
+    unit, up = target.unit or moved.sample.unit, moved.sample.up if target.up is None else target.up
+    aligned = moved.mapped(
+        lambda piece: replace(piece, crs=crs, pose=target.pose, unit=unit, up=up)
+    )
     values = {"distance": gs.signed_distances(aligned.sample, target)} if distances else {}
     gs.write(folder.file("aligned.ply"), aligned, values=values)
     name = f"aligned{format_of(source.sample)}"

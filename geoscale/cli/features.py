@@ -7,7 +7,18 @@ from typer import Argument, Option
 
 import geoscale as gs
 from geoscale.cli.console import progress, report, running
-from geoscale.cli.options import Backbone, Camera, Convention, DepthScale, Json, Masks, Output
+from geoscale.cli.options import (
+    Backbone,
+    Camera,
+    Convention,
+    DepthScale,
+    Json,
+    Masks,
+    Output,
+    Units,
+    Up,
+)
+from geoscale.units import length_text, number_text
 
 if TYPE_CHECKING:
     from geoscale.cli.files import Folder
@@ -29,6 +40,8 @@ def features(
         Option(metavar="FILE", help="Predict a range image's normals from this photograph of it."),
     ] = None,
     backbone: Backbone = None,
+    units: Units = None,
+    up: Up = None,
     camera: Camera = None,
     depth_scale: DepthScale = None,
     masks: Masks = None,
@@ -39,7 +52,7 @@ def features(
     from geoscale.cli.pictures import read_surface
 
     with running():
-        inputs = Inputs([path], camera, depth_scale, masks)
+        inputs = Inputs([path], camera, depth_scale, masks, None, units, up)
         scan = read_surface(inputs, convention, photo, backbone)
         read = inputs.files([scan]) + ([] if photo is None else [photo])
         folder = None if output is None else Folder(output, _RESULTS, read)
@@ -49,8 +62,9 @@ def features(
         progress("finding edges")
         edges, sigmas = gs.find_edges(found.space), found.space.sigmas
         convex = sum(curve.convex for curve in edges.curves)
+        span = f"{number_text(sigmas[0])} to {length_text(sigmas[-1], scan.unit)}"
         summary = [
-            f"{len(sigmas)} levels, σ from {sigmas[0]:.3g} to {sigmas[-1]:.3g}",
+            f"{len(sigmas)} levels, σ from {span}",
             f"{len(corners):,} corners",
             f"{len(edges):,} edges: {convex:,} convex, {len(edges) - convex:,} concave",
         ]
@@ -59,7 +73,11 @@ def features(
             _write(folder, found, edges)
             summary.append(folder.finish())
         counts = {"corners": len(corners), "edges": len(edges), "convex_edges": convex}
-        report(summary, {"name": scan.name, "sigmas": sigmas.tolist(), **counts}, as_json)
+        report(
+            summary,
+            {"name": scan.name, "unit": scan.unit, "sigmas": sigmas.tolist(), **counts},
+            as_json,
+        )
 
 
 def _write(folder: "Folder", found: "gs.Features", edges: "gs.Edges") -> None:
@@ -80,6 +98,7 @@ def _write(folder: "Folder", found: "gs.Features", edges: "gs.Edges") -> None:
         np.savez_compressed(
             stream,
             version=1,
+            unit=found.unit or "",
             sigmas=found.space.sigmas,
             descriptor_vectors=found.descriptors.vectors(),
             **arrays,
@@ -87,7 +106,7 @@ def _write(folder: "Folder", found: "gs.Features", edges: "gs.Edges") -> None:
     further = {"convex": edges.convex, "curve": edges.labels}
     for name, part, values in (("corners.ply", corners, {}), ("edges.ply", edges, further)):
         if len(part):
-            cloud = gs.Surface.from_points(part.points, part.normals)
+            cloud = gs.Surface.from_points(part.points, part.normals, unit=found.unit)
             gs.write(
                 folder.file(name),
                 cloud,

@@ -2,16 +2,15 @@
 
 import json
 import os
-import shutil
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from tempfile import mkdtemp
 from typing import Any
 
 from geoscale._types import Floats
 from geoscale.cli import record
-from geoscale.cli.console import at_end, progress
+from geoscale.cli.console import progress
+from geoscale.cli.drafts import Drafts
 from geoscale.errors import InputError
 from geoscale.io.depth import DepthOptions
 from geoscale.io.pieces import Pieces
@@ -142,14 +141,12 @@ class Folder:
 
     def __init__(self, path: Path, patterns: Iterable[str], inputs: Iterable[Path]) -> None:
         """`patterns` match the names of all the files that the subcommand may write."""
-        self._path, self._earlier = path, {file for each in patterns for file in path.glob(each)}
-        check_not_input(self._earlier, inputs)
         if path.exists() and not path.is_dir():
             raise InputError(f"{path} is a file; -o names a folder")
-        path.mkdir(parents=True, exist_ok=True)
+        self._path, self._drafts = path, Drafts(path)
+        self._earlier = {file for each in patterns for file in path.glob(each)}
+        check_not_input(self._earlier, inputs)
         self._checksums = record.recorded(path, self._earlier)
-        self._drafts = Path(mkdtemp(prefix=".geoscale-", dir=path))
-        at_end(self._discard_drafts)
         self._names: list[str] = []
         self._result: tuple[str, dict[str, Any]] = record.HIDDEN, {}
 
@@ -157,7 +154,7 @@ class Folder:
         """The path to write a result to."""
         self._check_free(name)
         self._names.append(name)
-        return self._drafts / name
+        return self._drafts.path / name
 
     def relative(self, name: str) -> str:
         return relative(name, self._path)
@@ -170,7 +167,7 @@ class Folder:
 
     def finish(self) -> str:
         """Put the results in place of an earlier run's, and list them."""
-        names = [name for name in self._names if (self._drafts / name).exists()]
+        names = [name for name in self._names if (self._drafts.path / name).exists()]
         for name in names:
             self._check_free(name)
         ours = {path.name for path in self._earlier if record.is_ours(path, self._checksums)}
@@ -181,10 +178,10 @@ class Folder:
             for name, checksum in record.listed_in(self._path / holder).items()
             if name not in ours and (self._path / name).exists()
         }
-        written = kept | {name: record.checksum(self._drafts / name) for name in names}
+        written = kept | {name: record.checksum(self._drafts.path / name) for name in names}
         facts[record.KEY] = {name: each for name, each in written.items() if name != holder}
-        _write_json(self._drafts / holder, facts)
-        self._swap({*ours, *names, holder}, dict.fromkeys([*names, holder]))
+        _write_json(self._drafts.path / holder, facts)
+        self._drafts.swap({*ours, *names, holder}, dict.fromkeys([*names, holder]))
         listed = ", ".join(names) if len(names) < 25 else f"{len(names)} files"
         others = sorted({path.name for path in self._earlier if path.exists()} - ours - set(names))
         left = f"; left {', '.join(others)}, which geoscale did not write" if others else ""
@@ -197,32 +194,6 @@ class Folder:
                 f"{path} is not an earlier run's result, or was changed since; move it away, or "
                 "choose another -o"
             )
-
-    def _swap(self, old: Collection[str], new: Collection[str]) -> None:
-        """Move the old files out and the new ones in; and all back, if a move fails."""
-        aside = Path(mkdtemp(dir=self._drafts))
-        moves = [(self._path / name, aside / name) for name in old if (self._path / name).exists()]
-        for path, _ in moves:
-            if path.name in new:
-                shutil.copymode(path, self._drafts / path.name)
-        moves += [(self._drafts / name, self._path / name) for name in new]
-        done = []
-        try:
-            for source, target in moves:
-                source.replace(target)
-                done.append((source, target))
-        except BaseException:
-            for source, target in reversed(done):
-                target.replace(source)
-            raise
-
-    def _discard_drafts(self, error: BaseException | None) -> None:
-        shutil.rmtree(self._drafts, ignore_errors=True)
-        if (
-            isinstance(error, OSError)
-            and Path(error.filename or "").parent.name == self._drafts.name
-        ):
-            error.filename = str(self._path / Path(error.filename).name)
 
 
 def _write_json(path: Path, facts: Any) -> None:

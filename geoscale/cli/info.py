@@ -8,7 +8,8 @@ from typer import Argument
 
 import geoscale as gs
 from geoscale.cli.console import report, running
-from geoscale.cli.options import Camera, Color, DepthScale, Json, Masks, Output
+from geoscale.cli.options import Camera, Color, DepthScale, Json, Masks, Output, Units, Up
+from geoscale.units import area_text, length_text, lengths_text, unit_text
 
 _RESULTS = "info.json", "scans.png", "scans.html"
 
@@ -16,6 +17,8 @@ _RESULTS = "info.json", "scans.png", "scans.html"
 def info(
     paths: Annotated[list[Path], Argument(metavar="SCANS...", help="Files or folders.")],
     output: Output = None,
+    units: Units = None,
+    up: Up = None,
     camera: Camera = None,
     depth_scale: DepthScale = None,
     masks: Masks = None,
@@ -26,7 +29,7 @@ def info(
     from geoscale.cli.files import Folder, Inputs
 
     with running():
-        inputs = Inputs(paths, camera, depth_scale, masks, color)
+        inputs = Inputs(paths, camera, depth_scale, masks, color, units, up)
         scans = [scan for index in range(len(paths)) for scan in inputs.read(index)]
         folder = None if output is None else Folder(output, _RESULTS, inputs.files(scans))
         facts = [_facts(scan) for scan in scans]
@@ -66,6 +69,8 @@ def _facts(scan: "gs.Surface") -> dict[str, Any]:
         "points": len(scan.points),
         "grid": None if scan.grid is None else list(scan.grid.shape),
         "faces": None if scan.faces is None else len(scan.faces),
+        "unit": scan.unit,
+        "up": None if scan.up is None else scan.up.tolist(),
         "minimum": scan.points.min(axis=0).tolist(),
         "maximum": scan.points.max(axis=0).tolist(),
         **measured,
@@ -83,19 +88,22 @@ def _summary(facts: dict[str, Any]) -> list[str]:
     kind = f"{facts['kind']}, {facts['points']:,} points"
     kind += " in {} × {} cells".format(*facts["grid"]) if facts["grid"] else ""
     kind += f", {facts['faces']:,} faces" if facts["faces"] else ""
-    sides = (
-        f"{high - low:.4g}" for low, high in zip(facts["minimum"], facts["maximum"], strict=True)
-    )
-    rows = {"kind": kind, "size": " × ".join(sides)}
+    unit = facts["unit"]
+    sides = (high - low for low, high in zip(facts["minimum"], facts["maximum"], strict=True))
+    rows = {"kind": kind, "unit": unit or "not stated; --unit gives it"}
+    rows["size"] = lengths_text(sides, unit, digits=4)
     if facts["problem"]:
         rows["problem"] = facts["problem"]
     else:
-        rows |= {name: f"{facts[name]:.3g}" for name in ("area", "spacing", "noise")}
+        rows["area"] = area_text(facts["area"], unit)
+        rows |= {name: length_text(facts[name], unit) for name in ("spacing", "noise")}
     rows["sensor"] = "unknown"
     for name, vector in (facts["sensor"] or {}).items():
         rows["sensor"] = "{} ({:z.9g}, {:z.9g}, {:z.9g})".format(
             "at" if name == "position" else "looking along", *vector
-        )
+        ) + f" {unit_text(unit)}" * (name == "position")
+    if facts["up"]:
+        rows["up"] = "({:z.4g}, {:z.4g}, {:z.4g})".format(*facts["up"])
     if extras := facts["has"] + ["a pose"] * bool(facts["pose"]):
         rows["also"] = ", ".join(extras)
     rows |= {name: ", ".join(facts[name]) for name in ("values", "stations") if facts[name]}

@@ -8,12 +8,14 @@ import numpy as np
 import geoscale as gs
 from geoscale._types import Floats
 from geoscale.cli.console import progress
+from geoscale.cli.edits import turn_to_z
 from geoscale.cli.files import Folder
 from geoscale.cli.pictures import read_light, read_material
 from geoscale.io.images import write_image
 from geoscale.normals.prediction import exposed
 from geoscale.scene.gravity.vertical import level
 from geoscale.surface.transforms import from_parts
+from geoscale.units import in_unit, parse_length
 
 #: A pixel's point is the median of those within so many rows and columns.
 _AROUND = 3
@@ -22,7 +24,7 @@ _AROUND = 3
 class Wanted(NamedTuple):
     mesh: Path | None
     at: tuple[int, int] | None
-    height: float | None
+    height: str | None
     pose: Path | None
     material: str
     light: Path | None
@@ -33,7 +35,9 @@ class Wanted(NamedTuple):
             raise gs.InputError("--at, --height, --pose, --light and --lamp need --insert")
         if self.mesh is not None and (output is None or (self.at is None) == (self.pose is None)):
             raise gs.InputError("--insert needs -o, and either --at or --pose")
-        if self.height is not None and (self.at is None or not 0 < self.height < np.inf):
+        if self.height is not None and (
+            self.at is None or not 0 < parse_length(self.height, "--height")[0] < np.inf
+        ):
             raise gs.InputError("--height must be a positive number, and goes with --at")
 
     @property
@@ -60,7 +64,11 @@ def write_inserted(
     elif up is None or wanted.at is None:
         return "the frame does not show which way is up; give --pose"
     else:
-        pose = _standing(mesh, _point_at(scan, *wanted.at), np.array(up), wanted.height)
+        mesh = mesh.to_unit(scan.unit) if mesh.unit and scan.unit else mesh
+        if mesh.up is not None:
+            mesh = mesh.transformed(turn_to_z(mesh.up))
+        height = None if wanted.height is None else in_unit(wanted.height, scan.unit, "--height")
+        pose = _standing(mesh, _point_at(scan, *wanted.at), np.array(up), height)
     progress("rendering")
     light = read_light(wanted.light, wanted.lamps)
     photo = scan.colors[scan.grid] * (scan.grid >= 0)[..., None] if color is None else color

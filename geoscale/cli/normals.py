@@ -41,8 +41,7 @@ def normals(
 ) -> None:
     """Predict the surface normals in a photograph. They are saved in OpenGL's axes."""
     from geoscale.cli.files import Folder
-    from geoscale.cli.pictures import integrated, predict_normals
-    from geoscale.io.intrinsics import read_intrinsics
+    from geoscale.cli.pictures import integrated, predict_normals, read_pinhole
     from geoscale.normals.photograph import Photograph
 
     with running():
@@ -50,7 +49,7 @@ def normals(
             raise gs.InputError("--surface needs -o, the folder to write it to")
         photo, inputs = gs.read_photo(path), filter(None, (path, mask, camera, moge))
         folder = None if output is None else Folder(output, _RESULTS, inputs)
-        matrix = None if camera is None else read_intrinsics(camera, path).matrix
+        matrix = None if camera is None else read_pinhole(camera, path, photo.shape[:2]).matrix
         found = predict_normals(photo, mask, backbone, moge)
         found = gs.normals.snapped(found, camera=matrix) if manhattan else found
         sure = None if found.confidence is None else float(found.confidence[found.mask].mean())

@@ -66,8 +66,6 @@ def read_pinhole(path: Path, image: Path, shape: tuple[int, ...] | None = None) 
     intrinsics = read_intrinsics(path, image, shape)
     if intrinsics.distortion is not None:
         raise gs.InputError(f"{path}: it has distortion; give the camera of undistorted pictures")
-    if shape is not None and intrinsics.shape not in (None, shape):
-        raise gs.InputError(f"{path}: it is for pictures of another size than {image.name}")
     return intrinsics
 
 
@@ -96,7 +94,7 @@ def predict_normals(
 
 def integrated(normal_map: gs.NormalMap, path: Path, camera: Path | None) -> gs.Surface:
     progress("integrating the normals")
-    matrix = None if camera is None else read_intrinsics(camera, path).matrix
+    matrix = None if camera is None else read_pinhole(camera, path, normal_map.mask.shape).matrix
     return replace(normal_map.to_surface(matrix), name=str(path))
 
 

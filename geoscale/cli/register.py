@@ -18,7 +18,10 @@ from geoscale.cli.options import (
     Output,
     Scale,
     Sensors,
+    Units,
+    Up,
 )
+from geoscale.units import length_text
 
 if TYPE_CHECKING:
     from geoscale.cli.files import Folder
@@ -35,8 +38,13 @@ def register(
     scale: Scale = False,
     factor: Annotated[
         float | None,
-        Option(help="The target's units to one of the source's: 1000 from metres to millimetres."),
+        Option(
+            help="The target's units to one of the source's: 1000 from metres to millimetres.",
+            show_default="from their units, or 1",
+        ),
     ] = None,
+    units: Units = None,
+    up: Up = None,
     sensors: Sensors = None,
     initial: Initial = None,
     distances: Annotated[
@@ -57,7 +65,7 @@ def register(
     with running(registers=True):
         if distances and output is None:
             raise gs.InputError("--distances needs -o, the folder to write them to")
-        inputs = Inputs([source, target], camera, depth_scale, masks, color)
+        inputs = Inputs([source, target], camera, depth_scale, masks, color, units, up)
         pose = read_pose(initial)
         # Distances are to all of the target's points.
         scans = [
@@ -80,7 +88,7 @@ def _conclude(
 ) -> None:
     """Write and print a result, and exit with 1 if it is a refusal."""
     scans = pieces[0].sample, pieces[1].sample
-    summary, facts = _summary(result), _facts(result, scans)
+    summary, facts = _summary(result, scans[0].unit), _facts(result, scans)
     if folder is not None:
         from geoscale.plot.figures import save
         from geoscale.plot.pair import draw_registration
@@ -101,13 +109,16 @@ def _conclude(
         raise Exit(NO_ANSWER)
 
 
-def _summary(result: "gs.Registration") -> list[str]:
+def _summary(result: "gs.Registration", unit: str | None) -> list[str]:
     if not result:
         return [f"refused: {result.reason}"]
+    converts = bool(unit and result.unit and unit != result.unit)
+    conversion = f", from {unit} to {result.unit}" * converts
+    residual = length_text(result.rmse, result.unit, "target")
     return [
-        "trusted pose, source onto target:",
+        f"trusted pose, source onto target{conversion}:",
         *("".join(f"{value:z19.9f}" for value in row) for row in result.transform),
-        f"overlap {result.overlap:.1%}, residual {result.rmse:.3g}, "
+        f"overlap {result.overlap:.1%}, residual {residual}, "
         f"confidence {result.confidence:.3f}"
         + f", {result.moved:.0%} moved" * (result.moved >= 0.005)
         + f", scale {result.scale:.6g}" * (result.scale != 1),
@@ -137,6 +148,7 @@ def _facts(result: "gs.Registration", scans: "tuple[gs.Surface, gs.Surface]") ->
         "moved": result.moved if result else None,
         "transform": result.transform.tolist() if result else None,
         "overlap": result.overlap if result else None,
+        "unit": result.unit,
         "rmse": result.rmse if result else None,
         "scale": result.scale if result else None,
         "symmetry": symmetry_facts(result.symmetry) if result else None,

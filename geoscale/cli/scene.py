@@ -7,7 +7,17 @@ from typer import Argument, Exit, Option
 
 import geoscale as gs
 from geoscale.cli.console import NO_ANSWER, progress, report, running
-from geoscale.cli.options import Backbone, Camera, DepthScale, Json, Lamps, LightFile, Output
+from geoscale.cli.options import (
+    Backbone,
+    Camera,
+    DepthScale,
+    Json,
+    Lamps,
+    LightFile,
+    Output,
+    Units,
+    Up,
+)
 from geoscale.units import area_text, length_text, unit_text
 
 if TYPE_CHECKING:
@@ -27,6 +37,8 @@ def scene(
         Argument(metavar="SCAN", help="A depth image, a cloud, several stations, or a photograph."),
     ],
     output: Output = None,
+    units: Units = None,
+    up: Up = None,
     camera: Camera = None,
     depth_scale: DepthScale = None,
     color: Annotated[
@@ -38,10 +50,10 @@ def scene(
     ] = None,
     at: Annotated[
         tuple[int, int] | None,
-        Option(metavar="ROW COL", help="Stand it on this pixel, with its z up."),
+        Option(metavar="ROW COL", help="Stand it on this pixel, with its up or else its z upward."),
     ] = None,
     height: Annotated[
-        float | None, Option(help="Its height there, in the scan's units.", show_default="its own")
+        str | None, Option(metavar="LENGTH", help="Its height there.", show_default="its own")
     ] = None,
     pose: Annotated[
         Path | None, Option(metavar="FILE", help="Or its 4×4 scan-from-mesh pose.")
@@ -62,7 +74,8 @@ def scene(
     with running():
         wanted = Wanted(mesh, at, height, pose, material, light_file, lamps)
         wanted.check(output)
-        inputs = Inputs([path], camera, depth_scale, None, None if color is None else str(color))
+        photo = None if color is None else str(color)
+        inputs = Inputs([path], camera, depth_scale, None, photo, units, up)
         if (is_photo := is_photograph(path)) and mesh is not None:
             raise gs.InputError("--insert needs a depth image, with its photograph as --color")
         scans = [] if is_photo else inputs.read(0)

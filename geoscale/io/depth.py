@@ -13,11 +13,12 @@ from geoscale._types import AnyPath
 from geoscale.errors import InputError
 from geoscale.io.columns import surface_from_columns
 from geoscale.io.images import read_image, read_mask
-from geoscale.io.intrinsics import Intrinsics, read_intrinsics
+from geoscale.io.intrinsics import Intrinsics, for_image, read_intrinsics
+from geoscale.io.lenses import undistorted
 from geoscale.io.names import AXES
 from geoscale.io.photos import as_rgb, displayed, linear, read_photo
 from geoscale.io.storage import NotAScanError, stem_of, suffix_of
-from geoscale.surface.camera import as_camera, undistorted
+from geoscale.surface.camera import as_camera
 from geoscale.surface.surface import Surface
 from geoscale.units import factor_between
 
@@ -64,14 +65,12 @@ def read_depth(path: Path, options: DepthOptions) -> list[Surface]:
     camera = _camera(path, options, depth.shape)
     scale = camera.depth_scale if options.depth_scale is None else options.depth_scale
     if scale is None:
-        scale = (
-            1.0
-            if depth.dtype.kind == "f"
-            else factor_between(options.unit, "mm") or _WHOLE_NUMBER_SCALE
-        )
+        millimetres = factor_between(options.unit, "mm") or _WHOLE_NUMBER_SCALE
+        scale = 1.0 if depth.dtype.kind == "f" else millimetres
     mask: Any = options.mask if (file := _beside(path, options.mask)) is None else read_mask(file)
     colors = _colors(path, options.color, depth.shape)
-    scan = Surface.from_depth(depth, camera.matrix, scale, mask=mask, colors=colors)
+    unit = camera.unit if options.depth_scale in (None, camera.depth_scale) else None
+    scan = Surface.from_depth(depth, camera.matrix, scale, mask=mask, colors=colors, unit=unit)
     if camera.distortion is not None:
         scan = replace(scan, points=undistorted(scan.points, camera.distortion))
     return [scan]
@@ -81,10 +80,8 @@ def _camera(path: Path, options: DepthOptions, shape: tuple[int, ...]) -> Intrin
     if options.camera is None:
         raise InputError("a depth image needs its camera's intrinsics (camera=, or --camera)")
     if (file := _beside(path, options.camera)) is None:
-        return Intrinsics(as_camera(options.camera))  # type: ignore[arg-type]
+        return Intrinsics(for_image(as_camera(options.camera), shape))  # type: ignore[arg-type]
     camera = read_intrinsics(file, path, shape)
-    if camera.shape not in (None, shape):
-        raise InputError(f"it has {shape} pixels, but the camera is for {camera.shape}")
     if options.depth_scale is None and np.isnan(camera.depth_scale or 0):
         raise InputError(
             f"the depth scale in {file} could multiply or divide; give the values per unit of "

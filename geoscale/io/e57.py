@@ -22,6 +22,7 @@ from geoscale.io.stations import with_station
 from geoscale.io.storage import blamed_on_format, unpacked
 from geoscale.io.tables import CHUNK, Chunk, Table, joined_chunks
 from geoscale.surface.checks import MOST_POINTS
+from geoscale.surface.crs import in_metres
 from geoscale.surface.sensor import Sensor
 from geoscale.surface.surface import Surface
 from geoscale.surface.transforms import from_parts
@@ -49,6 +50,7 @@ class _Station(NamedTuple):
     name: str
     pose: Floats | None
     crs: str | None
+    unit: str | None
     notes: Notes | None
     is_spherical: bool  #: whether its points are ranges and angles
     color_limits: Floats  #: (2, 3) the least and the greatest of each channel, or NaN
@@ -119,11 +121,19 @@ def _station(file: Any, index: int) -> _Station:
     has_notes = any(node.get(index).elementName() == NOTES for index in range(node.childCount()))
     colors = [f"colorLimits/color{name.title()}" for name in COLOR_NAMES[0]]
     axes = "indexBounds/row", "indexBounds/column"
+    notes = read_notes(_value(node, NOTES, "").splitlines()) if has_notes else None
+    crs = _value(file.root, "coordinateMetadata", "").strip() or None
+    # The format's unit is the metre, whatever the system's. But we write a scan whose unit is not
+    # known as it is, and geoscale 0.2 wrote every scan so.
+    unit = "m" if notes is None else notes.unit
+    if crs and unit:
+        crs = in_metres(crs)
     return _Station(
         _value(node, "name", ""),
         _pose(node),
-        _value(file.root, "coordinateMetadata", "").strip() or None,
-        read_notes(_value(node, NOTES, "").splitlines()) if has_notes else None,
+        crs,
+        unit,
+        notes,
         all(map(fields.isDefined, _SPHERICAL)) and not fields.isDefined("cartesianX"),
         np.array([[_value(node, name + end, np.nan) for name in colors] for end in ends]),
         np.array([[_value(node, name + end, -1) for name in axes] for end in ends]),
@@ -194,7 +204,7 @@ def _cloud(columns: Chunk, station: _Station) -> Surface:
     _scale_colors(columns, *station.color_limits)
     cloud = surface_from_columns(columns, notes=station.notes)
     names = (station.name,) if station.name else ()
-    return replace(cloud, pose=station.pose, stations=names, crs=station.crs)
+    return replace(cloud, pose=station.pose, stations=names, crs=station.crs, unit=station.unit)
 
 
 def _seen(cloud: Surface, station: _Station) -> Surface:

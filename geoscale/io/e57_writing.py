@@ -13,6 +13,7 @@ from scipy.spatial.transform import Rotation
 
 from geoscale._extras import import_extra
 from geoscale._types import Floats
+from geoscale.errors import InputError
 from geoscale.io.columns import columns_of
 from geoscale.io.e57 import NAMES, NOTES
 from geoscale.io.fields import Columns, Layout, packed, spanned_grid
@@ -20,6 +21,7 @@ from geoscale.io.names import AXES, GRID_PLACES
 from geoscale.io.notes import note_lines
 from geoscale.io.pieces import Pieces
 from geoscale.io.tables import CHUNK
+from geoscale.surface.crs import stated_units
 from geoscale.surface.merging import common_crs, station_name
 from geoscale.surface.surface import Surface
 from geoscale.surface.transforms import as_similarity, from_parts
@@ -35,6 +37,7 @@ _FIELDS = {ours: theirs for theirs, ours in NAMES.items()} | {name: name for nam
 
 def write_e57(path: Path, scans: Sequence[Pieces]) -> None:
     library = import_extra("pye57", "lidar").libe57
+    scans = list(map(_in_metres, scans))
     crs = common_crs([scan.sample for scan in scans]) or ""
     try:
         file = library.ImageFile(str(path), "w")
@@ -53,8 +56,6 @@ def write_e57(path: Path, scans: Sequence[Pieces]) -> None:
         for name, value in root.items():
             file.root().set(name, _node(library, file, value))
         for number, scan in enumerate(scans, 1):
-            if (stretch := _stretch(scan.sample)) is not None:
-                scan = scan.transformed(stretch)
             whole = scan.extremes
             columns, layout = _columns(whole, whole)
             elements = _elements(whole, number, columns, layout)
@@ -68,6 +69,15 @@ def write_e57(path: Path, scans: Sequence[Pieces]) -> None:
         file.close()
     except library.E57Exception as error:  # as on a full disk
         raise OSError(str(error).partition("\n")[0]) from error
+
+
+def _in_metres(scan: Pieces) -> Pieces:
+    """The scan with a rigid pose, and in the format's unit if its own is known."""
+    if (stretch := _stretch(scan.sample)) is not None:
+        scan = scan.transformed(stretch)
+    if scan.sample.unit is None and stated_units(scan.sample.crs).horizontal:
+        raise InputError("E57 is in metres, and the unit of its system cannot be converted")
+    return scan if scan.sample.unit in (None, "m") else scan.mapped(lambda each: each.to_unit("m"))
 
 
 def _stretch(scan: Surface) -> Floats | None:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from geoscale.errors import InputError
 from geoscale.io.pictures import Content, Picture, check_size
 from geoscale.io.profiles import other_primaries, profile_of
+from geoscale.io.storage import NotAScanError
 
 #: What renderers call the last part of each pass's name.
 _PASSES = {
@@ -18,6 +19,8 @@ _PASSES = {
     "depth": re.compile(r"(^|\.)(z|z?[_ ]?depth)$", re.IGNORECASE),
     "normals": re.compile(r"(^|\.)(nn?|\w*normals?)$", re.IGNORECASE),
 }
+#: Channels of one number that are no depth, though Blender calls its mist Z.
+_NO_DEPTH = re.compile(r"(^|\.)(a$|alpha|mist|ao\b|index|mask)", re.IGNORECASE)
 #: The channels that may hold each content, in the order of preference.
 _CHANNELS = {
     "colors": ["RGBA", "RGB", "Y"],
@@ -37,13 +40,16 @@ def decode_exr(data: bytes, content: Content) -> Picture:
     for header in headers:
         check_size(*_size(header["displayWindow"]))
         check_size(*_size(header["dataWindow"]))
-    index, names = _choose(_layers(headers), content)
+    layers = _layers(headers)
+    index, names = _choose(layers, content)
     header = headers[index]
     _check_kind(header, names, content)
     parts = OpenEXR.File(BytesIO(data), separate_channels=True).parts
     if len(parts) < len(headers):
         raise InputError("it is truncated or damaged")
     stored = np.stack([parts[index].channels[name].pixels for name in names], axis=-1)
+    if content == "depth" and not _is_grey(stored):
+        raise NotAScanError(_not_found(layers, content))
     pixels = _displayed(stored, header)
     primaries = other_primaries(header.get("chromaticities"))
     profile = None if primaries is None else profile_of(primaries)
@@ -68,20 +74,33 @@ def _choose(layers: list[_Layer], content: Content) -> tuple[int, list[str]]:
     named = [offer for offer in offers if _PASSES[content].search(offer[0].name)]
     plain = [offer for offer in offers if not offer[0].name]
     if content == "depth":
+        offers = [offer for offer in offers if not _NO_DEPTH.search(offer[1][0])]
         axes = [offer for offer in offers if offer[1][0][-1] in "Zz" and len(offer[1]) == 1]
-        ranks = [[offer for offer in axes if offer in plain], named, axes, plain]
+        # Beside a channel that may be the depth, grey pixels may be a picture.
+        alone = plain * (len(offers) == 1 and not {*offers[0][0].channels} - {*"RGBAY"})
+        ranks = [[offer for offer in axes if offer in plain], named, axes, alone]
     else:
         ranks = [plain, named] if content == "colors" else [named, plain]
     others = [pattern for key, pattern in _PASSES.items() if key != content]
     if len(layers) == 1 and content != "colors":
         ranks.append(offers)
-    ranks.append([each for each in offers if not any(p.search(each[0].name) for p in others)])
+    if content != "depth":
+        ranks.append([one for one in offers if not any(p.search(one[0].name) for p in others)])
     best = next(filter(None, ranks), [])
     if len(best) != 1:
-        found = ", ".join(name for layer in layers for name in layer.channels.values())
-        wanted = "the depth Z" if content == "depth" else "the wanted ones R, G and B"
-        raise InputError(f"it has the channels {found[:400]}; name {wanted}")
+        raise InputError(_not_found(layers, content))
     return best[0][0].part, best[0][1]
+
+
+def _not_found(layers: list[_Layer], content: Content) -> str:
+    found = ", ".join(name for layer in layers for name in layer.channels.values())
+    wanted = "the depth Z" if content == "depth" else "the wanted ones R, G and B"
+    return f"it has the channels {found[:400]}; name {wanted}"
+
+
+def _is_grey(pixels: NDArray[Any]) -> bool:
+    first, *others = np.moveaxis(pixels, -1, 0)
+    return all(np.array_equal(first, other, equal_nan=True) for other in others)
 
 
 def _offer(layer: _Layer, content: Content) -> list[str]:

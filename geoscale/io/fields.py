@@ -73,7 +73,9 @@ def _stored(
     if array.dtype.kind == "b":
         return array.astype(np.uint8), {}
     if array.dtype.kind == "f":
-        return array.astype(np.float32 if array.itemsize <= 4 else np.float64, copy=False), {}
+        # libE57 takes infinity for too large a number to be a 32-bit float.
+        is_single = array.itemsize <= 4 and not np.isinf(whole).any()
+        return array.astype(np.float32 if is_single else np.float64, copy=False), {}
     if array.itemsize < 8:
         return array, {}
     largest = max(int(whole.max()), -int(whole.min()))

@@ -1,6 +1,6 @@
 """Binary glTF, through trimesh, which passes over what it cannot decode. That is refused here.
 
-glTF has y up and linear colours. A surface has its own axes, and colours in sRGB.
+glTF has metres, y up and linear colours. A surface has its own unit and axes, and colours in sRGB.
 """
 
 import json
@@ -20,21 +20,30 @@ from geoscale.errors import InputError
 from geoscale.io.photos import displayed, from_srgb
 from geoscale.io.storage import blamed_on_format, read_bytes
 from geoscale.surface.surface import Surface
+from geoscale.surface.transforms import from_parts
+from geoscale.units import unit_named
 
 _DRACO, _INSTANCING = "KHR_draco_mesh_compression", "EXT_mesh_gpu_instancing"
 #: The extensions that are decoded, or that change only how the shape is shaded.
 _HARMLESS = re.compile(rf"{_DRACO}|KHR_mesh_quantization|\w+_(materials|texture|lights)_\w+")
 _TRIANGLE_FAN, _FLOAT = 6, 5126
-#: Marks a file whose one node does nothing but stand the mesh upright.
-_UPRIGHT = {"geoscale": "the node only turns the mesh upright"}
+#: In the extras of a file of ours. Its one node stands the mesh upright, and holds its offset.
+_OURS = "geoscale"
+_Y = np.array([0.0, 1.0, 0.0])
 #: glTF's default material is a metal, on which a scan's colours look nearly black.
 _MATTE = {"pbrMetallicRoughness": {"metallicFactor": 0.0}, "doubleSided": True}
 
 
-def glb_of(mesh: Surface, up: Floats | None) -> bytes:
-    """The vertices are stored as they are. Their node turns `up` to y."""
+def glb_of(mesh: Surface, offset: Floats) -> bytes:
+    """The vertices are stored less an offset. Their node adds it, and turns the mesh's up to y."""
     assert mesh.faces is not None
-    geometry = trimesh.Trimesh(mesh.points, mesh.faces, process=False)
+    geometry = trimesh.Trimesh(mesh.points - offset, mesh.faces, process=False)
+    node: dict[str, Any] = {"mesh": 0, "extras": {_OURS: {"unit": mesh.unit}}}
+    turn = Rotation.identity() if mesh.up is None else Rotation.align_vectors([_Y], [mesh.up])[0]
+    if mesh.up is not None:
+        node["rotation"] = turn.as_quat().tolist()
+    if offset.any():
+        node["translation"] = turn.apply(offset).tolist()
     if mesh.colors is not None:
         # trimesh would store 8 bits, which are too few for dark linear colours.
         levels = mesh.colors / np.iinfo(mesh.colors.dtype).max
@@ -45,19 +54,16 @@ def glb_of(mesh: Surface, up: Floats | None) -> bytes:
         if mesh.colors is not None:
             primitive["attributes"]["COLOR_0"] = primitive["attributes"].pop("_linear")
         tree["materials"], primitive["material"] = [_MATTE], 0
-        tree["scenes"], tree["nodes"] = [{"nodes": [0]}], [{"mesh": 0}]
-        if up is not None:
-            turn = Rotation.align_vectors([(0, 1, 0)], [up])[0]
-            tree["nodes"][0] |= {"rotation": turn.as_quat().tolist(), "extras": _UPRIGHT}
+        tree["scenes"], tree["nodes"] = [{"nodes": [0]}], [node]
 
     return export_glb(trimesh.Scene(geometry), False, tree_postprocessor=describe)
 
 
 def read_glb(path: Path) -> list[Surface]:
-    return [surface_from_glb(read_bytes(path))]
+    return [_mesh(read_bytes(path))]
 
 
-def surface_from_glb(data: bytes) -> Surface:
+def _mesh(data: bytes) -> Surface:
     if data[:4] != b"glTF":
         raise InputError("it does not start like a GLB file")
     # trimesh answers a damaged file with whatever error its parser happens to meet.
@@ -79,9 +85,35 @@ def surface_from_glb(data: bytes) -> Surface:
                 part["vertices"] = _shares(part["vertices"])
             if "vertex_colors" in part:
                 part["vertex_colors"] = _colors(part["vertex_colors"], tree)
-        if [node.get("extras") for node in tree.get("nodes", [])] == [_UPRIGHT]:
-            contents["graph"] = [edge | {"matrix": np.eye(4)} for edge in contents["graph"]]
-        return replace(Surface.from_trimesh(trimesh.load_scene(contents)), unit=None)
+        node = _our_node(tree)
+        if node is None:
+            mesh = Surface.from_trimesh(trimesh.load_scene(contents))
+            return replace(mesh, unit=_unit_of(tree), up=_Y)
+        back = Rotation.from_quat(node.get("rotation", (0, 0, 0, 1))).inv()
+        shift = from_parts(np.eye(3), back.apply(node.get("translation", (0, 0, 0))))
+        contents["graph"] = [edge | {"matrix": shift} for edge in contents["graph"]]
+        notes = node.get("extras", {}).get(_OURS)
+        return replace(
+            Surface.from_trimesh(trimesh.load_scene(contents)),
+            unit=notes.get("unit") if isinstance(notes, dict) else None,
+            up=back.apply(_Y) if "rotation" in node else None,
+        )
+
+
+def _our_node(tree: dict[str, Any]) -> dict[str, Any] | None:
+    """The one node of a file that we wrote, in which a unit or an up may not have been known."""
+    nodes = tree.get("nodes", [])
+    is_ours = tree.get("materials") == [_MATTE] and "trimesh" in tree["asset"].get("generator", "")
+    if is_ours and len(nodes) == 1 and not {"matrix", "scale"} & set(nodes[0]):
+        return nodes[0]
+    return None
+
+
+def _unit_of(tree: dict[str, Any]) -> str:
+    """The metre, unless trimesh noted another unit for all the meshes."""
+    extras = [each.get("extras") for each in tree.get("meshes", [])]
+    stated = {unit_named(str(each.get("units"))) for each in extras if isinstance(each, dict)}
+    return (stated.pop() if len(stated) == 1 else None) or "m"
 
 
 def _check_scene(tree: dict[str, Any]) -> None:

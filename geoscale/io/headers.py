@@ -6,7 +6,7 @@ from typing import NamedTuple
 from geoscale.errors import InputError
 from geoscale.io.lines import SEPARATORS, fields_of
 
-_UNIT = re.compile(r"[(\[]([^)\]]*)[)\]]|[_ /](mm|cm|m|ft|in|deg|rad)$")
+_UNIT = re.compile(r"[(\[]([^)\]]*)[)\]]|[_ /]([µuμmck]?m|ft|in|deg|rad)$")
 #: Words that are a column's name wherever they stand, and so show that a comment is a header.
 _COLUMN_WORDS = {"id", "lat", "latitude", "lon", "long", "longitude", "range", "azimuth", "time"}
 
@@ -31,7 +31,7 @@ def unit_of(title: str) -> str | None:
 def understood(line: str, separator: str, vocabulary: Vocabulary) -> Header | None:
     """The header that a line is, if it names all that is needed."""
     for mark in (separator, *SEPARATORS):
-        titles = _titles(line, mark)
+        titles = titles_of(line, mark)
         keys = list(map(_key, titles))
         # Beside a z, a height is just another field.
         exact = {key for key in keys if vocabulary.aliases.get(key) == key}
@@ -63,7 +63,7 @@ def find_header(
         return header
     for line in reversed(preamble):
         if _names_columns(line, separator, width, vocabulary):
-            raise not_understood(_titles(line, separator), vocabulary)
+            raise not_understood(titles_of(line, separator), vocabulary)
     return None
 
 
@@ -77,7 +77,7 @@ def not_understood(titles: list[str], vocabulary: Vocabulary) -> InputError:
 
 def _names_columns(line: str, separator: str, width: int, vocabulary: Vocabulary) -> bool:
     """Whether a line has a title for each column, or is mostly the names of columns."""
-    titles = list(filter(None, _titles(line, separator)))
+    titles = list(filter(None, titles_of(line, separator)))
     known = sum(_key(title) in {*vocabulary.aliases, *_COLUMN_WORDS} for title in titles)
     if known >= 2 and 2 * known >= len(titles):
         return True
@@ -88,7 +88,7 @@ def _names_columns(line: str, separator: str, width: int, vocabulary: Vocabulary
     return len(titles) == width and (known > 0 or not is_prose)
 
 
-def _titles(line: str, separator: str) -> list[str]:
+def titles_of(line: str, separator: str) -> list[str]:
     bare = line.lstrip("#/% ")
     if separator == " ":
         # A unit stays with its name, and "columns:" is none.

@@ -1,4 +1,7 @@
-"""KITTI's lidar sweeps: rows of float32 x, y, z and reflectance. nuScenes adds the ring."""
+"""KITTI's lidar sweeps: rows of float32 x, y, z in metres, and reflectance.
+
+nuScenes adds the ring.
+"""
 
 from dataclasses import replace
 from pathlib import Path
@@ -31,4 +34,4 @@ def read_sweep(path: Path) -> list[Surface]:
     if spare:
         raise InputError(f"it is truncated: a point of a sweep has {4 * len(names)} bytes")
     scan = surface_from_columns(dict(zip(names, table.T, strict=True)))
-    return [replace(scan, sensor=Sensor.at((0, 0, 0)))]
+    return [replace(scan, sensor=Sensor.at((0, 0, 0)), unit="m")]

@@ -13,7 +13,8 @@ import numpy as np
 from geoscale._extras import import_extra
 from geoscale.errors import InputError
 from geoscale.io.columns import surface_from_columns
-from geoscale.io.las_header import check_compression, check_counts, crs_in, notes_in
+from geoscale.io.las_header import TIME_KINDS, check_compression, check_counts, crs_in, notes_in
+from geoscale.io.las_marks import marks_in
 from geoscale.io.names import AXES, COLOR_NAMES
 from geoscale.io.notes import Notes, with_notes
 from geoscale.io.storage import blamed_on_format, check_memory, unpacked
@@ -36,10 +37,13 @@ def read_las(path: Path) -> list[Surface]:
 def las_tables(path: Path) -> list[Table]:
     with _opened(path) as file:
         count, crs, notes = file.header.point_count, crs_in(file.header), notes_in(file.header)
+        of_fields = {name: mark._asdict() for name, mark in marks_in(file.header).items()}
+        if "gps_time" in file.header.point_format.dimension_names:
+            of_fields["gps_time"] = {"kind": TIME_KINDS[file.header.global_encoding.gps_time_type]}
     if (units := units_of(crs)).in_degrees:
         raise InputError("its x and y are degrees, not lengths; project it, as to UTM")
     chunks = partial(_chunks, path, units.height_factor)
-    return [Table(count, chunks, partial(_cloud, crs=crs, notes=notes))]
+    return [Table(count, chunks, partial(_cloud, crs=crs, notes=notes, of_fields=of_fields))]
 
 
 @contextmanager
@@ -61,7 +65,9 @@ def _opened(path: Path) -> Iterator[Any]:
         yield file
 
 
-def _cloud(columns: Chunk, crs: str | None, notes: Notes | None) -> Surface:
+def _cloud(
+    columns: Chunk, crs: str | None, notes: Notes | None, of_fields: dict[str, dict[str, Any]]
+) -> Surface:
     # Every record has room for an intensity, and many for a colour, whether measured or not.
     for group in (("intensity",), COLOR_NAMES[0]):
         if group[0] in columns and not any(columns[name].any() for name in group):
@@ -70,7 +76,9 @@ def _cloud(columns: Chunk, crs: str | None, notes: Notes | None) -> Surface:
     colors = {name: columns[name] for name in COLOR_NAMES[0] if name in columns}
     if notes is None and all(channel.max() < 256 for channel in colors.values()):
         columns |= {name: channel.astype(np.uint8) for name, channel in colors.items()}
-    return with_notes(replace(surface_from_columns(columns, notes=notes), crs=crs), notes)
+    cloud = surface_from_columns(columns, notes=notes)
+    kept = {name: note for name, note in of_fields.items() if name in cloud.values}
+    return with_notes(replace(cloud, crs=crs, field_notes=kept), notes)
 
 
 @contextmanager
@@ -91,11 +99,13 @@ def _chunks(path: Path, height_factor: float) -> Iterator[Chunk]:
         others = [
             name for name in header.point_format.dimension_names if name not in ("X", "Y", "Z")
         ]
+        marks = marks_in(header)
         for records in file.chunk_iterator(CHUNK):
             if not len(records):
                 break
             with np.errstate(all="ignore"):
                 columns = {name: np.array(records[name]) for name in (*AXES, *others)}
+                columns |= {name: mark.decoded(records.array[name]) for name, mark in marks.items()}
             if header.are_points_compressed:
                 _check_bounds(columns, header)
             columns["x"][columns.pop("withheld") != 0] = np.nan

@@ -12,6 +12,8 @@ from geoscale.surface.crs import GeoKeys, as_wkt, crs_from_keys, keys_of, needs_
 
 _PROJECTION, _WKT, _KEYS, _DOUBLES, _TEXT = "LASF_Projection", 2112, 34735, 34736, 34737
 _OURS = "geoscale"
+#: What GPS times count from, by the header's flag: their week's start, or 10⁹ s after GPS's.
+TIME_KINDS = "week", "adjusted standard"
 #: The bytes before the content of a record and of an extended one, and the most in the former.
 _RECORD_HEADER, _EXTENDED_HEADER, _LONGEST_RECORD = 54, 60, 65535
 #: Where the number of items is in LASzip's record; each has a type, a size and a version.

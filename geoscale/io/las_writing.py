@@ -11,7 +11,8 @@ from geoscale._extras import import_extra
 from geoscale._types import Floats
 from geoscale.errors import InputError
 from geoscale.io.fields import Columns, Layout, packed
-from geoscale.io.las_header import new_header
+from geoscale.io.las_header import TIME_KINDS, new_header
+from geoscale.io.las_marks import Mark, mark_of, state_marks
 from geoscale.io.names import COLOR_NAMES, EXACT_INTENSITY, key_of
 from geoscale.io.notes import note_lines
 from geoscale.io.pieces import Pieces
@@ -22,7 +23,7 @@ from geoscale.surface.surface import Surface
 
 #: Coordinates are rounded to this share of the extent, and to at most this many units.
 _ROUNDING, _COARSEST_STEP = 1e-6, 1e-4
-#: A GPS time past this many seconds does not count from the start of its week.
+#: A GPS time of unknown kind that is past this many seconds does not count from its week's start.
 _WEEK = 7 * 24 * 3600
 #: As many descriptions of 192 bytes as fit into one record.
 _MOST_EXTRA = 341
@@ -30,6 +31,8 @@ _MOST_EXTRA = 341
 _FIRST = 1000
 #: PDAL's names.
 _NORMAL_NAMES = "NormalX", "NormalY", "NormalZ"
+#: E57's field for each of LAS's counts of returns, and what is added to it.
+_E57_RETURNS = {"return_number": ("returnIndex", 1), "number_of_returns": ("returnCount", 0)}
 
 
 class _Fields(NamedTuple):
@@ -47,7 +50,8 @@ def write_las(stream: BinaryIO, scan: Pieces, *, compress: bool) -> None:
     whole = with_ids(scan.extremes)
     form = laspy.PointFormat(_point_format(whole))
     fields = _fields(whole, whole, form)
-    header = _header(laspy, whole, form, fields)
+    marks = _marks(scan, whole, fields)
+    header = _header(laspy, whole, form, fields, marks)
     units = np.array([1, 1, units_of(whole.crs).height_factor])
     header.scales, header.offsets = _steps(scan, units)
     options = {"do_compress": compress, "laz_backend": laspy.LazBackend.Lazrs, "closefd": False}
@@ -59,10 +63,11 @@ def write_las(stream: BinaryIO, scan: Pieces, *, compress: bool) -> None:
                 )
                 records = laspy.ScaleAwarePointRecord.zeros(len(piece.points), header=header)
                 records.x, records.y, records.z = (piece.points / units).T
-                ones = np.ones(len(records), np.uint8)
-                only_return = {"return_number": ones, "number_of_returns": ones}
-                for name, column in (only_return | standard | extra).items():
-                    records[name] = column
+                for name, column in (standard | _returns(piece, standard, form) | extra).items():
+                    if name in marks:
+                        records.array[name] = marks[name].encoded(column)
+                    else:
+                        records[name] = column
                 file.write_points(records)
     except RuntimeError as error:  # lazrs reports a full disk so
         raise OSError(str(error)) from error
@@ -90,19 +95,52 @@ def _fields(piece: Surface, whole: Surface, form: Any) -> _Fields:
     return _Fields(standard, extra, layout)
 
 
-def _header(laspy: Any, whole: Surface, form: Any, fields: _Fields) -> Any:
+def _header(laspy: Any, whole: Surface, form: Any, fields: _Fields, marks: dict[str, Mark]) -> Any:
     if (count := len(fields.extra)) > _MOST_EXTRA:
         raise InputError(f"LAS holds {_MOST_EXTRA} further columns, not {count}; write PLY")
     header = new_header(laspy, form.id, whole.crs, note_lines(whole, fields.layout))
     header.add_extra_dims(
-        [
-            laspy.ExtraBytesParams(name, np.dtype((column.dtype, column.shape[1:])))
-            for name, column in fields.extra.items()
-        ]
+        [_dimension(laspy, name, column, marks.get(name)) for name, column in fields.extra.items()]
     )
+    state_marks(header, marks)
     times = fields.standard.get("gps_time", np.zeros(1))
-    header.global_encoding.gps_time_type = bool(((times < 0) | (times > _WEEK)).any())
+    is_standard = bool(((times < 0) | (times > _WEEK)).any())
+    if (kind := whole.field_notes.get("gps_time", {}).get("kind")) in TIME_KINDS:
+        is_standard = bool(TIME_KINDS.index(kind))
+    header.global_encoding.gps_time_type = is_standard
     return header
+
+
+def _dimension(laspy: Any, name: str, column: NDArray[Any], mark: Mark | None) -> Any:
+    if mark is None:
+        return laspy.ExtraBytesParams(name, np.dtype((column.dtype, column.shape[1:])))
+    dtype = np.dtype((mark.dtype, column.shape[1:]))
+    return laspy.ExtraBytesParams(name, dtype, scales=mark.scales, offsets=mark.offsets)
+
+
+def _marks(scan: Pieces, whole: Surface, fields: _Fields) -> dict[str, Mark]:
+    """By the names of the extra dimensions: the marks that still fit their fields' values."""
+    renamed = {entry["name"]: entry["columns"][0] for entry in fields.layout}
+    marks = {}
+    for name, notes in whole.field_notes.items():
+        mark, column = mark_of(notes), renamed.get(name, name)
+        is_extra = column in fields.extra and name in whole.values
+        if mark and is_extra and all(mark.holds(piece.values[name]) for piece in scan):
+            marks[column] = mark
+    return marks
+
+
+def _returns(piece: Surface, standard: Columns, form: Any) -> dict[str, NDArray[Any]]:
+    """LAS counts returns from 1, and E57 from 0. A point that has no count is the only return."""
+    returns = {}
+    for name, (theirs, first) in _E57_RETURNS.items():
+        if name in standard and not is_merged(piece):
+            continue
+        counts = standard.get(name, np.zeros(len(piece.points), np.uint8))
+        if (other := piece.values.get(theirs)) is not None and other.dtype.kind in "iu":
+            counts = np.where(counts, counts, other.reshape(len(other), -1)[:, 0] + np.int64(first))
+        returns[name] = counts.clip(1, form.dimension_by_name(name).max).astype(np.uint8)
+    return returns
 
 
 def _source_ids(whole: Surface) -> Callable[[Surface], Surface]:

@@ -7,6 +7,7 @@ NORMAL_NAMES = [("nx", "ny", "nz"), ("normal_x", "normal_y", "normal_z")]
 COLOR_NAMES = [
     ("red", "green", "blue"),
     ("r", "g", "b"),
+    ("rf", "gf", "bf"),
     ("diffuse_red", "diffuse_green", "diffuse_blue"),
 ]
 INTENSITY_NAMES = [("intensity",), ("i",)]

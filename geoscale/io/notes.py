@@ -12,8 +12,11 @@ from geoscale.io.storage import blamed_on_format
 from geoscale.surface.checks import as_finite
 from geoscale.surface.sensor import Sensor
 from geoscale.surface.surface import Surface
+from geoscale.surface.up import as_up
+from geoscale.units import as_unit
 
-#: The layouts of these lines. A later one is refused rather than half understood.
+#: The layouts of these lines. A later one is refused rather than half understood. A key that
+#: changes the meaning of no other may join the JSON without a new version.
 _VERSIONS = "1", "2"
 #: JSON is cut into lines this long, since Open3D reads no header line of over 1024 letters.
 _LONGEST_LINE = 200
@@ -25,6 +28,9 @@ class Notes(NamedTuple):
     crs: str | None
     stations: tuple[str, ...]
     layout: Layout
+    unit: str | None
+    up: Floats | None
+    field_notes: dict[str, dict[str, Any]]
 
 
 def note_lines(surface: Surface, layout: Layout) -> list[str]:
@@ -34,7 +40,14 @@ def note_lines(surface: Surface, layout: Layout) -> list[str]:
         lines.append(" ".join([key, *map(repr, surface.sensor.vector.tolist())]))
     if surface.pose is not None:
         lines.append(" ".join(["world_from_scan", *map(repr, surface.pose.ravel().tolist())]))
-    facts = {"crs": surface.crs, "stations": surface.stations, "fields": layout}
+    facts = {
+        "crs": surface.crs,
+        "stations": surface.stations,
+        "fields": layout,
+        "unit": surface.unit,
+        "up": None if surface.up is None else surface.up.tolist(),
+        "field_notes": surface.field_notes,
+    }
     if stated := {key: value for key, value in facts.items() if value}:
         # Without spaces or line ends, no name can pass for a keyword of the header.
         word = json.dumps(stated, separators=(",", ":")).replace(" ", "\\u0020")
@@ -63,7 +76,10 @@ def read_notes(lines: Iterable[str]) -> Notes | None:
         facts: Any = json.loads("".join(words.get("geoscale_json", ["{}"])))
         crs = facts.get("crs") and str(facts["crs"])
         stations = tuple(map(str, facts.get("stations", ())))
-        return Notes(sensor, pose, crs, stations, list(facts.get("fields", ())))
+        layout = list(facts.get("fields", ()))
+        unit, up = as_unit(facts.get("unit")), as_up(facts.get("up"))
+        of_fields = {name: dict(note) for name, note in facts.get("field_notes", {}).items()}
+        return Notes(sensor, pose, crs, stations, layout, unit, up, of_fields)
 
 
 def with_notes(surface: Surface, notes: Notes | None) -> Surface:
@@ -76,4 +92,7 @@ def with_notes(surface: Surface, notes: Notes | None) -> Surface:
         pose=notes.pose if surface.pose is None else surface.pose,
         crs=surface.crs or notes.crs,
         stations=notes.stations or surface.stations,
+        unit=notes.unit or surface.unit,
+        up=surface.up if notes.up is None else notes.up,
+        field_notes=notes.field_notes | surface.field_notes,
     )

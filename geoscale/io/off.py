@@ -13,6 +13,7 @@ import numpy as np
 from geoscale._types import Floats
 from geoscale.errors import InputError
 from geoscale.io.columns import surface_from_columns
+from geoscale.io.comments import unit_comment
 from geoscale.io.fields import Columns
 from geoscale.io.names import AXES, COLOR_NAMES, NORMAL_NAMES
 from geoscale.io.numbers import parse_lines
@@ -124,6 +125,7 @@ def write_off(stream: BinaryIO, surface: Surface) -> None:
     if surface.colors is not None:
         table = np.column_stack([table, eight_bit(surface.colors), np.full(len(table), 255)])
         keyword = "COFF"
-    stream.write(f"{keyword}\n{len(table)} {len(surface.faces)} 0\n".encode())
+    counts = f"{len(table)} {len(surface.faces)} 0"
+    stream.write(f"{keyword}\n{unit_comment(surface.unit)}{counts}\n".encode())
     np.savetxt(stream, table, "%.17g")
     np.savetxt(stream, surface.faces, "3 %d %d %d")

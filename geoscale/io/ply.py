@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from geoscale._types import Integers
 from geoscale.errors import InputError
 from geoscale.io.columns import as_records, columns_of, surface_from_columns
+from geoscale.io.comments import with_commented_unit
 from geoscale.io.fields import Layout, packed, spanned_grid
 from geoscale.io.names import GRID_CELL, GRID_PLACES
 from geoscale.io.notes import note_lines, read_notes, with_notes
@@ -103,7 +104,8 @@ def ply_tables(path: Path) -> list[Table]:
                 yield columns
 
     def cloud(columns: Chunk) -> Surface:
-        return with_notes(surface_from_columns(columns, notes=notes), notes)
+        piece = with_notes(surface_from_columns(columns, notes=notes), notes)
+        return with_commented_unit(piece, path)
 
     return [Table(vertices.rows, chunks, cloud)]
 

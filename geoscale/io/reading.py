@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from geoscale._types import AnyPath, Floats
 from geoscale.errors import InputError
 from geoscale.io import tables
+from geoscale.io.comments import with_commented_unit
 from geoscale.io.depth import DepthOptions, read_depth
 from geoscale.io.pieces import Pieces
 from geoscale.io.storage import NotAScanError, naming, suffix_of
@@ -26,6 +27,7 @@ _log = logging.getLogger(__name__)
 
 Scan = TypeVar("Scan")
 
+_TEXTS = ".xyz", ".pts", ".csv", ".tsv", ".asc", ".txt"
 #: The module and function that read each format. A format's library loads only when it is needed.
 _READERS = {
     ".ply": ("ply", "read_ply"),
@@ -33,7 +35,7 @@ _READERS = {
     ".ptx": ("ptx", "read_ptx"),
     ".e57": ("e57", "read_e57"),
     **dict.fromkeys([".las", ".laz"], ("las", "read_las")),
-    **dict.fromkeys([".xyz", ".pts", ".csv", ".tsv", ".asc", ".txt"], ("text", "read_text_points")),
+    **dict.fromkeys(_TEXTS, ("text", "read_text_points")),
     ".bin": ("kitti", "read_sweep"),
     ".obj": ("obj", "read_obj"),
     ".stl": ("stl", "read_stl"),
@@ -47,6 +49,8 @@ _TABLES = {
     ".e57": ("e57", "e57_tables"),
     **dict.fromkeys([".las", ".laz"], ("las", "las_tables")),
 }
+#: The formats that have no unit of their own, but comments that may state one.
+_COMMENTED = ".ply", ".pcd", ".obj", ".stl", ".off", *_TEXTS
 _IMAGES = ".png", ".tif", ".tiff", ".exr", ".npy"
 
 
@@ -68,7 +72,7 @@ def read(
     path : str or Path
         Its suffix, in any case and before an optional `.gz`, gives the format.
     camera : path or (3, 3), optional
-        A depth image's intrinsics: 3×3 text, or the JSON of Open3D, BOP or RealSense.
+        A depth image's intrinsics: 3×3 text, or JSON with a matrix or with fx, fy, cx and cy.
     depth_scale : float, optional
         A depth image's values per unit of length. By default it is the camera file's, or else 1000
         for whole numbers and 1 for floats.
@@ -244,6 +248,8 @@ def _read_file(path: Path, options: DepthOptions) -> list[Surface]:
                 import_module(f"geoscale.io.{module}"), function
             )
             scans = reader(path)
+            if suffix_of(path) in _COMMENTED:
+                scans = [with_commented_unit(scan, path) for scan in scans]
         else:
             raise InputError(
                 f"its name ends in none of {', '.join([*_READERS, *_IMAGES, '.conf'])}"

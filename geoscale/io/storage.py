@@ -56,11 +56,11 @@ def read_bytes(path: Path) -> bytes:
     return b"".join(pieces)
 
 
-def read_start(path: Path) -> bytes:
+def read_start(path: Path, size: int = 2**20) -> bytes:
     """Enough of a file for its header, so that one past a limit is refused without reading it."""
     opened = gzip.open if path.suffix.lower() == ".gz" else open
     with opened(path, "rb") as stream, blamed_on_format("gzip"):
-        return bytes(stream.read(2**20))
+        return bytes(stream.read(size))
 
 
 def check_memory(size: int) -> None:
@@ -113,11 +113,16 @@ def naming(path: Path, *, os_errors: bool = True) -> Iterator[None]:
         raise InputError(f"{path}: {error.strerror or error}") from error
 
 
+def draft_prefix(path: Path) -> str:
+    """How the names of a file's unfinished versions start. It is short, however long the name."""
+    return f".geoscale_{zlib.crc32(ascii(path.name.casefold()).encode()):08x}-"
+
+
 @contextmanager
 def drafting(path: AnyPath) -> Iterator[Path]:
     """The path of a new file, which takes the place of `path` only once it is complete."""
     final = Path(path).resolve()
-    draft = final.with_name(f".{secrets.token_hex(8)}.part")
+    draft = final.with_name(f"{draft_prefix(final)}{secrets.token_hex(8)}.part")
     try:
         draft.touch(exist_ok=False)
         yield draft

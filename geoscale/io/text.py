@@ -2,6 +2,7 @@
 
 import csv
 import re
+from dataclasses import replace
 from io import StringIO
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -11,13 +12,15 @@ from numpy.typing import NDArray
 
 from geoscale.errors import InputError
 from geoscale.io.columns import columns_of, surface_from_columns
+from geoscale.io.comments import unit_comment
 from geoscale.io.delimited import read_table
 from geoscale.io.fields import split
-from geoscale.io.headers import Header, Vocabulary, unit_of
+from geoscale.io.headers import Vocabulary, unit_of
 from geoscale.io.names import AXES, COLOR_NAMES, INTENSITY_NAMES, NORMAL_NAMES, key_of
 from geoscale.io.storage import suffix_of
 from geoscale.io.unnamed import guess_names
 from geoscale.surface.surface import Surface
+from geoscale.units import common_unit, factor_between, unit_named
 
 _AFFIXES = "", "pos", "position", "point", "coord", "coordinate", "loc", "location", "centroid"
 _SURVEYED = {
@@ -47,19 +50,24 @@ def read_text_points(path: Path) -> list[Surface]:
     if header is None:
         names, titles = guess_names(columns, is_pts=suffix_of(path) == ".pts"), []
     else:
-        _check_units(header)
         names, titles = header.names, header.titles
     named = {name: columns.pop(index) for index, name in names.items()}
     for index, column in columns.items():
         title = "".join(titles[index : index + 1])
         named[title if title and title not in named else f"column_{index + 1}"] = _typed(column)
-    return [surface_from_columns(named)]
+    units = {names[at]: _unit(titles[at]) for at in names if titles and names[at] in AXES}
+    unit = common_unit(map(units.get, AXES))
+    for axis, own in units.items():
+        named[axis] = named[axis] * (factor_between(own, unit) or 1.0)
+    return [replace(surface_from_columns(named), unit=unit)]
 
 
-def _check_units(header: Header) -> None:
-    titles = [header.titles[index] for index, name in header.names.items() if name in AXES]
-    if len(set(map(unit_of, titles)) - {None}) > 1:
-        raise InputError(f"its columns {', '.join(titles)} are in different units")
+def _unit(title: str) -> str | None:
+    """The unit in an axis's title. Other words in brackets, such as a datum, state none."""
+    word = (unit_of(title) or "").strip()
+    if word.startswith(("deg", "rad", "°")):
+        raise InputError(f"its column {title[:40]} is an angle, not a length; project it")
+    return unit_named(word)
 
 
 def _typed(column: NDArray[Any]) -> NDArray[Any]:
@@ -75,10 +83,12 @@ def write_text_points(stream: BinaryIO, surface: Surface, separator: str, single
     columns = columns_of(surface, single=single)
     for name, array in surface.values.items():
         columns |= split(name, array, columns, widest=1)
-    header = "# " * (separator == " ") + separator.join(columns)
+    # A comment would keep a spreadsheet from finding the header of a CSV.
+    start = f"{unit_comment(surface.unit)}# " if separator == " " else ""
+    header = start + separator.join(columns)
     stream.write(f"{header}\n".encode())
-    for start in range(0, len(surface.points), _CHUNK):
-        cells = [_cells(column[start : start + _CHUNK]) for column in columns.values()]
+    for first in range(0, len(surface.points), _CHUNK):
+        cells = [_cells(column[first : first + _CHUNK]) for column in columns.values()]
         text = StringIO()
         writer = csv.writer(
             text, delimiter=separator, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n"

@@ -1,4 +1,4 @@
-"""Poses in order, as the tools of TUM RGB-D, KITTI and Open3D keep them."""
+"""Poses in order, as the tools of TUM RGB-D, KITTI, EuRoC, COLMAP and Open3D keep them."""
 
 import re
 from pathlib import PurePath
@@ -10,7 +10,8 @@ from scipy.spatial.transform import Rotation
 from geoscale._types import Floats
 from geoscale.errors import InputError
 from geoscale.io.matrices import number_rows
-from geoscale.surface.transforms import as_rigid, from_parts
+from geoscale.io.pose_columns import pose_columns
+from geoscale.surface.transforms import as_rigid, from_parts, inverted
 
 Poses = dict[str, Floats]
 Pairs = list[tuple[str, ArrayLike]]
@@ -55,23 +56,56 @@ def to_log(poses: Poses) -> str:
 
 
 def from_trajectory(text: str) -> Pairs:
-    """Any of the three, known by the numbers on its lines; or no poses, if it is none of them.
+    """Any of them, known by its header or by the numbers on its lines; or no poses, if it is none.
 
-    TUM's poses are named by their times, and the others by their places from 0.
+    Poses are named by their times or images, or else by their places from 0.
     """
+    if re.search(r"^#\s*IMAGE_ID, QW, QX", text, re.MULTILINE):
+        return _from_colmap(text)
     rows = number_rows(text)
     widths = list(map(len, rows))
-    if set(widths) == {8}:
+    if len(set(widths)) == 1 and (columns := pose_columns(text, widths[0])):
         table = np.array(rows, float)
-        if (np.abs(np.linalg.norm(table[:, 4:], axis=1) - 1) > 0.01).any():
-            raise InputError("the last four numbers of a line are not a unit quaternion")
-        turns = Rotation.from_quat(table[:, 4:]).as_matrix()
-        poses = map(from_parts, turns, table[:, 1:4])
-        return [(row[0], pose) for row, pose in zip(rows, poses, strict=True)]
+        poses = _poses(table[:, columns.quaternion], table[:, columns.position])
+        names = range(len(rows)) if columns.name is None else (row[columns.name] for row in rows)
+        return list(zip(map(str, names), poses, strict=True))
     if set(widths) == {12}:
         matrices = [[row[:4], row[4:8], row[8:], ["0", "0", "0", "1"]] for row in rows]
     elif widths == _LOG_WIDTHS * (len(rows) // 5):
+        _check_not_pairs(rows[::5])
         matrices = [rows[at + 1 : at + 5] for at in range(0, len(rows), 5)]
     else:
         matrices = []
     return [(str(index), matrix) for index, matrix in enumerate(matrices)]
+
+
+def _poses(quaternions: Floats, positions: Floats) -> list[Floats]:
+    """From quaternions whose w is last."""
+    with np.errstate(over="ignore"):
+        if not (np.abs(np.linalg.norm(quaternions, axis=1) - 1) <= 0.01).all():
+            raise InputError("the rotation on a line is not a unit quaternion")
+    return list(map(from_parts, Rotation.from_quat(quaternions).as_matrix(), positions))
+
+
+def _check_not_pairs(starts: list[list[str]]) -> None:
+    """A trajectory's entry starts with its frame's number twice, and a pair's with two numbers."""
+    for first, second, _ in starts:
+        if float(first) != float(second):
+            raise InputError(
+                f"it is a log of pairs, not a trajectory: it holds the pose of {second[:20]} "
+                f"against {first[:20]}"
+            )
+
+
+def _from_colmap(text: str) -> Pairs:
+    """Each image has a line `id qw qx qy qz tx ty tz camera name`, which is camera from world.
+
+    The line after it lists its points, and may be empty.
+    """
+    lines = [line for line in text.splitlines() if not line.startswith("#")]
+    rows = [words for line in lines[::2] if (words := line.strip().split(maxsplit=9))]
+    if not rows or any(len(words) != 10 for words in rows):
+        raise InputError("an image's line does not have COLMAP's ten fields")
+    table = np.array([words[1:8] for words in rows], float)
+    poses = _poses(table[:, [1, 2, 3, 0]], table[:, 4:])
+    return [(words[9], inverted(pose)) for words, pose in zip(rows, poses, strict=True)]

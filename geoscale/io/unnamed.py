@@ -1,5 +1,6 @@
 """The meaning of a point table's columns where no header gives it."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,12 @@ from geoscale.io.names import AXES, COLOR_NAMES, NORMAL_NAMES
 _REMEDY = "add a header line that names the columns"
 #: Fewer rows than these may count up, or rise, by chance.
 _FEWEST_COUNTED, _FEWEST_RISING = 4, 10
+#: A share with four decimals is within this many levels of the byte that it was made from.
+_PRINTED = 0.02
 
 
 def guess_names(columns: dict[int, NDArray[Any]], *, is_pts: bool) -> dict[int, str]:
-    """x, y and z; then three columns of unit length are normals, and three of bytes are colours.
+    """x, y and z; then three columns of unit length are normals, and three of one kind colours.
 
     A single number after z is an intensity. Columns that could mean two things are an error.
     """
@@ -45,13 +48,45 @@ def _is_whole(column: Floats) -> bool:
     return bool((column == column.round()).all())
 
 
-def _color_names(columns: dict[int, NDArray[Any]], is_pts: bool) -> dict[int, str]:
-    is_byte = {
-        index: _is_whole(column) and 0 <= column.min() <= column.max() <= 255
-        for index, column in columns.items()
-    }
-    starts = [index for index in columns if all(is_byte.get(index + step) for step in range(3))]
-    if len(starts) == 2 and (columns[starts[1] + 2] == 255).all():
+def _is_byte(column: Floats) -> bool:
+    return _is_whole(column) and 0 <= column.min() <= column.max() <= 255
+
+
+def _is_share(column: Floats) -> bool:
+    return bool(0 <= column.min() <= column.max() <= 1)
+
+
+def _is_deep(column: Floats) -> bool:
+    """Whether it has 16 bits. Counts and classes do not reach past a byte."""
+    return _is_whole(column) and column.min() >= 0 and 255 < column.max() <= 65535
+
+
+def _was_byte(column: Floats) -> bool:
+    """Whether a share or a number of 16 bits is a byte that was spread, as most colours are."""
+    if column.max() > 1:
+        return not (column % 256).any() or not (column % 257).any()
+    return bool(np.abs(column * 255 - (column * 255).round()).max() < _PRINTED)
+
+
+def _is_opaque(*channels: Floats) -> bool:
+    """Whether the last channel is all 1, 255 or 65535, whichever is the top of the others."""
+    top = next(top for top in (1, 255, 65535) if max(map(np.max, channels)) <= top)
+    return bool((channels[-1] == top).all())
+
+
+def _runs(columns: dict[int, Floats], *tests: Callable[[Floats], bool]) -> list[int]:
+    """The first of each three neighbouring columns that pass the tests."""
+    passed = {at for at, column in columns.items() if all(test(column) for test in tests)}
+    return [at for at in columns if {at, at + 1, at + 2} <= passed]
+
+
+def _color_names(columns: dict[int, Floats], is_pts: bool) -> dict[int, str]:
+    starts = _runs(columns, _is_byte)
+    for kind in (_is_deep, _is_share):
+        others = _runs(columns, kind, _was_byte) or _runs(columns, kind)
+        # A longer run of these is more likely a descriptor, or the odds of some classes.
+        starts = starts or others * (len(others) <= 2)
+    if len(starts) == 2 and _is_opaque(*(columns[starts[0] + step] for step in range(4))):
         return dict(enumerate([*COLOR_NAMES[0], "alpha"], starts[0]))
     # PTS has its intensity before the colours.
     if len(starts) > 1 and not (is_pts and len(starts) == 2):

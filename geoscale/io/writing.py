@@ -10,9 +10,10 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from geoscale._types import AnyPath, Floats
+from geoscale._types import AnyPath
 from geoscale.errors import InputError
 from geoscale.io.columns import columns_of
+from geoscale.io.comments import unit_comment
 from geoscale.io.conversion import SurfaceLike, as_scans, as_surface
 from geoscale.io.e57_writing import write_e57
 from geoscale.io.las_writing import write_las
@@ -22,9 +23,10 @@ from geoscale.io.pieces import Pieces
 from geoscale.io.ply import write_ply
 from geoscale.io.storage import drafting, naming, replacing
 from geoscale.io.text import write_text_points
-from geoscale.surface.checks import as_field, as_finite
+from geoscale.surface.checks import as_field
 from geoscale.surface.merging import merged
 from geoscale.surface.surface import Surface
+from geoscale.surface.up import as_up
 
 _log = logging.getLogger(__name__)
 
@@ -36,6 +38,8 @@ _FOR_MESHES = ".obj", ".off", ".stl", ".glb"
 SUFFIXES = ".ply", *_FOR_POINTS, *_FOR_MESHES
 #: Single precision may move a point by this share of the surface's extent: 0.1 mm in 100 m.
 _ROUNDING = 1e-6
+#: The bytes of free text that a binary STL starts with.
+_STL_HEADER = 80
 
 
 def write(
@@ -44,12 +48,13 @@ def write(
     *,
     values: Mapping[str, ArrayLike] | None = None,
     single: bool | None = None,
-    up: ArrayLike | None = None,
+    up: ArrayLike | str | None = None,
 ) -> None:
     """Write a surface, a group or a list of scans. The file appears whole or not at all.
 
     PLY keeps everything, and PCD, E57, LAS and LAZ every field of the points. XYZ and CSV keep
-    those too, but no coordinate system. OBJ, OFF, STL and GLB are for meshes.
+    those too, but no coordinate system. OBJ, OFF, STL and GLB are for meshes. E57 and GLB are in
+    metres, to which a known unit is converted.
 
     Parameters
     ----------
@@ -62,9 +67,10 @@ def write(
         Write 32-bit floats to PLY, PCD or text, as STL and GLB always do; it is refused where it
         would blur the surface, as with map coordinates. By default PCD has them wherever they do
         not, because PCL and Open3D read no others from it, and the other formats have doubles.
-    up : (3,), optional
+    up : (3,) or str, optional
         For GLB, whose viewers have y up: the direction in the mesh's frame that they are to show
-        upward, such as (0, 0, 1), or (0, -1, 0) in a camera's frame. `read` undoes the turn.
+        upward, such as "z", or (0, -1, 0) in a camera's frame. By default it is the mesh's own
+        `up`. `read` undoes the turn.
 
     Examples
     --------
@@ -75,15 +81,14 @@ def write(
     ['depth']
     """
     suffix = Path(path).suffix.lower()
-    upward = None if up is None else as_finite(up, "up", (3,))
-    if upward is not None and (suffix != ".glb" or not upward.any()):
-        raise InputError(f"{path}: up= is for GLB, and cannot be zero")
+    if up is not None and suffix != ".glb":
+        raise InputError(f"{path}: up= is for GLB")
     if suffix not in SUFFIXES or (values and suffix in _FOR_MESHES):
         choices = [each for each in SUFFIXES if not values or each not in _FOR_MESHES]
         raise InputError(f"{path}: the name must end in one of {', '.join(choices)}")
     if isinstance(surface, Pieces):
         if surface.is_whole:
-            return write(path, surface.sample, values=values, single=single)
+            return write(path, surface.sample, values=values, single=single, up=up)
         if suffix not in IN_PIECES or values or single:
             raise InputError(
                 f"{path}: a scan in pieces is written only as {', '.join(IN_PIECES)}, and with "
@@ -103,10 +108,11 @@ def write(
         if values and len(scans) > 1:
             raise InputError("values= is for one surface; give each scan its own")
         scan = _with_values(scans[0], values or {})
+        scan = scan if up is None else replace(scan, up=as_up(up))
         if suffix in _SURVEYS:
             return _write_pieces(path, list(map(Pieces, [scan, *scans[1:]])), suffix)
         with replacing(path) as stream:
-            _write(stream, scan, suffix, single, upward)
+            _write(stream, scan, suffix, single)
     if lost := not_kept(scan, suffix):
         _log.warning("%r has no place for %r; PLY has", Path(path).name, ", ".join(lost))
 
@@ -130,7 +136,7 @@ def not_kept(scan: Surface, suffix: str) -> list[str]:
         lost += ["intensities"] * (scan.intensities is not None) + list(scan.values)
     if suffix in _FOR_MESHES or suffix in _TEXT:
         lost += ["the coordinate system"] * bool(scan.crs) + ["station names"] * bool(scan.stations)
-    return lost
+    return lost + ["the unit"] * (suffix in (".csv", ".tsv") and scan.unit is not None)
 
 
 def _check_kind(scan: Surface, suffix: str) -> None:
@@ -157,10 +163,10 @@ def _with_values(scan: Surface, values: Mapping[str, ArrayLike]) -> Surface:
     )
 
 
-def _write(
-    stream: BinaryIO, scan: Surface, suffix: str, single: bool | None, up: Floats | None
-) -> None:
-    if (single or suffix in (".stl", ".glb")) and not _fits_single(scan.points):
+def _write(stream: BinaryIO, scan: Surface, suffix: str, single: bool | None) -> None:
+    if suffix == ".glb":
+        return _write_glb(stream, scan)
+    if (single or suffix == ".stl") and not _fits_single(scan.points):
         raise InputError(
             "32-bit floats would blur these points; write doubles, or move the surface nearer to "
             "the origin"
@@ -180,15 +186,23 @@ def _write(
         write_text_points(stream, scan, _TEXT[suffix], bool(single))
     elif suffix == ".off":
         write_off(stream, scan)
-    elif suffix == ".glb":
-        from geoscale.io.gltf import glb_of  # trimesh is slow to import
-
-        stream.write(glb_of(scan, up))
+    elif suffix == ".stl":
+        # The header is free text, which must not start with "solid".
+        header = unit_comment(scan.unit).strip("#\n ").encode().ljust(_STL_HEADER, b"\0")
+        stream.write(header + scan.to_trimesh().export(file_type="stl")[_STL_HEADER:])
     else:
         # trimesh counts digits after the point.
         digits = 17 - min(0, int(np.log10(np.abs(scan.points).max() or 1.0)))
-        options = {"digits": digits} if suffix == ".obj" else {}
-        scan.to_trimesh().export(stream, file_type=suffix[1:], **options)
+        stream.write(unit_comment(scan.unit).encode())
+        scan.to_trimesh().export(stream, file_type="obj", digits=digits)
+
+
+def _write_glb(stream: BinaryIO, mesh: Surface) -> None:
+    from geoscale.io.gltf import glb_of  # trimesh is slow to import
+
+    mesh = mesh if mesh.unit is None else mesh.to_unit("m")
+    centre = (mesh.points.min(axis=0) + mesh.points.max(axis=0)) / 2
+    stream.write(glb_of(mesh, np.zeros(3) if _fits_single(mesh.points) else centre))
 
 
 def _fits_single(table: NDArray[Any]) -> bool:

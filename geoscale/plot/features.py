@@ -18,6 +18,7 @@ from geoscale.scalespace.edges import Edges
 from geoscale.scalespace.interpolation import smoothed_normals
 from geoscale.scalespace.space import scale_space
 from geoscale.surface.transforms import normalised
+from geoscale.units import length_text, unit_text
 
 _CONVEX, _CONCAVE = "#d55e00", "#0072b2"
 #: More corners than this would hide the surface.
@@ -56,10 +57,11 @@ def draw_features(space: SurfaceLike, corners: Corners, edges: Edges) -> Figure:
             space.level(level), samples.points, space.owners(level), samples.normals
         )
         colors = 0.5 + 0.5 * normals @ normalised(canvas.axes).T * (1, -1, -1)
-        canvas.paint(panel, colors, f"normals at σ = {space.sigma(level):.3g}", shaded=False)
+        sigma = length_text(space.sigma(level), space.unit)
+        canvas.paint(panel, colors, f"normals at σ = {sigma}", shaded=False)
     scale = ScalarMappable(LogNorm(space.sigmas[0] / 1.1, space.sigmas[-1] * 1.1), "plasma")
     _draw_corners(axes[4], canvas, corners, scale)
-    figure.colorbar(scale, ax=axes[4], shrink=0.7, label="σ")
+    figure.colorbar(scale, ax=axes[4], shrink=0.7, label=f"σ in {unit_text(space.unit)}")
     _draw_edges(axes[5], canvas, edges)
     return figure
 

@@ -26,6 +26,7 @@ from geoscale.plot.shading import Canvas, Splats, view_axes
 from geoscale.plot.upright import Upright, upright
 from geoscale.registration.result import Registration
 from geoscale.scene.gravity.vertical import Placed
+from geoscale.units import length_text, unit_text
 
 #: A wall's normal is within 20° of level (this sine).
 _STEEP = np.sin(np.radians(20))
@@ -77,19 +78,23 @@ def draw_registration(source: SurfaceLike, target: SurfaceLike, result: Registra
     shared = np.isfinite(heights) & moved.dense
     overlap = rows_of(moved, shared if shared.sum() > 1 else moved.dense)
     _draw_cuts(axes[3], axes[4], (moved, fixed), overlap, stance)
+    unit = unit_text(result.unit, "target")
+    for panel in axes[3:5]:
+        panel.set_xlabel(unit, fontsize=9)
     limit = deviation_limit(best.rmse, ours.space.spacing)
     scale = ScalarMappable(Normalize(-limit, limit), DEVIATION_COLORS)
     colors = np.where(np.isnan(heights)[:, None], PLAIN_COLOR, scale.to_rgba(heights)[:, :3])
     title = "height above the target (grey: no overlap)"
     Canvas.facing(moved, stance).paint(axes[5], colors, title)
-    figure.colorbar(scale, ax=axes[5], shrink=0.7, extend="both")
+    figure.colorbar(scale, ax=axes[5], shrink=0.7, extend="both", label=unit)
     return figure
 
 
 def heading_of(result: Registration) -> str:
     if not result:
         return f"Refused: {result.reason}"
-    return f"Overlap {result.overlap:.0%}, residual {result.rmse:.3g}"
+    residual = length_text(result.rmse, result.unit, "target")
+    return f"Overlap {result.overlap:.0%}, residual {residual}"
 
 
 def heights_on_either_side(target: Features, points: Floats, normals: Floats) -> Floats:

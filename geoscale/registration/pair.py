@@ -12,7 +12,7 @@ from geoscale.features.described import Matchable
 from geoscale.registration.last_fit import LastFits
 from geoscale.registration.placing import placed_or
 from geoscale.registration.reasons import contradiction, why_refused
-from geoscale.registration.result import Registration, accepted, refused
+from geoscale.registration.result import Registration, accepted, in_targets_unit, refused
 from geoscale.registration.steps import checked_pose, paired, ranked_anywhere, ranked_near
 from geoscale.registration.units import units_advice
 
@@ -35,7 +35,8 @@ def register(
         A mesh of empty rooms is a floor plan: the other is placed in it by its floor and walls.
     factor : float, optional
         The target's units to one of the source's: 1000 for a scan in metres and a model in
-        millimetres. The transform then includes it.
+        millimetres. The transform then includes it. By default it follows from the two scans'
+        `unit`, and is 1 unless both are known.
     scale : bool
         Find the ratio of their sizes too, whatever their units.
     initial : (4, 4), optional
@@ -67,7 +68,8 @@ def registered(
     pairing: Pairing, rough: Floats | None, progress: Progress, chance: float = 0.0
 ) -> Registration:
     """`chance` is as in `decide`, for a caller who knows more of the scans than `register` does."""
-    return placed_or(lambda: _searched(pairing, rough, progress, chance), pairing, rough)
+    result = placed_or(lambda: _searched(pairing, rough, progress, chance), pairing, rough)
+    return in_targets_unit(result, pairing)
 
 
 def _searched(
@@ -127,7 +129,8 @@ def refine(
     """
     pairing = paired(source, target, factor, scale)
     rough = checked_pose(initial, "initial", pairing)
-    return placed_or(lambda: _refined(pairing, rough), pairing, rough, is_vouched_for=True)
+    result = placed_or(lambda: _refined(pairing, rough), pairing, rough, is_vouched_for=True)
+    return in_targets_unit(result, pairing)
 
 
 def _refined(pairing: Pairing, rough: Floats) -> Registration:

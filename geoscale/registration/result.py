@@ -10,12 +10,14 @@ from geoscale._types import Floats
 from geoscale.alignment.evidence.measurements import Evidence
 from geoscale.alignment.models.equal_poses import undecided_symmetry
 from geoscale.alignment.models.symmetry import Symmetry
+from geoscale.alignment.pairing import Pairing
 from geoscale.alignment.verdict.decision import Ranking
 from geoscale.errors import RefusedError
 from geoscale.features.preview import preview
 from geoscale.registration.last_fit import Fitted
 from geoscale.surface.surface import Surface
 from geoscale.surface.transforms import scale_of
+from geoscale.units import length_text
 
 MOST_CANDIDATES = 8
 
@@ -36,6 +38,8 @@ class Candidate:
         The weight of the evidence for it alone. Trust takes 1, and no close rival.
     confidence : float
         The probability that it is right, given its rivals too.
+    unit : str or None
+        The target's, if it is known.
     """
 
     transform: Floats
@@ -43,10 +47,11 @@ class Candidate:
     rmse: float
     support: float
     confidence: float = 0.0
+    unit: str | None = None
 
     def __repr__(self) -> str:
         return (
-            f"<Candidate: overlap {self.overlap:.0%}, rmse {self.rmse:.3g}, "
+            f"<Candidate: overlap {self.overlap:.0%}, rmse {_text(self.rmse, self.unit)}, "
             f"support {self.support:.2g}, confidence {self.confidence:.2f}>"
         )
 
@@ -70,12 +75,15 @@ class Registration:
         Why there is no trusted pose.
     candidates : tuple of Candidate
         The distinct poses that came closest, best first.
+    unit : str or None
+        That of `rmse` and of the translation, which is the target's, if it is known.
     """
 
     reason: str | None
     candidates: tuple[Candidate, ...]
     _overlap: Overlap | None = None
     _scans: tuple[Surface, Surface] | None = None  #: previews of the source and the target
+    unit: str | None = None
 
     def __bool__(self) -> bool:
         return self.reason is None
@@ -155,19 +163,30 @@ class Registration:
         if not self:
             return f"<Registration refused: {self.reason}>"
         return (
-            f"<Registration: overlap {self.overlap:.0%}, rmse {self.rmse:.3g}, "
+            f"<Registration: overlap {self.overlap:.0%}, rmse {_text(self.rmse, self.unit)}, "
             f"confidence {self.confidence:.3f}>"
         )
 
     def _repr_html_(self) -> str:
         rows = [
-            (number, f"{each.confidence:.3f}", f"{each.overlap:.0%}", f"{each.rmse:.3g}")
+            (number, f"{each.confidence:.3f}", f"{each.overlap:.0%}", _text(each.rmse, self.unit))
             for number, each in enumerate(self.candidates)
         ]
         candidates = rows and table(("Candidate", "Confidence", "Overlap", "Residual"), rows)
         if not self:
             return card("Registration refused", self.reason, candidates)
         return card("Trusted pose, source onto target", matrix(self.transform), candidates)
+
+
+def _text(length: float, unit: str | None) -> str:
+    return length_text(length, unit, "target")
+
+
+def in_targets_unit(result: Registration, pairing: Pairing) -> Registration:
+    """The result with its unit named."""
+    unit = pairing.target.surface.unit
+    candidates = tuple(replace(each, unit=unit) for each in result.candidates)
+    return replace(result, candidates=candidates, unit=unit)
 
 
 def refused(reason: str, ranking: Ranking[Evidence]) -> Registration:

@@ -25,6 +25,7 @@ from geoscale.errors import InputError
 from geoscale.features.described import Features, Matchable, describe, describe_thinned
 from geoscale.registration.by_texture import pulled_in_by_texture, searched_by_texture
 from geoscale.surface.transforms import as_rigid, as_similarity, orthonormalised, scale_of
+from geoscale.units import factor_between
 
 #: Work on a large-from-small pose that will probably be wanted, for a spare thread to do.
 Meanwhile = Callable[[Pairing, Floats], object]
@@ -51,11 +52,15 @@ def described(scans: dict[str, Matchable], fewest: int | None = None) -> list[Fe
 
 
 def paired(source: Matchable, target: Matchable, factor: float | None, scale: bool) -> Pairing:
-    """Both scans, thinned, unless one is so much smaller that it needs all the other's points."""
+    """Both scans, thinned, unless one is so much smaller that it needs all the other's points.
+
+    Without a factor, two units that are known give it.
+    """
     if factor is not None and not 0 < factor < np.inf:
         raise InputError(f"factor must be a positive number, not {factor}")
     scans = {"source": source, "target": target}
     thinned = described(scans, _POINTS_AT_ANY_SCALE if scale else _POINTS)
+    factor = factor or factor_between(thinned[0].surface.unit, thinned[1].surface.unit)
     pairing = Pairing(thinned[0], thinned[1], float(factor or 1.0), is_guess=scale)
     spacings = thinned[0].space.spacing * pairing.factor, thinned[1].space.spacing
     coarser = thinned[int(np.argmax(spacings))]

@@ -30,13 +30,13 @@ def units_advice(pairing: Pairing) -> str:
     if ratio < _MAYBE:
         return ""
     alike = min(_ALIKE, 0.9 * ratio)
-    likely = likely_factors(
-        source.space.size / target.space.size, *units, plausible=(1 / alike, alike)
-    )
+    # A file may state its unit wrongly, as a GLB in millimetres does, so every factor is tried.
+    likely = likely_factors(source.space.size / target.space.size, plausible=(1 / alike, alike))
+    despite = " than {} and {}".format(*units) if stated else ""
     for factor, *_ in likely[:_TRIED]:
         if search_poses(Pairing(source, target, factor), rounds=_ROUNDS).is_trusted:
-            return f"; they fit in other units, with {_option(factor)}"
-    if ratio < SUSPECT:
+            return f"; they fit in other units{despite}, with {_option(factor)}"
+    if ratio < SUSPECT or stated:
         return ""
     return (
         f"; one scan is {ratio:.3g} times the size of the other, so if their units differ, give "

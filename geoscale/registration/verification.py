@@ -11,6 +11,7 @@ from geoscale.alignment.challenge import MODELS, challenged, kind_of
 from geoscale.alignment.evidence.measurements import Evidence, measure
 from geoscale.alignment.hypotheses import verified
 from geoscale.alignment.icp.refinement import fit_points
+from geoscale.alignment.pairing import Pairing
 from geoscale.alignment.poses import SAME, are_equal, displacement
 from geoscale.alignment.search import search_poses
 from geoscale.alignment.verdict.comparator import refutes
@@ -25,9 +26,11 @@ from geoscale.registration.result import (
     Registration,
     accepted,
     candidates_of,
+    in_targets_unit,
     previews_of,
 )
 from geoscale.registration.steps import checked_pose, paired, ranked_near
+from geoscale.units import length_text
 
 #: A pose is the one that ICP settles into if the two are within this many fine cells.
 _WITHIN = 1.5
@@ -53,7 +56,7 @@ def verify(
     pose : (4, 4)
         Maps source points onto the target.
     factor : float, optional
-        The target's units to one of the source's.
+        As in `register`.
     scale : bool
         The pose is a similarity whose scale was estimated too.
 
@@ -71,7 +74,10 @@ def verify(
     (True, False)
     """
     pairing = paired(source, target, factor, scale)
-    given = checked_pose(pose, "pose", pairing)
+    return in_targets_unit(_verified(pairing, checked_pose(pose, "pose", pairing)), pairing)
+
+
+def _verified(pairing: Pairing, given: Floats) -> Registration:
     near = ranked_near(pairing, given)
     if not near.hypotheses:
         unmet = Candidate(given, 0.0, 0.0, 0.0)
@@ -124,5 +130,6 @@ def _misplaced(near: Ranking[Evidence], unmoved: Evidence | None, given: Floats)
         first = candidates_of(Ranking((replace(verified(unmoved), log_odds=-np.inf),)))[0]
     away = _apart(fitted, given) * fitted.pairing.size
     away /= fitted.pairing.scale if fitted.pairing.swapped else 1.0
-    reason = f"no pose fits there: ICP would move the scan by {away:.3g}"
+    distance = length_text(away, fitted.pairing.target.surface.unit, "target")
+    reason = f"no pose fits there: ICP would move the scan by {distance}"
     return Registration(reason, (first, *candidates_of(near)), None, previews_of(near))

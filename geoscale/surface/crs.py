@@ -130,6 +130,11 @@ def with_unit(crs: str, metres: float) -> str | None:
     return None if system is None else system.to_wkt()
 
 
+def in_metres(crs: str) -> str | None:
+    """The system with its axes in metres. One whose unit is not known stays as it is."""
+    return with_unit(crs, 1.0) if stated_units(crs).horizontal not in (None, 1.0) else crs
+
+
 def same_system(first: str, second: str) -> bool:
     """Whether two texts are spellings of one coordinate system."""
     if first == second:

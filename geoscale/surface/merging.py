@@ -90,6 +90,7 @@ def merged(scans: Sequence[Surface]) -> Surface:
         stations=names,
         unit=common_unit(scan.unit for scan in scans),
         up=next((scan.up for scan in scans if scan.up is not None), None),
+        field_notes=_joined_notes(scans),
     )
 
 
@@ -110,6 +111,16 @@ def _stations(scans: list[Surface]) -> tuple[NDArray[Any], tuple[str, ...]]:
             numbers.append(np.full(len(scan.points), len(names)))
     dtype = np.promote_types(np.uint16, np.min_scalar_type(len(names)))
     return np.concatenate(numbers).astype(dtype), tuple(names)
+
+
+def _joined_notes(scans: list[Surface]) -> dict[str, dict[str, Any]]:
+    """What all the scans that say anything of a field agree on."""
+    notes = {name: note for scan in scans for name, note in scan.field_notes.items()}
+    return {
+        name: note
+        for name, note in notes.items()
+        if all(scan.field_notes.get(name, note) == note for scan in scans)
+    }
 
 
 def _joined_values(scans: list[Surface], counts: list[int]) -> dict[str, NDArray[Any]]:

@@ -75,6 +75,8 @@ class Surface:
         `crs` or from `unit=`, and is None if none of them states it.
     up : (3,) or None
         The direction that points up, in the points' frame, if the file, `crs` or `up=` states it.
+    field_notes : {name: dict}
+        What the file says of a field in `values`: LAS's kind of GPS time, or its mark for no data.
     photograph : (rows, cols, 3) or None
         The `colors` that a range image was made with, also where it has no point. Its edges lie
         just where depth cameras measure nothing. Files of scans do not hold it.
@@ -95,6 +97,7 @@ class Surface:
     stations: tuple[str, ...] = ()
     unit: str | None = None
     up: Floats | None = None
+    field_notes: dict[str, dict[str, Any]] = field(default_factory=dict)
     photograph: Integers | None = None
 
     def __post_init__(self) -> None:

@@ -70,15 +70,31 @@ def test_a_scan_that_is_moved_out_of_its_system_loses_it(views, tmp_path):
     assert gs.read(tmp_path / "aligned.ply").crs is None
 
 
-def test_a_refusal_names_the_units_that_the_files_state(views):
+def test_the_units_that_the_files_state_are_converted(views):
     feet = replace(views[0].transformed(np.diag([1 / 0.3048] * 3 + [1])), crs="EPSG:2222")
-    assert "0.3048" in gs.register(feet, replace(views[1], crs="EPSG:32632")).reason
+    metres = replace(views[1], crs="EPSG:32632")
+    result = gs.register(feet, metres)
+    assert (result.scale, result.unit) == (0.3048, "m")
+    assert f"rmse {result.rmse:.3g} m," in repr(result)
+    assert gs.verify(feet, metres, result.transform).unit == "m"
+    assert gs.refine(metres, feet, np.linalg.inv(result.transform)).unit == "ft"
+    assert "0.3048" in gs.register(feet, metres, factor=1).reason
+
+
+def test_a_unit_that_is_stated_wrongly_is_named(views):
+    millimetres = replace(views[0].transformed(np.diag([1000] * 3 + [1])), unit="m")
+    reason = gs.register(millimetres, views[1].to_unit("m")).reason
+    assert "other units than m and m, with factor=0.001" in reason
 
 
 def test_convert_thins_and_says_what_a_format_cannot_keep(stations, tmp_path):
     gs.write(tmp_path / "a.ply", stations[1])
     done = run("convert", tmp_path / "a.ply", "-o", tmp_path / "a.csv", "--spacing", 0.01, "--json")
-    assert json.loads(done.stdout)["not_kept"] == ["the coordinate system", "station names"]
+    assert json.loads(done.stdout)["not_kept"] == [
+        "the coordinate system",
+        "station names",
+        "the unit",
+    ]
     assert np.array_equal(gs.read(tmp_path / "a.csv").points, stations[1].thinned(0.01).points)
 
 

@@ -124,3 +124,37 @@ def test_a_scan_on_another_drive_is_named_by_its_whole_path(tmp_path, monkeypatc
 def test_on_windows_scans_are_expanded_and_masks_are_not():
     pattern = str(FIRST.with_name("boulder_0*.ply"))
     assert expanded([pattern, "--mask", pattern]) == [str(FIRST), str(SECOND), "--mask", pattern]
+
+
+RIVAL = """
+import os, sys, pathlib
+from geoscale.cli.main import app
+replace = pathlib.Path.replace
+def stalled(source, target):
+    if target.name == sys.argv[1] and target.parent == pathlib.Path(sys.argv[2]):
+        print("stalled", flush=True)
+        sys.stdin.read()
+    return replace(source, target)
+pathlib.Path.replace = stalled
+app(sys.argv[3:])
+"""
+
+
+@pytest.mark.parametrize("command", ["info", "convert"])
+def test_a_second_run_gives_way_and_a_killed_one_is_cleared(tmp_path, command):
+    """The rival stalls as it puts its last files in place, and is killed there."""
+    is_folder = command == "info"
+    name, output = ("scans.html", tmp_path) if is_folder else ("a.ply", tmp_path / "a.ply")
+    if is_folder:
+        run(command, FIRST, "-o", output)
+    arguments = [sys.executable, "-c", RIVAL, name, tmp_path, command, SECOND, "-o", output]
+    with subprocess.Popen(arguments, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as rival:
+        try:
+            assert rival.stdout.readline().strip() == b"stalled"
+            assert_refused(run(command, FIRST, "-o", output), "another run is writing")
+            assert run("convert", FIRST, tmp_path / "b.ply").exit_code == 0
+        finally:
+            rival.kill()
+    assert run(command, FIRST, "-o", output).exit_code == 0
+    results = {".geoscale.json", "info.json", "scans.png"} if is_folder else set()
+    assert set(contents(tmp_path)) == {name, "b.ply", *results}

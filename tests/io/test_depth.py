@@ -152,7 +152,7 @@ def test_a_depth_scale_multiplies_or_divides_as_its_tool_means_it(tmp_path, came
     [
         ({"depth_scale": 10}, "could multiply or divide"),
         ({"depth_scale": 0}, "positive"),
-        ({"model": "kannala_brandt4", "coeffs": [0.1, 0, 0, 0]}, "distortion"),
+        ({"model": "kannala_brandt4", "coeffs": [0.1, 0, 0, 0]}, "no pinhole"),
     ],
 )
 def test_a_camera_that_cannot_be_obeyed_is_named(tmp_path, keys, message):

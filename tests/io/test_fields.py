@@ -44,12 +44,17 @@ def scan(grid):
 def test_every_field_comes_back_in_its_type(scan, tmp_path, suffix):
     gs.write(tmp_path / f"a.{suffix}", scan)
     back = gs.read(tmp_path / f"a.{suffix}")
+    scan = scan.to_unit("m") if suffix == "e57" else scan
     for name, array in scan.values.items():
         np.testing.assert_array_equal(back.values[name], array, err_msg=name)
         assert back.values[name].dtype == array.dtype, name
     for name in ("points", "given_normals", "colors", "intensities"):
         np.testing.assert_allclose(getattr(back, name), getattr(scan, name), atol=1e-12)
-    assert (back.crs, back.stations, repr(back.sensor)) == (WKT, scan.stations, repr(scan.sensor))
+    assert (back.crs, back.stations, repr(back.sensor)) == (
+        scan.crs,
+        scan.stations,
+        repr(scan.sensor),
+    )
     assert suffix in ("las", "laz") or np.array_equal(back.grid, scan.grid)
 
 

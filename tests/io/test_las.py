@@ -47,7 +47,7 @@ def test_every_dimension_is_written_as_it_was_read(tmp_path, point_format):
     gs.write(tmp_path / "b.ply", scan)
     gs.write(tmp_path / "c.laz", tmp_path / "b.ply")
     file = laspy.read(tmp_path / "c.laz")
-    assert (file.point_format.id, file.header.global_encoding.gps_time_type) == (point_format, 1)
+    assert (file.point_format.id, file.header.global_encoding.gps_time_type) == (point_format, 0)
     assert file.header.scales.tolist() == [0.01] * 3
     np.testing.assert_allclose(file.xyz, POINTS[:290], rtol=0, atol=1e-8)
     for name, values in fields.items():

@@ -97,9 +97,7 @@ def test_a_name_cannot_break_out_of_its_line(tmp_path, suffix, name):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize(
-    ("name", "options"), [("a.stl", {}), ("a.glb", {}), ("a.ply", {"single": True})]
-)
+@pytest.mark.parametrize(("name", "options"), [("a.stl", {}), ("a.ply", {"single": True})])
 def test_map_coordinates_are_never_rounded_to_32_bits(tmp_path, name, options):
     mesh = gs.Surface.from_mesh(np.eye(3) / 3 + 5e6, [[0, 1, 2]])
     with pytest.raises(gs.InputError, match="32-bit"):

@@ -116,7 +116,6 @@ def test_a_header_is_obeyed_and_a_title_is_not_one(tmp_path, text):
         ("a b c\n\n" + lines("{} {} {}"), "'a', 'b', 'c'"),
         ("0,1,2\n" + lines("{},{},{}"), "'0', '1', '2'"),
         (",0,1,2\n" + lines("7,{},{},{}"), "'', '0', '1', '2'"),
-        ("x (m),y (m),z (mm)\n" + lines("{},{},{}"), "different units"),
         ("3 .5 .5 .5\n9 .1 .2 .3\n4 .7 .8 .9\n", "could be x, or a point's number"),
         ("".join(f"{n * n / 7} 1.5 2.5 3.5\n" for n in range(12)), "number or time"),
         (lines("{} {} {} 10 20 30 40"), "colours could start in column 4 or 5"),

@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 
 import geoscale as gs
+from geoscale.surface.transforms import from_parts
 from tests.shapes import motion
 
 TURN = np.array([[0.0, -1, 0, 1], [1, 0, 0, 2], [0, 0, 1, 3], [0, 0, 0, 1]])
@@ -44,3 +46,57 @@ def test_a_matrix_with_decimal_commas(tmp_path, separator):
     np.savetxt(tmp_path / "a.txt", motion(0), "%.12f", separator)
     (tmp_path / "a.txt").write_text((tmp_path / "a.txt").read_text().replace(".", ","))
     np.testing.assert_allclose(gs.read_poses(tmp_path / "a.txt")["a"], motion(0), atol=1e-11)
+
+
+X, Y, Z, W = 0.1, 0.3, 0.3, 0.9
+EUROC = (
+    "#timestamp [ns], p_RS_R_x [m], p_RS_R_y [m], p_RS_R_z [m], q_RS_w [], "
+    "q_RS_x [], q_RS_y [], q_RS_z [], v_RS_R_x [m s^-1], v_RS_R_y [m s^-1], v_RS_R_z [m s^-1]"
+)
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("# timestamp tx ty tz qx qy qz qw", "{} 1 2 3 {x} {y} {z} {w}"),
+        ("# the true trajectory of the camera in world", "{} 1 2 3 {x} {y} {z} {w}"),
+        ("#time,x,y,z,qw,qx,qy,qz", "{},1,2,3,{w},{x},{y},{z}"),
+        ("Time;QW;QX;QY;QZ;TX;TY;TZ", "{};{w};{x};{y};{z};1;2;3"),
+        ("t pos.x pos.y pos.z rot.w rot.x rot.y rot.z", "{} 1 2 3 {w} {x} {y} {z}"),
+        ("% t x y z q0 q1 q2 q3", "{} 1 2 3 {w} {x} {y} {z}"),
+        ("# time, position, quaternion (w, x, y, z)", "{} 1 2 3 {w} {x} {y} {z}"),
+        ("timestamp, frame, x, y, z, qx, qy, qz, qw", "{}, 0, 1, 2, 3, {x}, {y}, {z}, {w}"),
+        (EUROC, "{},1,2,3,{w},{x},{y},{z},7,8,9"),
+    ],
+)
+def test_a_header_gives_the_order(tmp_path, header, row):
+    rows = [row.format(time, x=X, y=Y, z=Z, w=W) for time in (1403636580838555648, 7)]
+    (tmp_path / "a.csv").write_text("\n".join([header, *rows]))
+    poses = gs.read_poses(tmp_path / "a.csv")
+    expected = from_parts(Rotation.from_quat([X, Y, Z, W]).as_matrix(), (1, 2, 3))
+    assert list(poses) == ["1403636580838555648", "7"]
+    np.testing.assert_allclose(poses["7"], expected, atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    "header", ["t x y z q1 q2 q3 q4", "t x y z ax ay az angle", "t x y z w x y z"]
+)
+def test_a_header_that_is_not_understood_is_not_passed_over(tmp_path, header):
+    (tmp_path / "a.tum").write_text(f"{header}\n0 1 2 3 0 0 0 1\n")
+    with pytest.raises(gs.InputError, match="not understood"):
+        gs.read_poses(tmp_path / "a.tum")
+
+
+def test_colmaps_images_are_camera_from_world_with_w_first(tmp_path):
+    header = "# Image list\n#   IMAGE_ID, QW, QX, QY, QZ, TX, TY, TZ, CAMERA_ID, NAME\n"
+    line = f"{0.5**0.5} 0 0 {0.5**0.5} 1 2 3 1"
+    (tmp_path / "images.txt").write_text(f"{header}1 {line} a.jpg\n\n2 {line} b c.jpg\n5 6 -1\n")
+    poses = gs.read_poses(tmp_path / "images.txt")
+    assert list(poses) == ["a.jpg", "b c.jpg"]
+    np.testing.assert_allclose(poses["b c.jpg"], np.linalg.inv(TURN), atol=1e-12)
+
+
+def test_a_log_of_pairs_is_no_trajectory(tmp_path):
+    (tmp_path / "gt.log").write_text("0\t1\t60\n1 0 0 1\n0 1 0 0\n0 0 1 0\n0 0 0 1\n" * 2)
+    with pytest.raises(gs.InputError, match="log of pairs"):
+        gs.read_poses(tmp_path / "gt.log")

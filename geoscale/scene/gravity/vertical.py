@@ -1,4 +1,4 @@
-"""Which way is up in some scans.
+"""Which way is up in some scans, where neither their files nor the caller say so exactly.
 
 A camera is held about level and a laser scanner stands about upright, which gives a first guess.
 Without a sensor, up is the way that floors and tables face. Floors and walls then make it exact:
@@ -72,8 +72,10 @@ def guess_up(scans: Sequence[Placed]) -> Guess:
     points, normals = even_cells(scans)
     arms = points - points.mean(axis=0)
     is_scene = is_seen_from_within(points, normals)
-    if any(scan.features.surface.crs for scan in scans):
-        return Guess(_Z, is_scene, is_exact=True)
+    stated = [scan.turned(up) for scan in scans if (up := scan.features.surface.up) is not None]
+    is_surveyed = any(scan.features.surface.crs for scan in scans)
+    if stated or is_surveyed:
+        return Guess(normalised(stated[0]) if stated else _Z, is_scene, is_exact=is_surveyed)
     guesses = [scan.turned(up) for scan in scans if (up := _sensor_up(scan.features)) is not None]
     if guesses and np.linalg.norm(mean := np.mean(guesses, axis=0)) > ONE_WAY:
         return Guess(normalised(mean), is_scene)

@@ -1,0 +1,1 @@
+"""Changing a mesh: cutting it, closing it, and giving it fewer faces."""
