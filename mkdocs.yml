@@ -62,6 +62,7 @@ nav:
       - surfaces.md
       - conventions.md
       - files.md
+      - units.md
       - limits.md
   - Figures:
       - benchmarks.md

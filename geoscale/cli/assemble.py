@@ -3,6 +3,8 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -39,6 +41,12 @@ _OF_LINKS = (
 )
 
 
+class Format(StrEnum):
+    E57 = "e57"
+    LAS = "las"
+    LAZ = "laz"
+
+
 def assemble(
     paths: Annotated[list[Path], Argument(metavar="SCANS...", help="Files or folders.")],
     output: Output = None,
@@ -59,6 +67,14 @@ def assemble(
         float | None,
         Option(metavar="LENGTH", help="Thin the merged cloud to points at least this far apart."),
     ] = None,
+    format: Annotated[
+        Format | None,
+        Option(
+            case_sensitive=False,
+            help="Write the points in this format too. E57 keeps the stations apart.",
+            show_default="that of the scans",
+        ),
+    ] = None,
     camera: Camera = None,
     depth_scale: DepthScale = None,
     masks: Masks = None,
@@ -76,6 +92,8 @@ def assemble(
             raise gs.InputError(f"--spacing must be a positive number, not {spacing}")
         if spacing is not None and output is None:
             raise gs.InputError("--spacing needs -o, the folder to write the merged cloud to")
+        if format is not None and output is None:
+            raise gs.InputError("--format needs -o, the folder to write the points to")
         inputs = Inputs(paths, camera, depth_scale, masks, color)
         scans = [scan for index in range(len(paths)) for scan in inputs.read(index)]
         poses = [scan.pose if stored_poses else None for scan in scans]
@@ -95,7 +113,7 @@ def assemble(
                 resume=resume,
                 progress=progress,
             )
-        conclude(result, scans, folder, as_json, spacing)
+        conclude(result, scans, folder, as_json, spacing, format)
 
 
 def _named_poses(
@@ -139,6 +157,7 @@ def conclude(
     folder: "Folder | None",
     as_json: bool,
     spacing: float | None = None,
+    format: Format | None = None,
 ) -> None:
     """Write and print an assembly, and exit with 1 if no two scans fit."""
     from geoscale.assembly.groups import why_weak
@@ -185,7 +204,7 @@ def conclude(
         for number, group in enumerate(result.groups, 1):
             progress(f"writing the poses, the points and the mesh of group {number}")
             _write_poses(group, names, folder, f"group_{number}_")
-            _write_points(group, spacing, folder, f"group_{number}_")
+            _write_points(group, spacing, format, folder, f"group_{number}_")
             summary += _write_mesh(group, folder, f"group_{number}_")
         _write_report(result, scans, folder)
         summary.append(folder.finish())
@@ -206,13 +225,18 @@ def _write_poses(group: "gs.Group", names: list[str], folder: "Folder", prefix: 
             gs.write_poses(folder.file(prefix + name), poses)
 
 
-def _write_points(group: "gs.Group", spacing: float | None, folder: "Folder", prefix: str) -> None:
+def _write_points(
+    group: "gs.Group", spacing: float | None, format: Format | None, folder: "Folder", prefix: str
+) -> None:
     cloud = group.surface() if spacing is None else group.surface().thinned(spacing)
     gs.write(folder.file(f"{prefix}points.ply"), cloud)
-    own, *others = {f"points{format_of(scan)}" for scan in group.scans()}
+    own, *others = {
+        f"points.{format}" if format else f"points{format_of(scan)}" for scan in group.scans()
+    }
     if own in _SURVEYS and not others:
         # E57 keeps the scans apart, and so whole.
-        gs.write(folder.file(prefix + own), group if own == "points.e57" else cloud)
+        stations = [replace(scan, faces=None) for scan in group.scans()]
+        gs.write(folder.file(prefix + own), stations if own == "points.e57" else cloud)
 
 
 def _write_mesh(group: "gs.Group", folder: "Folder", prefix: str) -> list[str]:

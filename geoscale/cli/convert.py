@@ -112,7 +112,7 @@ def convert(
                 raise gs.InputError("poses are converted as they are; those options are for scans")
             check_not_input([output], paths)
             poses = [item for path in paths for item in gs.read_poses(path).items()]
-            facts, notes = _write_poses(output, poses), []
+            facts, notes = _write_poses(output, poses), list[str]()
         else:
             stays = spacing is None and suffix in IN_PIECES
             scans, wanted = _read(inputs, stays)

@@ -33,7 +33,7 @@ _SCALES = "depthscale", "depthunit", "depthunits", "depthfactor", "factordepth",
 #: No camera counts in steps of this many millimetres, so a scale so large is values to the metre.
 _LEAST_DIVISOR = 100
 #: The rows and columns of an iPhone's depth image, and of the photograph that its matrix is for.
-_PHONE_DEPTH, _PHONE_PHOTO = (192, 256), (1440, 1920)
+_PHONES: dict[Shape, Shape] = {(192, 256): (1440, 1920), (256, 192): (1920, 1440)}
 #: A principal point that is further from the middle than by this factor is another image's.
 _OFF_CENTRE = 1.4
 #: It is the middle of a resized image if its factors along the two axes agree within this share.
@@ -85,9 +85,8 @@ def for_image(matrix: Floats, shape: Shape | None, made_for: Shape | None = None
 def _implied_shape(matrix: Floats, shape: Shape) -> Shape:
     """The image's own, unless the principal point is the middle of a larger or smaller one."""
     implied = 2 * matrix[1::-1, 2] + 1
-    for order in (slice(None), slice(None, None, -1)):
-        if shape == _PHONE_DEPTH[order] and np.allclose(implied, _PHONE_PHOTO[order], _ALIKE):
-            return _PHONE_PHOTO[order]
+    if shape in _PHONES and np.allclose(implied, _PHONES[shape], _ALIKE):
+        return _PHONES[shape]
     low, high = sorted(implied / shape)
     is_smaller = matrix[:2, 2].min() > 0 and high < min(1 / _OFF_CENTRE, (1 + _ALIKE) * low)
     if low > _OFF_CENTRE or is_smaller:
@@ -136,12 +135,12 @@ def _entry(tree: Entry, frame: str, shape: Shape | None) -> Entry:
 
 
 def _pinhole(fx: float, fy: float, cx: float, cy: float, skew: float = 0.0) -> Floats:
-    return as_camera([[fx, skew, cx], [0, fy, cy], [0, 0, 1]])
+    return as_camera([[fx, skew, cx], [0.0, fy, cy], [0.0, 0.0, 1.0]])
 
 
 def _matrix(entry: Entry) -> Floats:
     for key in _MATRICES:
-        if _is_matrix(key, value := entry.get(key)):
+        if key in entry and _is_matrix(key, value := entry[key]):
             return _from_numbers(np.ravel(value["data"] if isinstance(value, dict) else value))
     for keys in _PINHOLES:
         if all(key in entry for key in keys):
@@ -164,7 +163,7 @@ def _from_numbers(numbers: Floats) -> Floats:
 def _shape(entry: Entry) -> Shape | None:
     if any(entry.get("roi", {}).get(key) for key in ("xoffset", "yoffset")):
         raise InputError("its 'roi' crops the image; give the matrix of the cropped image")
-    for size in (*map(entry.get, _SIZES), entry):
+    for size in (*(entry[key] for key in _SIZES if key in entry), entry):
         if isinstance(size, list) and len(size) == 2:
             size = {"width": size[0], "height": size[1]}
         for rows, cols in _HEIGHTS_AND_WIDTHS if isinstance(size, dict) else ():

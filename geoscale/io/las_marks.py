@@ -60,7 +60,7 @@ def marks_in(header: Any) -> dict[str, Mark]:
 
 def mark_of(notes: dict[str, Any]) -> Mark | None:
     """The mark among a field's notes, if there is one."""
-    return Mark(*map(notes.get, Mark._fields)) if set(Mark._fields) <= set(notes) else None
+    return Mark(*map(notes.__getitem__, Mark._fields)) if set(Mark._fields) <= set(notes) else None
 
 
 def state_marks(header: Any, marks: dict[str, Mark]) -> None:

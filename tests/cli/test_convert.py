@@ -50,6 +50,16 @@ def test_a_site_is_assembled_into_its_map_coordinates(stations, views, tmp_path,
         assert file.header.parse_crs().to_epsg() == 32632
 
 
+def test_any_scans_are_assembled_into_the_stations_of_an_e57(views, tmp_path):
+    for name, view in zip("ab", views, strict=True):
+        gs.write(tmp_path / f"{name}.ply", replace(view, pose=None))
+    run("assemble", tmp_path / "a.ply", tmp_path / "b.ply", "-o", tmp_path, "--format", "E57")
+    first, second = gs.read_all(tmp_path / "group_1_points.e57")
+    assert (first.stations, second.stations) == (("a.ply",), ("b.ply",))
+    assert np.array_equal(second.grid, views[1].grid)
+    np.testing.assert_allclose(second.pose, np.linalg.inv(views[0].pose) @ views[1].pose, atol=2e-3)
+
+
 @pytest.mark.parametrize("suffix", ["e57", "laz", "pcd"])
 def test_register_gives_the_source_back_in_its_format(stations, views, tmp_path, suffix):
     gs.write(tmp_path / "target.e57", stations[0])
@@ -71,7 +81,9 @@ def test_a_scan_that_is_moved_out_of_its_system_loses_it(views, tmp_path):
 
 
 def test_the_units_that_the_files_state_are_converted(views):
-    feet = replace(views[0].transformed(np.diag([1 / 0.3048] * 3 + [1])), crs="EPSG:2222")
+    feet = replace(
+        views[0].transformed(np.diag([1 / 0.3048] * 3 + [1])), crs="EPSG:2222", pose=None
+    )
     metres = replace(views[1], crs="EPSG:32632")
     result = gs.register(feet, metres)
     assert (result.scale, result.unit) == (0.3048, "m")
@@ -82,7 +94,7 @@ def test_the_units_that_the_files_state_are_converted(views):
 
 
 def test_a_unit_that_is_stated_wrongly_is_named(views):
-    millimetres = replace(views[0].transformed(np.diag([1000] * 3 + [1])), unit="m")
+    millimetres = replace(views[0].transformed(np.diag([1000] * 3 + [1])), unit="m", pose=None)
     reason = gs.register(millimetres, views[1].to_unit("m")).reason
     assert "other units than m and m, with factor=0.001" in reason
 

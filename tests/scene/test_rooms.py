@@ -22,6 +22,14 @@ def test_up_and_the_walls_in_a_frame(room, found):
     assert np.allclose(np.abs(frame.walls @ room.view[:3, :2]).max(axis=1), 1, atol=1e-4)
 
 
+def test_a_stated_up_and_a_stated_unit_are_obeyed(room):
+    scan = room.scan().transformed(np.diag([1 / 0.3048] * 3 + [1]))
+    assert gs.scene.layout(replace(scan, unit="ft")).shell.levels.metre == pytest.approx(1 / 0.3048)
+    along_a_wall = room.view[:3, 1]
+    frame = gs.scene.layout(replace(scan, up=along_a_wall + 0.05)).frame
+    assert frame.up @ along_a_wall > np.cos(np.radians(0.3))
+
+
 def test_hha_matches_closed_forms(room):
     scan = room.scan()
     values, seen = gs.scene.hha(scan), scan.grid >= 0

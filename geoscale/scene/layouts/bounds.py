@@ -12,6 +12,7 @@ from geoscale._tables import rows_of
 from geoscale._types import Booleans, Floats, Integers
 from geoscale.scene.layouts.scanned import ScannedRoom
 from geoscale.surface.transforms import normalised
+from geoscale.units import factor_between
 
 #: A cell faces a plane's way within 45° (this cosine).
 _FACING = 0.7
@@ -79,7 +80,7 @@ class RoomLevels(NamedTuple):
     bottom: float  #: the floor, or else the lowest point
     top: float
     scale: float  #: the room's height, or an estimate of it
-    metre: float  #: in the scan's units, as its height suggests
+    metre: float  #: in the scan's unit; if that is not known, as its height suggests
 
 
 class Line(NamedTuple):
@@ -107,7 +108,8 @@ class Line(NamedTuple):
 def find_levels(scanned: ScannedRoom) -> RoomLevels:
     lowest, highest = np.quantile(scanned.cells.points[:, 2], (0.002, 0.998))
     eye = np.median(scanned.sensors[:, 2]) if len(scanned.sensors) else np.nan
-    metre = _metre(np.fmax(highest - lowest, _PER_EYE_HEIGHT * (eye - lowest)), scanned.is_measured)
+    height = np.fmax(highest - lowest, _PER_EYE_HEIGHT * (eye - lowest))
+    metre = factor_between("m", scanned.unit) or _metre(height, scanned.is_measured)
     floor, breadth = _last_level(scanned, 1.0)
     if floor is not None and eye - floor < _LOW_EYE * metre and breadth < _TABLE * metre:
         floor = None

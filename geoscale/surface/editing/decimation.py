@@ -47,7 +47,8 @@ def decimated(mesh: Surface, count: int, keeps_base: bool = False) -> Surface:
     if len(faces_of(mesh)) <= count:
         return mesh
     mesh = welded(mesh)
-    faces, share = faces_of(mesh).astype(np.int64), _SHARE
+    faces: Integers = faces_of(mesh).astype(np.int64)
+    share = _SHARE
     is_pinned = (mesh.points[:, 2] == 0) & keeps_base
     points = (mesh.points - mesh.points.mean(axis=0)) / np.ptp(mesh.points, axis=0).max()
     quadrics = _quadrics(points, faces)
