@@ -11,7 +11,12 @@ import typer
 
 from geoscale.errors import InputError, MissingExtraError
 
-NO_ANSWER, BAD_INPUT, FAILED = 1, 2, 3
+#: The exit status where no answer is trusted.
+NO_ANSWER = 1
+#: The exit status for input that cannot be used.
+BAD_INPUT = 2
+#: The exit status where a part of the job failed.
+FAILED = 3
 
 _ending: ContextVar[ExitStack] = ContextVar("ending")
 

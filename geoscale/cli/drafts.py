@@ -19,8 +19,10 @@ from geoscale.errors import InputError
 from geoscale.io.storage import draft_prefix
 
 _LOCK = ".lock"
-#: While files are swapped: the folder of the old ones, and the list of the new ones' checksums.
-_ASIDE, _JOURNAL = ".aside", ".journal"
+#: The folder of the old files, while files are swapped.
+_ASIDE = ".aside"
+#: The list of the new files' checksums, while files are swapped.
+_JOURNAL = ".journal"
 
 
 class Drafts:

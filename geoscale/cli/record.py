@@ -10,7 +10,10 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-KEY, HIDDEN = "written", ".geoscale.json"
+#: The key under which a JSON file lists the files that a command wrote.
+KEY = "written"
+#: The file that holds that list where there is no other JSON file.
+HIDDEN = ".geoscale.json"
 #: A result of geoscale 0.1 lists no files. Its run wrote them within these seconds of it.
 _SAME_RUN = 60
 

@@ -72,7 +72,7 @@ class Spectra(NamedTuple):
     blocks: Floats  #: (⌈n / lanes⌉, terms · parts, lanes): descriptors are compared a block at once
 
 
-class Matches(NamedTuple):
+class DescriptorMatches(NamedTuple):
     """Each match is a whole pose. They are sorted, best first."""
 
     poses: Floats  #: (n, 4, 4), from the searched surface to the keypoints' surface
@@ -147,7 +147,9 @@ def best_scores(keypoints: Spectra, searched: Spectra, cells: Samples) -> Floats
     return _best_places(keypoints, searched, cells, 1)[2][:, 0]
 
 
-def search(keypoints: Spectra, searched: Spectra, cells: Samples, *, each: int) -> Matches:
+def search(
+    keypoints: Spectra, searched: Spectra, cells: Samples, *, each: int
+) -> DescriptorMatches:
     """The best `each` places for each keypoint in `searched`, which describes all of `cells`."""
     places, turns, scores = _best_places(keypoints, searched, cells, each)
     order = np.argsort(-scores, axis=None, kind="stable")[: np.count_nonzero(scores)]
@@ -161,7 +163,7 @@ def search(keypoints: Spectra, searched: Spectra, cells: Samples, *, each: int) 
         keypoints.frames[keypoint],
         angle,
     )
-    return Matches(poses, scores.flat[order])
+    return DescriptorMatches(poses, scores.flat[order])
 
 
 def search_runs(

@@ -23,8 +23,10 @@ from geoscale.surface.checks import eight_bit
 from geoscale.surface.returns import empty_beams
 from geoscale.surface.surface import Surface
 
-#: A Gaussian splat's colour is ½ plus its `f_dc` times the constant spherical harmonic.
-_SPLAT_NAMES, _HARMONIC = ("f_dc_0", "f_dc_1", "f_dc_2"), 0.5 / np.sqrt(np.pi)
+#: The columns of a Gaussian splat's colour.
+_SPLAT_NAMES = "f_dc_0", "f_dc_1", "f_dc_2"
+#: The constant spherical harmonic. A splat's colour is ½ plus its columns times this.
+_HARMONIC = 0.5 / np.sqrt(np.pi)
 
 
 class EmptyScanError(InputError):

@@ -35,12 +35,12 @@ _COUNT = re.compile(r"\s*[0-9]{1,18}\s*")
 _EXACT = 2**53
 
 
-class Table(NamedTuple):
+class TextTable(NamedTuple):
     header: Header | None
     columns: dict[int, NDArray[Any]]  #: by their places: doubles, very large whole numbers or text
 
 
-def read_table(path: Path, vocabulary: Vocabulary) -> Table:
+def read_table(path: Path, vocabulary: Vocabulary) -> TextTable:
     """Every column that is not empty. The known ones, or else the first three, must be numbers."""
     text = read_text(path)
     if "\0" in text[:4096]:
@@ -73,7 +73,7 @@ def read_table(path: Path, vocabulary: Vocabulary) -> Table:
     check_commas(text, separator, header is not None)
     if counts and sum(counts) != length:
         raise InputError(f"it promises {sum(counts):,} points and has {length:,}; is it truncated?")
-    return Table(header, dict(sorted(columns.items())))
+    return TextTable(header, dict(sorted(columns.items())))
 
 
 def _is_damaged_point(line: str, separator: str, width: int) -> bool:

@@ -20,7 +20,7 @@ from geoscale.io.names import AXES, COLOR_NAMES, GRID_PLACES, NORMAL_NAMES
 from geoscale.io.notes import Notes, read_notes, with_notes
 from geoscale.io.stations import with_station
 from geoscale.io.storage import blamed_on_format, unpacked
-from geoscale.io.tables import CHUNK, Chunk, Table, joined_chunks
+from geoscale.io.tables import CHUNK, Chunk, PointTable, joined_chunks
 from geoscale.surface.checks import MOST_POINTS
 from geoscale.surface.crs import in_metres
 from geoscale.surface.sensor import Sensor
@@ -70,14 +70,14 @@ def read_e57(path: Path) -> list[Surface]:
     return scans
 
 
-def e57_tables(path: Path) -> list[Table]:
+def e57_tables(path: Path) -> list[PointTable]:
     """One for each scan that has points."""
 
     def chunks(index: int) -> Iterator[Chunk]:
         with _opened(path) as file:
             yield from _chunks(file, index)
 
-    def table(index: int, rows: int, station: _Station) -> Table:
+    def table(index: int, rows: int, station: _Station) -> PointTable:
         @cache
         def sensor() -> Sensor | None:
             fullest = max(islice(filter(_measured, chunks(index)), _FIRST_CHUNKS), key=_measured)
@@ -87,7 +87,9 @@ def e57_tables(path: Path) -> list[Table]:
         def cloud(columns: Chunk) -> Surface:
             return with_notes(replace(_cloud(columns, station), sensor=sensor()), station.notes)
 
-        return Table(rows, partial(chunks, index), cloud, lambda: _whole(chunks(index), station))
+        return PointTable(
+            rows, partial(chunks, index), cloud, lambda: _whole(chunks(index), station)
+        )
 
     with _opened(path) as file:
         return [

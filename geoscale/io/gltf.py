@@ -23,10 +23,16 @@ from geoscale.surface.surface import Surface
 from geoscale.surface.transforms import from_parts
 from geoscale.units import unit_named
 
-_DRACO, _INSTANCING = "KHR_draco_mesh_compression", "EXT_mesh_gpu_instancing"
+#: The extension of compressed meshes.
+_DRACO = "KHR_draco_mesh_compression"
+#: The extension that repeats a mesh in many places.
+_INSTANCING = "EXT_mesh_gpu_instancing"
 #: The extensions that are decoded, or that change only how the shape is shaded.
 _HARMLESS = re.compile(rf"{_DRACO}|KHR_mesh_quantization|\w+_(materials|texture|lights)_\w+")
-_TRIANGLE_FAN, _FLOAT = 6, 5126
+#: The mode of a primitive whose triangles share its first vertex.
+_TRIANGLE_FAN = 6
+#: The component type of 32-bit floats.
+_FLOAT = 5126
 #: In the extras of a file of ours. Its one node stands the mesh upright, and holds its offset.
 _OURS = "geoscale"
 _Y = np.array([0.0, 1.0, 0.0])

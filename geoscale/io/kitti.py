@@ -14,8 +14,11 @@ from geoscale.io.storage import NotAScanError, read_bytes, stem_of
 from geoscale.surface.sensor import Sensor
 from geoscale.surface.surface import Surface
 
-#: The file has no header. Other bytes, read as floats, are seldom all zero or between these sizes.
-_SMALLEST, _LARGEST = 1e-25, 1e8
+#: The least size of a value that is not zero. The file has no header, and other bytes, read as
+#: floats, seldom keep to these limits.
+_SMALLEST = 1e-25
+#: The greatest size of a value.
+_LARGEST = 1e8
 
 
 def read_sweep(path: Path) -> list[Surface]:

@@ -18,7 +18,7 @@ from geoscale.io.las_marks import marks_in
 from geoscale.io.names import AXES, COLOR_NAMES
 from geoscale.io.notes import Notes, with_notes
 from geoscale.io.storage import blamed_on_format, check_memory, unpacked
-from geoscale.io.tables import CHUNK, Chunk, Table, joined_chunks
+from geoscale.io.tables import CHUNK, Chunk, PointTable, joined_chunks
 from geoscale.surface.checks import MOST_POINTS
 from geoscale.surface.crs import units_of
 from geoscale.surface.surface import Surface
@@ -34,7 +34,7 @@ def read_las(path: Path) -> list[Surface]:
         return [table.cloud(joined_chunks(table.chunks()))]
 
 
-def las_tables(path: Path) -> list[Table]:
+def las_tables(path: Path) -> list[PointTable]:
     with _opened(path) as file:
         count, crs, notes = file.header.point_count, crs_in(file.header), notes_in(file.header)
         of_fields = {name: mark._asdict() for name, mark in marks_in(file.header).items()}
@@ -43,7 +43,7 @@ def las_tables(path: Path) -> list[Table]:
     if (units := units_of(crs)).in_degrees:
         raise InputError("its x and y are degrees, not lengths; project it, as to UTM")
     chunks = partial(_chunks, path, units.height_factor)
-    return [Table(count, chunks, partial(_cloud, crs=crs, notes=notes, of_fields=of_fields))]
+    return [PointTable(count, chunks, partial(_cloud, crs=crs, notes=notes, of_fields=of_fields))]
 
 
 @contextmanager

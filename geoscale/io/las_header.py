@@ -10,12 +10,25 @@ from geoscale.errors import InputError
 from geoscale.io.notes import Notes, read_notes
 from geoscale.surface.crs import GeoKeys, as_wkt, crs_from_keys, keys_of, needs_keys
 
-_PROJECTION, _WKT, _KEYS, _DOUBLES, _TEXT = "LASF_Projection", 2112, 34735, 34736, 34737
+#: The user ID of the records that hold a coordinate system.
+_PROJECTION = "LASF_Projection"
+#: The record ID of its well-known text.
+_WKT = 2112
+#: The record ID of its GeoTIFF keys.
+_KEYS = 34735
+#: The record ID of the numbers that those keys point to.
+_DOUBLES = 34736
+#: The record ID of the text that they point to.
+_TEXT = 34737
 _OURS = "geoscale"
 #: What GPS times count from, by the header's flag: their week's start, or 10⁹ s after GPS's.
 TIME_KINDS = "week", "adjusted standard"
-#: The bytes before the content of a record and of an extended one, and the most in the former.
-_RECORD_HEADER, _EXTENDED_HEADER, _LONGEST_RECORD = 54, 60, 65535
+#: The bytes before the content of a record.
+_RECORD_HEADER = 54
+#: The bytes before the content of an extended record.
+_EXTENDED_HEADER = 60
+#: The most bytes in a record that is not extended.
+_LONGEST_RECORD = 65535
 #: Where the number of items is in LASzip's record; each has a type, a size and a version.
 _LAZ_ITEMS = 32
 

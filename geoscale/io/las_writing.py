@@ -21,8 +21,10 @@ from geoscale.surface.crs import needs_keys, units_of
 from geoscale.surface.merging import in_world, is_merged
 from geoscale.surface.surface import Surface
 
-#: Coordinates are rounded to this share of the extent, and to at most this many units.
-_ROUNDING, _COARSEST_STEP = 1e-6, 1e-4
+#: Coordinates are rounded to this share of the extent.
+_ROUNDING = 1e-6
+#: The coarsest such rounding, in the file's units.
+_COARSEST_STEP = 1e-4
 #: A GPS time of unknown kind that is past this many seconds does not count from its week's start.
 _WEEK = 7 * 24 * 3600
 #: As many descriptions of 192 bytes as fit into one record.

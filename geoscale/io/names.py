@@ -11,8 +11,10 @@ COLOR_NAMES = [
     ("diffuse_red", "diffuse_green", "diffuse_blue"),
 ]
 INTENSITY_NAMES = [("intensity",), ("i",)]
-#: Where other programs need colours of 8 bits or whole intensities, the true ones go beside them.
-DEEP_COLORS, EXACT_INTENSITY = ("red16", "green16", "blue16"), "exact_intensity"
+#: Where other programs need colours of 8 bits, the true ones go in these columns.
+DEEP_COLORS = "red16", "green16", "blue16"
+#: Where they need whole intensities, the true ones go in this column.
+EXACT_INTENSITY = "exact_intensity"
 #: Each vertex's row · columns + column, in a PLY range image.
 GRID_CELL = "grid_cell"
 #: E57's names for each point's row and column. A scan in pieces has these fields for its grid.

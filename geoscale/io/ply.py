@@ -28,7 +28,7 @@ from geoscale.io.ply_elements import (
 )
 from geoscale.io.polygons import Lists
 from geoscale.io.storage import read_bytes, read_start
-from geoscale.io.tables import CHUNK, Chunk, Table
+from geoscale.io.tables import CHUNK, Chunk, PointTable
 from geoscale.surface.checks import MOST_POINTS
 from geoscale.surface.sensor import Sensor
 from geoscale.surface.surface import Surface
@@ -68,7 +68,7 @@ def read_ply(path: Path) -> list[Surface]:
     return [with_notes(surface, notes)]
 
 
-def ply_tables(path: Path) -> list[Table]:
+def ply_tables(path: Path) -> list[PointTable]:
     """The vertices of a binary file that holds little else; nothing for a mesh or for text."""
     if (header := binary_header(read_start(path))) is None:
         return []
@@ -107,7 +107,7 @@ def ply_tables(path: Path) -> list[Table]:
         piece = with_notes(surface_from_columns(columns, notes=notes), notes)
         return with_commented_unit(piece, path)
 
-    return [Table(vertices.rows, chunks, cloud)]
+    return [PointTable(vertices.rows, chunks, cloud)]
 
 
 def _info(lines: list[str]) -> dict[str, list[str]]:

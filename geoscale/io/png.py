@@ -9,10 +9,16 @@ from geoscale.errors import InputError
 from geoscale.io.pictures import Content, Picture, check_size, upright
 from geoscale.io.profiles import other_primaries, profile_of, srgb_profile
 
-#: What programs write as the gamma of sRGB, and how far their rounding strays.
-_SRGB_GAMMA, _SAME_GAMMA = 1 / 2.2, 0.005
-#: The cICP chunk's codes for sRGB's primaries, and for the linear curve and sRGB's.
-_REC_709, _LINEAR, _SRGB_CURVE = 1, 8, 13
+#: What programs write as the gamma of sRGB.
+_SRGB_GAMMA = 1 / 2.2
+#: How far their rounding strays from it.
+_SAME_GAMMA = 0.005
+#: The cICP chunk's code for sRGB's primaries.
+_REC_709 = 1
+#: Its code for the linear curve.
+_LINEAR = 8
+#: Its code for sRGB's curve.
+_SRGB_CURVE = 13
 
 
 def decode_png(data: bytes, content: Content) -> Picture:

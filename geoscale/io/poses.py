@@ -24,7 +24,10 @@ from geoscale.io.trajectories import (
 from geoscale.surface.checks import as_finite
 from geoscale.surface.transforms import as_rigid, as_similarity, from_parts
 
-_FORMAT, _VERSION = "geoscale poses", 1
+#: What a file of ours calls its format.
+_FORMAT = "geoscale poses"
+#: The version that is written and read.
+_VERSION = 1
 
 
 def read_poses(path: AnyPath) -> Poses:

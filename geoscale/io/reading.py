@@ -212,7 +212,7 @@ def read_large(path: Path, number: int | None = None) -> Pieces | None:
     return Pieces(pieces.sample, again)
 
 
-def tables_in(path: Path) -> list[tables.Table]:
+def tables_in(path: Path) -> list[tables.PointTable]:
     """A file's scans, if they can be read in pieces."""
     with naming(path):
         if path.suffix.lower() not in _TABLES or not path.is_file() or not path.stat().st_size:

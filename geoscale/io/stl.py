@@ -9,7 +9,10 @@ from geoscale.errors import InputError
 from geoscale.io.storage import blamed_on_format, read_bytes
 from geoscale.surface.surface import Surface
 
-_HEADER, _FACE = 84, 50
+#: The bytes before a binary file's faces. The last four count them.
+_HEADER = 84
+#: The bytes of a face.
+_FACE = 50
 
 
 def read_stl(path: Path) -> list[Surface]:

@@ -19,13 +19,13 @@ Chunk = dict[str, NDArray[Any]]
 
 #: Rows read at once, so that memory follows the data and not what a header promises.
 CHUNK = 2**18
-#: A file with more points than this is read in pieces, where a job needs only a sample of it...
+#: A file with more points than this is read in pieces, where a job needs only a sample of it.
 LARGE = 4_000_000
-#: ...which has about this many. Registration compares a quarter of them.
+#: About how many points such a sample has. Registration compares a quarter of them.
 SAMPLE = 1_000_000
 
 
-class Table(NamedTuple):
+class PointTable(NamedTuple):
     rows: int
     chunks: Callable[[], Iterator[Chunk]]
     #: The cloud of some rows. It may choose by their extremes, and by the points near the origin.
@@ -40,7 +40,7 @@ def joined_chunks(chunks: Iterable[Chunk]) -> Chunk:
     return {name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])}
 
 
-def pieces_of(table: Table) -> Pieces:
+def pieces_of(table: PointTable) -> Pieces:
     """Read the table once, for a sample and for the rows on which its reader's choices rest.
 
     Each chunk is later read together with those rows, so that all get the choices of the whole.
@@ -70,7 +70,7 @@ def pieces_of(table: Table) -> Pieces:
     return Pieces(sample, pieces)
 
 
-def _numbered(table: Table) -> Iterator[tuple[Integers, Chunk]]:
+def _numbered(table: PointTable) -> Iterator[tuple[Integers, Chunk]]:
     start = 0
     for chunk in table.chunks():
         stop = start + len(next(iter(chunk.values())))

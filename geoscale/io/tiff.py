@@ -10,7 +10,12 @@ from numpy.typing import NDArray
 from geoscale.errors import InputError
 from geoscale.io.pictures import Content, Picture, check_size, upright
 
-_ORIENTATION, _ICC_PROFILE, _NO_DATA = 274, 34675, 42113
+#: The tag that says how the picture is turned.
+_ORIENTATION = 274
+#: The tag of its colour profile.
+_ICC_PROFILE = 34675
+#: GDAL's tag for the value of an empty pixel.
+_NO_DATA = 42113
 _JPEG = 6, 7
 
 

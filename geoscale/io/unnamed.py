@@ -11,8 +11,10 @@ from geoscale.errors import InputError
 from geoscale.io.names import AXES, COLOR_NAMES, NORMAL_NAMES
 
 _REMEDY = "add a header line that names the columns"
-#: Fewer rows than these may count up, or rise, by chance.
-_FEWEST_COUNTED, _FEWEST_RISING = 4, 10
+#: Fewer rows than this may count up by chance.
+_FEWEST_COUNTED = 4
+#: Fewer rows than this may rise by chance.
+_FEWEST_RISING = 10
 #: A share with four decimals is within this many levels of the byte that it was made from.
 _PRINTED = 0.02
 

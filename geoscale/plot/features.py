@@ -20,7 +20,10 @@ from geoscale.scalespace.space import scale_space
 from geoscale.surface.transforms import normalised
 from geoscale.units import length_text, unit_text
 
-_CONVEX, _CONCAVE = "#d55e00", "#0072b2"
+#: The colour of a convex edge.
+_CONVEX = "#d55e00"
+#: The colour of a concave edge.
+_CONCAVE = "#0072b2"
 #: More corners than this would hide the surface.
 _MOST_CORNERS = 400
 #: A feature is hidden when it is this many pixels behind what is seen there.

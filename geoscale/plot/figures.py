@@ -10,11 +10,15 @@ from numpy.typing import ArrayLike
 from geoscale._types import AnyPath
 from geoscale.io.storage import replacing
 
-#: Told apart with any colour vision (Okabe and Ito's orange and sky blue).
-SOURCE_COLOR, TARGET_COLOR = (0.95, 0.62, 0.1), (0.34, 0.71, 0.91)
+#: Okabe and Ito's orange.
+SOURCE_COLOR = 0.95, 0.62, 0.1
+#: Their sky blue, which any colour vision tells from it.
+TARGET_COLOR = 0.34, 0.71, 0.91
 PLAIN_COLOR = (0.85, 0.85, 0.85)
-#: The colour map of signed distances, which runs to this many times their RMS on either side.
-DEVIATION_COLORS, _DEVIATIONS = "Spectral_r", 4.0
+#: The colour map of signed distances.
+DEVIATION_COLORS = "Spectral_r"
+#: It runs to this many times their RMS on either side.
+_DEVIATIONS = 4.0
 #: In point spacings: the least deviation that is drawn in full colour. Less is rounding.
 _LEAST_DEVIATION = 1e-3
 

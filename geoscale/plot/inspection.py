@@ -28,8 +28,10 @@ TOLERANCE_COLORS = LinearSegmentedColormap.from_list(
     "tolerance", list(zip(np.interp(_STOPS, (-3, 3), (0, 1)), _COLORS, strict=True)), 600
 )
 UNSEEN_COLOR = (0.6, 0.6, 0.62)
-#: The most points of a cloud that are drawn, and the most regions that are numbered.
-_MOST_POINTS, MOST_NUMBERED = 600_000, 9
+#: The most points of a cloud that are drawn.
+_MOST_POINTS = 600_000
+#: The most regions that are numbered.
+MOST_NUMBERED = 9
 _BINS = 120
 
 

@@ -30,13 +30,18 @@ from geoscale.units import length_text, unit_text
 
 #: A wall's normal is within 20° of level (this sine).
 _STEEP = np.sin(np.radians(20))
-#: A section is this many of a scan's discs thick on either side, and at least this share of the
-#: overlap's depth.
-_SLAB_DISCS, _SLAB_SHARE = 1.0, 0.01
-#: A plan or a section takes in the overlap but for this share on each side, and this much more.
-_OUTLYING, _AROUND = 0.03, 0.25
-#: One that is flatter than this is stretched in height, by at most so many times.
-_FLATTEST, _MOST_STRETCH = 0.3, 10
+#: A section's thickness on either side, in a scan's discs.
+_SLAB_DISCS = 1.0
+#: Its least thickness, as a share of the overlap's depth.
+_SLAB_SHARE = 0.01
+#: The share of the overlap on each side that does not count for framing a plan or a section.
+_OUTLYING = 0.03
+#: The share by which that frame is then widened.
+_AROUND = 0.25
+#: A section that is flatter than this is stretched in height.
+_FLATTEST = 0.3
+#: The greatest factor of that stretch.
+_MOST_STRETCH = 10
 #: The most dots of each scan in a plan or a section.
 _MOST_DOTS = 15_000
 

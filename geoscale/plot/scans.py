@@ -11,7 +11,10 @@ from geoscale.plot.shading import Canvas
 from geoscale.surface.colors import sample_colors
 from geoscale.surface.surface import Surface
 
-_MOST_SHOWN, _ACROSS = 36, 4
+#: The most scans in one picture.
+_MOST_SHOWN = 36
+#: The scans in a row.
+_ACROSS = 4
 
 
 def title_of(scan: Surface, otherwise: str) -> str:

@@ -29,7 +29,10 @@ _EDGES = [(a, a | bit) for a in range(8) for bit in (1, 2, 4) if not a & bit]
 _BOTTOM = [0, 2, 6, 4]
 #: The height of a box's number, over that of the picture.
 _NUMBER = 0.04
-_TEXTURES, _PLAN_POINTS = 4, 6000
+#: The planes whose textures are shown.
+_TEXTURES = 4
+#: About how many of a scan's points are drawn on a plan.
+_PLAN_POINTS = 6000
 
 
 def draw_layout(room: Layout, boxes: Sequence[Box] = (), photo: Any = None) -> Figure:

@@ -19,8 +19,10 @@ from geoscale.scene.gravity.vertical import (
 )
 from geoscale.surface.transforms import normalised
 
-#: The slope down which a scene is looked into, and that down which an object is looked at.
-_SCENE_SLOPE, _OBJECT_SLOPE = 0.9, 0.3
+#: The slope down which a scene is looked into.
+_SCENE_SLOPE = 0.9
+#: The slope down which an object is looked at.
+_OBJECT_SLOPE = 0.3
 #: The level on whose cells, about 2,000, a scan's creases are counted.
 _CREASE_LEVEL = 7
 #: A scan is an object's if this much more of it is concave than convex, as seen from its inferred

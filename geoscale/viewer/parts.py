@@ -35,8 +35,10 @@ Role = Literal["plain", "scan", "measured", "reference", "backdrop", "nominal"]
 MOST_POINTS = 800_000
 #: The weight of the normal at a marker, against the mean normal of all that it marks.
 _OWN_NORMAL = 0.2
-#: Intensities between these quantiles are drawn from dark grey to white.
-_INTENSITIES, _DARKEST = (0.02, 0.98), 0.15
+#: The quantiles between which intensities are drawn from dark grey to white.
+_INTENSITIES = 0.02, 0.98
+#: That dark grey.
+_DARKEST = 0.15
 
 
 @dataclass(frozen=True, eq=False)

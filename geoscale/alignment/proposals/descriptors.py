@@ -14,7 +14,7 @@ from geoscale._threads import parallel_map
 from geoscale._types import Floats, Integers
 from geoscale.alignment.pairing import Pairing
 from geoscale.features.polar import RADIUS, mirror_images, sample_grids
-from geoscale.features.search import Matches, Spectra, search, spectra_of
+from geoscale.features.search import DescriptorMatches, Spectra, search, spectra_of
 from geoscale.queries.nearest import nearest_samples
 
 #: The places kept for each keypoint. More than one, so that a symmetric shape shows its other
@@ -62,7 +62,7 @@ def descriptor_level(pairing: Pairing, wanted: int) -> int:
 
 def match_cells(
     pairing: Pairing, level: int, cells: Integers, places: int, *, mirrored: bool = False
-) -> Matches:
+) -> DescriptorMatches:
     """The best places on the smaller surface for the descriptors of some cells of the larger."""
 
     def keypoints() -> Spectra:

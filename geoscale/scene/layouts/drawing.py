@@ -62,7 +62,7 @@ class Footprint(NamedTuple):
     is_guessed: bool
 
 
-class Drawing(NamedTuple):
+class PlanDrawing(NamedTuple):
     """What a plan's drawing shows."""
 
     floors: list[Floats]  #: the outlines of rooms, each (k, 2)
@@ -83,7 +83,7 @@ class Drawing(NamedTuple):
         return float(np.ptp(self.corners, axis=0).max())
 
 
-def draw_plan(axes: Axes, drawing: Drawing) -> None:
+def draw_plan(axes: Axes, drawing: PlanDrawing) -> None:
     labels = len(drawing.walls) + len(drawing.boxes)
     share = float(np.clip(_TEXT / np.sqrt(labels), *_TEXT_LIMITS))
     labeller = labeller_among(drawing.walls, share * drawing.size)
@@ -127,7 +127,7 @@ def draw_numbers(
         draw_label(axes, label, labeller.height, bbox=ring, gid=f"box-{number}")
 
 
-def _draw_room(axes: Axes, drawing: Drawing) -> None:
+def _draw_room(axes: Axes, drawing: PlanDrawing) -> None:
     for outlines, color in ((drawing.floors, _FLOOR_COLOR), (drawing.pillars, "white")):
         for outline in outlines:
             axes.fill(*outline.T, facecolor=color)
@@ -137,7 +137,7 @@ def _draw_room(axes: Axes, drawing: Drawing) -> None:
         axes.plot(*np.transpose([start, end]), **_STYLES["wall" if is_seen else "inferred wall"])
 
 
-def _draw_sensors(axes: Axes, drawing: Drawing, labeller: Labeller) -> None:
+def _draw_sensors(axes: Axes, drawing: PlanDrawing, labeller: Labeller) -> None:
     """A camera has two rays that show which way it looked."""
     for number, (place, sight, is_inferred) in enumerate(drawing.sensors):
         axes.plot(*place, **_STYLES[_sensor_kind(sight, is_inferred)], gid=f"sensor-{number}")
@@ -168,7 +168,7 @@ def _draw_boxes(axes: Axes, boxes: Sequence[Footprint], labeller: Labeller) -> N
     draw_numbers(axes, places, [box.color for box in boxes], labeller)
 
 
-def _kinds_in(drawing: Drawing) -> list[str]:
+def _kinds_in(drawing: PlanDrawing) -> list[str]:
     """Those of `_STYLES` that are drawn."""
     kinds = {"wall" if wall.is_seen else "inferred wall" for wall in drawing.walls}
     kinds |= {"guessed box" if box.is_guessed else "box" for box in drawing.boxes}
@@ -180,7 +180,7 @@ def _kinds_in(drawing: Drawing) -> list[str]:
     return [kind for kind in _STYLES if kind in kinds]
 
 
-def _draw_key(axes: Axes, drawing: Drawing, start: Floats, height: float) -> Floats:
+def _draw_key(axes: Axes, drawing: PlanDrawing, start: Floats, height: float) -> Floats:
     """The scale bar, and under it the key in rows. Returns the corner opposite to `start`."""
 
     def write(text: str, x: float, y: float) -> float:

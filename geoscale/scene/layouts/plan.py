@@ -12,7 +12,7 @@ from geoscale.errors import InputError
 from geoscale.io.storage import replacing, suffix_of
 from geoscale.scene.layouts.drawing import (
     Dimension,
-    Drawing,
+    PlanDrawing,
     draw_plan,
     labeller_among,
     length_labels,
@@ -138,8 +138,8 @@ class Plan:
         draw_plan(axes, self._drawing)
 
     @property
-    def _drawing(self) -> Drawing:
-        return Drawing(
+    def _drawing(self) -> PlanDrawing:
+        return PlanDrawing(
             [outline for outline in self.outlines if signed_area(outline) > 0],
             [outline for outline in self.outlines if signed_area(outline) < 0],
             self.is_closed,
