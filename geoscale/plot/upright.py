@@ -65,7 +65,7 @@ def outside_out(scan: Features) -> Features:
 def upright(scans: Sequence[Placed]) -> Upright:
     guess = guess_up(scans)
     up = squared(guess, scans).rows[2] if guess.is_scene else guess.up
-    if not (guess.is_scene or guess.is_exact or any(scan.features.viewpoint for scan in scans)):
+    if not guess.is_scene and all(_is_bare_and_merged(scan.features) for scan in scans):
         up = -up if even_cells(scans)[1].mean(axis=0) @ up < -_OPEN else up
     sights = [scan.turned(line_of_sight(scan.features)) for scan in scans]
     sight = np.mean(sights, axis=0)
@@ -77,3 +77,9 @@ def upright(scans: Sequence[Placed]) -> Upright:
     return Upright(
         up, normalised(sight) if is_one_way else None, level(towards, up), guess.is_scene
     )
+
+
+def _is_bare_and_merged(scan: Features) -> bool:
+    """Whether it is a cloud of several views that says nothing of which way is up."""
+    surface = scan.surface
+    return surface.faces is None and surface.up is None and not (surface.crs or scan.viewpoint)

@@ -12,9 +12,10 @@ from geoscale.plot.assembly import scan_color
 from geoscale.plot.figures import PLAIN_COLOR, deviation_limit
 from geoscale.plot.upright import Upright, outside_out, upright
 from geoscale.scene.gravity.vertical import Placed
+from geoscale.surface.merging import in_one_unit
 from geoscale.surface.surface import Surface
-from geoscale.surface.transforms import apply
-from geoscale.units import common_unit, unit_text
+from geoscale.surface.transforms import apply, scale_of
+from geoscale.units import common_unit, factor_between, unit_text
 from geoscale.viewer.parts import MOST_POINTS, Part, Scene, point_colors, scan_part
 from geoscale.viewer.report import report, short, view
 
@@ -32,11 +33,13 @@ def scans_report(scans: Sequence[Surface], names: Sequence[str]) -> str:
 
 def scans_scene(scans: Sequence[Surface], names: Sequence[str]) -> Scene:
     """Each scan where its pose puts it. Its field `distance`, if it has one, is its deviation."""
+    given, scans = scans, in_one_unit(scans)
     parts, placed, most = list[Part](), list[Placed](), MOST_POINTS // len(scans)
     for number, (whole, name) in enumerate(zip(scans, names, strict=True)):
         scan, pose = _cut_down(whole, most), np.eye(4) if whole.pose is None else whole.pose
         tint = scan_color(number) if len(scans) > 1 else PLAIN_COLOR
-        deviations = _distances(scan)
+        factor = factor_between(given[number].unit, scan.unit) or 1.0
+        deviations = _distances(scan, factor * scale_of(pose))
         try:
             placed.append(Placed(outside_out(describe(scan)), pose))
         except InputError:  # its points span no surface
@@ -69,8 +72,8 @@ def _cut_down(scan: Surface, most: int) -> Surface:
     return scan.selected(np.random.default_rng(0).choice(count, _OVERSAMPLED * most, replace=False))
 
 
-def _distances(scan: Surface) -> Floats | None:
+def _distances(scan: Surface, factor: float) -> Floats | None:
     values = scan.values.get("distance")
     if values is None or values.ndim > 1 or values.dtype.kind not in "iuf":
         return None
-    return np.where(np.isfinite(values), values, np.nan)
+    return np.where(np.isfinite(values), factor * values, np.nan)

@@ -107,6 +107,15 @@ def test_a_part_merged_from_three_views_is_shown_from_outside_and_above(name):
     assert part.normals.mean(axis=0) @ scene.stance.overview < 0
 
 
+def test_a_stated_up_and_stated_units_are_obeyed():
+    metres = gs.read(SAMPLES / "part/good.ply", unit="m", up=(0, 1, 0))
+    millimetres = replace(metres.to_unit("mm"), values={"distance": np.ones(len(metres.points))})
+    scene = scans_scene([metres, millimetres], ["m", "mm"])
+    assert (scene.unit, scene.stance.up.tolist()) == ("m", [0, 1, 0])
+    np.testing.assert_allclose(*(part.points.mean(axis=0) for part in scene.parts), atol=1e-4)
+    np.testing.assert_allclose(scene.parts[1].deviations, 1e-3)
+
+
 def test_a_registration_can_be_shown_without_keeping_its_scans_alive(show):
     source = gs.read(FIRST)
     result, reference = gs.register(source, SECOND), weakref.ref(source)
