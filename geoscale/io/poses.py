@@ -1,5 +1,6 @@
 """Named poses as JSON, 4×4 text, MeshLab's `.aln`, Stanford's `.conf` and trajectories."""
 
+import csv
 import json
 from collections.abc import Mapping
 from pathlib import Path
@@ -34,7 +35,8 @@ def read_poses(path: AnyPath) -> Poses:
     """World-from-scan transforms (4, 4) by the scans' names, in the file's order.
 
     A file that is not `.json`, `.aln` or `.conf` holds a trajectory of TUM's, KITTI's or Open3D's,
-    whose poses are named by time or by number; or one matrix, and lends it its name.
+    COLMAP's images or a table with a header, whose poses are named by time, image or number;
+    or one matrix, and lends it its name.
 
     Examples
     --------
@@ -48,7 +50,7 @@ def read_poses(path: AnyPath) -> Poses:
     with naming(file):
         suffix = suffix_of(file)
         parse = {".json": _from_json, ".aln": _from_aln, ".conf": _from_conf}.get(suffix)
-        with blamed_on_format(f"{suffix} poses", RecursionError):
+        with blamed_on_format(f"{suffix} poses", RecursionError, csv.Error):
             pairs = (parse or from_trajectory)(read_text(file))
         if parse is None and len(pairs) < 2 and suffix not in (".tum", ".kitti", ".log"):
             pairs = [(stem_of(file), pairs[0][1] if pairs else _one_matrix(file))]

@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 from geoscale._types import Floats
 from geoscale.errors import InputError
 from geoscale.io.matrices import number_rows
-from geoscale.io.pose_columns import pose_columns
+from geoscale.io.pose_tables import read_pose_table
 from geoscale.surface.transforms import as_rigid, from_parts, inverted
 
 Poses = dict[str, Floats]
@@ -18,6 +18,10 @@ Pairs = list[tuple[str, ArrayLike]]
 
 #: The numbers on each line of Open3D's log, for one pose.
 _LOG_WIDTHS = [3, 4, 4, 4, 4]
+#: A comment that gives the order without naming each column: "quaternion (w, x, y, z)", "wxyz".
+_W_FIRST = re.compile(r"\b(?:q_?)?w\W{0,3}(?:q_?)?x\W{0,3}(?:q_?)?y|(?:scalar|w)[ -]first", re.I)
+#: It is sought among so many of a file's first letters.
+_PREAMBLE = 4096
 
 
 def line_of(numbers: Floats) -> str:
@@ -62,13 +66,15 @@ def from_trajectory(text: str) -> Pairs:
     """
     if re.search(r"^#\s*IMAGE_ID, QW, QX", text, re.MULTILINE):
         return _from_colmap(text)
+    if (titled := read_pose_table(text)) is not None:
+        return list(zip(titled.names, _poses(titled.quaternions, titled.positions), strict=True))
     rows = number_rows(text)
     widths = list(map(len, rows))
-    if len(set(widths)) == 1 and (columns := pose_columns(text, widths[0])):
+    if set(widths) == {8}:
         table = np.array(rows, float)
-        poses = _poses(table[:, columns.quaternion], table[:, columns.position])
-        names = range(len(rows)) if columns.name is None else (row[columns.name] for row in rows)
-        return list(zip(map(str, names), poses, strict=True))
+        order = [5, 6, 7, 4] if _W_FIRST.search(text[:_PREAMBLE]) else [4, 5, 6, 7]
+        poses = _poses(table[:, order], table[:, 1:4])
+        return [(row[0], pose) for row, pose in zip(rows, poses, strict=True)]
     if set(widths) == {12}:
         matrices = [[row[:4], row[4:8], row[8:], ["0", "0", "0", "1"]] for row in rows]
     elif widths == _LOG_WIDTHS * (len(rows) // 5):

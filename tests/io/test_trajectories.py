@@ -66,6 +66,7 @@ EUROC = (
         ("% t x y z q0 q1 q2 q3", "{} 1 2 3 {w} {x} {y} {z}"),
         ("# time, position, quaternion (w, x, y, z)", "{} 1 2 3 {w} {x} {y} {z}"),
         ("timestamp, frame, x, y, z, qx, qy, qz, qw", "{}, 0, 1, 2, 3, {x}, {y}, {z}, {w}"),
+        ("qz,qy,qx,qw,z,y,x,time,note", "{z},{y},{x},{w},3,2,1,{},a note"),
         (EUROC, "{},1,2,3,{w},{x},{y},{z},7,8,9"),
     ],
 )
@@ -85,6 +86,15 @@ def test_a_header_that_is_not_understood_is_not_passed_over(tmp_path, header):
     (tmp_path / "a.tum").write_text(f"{header}\n0 1 2 3 0 0 0 1\n")
     with pytest.raises(gs.InputError, match="not understood"):
         gs.read_poses(tmp_path / "a.tum")
+
+
+def test_a_lost_pose_leaves_a_gap_and_a_damaged_one_is_named(tmp_path):
+    text = "x,y,z,qx,qy,qz,qw\n1,2,3,0,0,0,1\n{},2,3,0,0,0,1\n1,2,3,0,0,0,1\n"
+    (tmp_path / "a.csv").write_text(text.format("nan"))
+    assert list(gs.read_poses(tmp_path / "a.csv")) == ["0", "2"]
+    (tmp_path / "a.csv").write_text(text.format("about 1"))
+    with pytest.raises(gs.InputError, match="line 3"):
+        gs.read_poses(tmp_path / "a.csv")
 
 
 def test_colmaps_images_are_camera_from_world_with_w_first(tmp_path):

@@ -17,6 +17,8 @@ from geoscale.surface.transforms import normalised
 _TOUCHING = 0.015
 #: The largest faces of the convex hull that are tried as the ground.
 _MOST_GROUNDS = 100
+#: The most faces whose contact is measured.
+_MOST_FACES = 100_000
 #: The axes that models are drawn or scanned upright along: CAD's, graphics' and a camera's.
 _USUAL = np.array([[0.0, 0, 1], [0, 1, 0], [0, -1, 0]])
 #: A ground is along one of these if its normal is within about 3° of it.
@@ -37,6 +39,11 @@ def resting_up(mesh: Surface) -> Floats:
     faces = faces_of(mesh)
     points = mesh.points - mass_of(mesh.points, faces)[1]
     vectors, centres = area_vectors(points, faces), points[faces].mean(axis=1)
+    # Drawn by area, the faces of a large mesh stand for equal shares of it.
+    if len(faces) > _MOST_FACES:
+        areas = np.linalg.norm(vectors, axis=1)
+        drawn = np.random.default_rng(0).choice(len(faces), _MOST_FACES, p=areas / areas.sum())
+        faces, vectors, centres = faces[drawn], normalised(vectors[drawn]), centres[drawn]
     try:
         hull = ConvexHull(points)
     except QhullError:

@@ -32,9 +32,11 @@ def closed(mesh: Surface) -> Surface:
     faces = without_fins(wound_alike(faces_of(mesh)))
     if not len(faces):
         raise InputError("the mesh's faces share no edges, so it cannot be closed")
-    edges = set(map(tuple, edges_of(faces[np.isin(faces, rim_vertices(faces)).any(axis=1)])))
+    holes = rims(faces)
+    is_beside = np.isin(faces, np.hstack([[], *holes]).astype(int)).any(axis=1)
+    edges = set(map(tuple, edges_of(faces[is_beside])))
     patches, fanned = [faces], []
-    for rim in rims(faces):
+    for rim in holes:
         patch = _patch(mesh.points, rim)
         inner = set(map(tuple, edges_of(patch)))
         if len(patch) == len(rim) - 2 and not inner & edges:
@@ -58,10 +60,6 @@ def mass_of(points: Floats, faces: Integers) -> tuple[float, Floats]:
     volumes = np.vecdot(area_vectors(points, faces), arms) / 3
     volume = float(volumes.sum())
     return volume, apex + 0.75 * (volumes @ arms) / (volume or 1.0)
-
-
-def rim_vertices(faces: Integers) -> Integers:
-    return np.unique(edges_of(faces)[open_edges(faces)])
 
 
 def rims(faces: Integers) -> list[Integers]:

@@ -7,6 +7,7 @@ link condition (Dey, Edelsbrunner, Guha and Nekhayev, 1999).
 """
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from geoscale._compiled import kernel
 from geoscale._tables import sums_by
@@ -54,9 +55,10 @@ def decimated(mesh: Surface, count: int, keeps_base: bool = False) -> Surface:
     quadrics = _quadrics(points, faces)
     while len(faces) > count:
         moves, is_rim = _moves(points, faces, quadrics, is_pinned, share)
-        order = np.argsort(faces.ravel(), kind="stable")
-        starts = np.searchsorted(faces.ravel()[order], np.arange(len(points) + 1))
-        targets = _collapse(points, faces, starts, order // 3, moves, is_rim, len(faces) - count)
+        corners = faces.ravel(), np.arange(len(faces)).repeat(3)
+        table = csr_array((np.ones(faces.size, bool), corners), (len(points), len(faces)))
+        starts, around = table.indptr.astype(np.int64), table.indices.astype(np.int64)
+        targets = _collapse(points, faces, starts, around, moves, is_rim, len(faces) - count)
         moved = np.flatnonzero(targets != np.arange(len(points)))
         if not len(moved) and share >= 1:
             raise InputError(f"the mesh cannot have fewer than {len(faces):,} faces and not tear")
@@ -102,12 +104,28 @@ def _moves(
     moves = np.vstack([edges, edges[:, ::-1]])
     start, end = moves.T
     allowed = (~is_rim[start] | np.tile(counts == 1, 2)) & (~is_pinned[start] | is_pinned[end])
-    start, end = moves[allowed].T
-    terms = _products(np.c_[points[end], np.ones(len(end))])
-    lengths = np.square(points[start] - points[end]).sum(axis=1)
-    costs = np.vecdot(quadrics[start] + quadrics[end], terms) + _EVENNESS * lengths**2
-    cheapest = np.argsort(costs, kind="stable")[: int(share * len(costs)) + 1]
-    return moves[allowed][cheapest], is_rim
+    start, end = start[allowed], end[allowed]
+    terms = _products(np.c_[points, np.ones(len(points))])
+    costs = _costs(points, quadrics, terms, start, end)
+    count = min(int(share * len(costs)) + 1, len(costs))
+    cheapest = np.argpartition(costs, count - 1)[:count] if count else start
+    return np.c_[start, end][cheapest[np.lexsort((cheapest, costs[cheapest]))]], is_rim
+
+
+@kernel
+def _costs(
+    points: Floats, quadrics: Floats, terms: Floats, starts: Integers, ends: Integers
+) -> Floats:
+    """Both ends' quadrics at the end that stays, and a little for the edge's length."""
+    costs = np.empty(len(starts))
+    for move in range(len(starts)):
+        start, end, squared, cost = starts[move], ends[move], 0.0, 0.0
+        for axis in range(3):
+            squared += (points[start, axis] - points[end, axis]) ** 2
+        for term in range(terms.shape[1]):
+            cost += (quadrics[start, term] + quadrics[end, term]) * terms[end, term]
+        costs[move] = cost + _EVENNESS * squared**2
+    return costs
 
 
 @kernel

@@ -21,7 +21,8 @@ def faces_of(mesh: Surface) -> Integers:
 
 def with_faces(mesh: Surface, faces: Integers) -> Surface:
     """The mesh with other faces, and without the vertices that those leave out."""
-    return replace(mesh, faces=faces.astype(np.int32)).selected(np.unique(faces))
+    is_used = np.bincount(faces.ravel(), minlength=len(mesh.points)) > 0
+    return replace(mesh, faces=faces.astype(np.int32)).selected(is_used)
 
 
 def with_vertices(mesh: Surface, points: Floats, like: Integers) -> Surface:
@@ -43,12 +44,20 @@ def with_vertices(mesh: Surface, points: Floats, like: Integers) -> Surface:
 
 def welded(mesh: Surface) -> Surface:
     """With one vertex at each place, where STL has one for each face, and with each face once."""
-    _, firsts, places = np.unique(mesh.points, axis=0, return_index=True, return_inverse=True)
-    faces = proper(firsts[places][faces_of(mesh)])
+    faces = proper(_first_equal(mesh.points)[faces_of(mesh)])
     if not len(faces):
         raise InputError("none of the mesh's faces has three distinct corners")
-    distinct = np.unique(np.sort(faces, axis=1), axis=0, return_index=True)[1]
-    return with_faces(mesh, faces[np.sort(distinct)])
+    return with_faces(mesh, faces[_first_equal(np.sort(faces, axis=1)) == np.arange(len(faces))])
+
+
+def _first_equal(rows: NDArray[Any]) -> Integers:
+    """For each row, the first that equals it. `np.unique` takes several times as long."""
+    order = np.lexsort(rows.T)
+    ordered = rows[order]
+    starts = np.r_[True, (ordered[1:] != ordered[:-1]).any(axis=1)]
+    firsts = np.empty_like(order)
+    firsts[order] = order[starts][np.cumsum(starts) - 1]
+    return firsts
 
 
 def proper(faces: Integers) -> Integers:
