@@ -13,7 +13,7 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 import geoscale as gs
-from benchmarks.datasets.field import field_pairs, read_points
+from benchmarks.datasets.field import different_buildings, field_pairs, read_points
 from benchmarks.datasets.scans import related_pairs
 from benchmarks.simulators.shapes import box, rod
 from benchmarks.tables import print_table
@@ -21,14 +21,24 @@ from geoscale._types import Booleans, Floats, Integers
 from geoscale.surface.transforms import apply, from_parts, inverted, normalised
 from geoscale.synthetic import merged
 
-#: In metres: a scanner's noise, and the distance beyond which the simple method marks a point.
-_NOISE, _APART = 0.003, 0.05
+#: A scanner's noise, in metres.
+_NOISE = 0.003
+#: The distance in metres beyond which the simple method marks a point.
+_APART = 0.05
 #: Merged scans keep one point in each cube of this width.
 _SPACING = 0.04
-#: A scanner's rays, down and round; and the pieces in a room, of which so many go and so many come.
-_RAYS, _PIECES, _CHANGED = (240, 600), 12, 2
+#: A scanner's rays, down and round.
+_RAYS = 240, 600
+#: The pieces of furniture in a room.
+_PIECES = 12
+#: The number of those that go, and of those that come.
+_CHANGED = 2
 #: The radius of a ball that is put in a real scan, as a share of the range there.
 _BALL = 0.06
+#: The depth, in metres, of a hollow that is pressed into real ground.
+_HOLLOW = 0.15
+#: Its radius, in metres.
+_HOLLOW_RADIUS = 5.0
 
 app = typer.Typer(add_completion=False)
 
@@ -149,7 +159,7 @@ def rooms(
             total += (groups & marked).sum(axis=1), groups.sum(axis=1)
         shares = f"{marks[0][changed].mean():.1%} {marks[0][~changed].mean():.3%}"
         print(
-            seed, shares, f"{seconds:.1f} s, tolerance {changes.tolerance:.3f}", changes, flush=True
+            seed, shares, f"{seconds:.1f} s, tolerance {changes.tolerance:.4f}", changes, flush=True
         )
     rows = [[name, *map("{:.3%}".format, np.divide(*total))] for name, total in counts.items()]
     print_table(["Marked by", "Changed furniture", "That in the other's view", "The rest"], rows)
@@ -197,7 +207,7 @@ def real(data: Path, count: int = 5, kinds: str = "kinect,terrestrial,rooms") ->
     """Real pairs, from their true poses. Where the sensor is known, a ball is put in the later."""
     rows = []
     for kind in kinds.split(","):
-        others, balls = [], []
+        others, balls, beyond = [], [], []
         for before, later, pose in _real_pairs(data, kind, count):
             after, is_ball = later, np.zeros(len(later.points), bool)
             if later.sensor is not None:
@@ -205,6 +215,9 @@ def real(data: Path, count: int = 5, kinds: str = "kinect,terrestrial,rooms") ->
             changes = gs.compare(before, after, initial=pose)
             if changes:
                 others.append(np.r_[changes.removed, changes.added[~is_ball]].mean())
+                is_measured = np.isfinite(changes.displacements) & ~is_ball
+                is_real = np.abs(changes.displacements) > changes.detectable
+                beyond.append(is_real[is_measured].mean())
                 balls += [changes.added[is_ball].mean()] if is_ball.any() else []
                 print(
                     f"{others[-1]:.2%}",
@@ -213,9 +226,51 @@ def real(data: Path, count: int = 5, kinds: str = "kinect,terrestrial,rooms") ->
                     end=" ",
                 )
             print(kind, changes, flush=True)
-        shares = f"{np.median(others):.2%}", f"{max(others):.2%}"
+        shares = f"{np.median(others):.2%}", f"{max(others):.2%}", f"{np.median(beyond):.1%}"
         rows.append([kind, len(others), f"{np.mean(balls):.0%}" if balls else "", *shares])
-    print_table(["Scans", "Pairs", "Ball marked", "The rest: median", "Worst"], rows)
+    header = "Scans", "Pairs", "Ball marked", "The rest: median", "Worst", "Beyond `detectable`"
+    print_table(header, rows)
+
+
+@app.command()
+def hollows(data: Path, count: int = 5, kinds: str = "terrestrial") -> None:
+    """Real outdoor pairs, with a hollow pressed into the later where both have the most points."""
+    rows = []
+    for kind in kinds.split(","):
+        found = []
+        for before, later, pose in _real_pairs(data, kind, count):
+            shared = later.points[KDTree(apply(pose, before.points)).query(later.points)[0] < 0.1]
+            shared = shared[np.abs(later.normals[KDTree(later.points).query(shared)[1], 2]) > 0.9]
+            counts = KDTree(shared).query_ball_point(shared[::20], 3.0, return_length=True)
+            ranges = np.linalg.norm((later.points - shared[::20][counts.argmax()])[:, :2], axis=1)
+            sinking = _HOLLOW * np.clip(1 - (ranges / _HOLLOW_RADIUS) ** 2, 0, None) ** 2
+            after = replace(later, points=later.points - sinking[:, None] * (0, 0, 1))
+            if not (changes := gs.compare(before, after, initial=pose)):
+                continue
+            is_seen = np.isfinite(changes.displacements)
+            is_deep = (sinking > _HOLLOW / 2) & (np.abs(later.normals[:, 2]) > 0.95) & is_seen
+            is_real = np.abs(changes.displacements) > changes.detectable
+            error = np.median(np.abs(np.abs(changes.displacements) - sinking)[is_deep])
+            found.append((is_real[is_deep].mean(), is_real[is_seen & (sinking == 0)].mean(), error))
+            print(kind, np.round(found[-1], 3), changes, flush=True)
+        moved, stayed, error = np.median(found, axis=0)
+        rows.append([kind, len(found), f"{moved:.0%}", f"{stayed:.1%}", f"{1000 * error:.0f}"])
+    print_table(["Scans", "Pairs", "Deeper half marked", "The rest", "Median error, mm"], rows)
+
+
+@app.command()
+def unrelated(data: Path, count: int = 40, simulated_rooms: int = 10) -> None:
+    """Scans of different places, all of which should be refused."""
+    real_pairs = (pair.read() for pair in different_buildings(data, count))
+    rooms = (
+        [gs.Surface.from_points(simulated(2 * seed + k)[k].points, sensor=(0, 0, 0)) for k in (0, 1)]
+        for seed in range(simulated_rooms)
+    )
+    rows = []
+    for name, pairs in ("Fragments of real rooms", real_pairs), ("Simulated rooms", rooms):
+        verdicts = [bool(gs.compare(*pair)) for pair in pairs]
+        rows.append([name, len(verdicts), sum(verdicts), np.flatnonzero(verdicts).tolist()])
+    print_table(["Scans", "Pairs", "Compared", "Which"], rows)
 
 
 if __name__ == "__main__":

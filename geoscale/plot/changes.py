@@ -10,14 +10,14 @@ from geoscale.plot.inspection import MOST_NUMBERED, label
 from geoscale.plot.shading import Canvas, Splats
 from geoscale.plot.upright import upright
 from geoscale.scene.gravity.vertical import Placed
-from geoscale.survey.changes.result import Changes, Side, summary_of
+from geoscale.survey.changes.result import Changes, ComparedEpoch, summary_of
 
 #: For a sample that is the same in both scans, unseen by the other, removed and added.
 KIND_COLORS = np.array([(0.9, 0.9, 0.9), (0.8, 0.62, 0.85), SOURCE_COLOR, (0.1, 0.5, 0.95)])
 SAME, UNSEEN, REMOVED, ADDED = range(4)
 
 
-def kinds_of(side: Side, change: int) -> Integers:
+def kinds_of(side: ComparedEpoch, change: int) -> Integers:
     """The row of `KIND_COLORS` for each of a scan's samples."""
     return np.where(side.changed, change, np.where(side.unseen, UNSEEN, SAME))
 

@@ -1,64 +1,71 @@
-"""Which samples of one scan are gone in another, and which the other could not see."""
+"""Which samples of one scan lie where the other saw empty space: the things that came or went."""
 
 from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components, dijkstra
-from scipy.spatial import KDTree
 
 from geoscale._tables import middle
-from geoscale._threads import thread_count
 from geoscale._types import Booleans, Floats, Integers
 from geoscale.alignment.pairing import FINE_LEVEL
 from geoscale.features.described import Features
 from geoscale.inspection.neighbourhoods import grouped
 from geoscale.queries.nearest import FACING
-from geoscale.surface.transforms import apply, normalised, scale_of
+from geoscale.surface.graph.neighbours import MOST_NEIGHBOURS, nearest_points, tree_of
+from geoscale.surface.transforms import apply
+from geoscale.survey.changes.displacement import Gaps
 from geoscale.survey.changes.epochs import Epoch
-from geoscale.survey.changes.views import View
+from geoscale.survey.changes.views import DepthView
 
 #: A change is proved by at least this many joined samples, which are wider than the tolerance.
 _FEWEST = 10
 #: Of the places where a station may have stood, this share must see through some of a change.
 _AGREEING = 0.9
-#: A sample is linked to so many others, within this many of its own widths.
-_AROUND, _BRIDGED = 16, 4.0
-#: A plane is a floor or a wall if this share of it is in both scans, or if it is this share of one.
-_SHARED, _WALL = 0.1, 0.05
+#: A sample is linked to its neighbours within this many of its own widths.
+_BRIDGED = 4.0
+#: A plane is a floor or a wall if this share of it is in both scans.
+_SHARED = 0.1
+#: It is one too if it has this share of its scan's area.
+_WALL = 0.05
 #: Even so it is changed if this many times as many of its samples are gone as are still there.
 _MOSTLY = 3.0
 #: A change takes in all the unseen surface that hangs on it, if together they have less than this
-#: many times its area. Otherwise it spreads by this share of its own width.
-_WHOLE, _SPREAD = 12.0, 0.5
+#: many times its area.
+_WHOLE = 12.0
+#: Otherwise it spreads by this share of its own width.
+_SPREAD = 0.5
 #: Without free space, a point covers a plane if it is within 25° (this cosine) of straight over it.
 _OVER = 0.9
 
 
 class Laid(NamedTuple):
-    """One scan's samples on another scan. Lengths are in the other's units."""
+    """One scan's samples, in the frame of another scan."""
 
     own: Epoch
     other: Epoch
+    other_from_own: Floats
     points: Floats
-    normals: Floats
     widths: Floats  #: of the samples
     usual_width: float
     gaps: Floats  #: to the other's surface
     is_parallel: Booleans  #: to that surface, on either side
-    is_over: Booleans  #: that surface, and not beyond its border
 
     @classmethod
-    def of(cls, own: Epoch, other: Epoch, other_from_own: Floats) -> "Laid":
+    def of(
+        cls, own: Epoch, other: Epoch, other_from_own: Floats, along: Gaps, is_displaced: Booleans
+    ) -> "Laid":
+        """Samples that lie on the other's surface, or were displaced, keep their gap `along`."""
         points = apply(other_from_own, own.samples.points)
-        normals = normalised(own.samples.normals @ other_from_own[:3, :3].T)
-        widths, is_stray = np.sqrt(own.samples.areas), own.samples.areas == 0
-        widths[is_stray] = widths[~is_stray][own.discs.tree.query(own.samples.points[is_stray])[1]]
-        widths *= scale_of(other_from_own)
-        feet = other.discs.feet(points)
-        is_parallel = np.abs(np.vecdot(normals, feet.normals)) > FACING
-        is_over, gaps = (feet.slopes == feet.normals).all(axis=1), np.abs(feet.distances)
-        return cls(own, other, points, normals, widths, middle(widths), gaps, is_parallel, is_over)
+        widths = np.sqrt(own.samples.areas)[own.smoothed.stand_ins]
+        gaps, is_parallel = np.abs(along.heights.values), np.ones(len(points), bool)
+        rest = np.flatnonzero(~is_displaced & ~(gaps < widths) | (own.samples.areas == 0))
+        if len(rest):
+            feet = other.discs.feet(points[rest])
+            normals = own.samples.normals[rest] @ other_from_own[:3, :3].T
+            gaps[rest] = np.abs(feet.distances)
+            is_parallel[rest] = np.abs(np.vecdot(normals, feet.normals)) > FACING
+        return cls(own, other, other_from_own, points, widths, middle(widths), gaps, is_parallel)
 
     def limits(self, tolerance: float) -> Floats:
         """A sensor's errors grow with range, as the width of its samples does."""
@@ -68,42 +75,41 @@ class Laid(NamedTuple):
         return (self.gaps < self.limits(tolerance)) & self.is_parallel
 
 
-class Marks(NamedTuple):
-    pieces: list[Integers]  #: the samples of each changed thing
-    unseen: Booleans
+def marked(ours: Laid, theirs: Laid, tolerance: float, noise: float, known: Booleans) -> Booleans:
+    """The samples of the things that only this scan has, beside those that are `known` to be.
 
-
-def marked(ours: Laid, theirs: Laid, tolerance: float, noise: float, scale: float) -> Marks:
-    """`theirs` is the other scan on this one, and `scale` the other's units to one of this one's.
-
-    Samples match within `noise`, and prove a change only beyond `tolerance`.
+    `theirs` is the other scan on this one. Samples match within `noise`, and prove a change only
+    beyond `tolerance`.
     """
     matched, is_far = ours.is_matched(noise), ours.gaps > ours.limits(tolerance)
-    suspects = np.flatnonzero(is_far & (ours.own.samples.areas > 0))
+    suspects = np.flatnonzero(is_far & ~known & (ours.own.samples.areas > 0))
     proved = np.zeros(len(matched), bool)
+    if all(len(piece) < _FEWEST for piece in pieces_of(ours, suspects)):
+        return proved
     for views in ours.other.views:
         proved |= _seen_through(ours, suspects, views, tolerance)
     is_blind = not ours.other.views and not ours.other.is_whole
     if is_blind:
-        suspects = suspects[_covering(ours, suspects, theirs, noise / scale)]
+        suspects = suspects[_covering(ours, suspects, theirs, noise)]
     if not ours.other.views:
-        for piece in _pieces(ours, suspects):
+        for piece in pieces_of(ours, suspects):
             proved[piece] = _is_large(ours, piece, tolerance)
+    if not proved.any():
+        return proved
     fixed = _on_fixed_planes(ours.own.features, matched, proved)
     if is_blind:
         proved &= ~fixed
-    changed = _spread(ours, proved, matched, fixed)
-    return Marks(_pieces(ours, np.flatnonzero(changed)), ~changed & is_far)
+    return _spread(ours, proved, matched, fixed)
 
 
-def _seen_through(ours: Laid, suspects: Integers, views: list[View], tolerance: float) -> Booleans:
+def _seen_through(ours: Laid, suspects: Integers, views: list[DepthView], tolerance: float) -> Booleans:
     """The pieces that a station saw through, wherever it stood."""
     points, limits = ours.points[suspects], ours.limits(tolerance)[suspects]
     clear = np.zeros((len(views), len(ours.points)), bool)
     for row, view in zip(clear, views, strict=True):
         row[suspects] = view.clearances(points) > limits
     proved = np.zeros(len(ours.points), bool)
-    for piece in _pieces(ours, np.flatnonzero(clear[0])):
+    for piece in pieces_of(ours, np.flatnonzero(clear[0])):
         if _is_large(ours, piece, tolerance) and views[0].resolves(ours.points[piece]):
             proved[piece] = np.mean(clear[:, piece].any(axis=1)) >= _AGREEING
     return proved
@@ -132,13 +138,17 @@ def _covering(ours: Laid, suspects: Integers, theirs: Laid, tolerance: float) ->
 def _links(laid: Laid, members: Integers) -> csr_array:
     """The lengths of links among some samples. They bridge the gaps that a slant leaves."""
     points, widths = laid.points[members], laid.widths[members]
-    lengths, ends = KDTree(points).query(points, range(2, _AROUND + 2), workers=thread_count())
-    starts, columns = np.nonzero(lengths < _BRIDGED * widths[:, None])
-    entries = lengths[starts, columns], (starts, ends[starts, columns])
+    tree = tree_of(points)
+    ends = nearest_points(tree, tree, min(MOST_NEIGHBOURS, len(points)))[:, 1:]
+    arms = [points[column] - tree.points for column in ends.T]
+    lengths = np.sqrt([np.vecdot(each, each) for each in arms]).reshape(ends.T.shape).T
+    rows, columns = np.nonzero(lengths < _BRIDGED * widths[tree.numbers, None])
+    entries = lengths[rows, columns], (tree.numbers[rows], ends[rows, columns])
     return csr_array(entries, shape=(len(members),) * 2)
 
 
-def _pieces(laid: Laid, members: Integers) -> list[Integers]:
+def pieces_of(laid: Laid, members: Integers) -> list[Integers]:
+    """Some samples, sorted into the pieces that hang together."""
     if not len(members):
         return []
     labels = connected_components(_links(laid, members), directed=False)[1]
@@ -172,7 +182,7 @@ def _spread(laid: Laid, proved: Booleans, matched: Booleans, fixed: Booleans) ->
         links, directed=False, indices=decided, return_predecessors=True, min_only=True
     )
     numbers, areas = np.zeros(len(proved), int), laid.widths**2
-    for number, piece in enumerate(_pieces(laid, np.flatnonzero(proved)), 1):
+    for number, piece in enumerate(pieces_of(laid, np.flatnonzero(proved)), 1):
         numbers[piece] = number
     owners = np.where(sources < 0, numbers[members], numbers[members[sources.clip(0)]])
     own, claimed = np.bincount(numbers, areas), np.bincount(owners, areas[members])

@@ -1,20 +1,30 @@
 """The answer to what has changed between two scans of a place."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from geoscale._compiled import lazy
 from geoscale._html import card, table
 from geoscale._types import Booleans, Floats, Integers
 from geoscale.errors import RefusedError
 from geoscale.features.described import Features
 from geoscale.inspection.result import place_of
+from geoscale.surface.transforms import apply
+from geoscale.survey.changes.epochs import Epoch
+from geoscale.survey.changes.smoothing import SurfaceField
+from geoscale.units import area_text, length_text, number_text, unit_text
+
+#: The points whose displacements are worked out at once, which bounds the memory.
+_CHUNK = 1_000_000
+REGION_COLUMNS = "Region", "Change", "Volume", "Area", "Centre"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Change:
-    """A connected thing that only one of two scans has, in the later one's frame and units.
+    """A connected piece of one scan that stands in front of the other, in the later one's frame.
 
     Attributes
     ----------
@@ -24,36 +34,52 @@ class Change:
     centre : (3,)
     area : float
         Of the part that was seen.
+    volume : float
+        Between that part and the other scan's surface behind it; NaN if that scan saw none there.
+    volume_uncertainty : float
+        At 95 %: from the noise, the registration's error, and the holes in the region.
+    unit : str or None
     """
 
     kind: str
     indices: Integers
     centre: Floats
     area: float
+    volume: float
+    volume_uncertainty: float
+    unit: str | None
 
     def __repr__(self) -> str:
-        return f"<Change: {self.kind}, area {self.area:.3g}, at {place_of(self.centre)}>"
+        return f"<Change: {text_of(self)}>"
 
 
-class Side(NamedTuple):
-    """One scan, and a bool for each of its samples."""
+class ComparedEpoch(NamedTuple):
+    """One scan, and what was found at each of its samples."""
 
-    scan: Features
+    epoch: Epoch
     changed: Booleans
     unseen: Booleans
+    field: SurfaceField  #: how far it stands in front of the other scan
+    levels: Floats  #: of detection
+
+    @property
+    def scan(self) -> Features:
+        return self.epoch.features
 
     @property
     def unseen_share(self) -> float:
         """Of its area."""
-        return float(np.average(self.unseen, weights=self.scan.surface.samples.areas))
+        return float(np.average(self.unseen, weights=self.epoch.samples.areas))
 
 
 class Comparison(NamedTuple):
-    transform: Floats
+    pose: Floats  #: after from before, once that is in the later one's units
+    factor: float  #: the later one's units to one of the earlier one's
     tolerance: float
+    registration_error: float
     regions: tuple[Change, ...]
-    before: Side
-    after: Side
+    before: ComparedEpoch
+    after: ComparedEpoch
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -66,9 +92,12 @@ class Changes:
     ----------
     reason : str or None
         Why they could not.
+    unit : str or None
+        Of all its lengths: the later scan's.
     """
 
     reason: str | None
+    unit: str | None = None
     _found: Comparison | None = None
 
     def __bool__(self) -> bool:
@@ -83,36 +112,82 @@ class Changes:
     @property
     def transform(self) -> Floats:
         """(4, 4): maps the earlier scan's points onto the later one's."""
-        return self._compared.transform
+        return self._compared.pose @ np.diag([self._compared.factor] * 3 + [1.0])
 
     @property
     def tolerance(self) -> float:
-        """The least distance that counted as a change, in the later scan's units."""
+        """The least distance that counted as a change: as given, or the median `detectable`."""
         return self._compared.tolerance
+
+    @property
+    def registration_error(self) -> float:
+        """The standard deviation by which the scans differ where nothing moved, beyond noise."""
+        return self._compared.registration_error
+
+    @lazy
+    def displacements(self) -> Floats:
+        """For each of the later scan's points, how far the surface has moved along its normal.
+
+        It is positive where material was added, and NaN where the earlier scan saw nothing.
+        """
+        epoch, _, _, field, _ = self._compared.after
+        found = np.empty(len(epoch.surface.points))
+        for start in range(0, len(found), _CHUNK):
+            rows = slice(start, start + _CHUNK)
+            nearest = epoch.nearest_samples[rows]
+            arms = epoch.surface.points[rows] - epoch.samples.points[nearest]
+            found[rows] = field.values[nearest] + np.vecdot(arms, field.gradients[nearest])
+        return found
+
+    @lazy
+    def detectable(self) -> Floats:
+        """For each of the later scan's points, the least displacement that is real at 95 %."""
+        epoch, _, _, field, levels = self._compared.after
+        return np.where(np.isnan(field.values), np.nan, levels)[epoch.nearest_samples]
+
+    @property
+    def cut(self) -> float:
+        """The volume of all that was removed."""
+        return _total(self, "removed")[0]
+
+    @property
+    def fill(self) -> float:
+        """The volume of all that was added."""
+        return _total(self, "added")[0]
+
+    @property
+    def cut_uncertainty(self) -> float:
+        """At 95 %."""
+        return _total(self, "removed")[1]
+
+    @property
+    def fill_uncertainty(self) -> float:
+        """At 95 %."""
+        return _total(self, "added")[1]
 
     @property
     def removed(self) -> Booleans:
         """For each of the earlier scan's points, whether it is gone."""
         side = self._compared.before
-        return side.changed[side.scan.surface.nearest_samples]
+        return side.changed[side.epoch.nearest_samples]
 
     @property
     def added(self) -> Booleans:
         """For each of the later scan's points, whether it is new."""
         side = self._compared.after
-        return side.changed[side.scan.surface.nearest_samples]
+        return side.changed[side.epoch.nearest_samples]
 
     @property
     def unseen_before(self) -> Booleans:
         """For each of the earlier scan's points, whether the later scan could not see it."""
         side = self._compared.before
-        return side.unseen[side.scan.surface.nearest_samples]
+        return side.unseen[side.epoch.nearest_samples]
 
     @property
     def unseen_after(self) -> Booleans:
         """For each of the later scan's points, whether the earlier scan could not see it."""
         side = self._compared.after
-        return side.unseen[side.scan.surface.nearest_samples]
+        return side.unseen[side.epoch.nearest_samples]
 
     @property
     def regions(self) -> tuple[Change, ...]:
@@ -125,14 +200,66 @@ class Changes:
     def _repr_html_(self) -> str:
         if not self:
             return card("Comparison refused", self.reason)
-        rows = [(each.kind, f"{each.area:.3g}", place_of(each.centre)) for each in self.regions]
-        return card(summary_of(self), rows and table(("Change", "Area", "Centre"), rows))
+        rows = region_rows(self)
+        facts = table((), figures_of(self))
+        return card(summary_of(self), facts, rows and table(REGION_COLUMNS, rows))
+
+
+def _total(changes: Changes, kind: str) -> tuple[float, float]:
+    """The regions share the registration's error, so their uncertainties add up."""
+    own = [each for each in changes.regions if each.kind == kind and not math.isnan(each.volume)]
+    volume = math.fsum(each.volume for each in own)
+    return volume, math.fsum(each.volume_uncertainty for each in own)
+
+
+def _volume_text(volume: float, uncertainty: float, unit: str | None) -> str:
+    if math.isnan(volume):
+        return "volume unknown"
+    doubt = f" ± {number_text(uncertainty, 2)}" * bool(uncertainty)
+    return f"{number_text(volume, 4)}{doubt} {unit_text(unit, power=3)}"
+
+
+def text_of(change: Change, world: Floats | None = None) -> str:
+    """`world` leads from the later scan's frame to the one in which the place is given."""
+    volume = _volume_text(change.volume, change.volume_uncertainty, change.unit)
+    centre = change.centre if world is None else apply(world, change.centre)
+    return f"{change.kind}, {volume}, over {area_text(change.area, change.unit)} at {place_of(centre)}"
+
+
+def world_of(changes: Changes) -> Floats:
+    """The later scan's stored pose, which leads to its map."""
+    pose = changes._compared.after.epoch.surface.pose
+    return np.eye(4) if pose is None else pose
+
+
+def region_rows(changes: Changes) -> list[tuple[int, str, str, str, str]]:
+    """Under `REGION_COLUMNS`, with the centres on the map."""
+    return [
+        (
+            number,
+            each.kind,
+            _volume_text(each.volume, each.volume_uncertainty, each.unit),
+            area_text(each.area, each.unit),
+            place_of(apply(world_of(changes), each.centre)),
+        )
+        for number, each in enumerate(changes.regions, 1)
+    ]
+
+
+def figures_of(changes: Changes) -> list[tuple[str, str]]:
+    unit, found = changes.unit, changes._compared
+    unseen = found.before.unseen_share, found.after.unseen_share
+    return [
+        ("Cut", _volume_text(changes.cut, changes.cut_uncertainty, unit)),
+        ("Fill", _volume_text(changes.fill, changes.fill_uncertainty, unit)),
+        ("Least change", length_text(changes.tolerance, unit, digits=2)),
+        ("Registration's error", length_text(changes.registration_error, unit, digits=2)),
+        ("Unseen by the other scan", "{:.0%} of the earlier, {:.0%} of the later".format(*unseen)),
+    ]
 
 
 def summary_of(changes: Changes) -> str:
-    kinds, found = np.array([each.kind for each in changes.regions], str), changes._compared
-    return (
-        f"{np.sum(kinds == 'added')} added, {np.sum(kinds == 'removed')} removed; the other scan "
-        f"did not see {found.before.unseen_share:.0%} of the earlier and "
-        f"{found.after.unseen_share:.0%} of the later"
-    )
+    kinds = [each.kind for each in changes.regions]
+    counts = f"{kinds.count('added')} added, {kinds.count('removed')} removed"
+    cut, fill = (text for _, text in figures_of(changes)[:2])
+    return f"{counts}; cut {cut}, fill {fill}" if kinds else counts

@@ -10,16 +10,19 @@ from geoscale.alignment.evidence.free_space import FreeSpace, clearances, free_s
 from geoscale.features.described import Features
 from geoscale.surface.sensor import Sensor
 
-#: An inferred viewpoint may be off by this share of the range of this quantile of the points. So
-#: many places stand for that.
-_DOUBT, _NEAREST, _OTHER_EYES = 0.5, 0.01, 12
+#: An inferred viewpoint may be off by this share of the range of the nearest points.
+_DOUBT = 0.5
+#: The quantile of the ranges that stands for the nearest points.
+_NEAREST = 0.01
+#: The number of further places, round an inferred viewpoint, from which a change must show too.
+_OTHER_EYES = 12
 #: A pixel of free space is two rays wide. A thing that is thinner than one may lie between them.
 _RAY = 0.5
 #: A pixel of a coarser view holds this many points on average.
 _COARSER = 16
 
 
-class View(NamedTuple):
+class DepthView(NamedTuple):
     eye: Sensor
     space: FreeSpace
 
@@ -39,7 +42,7 @@ class View(NamedTuple):
         return bool(width > _RAY * self.space.pixel)
 
 
-def views_of(station: Features) -> list[list[View]]:
+def views_of(station: Features) -> list[list[DepthView]]:
     """Each list can prove a change, if its views agree.
 
     An inferred viewpoint is followed by others around it. A cloud may have been thinned, which
@@ -48,9 +51,9 @@ def views_of(station: Features) -> list[list[View]]:
     samples, sensor = station.space.original.samples, station.surface.sensor
     if sensor is not None:
         counts = [np.inf] + [len(samples.points) / _COARSER] * (station.surface.kind == "cloud")
-        return [[View(sensor, free_space_of(samples, sensor, count))] for count in counts]
+        return [[DepthView(sensor, free_space_of(samples, sensor, count))] for count in counts]
     if (eye := station.viewpoint or station.inside_out.viewpoint) is None:
         return []
     doubt = _DOUBT * np.quantile(np.linalg.norm(samples.points - eye.vector, axis=1), _NEAREST)
     eyes = [eye, *map(Sensor.at, eye.vector + doubt * sphere_points(_OTHER_EYES))]
-    return [[View(each, free_space_of(samples, each, np.inf)) for each in eyes]]
+    return [[DepthView(each, free_space_of(samples, each, np.inf)) for each in eyes]]
