@@ -66,6 +66,12 @@ from .surface.surface import Surface as Surface
 from .survey.changes.comparison import compare as compare
 from .survey.changes.result import Change as Change
 from .survey.changes.result import Changes as Changes
+from .survey.control.result import Georeference as Georeference
+from .survey.control.tie import georeference as georeference
+from .survey.maps.rasters import Raster as Raster
+from .survey.maps.rasters import raster as raster
+from .survey.maps.sections import Section as Section
+from .survey.maps.sections import section as section
 from .units import Length as Length
 from .viewer.view import View as View
 from .viewer.view import show as show

@@ -263,7 +263,10 @@ def unrelated(data: Path, count: int = 40, simulated_rooms: int = 10) -> None:
     """Scans of different places, all of which should be refused."""
     real_pairs = (pair.read() for pair in different_buildings(data, count))
     rooms = (
-        [gs.Surface.from_points(simulated(2 * seed + k)[k].points, sensor=(0, 0, 0)) for k in (0, 1)]
+        [
+            gs.Surface.from_points(simulated(2 * seed + k)[k].points, sensor=(0, 0, 0))
+            for k in (0, 1)
+        ]
         for seed in range(simulated_rooms)
     )
     rows = []

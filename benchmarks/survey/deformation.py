@@ -46,7 +46,9 @@ CHANGES: dict[str, Relief] = {
     "Both, small": lambda x, y: _cone(x - 9, y, 0.8, 1.5) + _cone(x + 9, y, -0.5, 2),
     "Trench, 1 m": lambda x, y: -np.clip((1.5 - abs(y)) / 0.5, 0, 1) * np.clip(12 - abs(x), 0, 1),
     "Bowl, 6 cm": lambda x, y: -0.06 * np.exp(-(x * x + y * y) / 40),
-    "Subsidence, 4–8 cm": lambda x, y: -(0.08 - 0.04 * np.hypot(x - 4, y) / 13) * (np.hypot(x - 4, y) < 13),
+    "Subsidence, 4–8 cm": lambda x, y: (
+        -(0.08 - 0.04 * np.hypot(x - 4, y) / 13) * (np.hypot(x - 4, y) < 13)
+    ),
     "The same at one side": lambda x, y: -(0.04 + 0.04 * (x - 4) / 16) * (x > 4),
 }
 

@@ -5,20 +5,21 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from geoscale.alignment.verdict.verifier import support
+from geoscale.assembly.fixed import FixedScans
 from geoscale.assembly.layout import Poses
-from geoscale.assembly.links import Link, Rival, poses_of
-from geoscale.assembly.placements import Standard, key_of, placements, weigh
+from geoscale.assembly.links import Link, Rival, poses_of, settled
+from geoscale.assembly.placements import JoinCriteria, choose_join, key_of, placements
 from geoscale.assembly.relaxation import misfit, neighbours_of, path_between, relaxed
 from geoscale.assembly.trials import AGREEING, Trials
 from geoscale.surface.transforms import inverted
 
-#: A pose that the pair did not trust is used if it has this support and the group bears it out.
+#: A pose that the pair did not trust is used if it has this support and the group confirms it.
 _LIKELIER_THAN_NOT = support(0.0)
 #: A group is relaxed once a link misses its poses by this share of a scan's size.
 _SLIGHT = 0.02
 #: The most that a link adds to the misclosure of a loop, as a share of a scan's size.
 _DRIFT = 0.03
-#: The scans at each end of a long loop that are its witnesses.
+#: The scans at each end of a long loop that are checked against each other.
 _ENDS = 4
 #: The most links that are tried as the second of two that close a long loop between two groups.
 _BRIDGES = 3
@@ -28,10 +29,11 @@ LOOP = "it contradicts a loop of better links"
 
 @dataclass(eq=False)
 class Arrangement:
-    """At first every scan is a group of its own."""
+    """At first every scan is a group of its own, but for the fixed ones, which are one group."""
 
     trials: Trials
-    standard: Standard
+    criteria: JoinCriteria
+    fixed: FixedScans
     group_of: list[Poses] = field(init=False)
     #: The links that hold the groups together, as they were tried and as they are used.
     used: dict[Link, Link] = field(default_factory=dict)
@@ -42,6 +44,9 @@ class Arrangement:
 
     def __post_init__(self) -> None:
         self.group_of = [{index: np.eye(4)} for index in range(len(self.trials.features))]
+        if self.fixed.poses:
+            self._place(self.fixed.poses)
+            self.used |= {link: link for link in self.fixed.links}
 
     @property
     def groups(self) -> list[Poses]:
@@ -78,7 +83,7 @@ class Arrangement:
         self._weighed.add(state)
         options = placements(ours, theirs, between)
         options = [each for each in options if key_of(each.link, each.pose) not in self._refuted]
-        verdict = weigh(self.trials, options, theirs, self.standard)
+        verdict = choose_join(self.trials, options, theirs, self.criteria)
         self._refuted |= verdict.refuted
         if verdict.chosen is not None:
             self._use(verdict.chosen.link, verdict.chosen.pose)
@@ -106,11 +111,11 @@ class Arrangement:
         links = [*self.links_in(ours), *self.links_in(theirs), first]
         others = [link for link in trusted if misfit(features, joined, link) >= AGREEING]
         for second in others[:_BRIDGES]:
-            if (bent := self._bent(joined, links, second)) is None:
+            if (bent := self._relaxed_with(joined, links, second)) is None:
                 continue
             sides = [{index: bent[index] for index in side} for side in (ours, theirs)]
             options = placements(sides[0], sides[1], between)
-            chosen = weigh(self.trials, options, sides[1], self.standard).chosen
+            chosen = choose_join(self.trials, options, sides[1], self.criteria).chosen
             if chosen and all(self.trials.agree(i, bent[i], chosen.ours[i]) for i in ours):
                 self.used |= {first: first, second: second}
                 self._place(bent)
@@ -126,7 +131,7 @@ class Arrangement:
             self.group_of[index] = group
 
     def _use(self, link: Link, pose: Rival) -> None:
-        self.used[link] = link if pose.transform is link.transform else _settled(link, pose)
+        self.used[link] = link if pose.transform is link.transform else settled(link, pose, "group")
 
     def links_in(self, group: Poses) -> list[Link]:
         return [link for link in self.used.values() if link.source in group]
@@ -136,35 +141,38 @@ class Arrangement:
         group, features = self.group_of[link.source], self.trials.features
         for pose in poses_of(link):
             is_own = pose.transform is link.transform
-            miss = misfit(features, group, _settled(link, pose))
+            miss = misfit(features, group, settled(link, pose, "group"))
             if miss < AGREEING and (is_own or pose.support > _LIKELIER_THAN_NOT):
                 self._use(link, pose)
                 if miss > _SLIGHT:
-                    self._place(relaxed(features, group, self.links_in(group), self.trials.scale))
+                    self._place(self._relaxed(group, self.links_in(group)))
                 return
         # What refuted the link before its groups were joined may have been the loop's drift.
         if link.transform is None or not self._close_long(link):
             self._refuted = {key_of(link, pose): LOOP for pose in poses_of(link)} | self._refuted
             self.reasons[link] = self._refuted.get(link, LOOP)
 
-    def _bent(self, group: Poses, links: list[Link], closing: Link) -> Poses | None:
+    def _relaxed(self, group: Poses, links: list[Link]) -> Poses:
+        return relaxed(self.trials.features, group, links, self.trials.scale, self.fixed.poses)
+
+    def _relaxed_with(self, group: Poses, links: list[Link], closing: Link) -> Poses | None:
         """The poses with one more link; None if it misses by more than its loop may have drifted.
 
         A turn that is a little off in one link moves the far side of the loop a long way, so the
-        drift is judged by what each link has to give.
+        drift is judged by how far each link must move.
         """
         features = self.trials.features
-        bent = relaxed(features, group, [*links, closing], self.trials.scale)
+        bent = self._relaxed(group, [*links, closing])
         if misfit(features, bent, closing) > _DRIFT:
             return None
         given = (misfit(features, bent, each) - misfit(features, group, each) for each in links)
         return None if any(each > _DRIFT for each in given) else bent
 
     def _close_long(self, link: Link) -> bool:
-        """Bend a group to a trusted link, if the scans at its ends bear it out."""
+        """Relax a group with a trusted link, if the scans at its ends confirm it."""
         group = self.group_of[link.source]
         links = self.links_in(group)
-        if (bent := self._bent(group, links, link)) is None:
+        if (bent := self._relaxed_with(group, links, link)) is None:
             return False
         path = path_between(neighbours_of(links), link.source, link.target) or []
         count = min(_ENDS, len(path) // 2)
@@ -172,15 +180,9 @@ class Arrangement:
         # Where the shape repeats, the ends may fit as they lie, too.
         present = Rival(inverted(group[link.target]) @ group[link.source], 0.0, 0.0)
         options = placements(ours, theirs, [replace(link, rivals=(present, *link.rivals))])
-        chosen = weigh(self.trials, options, theirs, self.standard).chosen
+        chosen = choose_join(self.trials, options, theirs, self.criteria).chosen
         if chosen is None or chosen.pose.transform is not link.transform:
             return False
         self.used[link] = link
         self._place(bent)
         return True
-
-
-def _settled(link: Link, pose: Rival) -> Link:
-    others = tuple(each for each in poses_of(link) if each.transform is not pose.transform)
-    link = replace(link, transform=pose.transform, overlap=pose.overlap, support=pose.support)
-    return replace(link, reason=None, settled_by="group", rivals=others)

@@ -23,46 +23,71 @@ from geoscale.surface.colors import sample_colors
 from geoscale.surface.graph.samples import Samples, measure_noise, restricted
 from geoscale.surface.surface import Surface
 
-#: So many scans of a pile are tried as frames of a turntable, and so many frames stand for all.
-_ANCHORS, _REFERENCES = 4, 6
+#: The number of a pile's scans that are tried as frames of a turntable.
+_ANCHORS = 4
+#: The number of frames that stand for all of them.
+_REFERENCES = 6
 #: A turntable has at least this share of the pile's scans, and three unless the pile has two.
 _LEAST_FRAMES = 0.2
-#: Two scans may be frames of one turntable if this share of so many points stays put.
-_SOME_STAYS, _GLIMPSE = 0.2, 300
+#: Two scans may be frames of one turntable if this share of their points stays put.
+_SOME_STAYS = 0.2
+#: The number of points on which that is tested.
+_PROBED = 300
 #: The points of each reference frame that show where things move.
 _POINTS = 20_000
-#: Sensors are in one place within this share of a scan's size; inferred ones within the second.
-_SAME_PLACE, _SAME_GUESS = 1e-3, 0.5
-#: A point stays put within this many times the median gap between frames, but within these
-#: multiples of its own spacing.
-_PER_GAP, _CLOSEST, _WIDEST = 6.0, 1.5, 6.0
+#: Two sensors are in one place within this share of a scan's size.
+_SAME_PLACE = 1e-3
+#: The same for viewpoints that were inferred.
+_SAME_GUESS = 0.5
+#: A point stays put within this many times the median gap between frames.
+_PER_GAP = 6.0
+#: That distance is at least this many of the point's spacings.
+_CLOSEST = 1.5
+#: It is at most this many.
+_WIDEST = 6.0
 #: A point has moved if this share of the other frames saw none there.
 _QUORUM = 0.3
 #: Its colour has changed if it differs by this share of white, once the exposures are made equal.
 _REPAINTED = 0.15
-#: The subject's ball is this many times as wide as the one that holds half of what moves. At least
-#: so many points move in it.
-_BALL, _FEWEST_MOVED = 2.2, 20
-#: A backdrop has this share of a frame's points outside the ball. Of those, at most the second
-#: share moves, and at least the third stays put: the rest is hidden.
-_LEAST_BACKDROP, _RESTLESS, _STEADY = 0.1, 0.02, 0.7
+#: The subject's ball is this many times as wide as the one that holds half of what moves.
+_BALL = 2.2
+#: The fewest points of each frame that must move.
+_FEWEST_MOVED = 20
+#: The least share of a frame's points that lie outside the ball, as its backdrop.
+_LEAST_BACKDROP = 0.1
+#: The greatest share of the backdrop that may move.
+_MOST_MOVING = 0.02
+#: The least share of the backdrop that must stay put. The rest may be hidden.
+_STEADY = 0.7
 #: What stays put may be the body of one object if its normals point this much away from its centre.
-#: It is if it is round to this share; or if it is in fewer frames than this, or not in all.
-_CONVEX, _ROUND, _UNLIKE_A_SYMMETRY = 0.3, 0.01, 5
+_CONVEX = 0.3
+#: It is such a body if a turn slides it along itself, to within this share.
+_ROUND = 0.01
+#: It is one too unless it stays put in all the scans, and those are at least this many.
+_UNLIKE_A_SYMMETRY = 5
 #: A backdrop holds the sensor in place if this mean square of its normals is along every direction.
-#: Otherwise so many shifts are tried each way, and one that explains this share is the sensor's.
-_PINNED, _SHIFTS, _SLID = 0.05, 150, 0.7
+_PINNED = 0.05
+#: Otherwise this many shifts of the sensor are tried each way.
+_SHIFTS = 150
+#: A shift that explains this share of what moves is taken to be the sensor's.
+_SLID = 0.7
 #: The subject is sought within this many radii of its ball, since a round body does not move.
 _REACH = 2.5
-#: Planes there have this share of the area. They are so many times as thick as the noise, or so
-#: many times the spacing.
-_LEAST_PLANE, _MOST_PLANES, _PER_NOISE, _PER_SPACING = 0.02, 8, 4.0, 0.5
-#: A plane is a table or a wall if this share of what moves is in front of it, and no more than
-#: the second is behind it.
-_IN_FRONT, _BEHIND = 0.8, 0.01
+#: The least share of the area near the subject that counts as a plane.
+_LEAST_PLANE = 0.02
+#: The most planes that are sought there.
+_MOST_PLANES = 8
+#: A plane is this many times as thick as the noise.
+_PER_NOISE = 4.0
+#: It is at least this many spacings thick.
+_PER_SPACING = 0.5
+#: A plane is a table or a wall only if this share of what moves is in front of it.
+_IN_FRONT = 0.8
+#: The greatest share of what moves that may be behind it.
+_BEHIND = 0.01
 #: A connected piece belongs to the subject if this share of it moves.
-_STIRRING = 0.03
-#: A frame with fewer points of the subject shows the empty stage, and is left as it is.
+_LEAST_MOVING = 0.03
+#: A frame with fewer points of the subject shows the empty table, and is left as it is.
 _FEWEST_POINTS = 50
 
 _UNMOVED = np.eye(4)
@@ -94,7 +119,7 @@ class _Motion(NamedTuple):
     moved: Booleans
 
 
-class _Stage(NamedTuple):
+class _Turntable(NamedTuple):
     references: list[_Reference]
     tolerance: float  #: in spacings
     by_color: bool  #: whether only the subject's paint moves, as a vase's does
@@ -119,13 +144,17 @@ def find_backdrops(features: list[Features], scans: list[Surface]) -> dict[int, 
         left = [index for index in left if index not in frames]
         references = parallel_map(_reference, [features[i] for i in _spread(frames, _REFERENCES)])
         is_steady = len(frames) == len(scans) >= _UNLIKE_A_SYMMETRY
-        if stage := _stage(references, False, is_steady) or _stage(references, True, is_steady):
-            found |= _backdrops(stage, {i: (features[i], scans[i]) for i in frames})
+        if turntable := _turntable(references, False, is_steady) or _turntable(
+            references, True, is_steady
+        ):
+            found |= _backdrops(turntable, {i: (features[i], scans[i]) for i in frames})
     return found
 
 
-def _backdrops(stage: _Stage, frames: dict[int, tuple[Features, Surface]]) -> dict[int, Booleans]:
-    subjects = parallel_map(lambda frame: _subject(stage, *frame), frames.values())
+def _backdrops(
+    turntable: _Turntable, frames: dict[int, tuple[Features, Surface]]
+) -> dict[int, Booleans]:
+    subjects = parallel_map(lambda frame: _subject(turntable, *frame), frames.values())
     return {
         index: ~subject
         for index, subject in zip(frames, subjects, strict=True)
@@ -151,7 +180,7 @@ def _may_share(scan: Features, anchor: Features) -> bool:
     if np.linalg.norm(ours.vector - theirs.vector) > slack:
         return False
     return all(
-        np.mean(_gaps(_probes(one, _GLIMPSE, None), other) < _WIDEST) > _SOME_STAYS
+        np.mean(_gaps(_probes(one, _PROBED, None), other) < _WIDEST) > _SOME_STAYS
         for one, other in ((scan, anchor), (anchor, scan))
     )
 
@@ -215,7 +244,7 @@ def _motion(
     return _Motion(*points[:2], (stays.mean(axis=0) > 0.5) & ~has_moved, has_moved)
 
 
-def _stage(references: list[_Reference], by_color: bool, is_steady: bool) -> _Stage | None:
+def _turntable(references: list[_Reference], by_color: bool, is_steady: bool) -> _Turntable | None:
     """None unless all that moves is in one place, and something else around it stays put.
 
     A sensor that moves along a floor or a wall leaves those in place too, but not the rest.
@@ -236,7 +265,7 @@ def _stage(references: list[_Reference], by_color: bool, is_steady: bool) -> _St
     outside, subject = distances > radius, moved & (distances <= radius)
     if (
         outside.mean() < _LEAST_BACKDROP
-        or moved[outside].mean() > _RESTLESS
+        or moved[outside].mean() > _MOST_MOVING
         or stays[outside].mean() < _STEADY
         or (by_color and outwardness(points[subject], normals[subject]) < BULGING)
     ):
@@ -244,24 +273,26 @@ def _stage(references: list[_Reference], by_color: bool, is_steady: bool) -> _St
     fixed = points[outside & stays], normals[outside & stays]
     if outwardness(*fixed) > _CONVEX and (not is_steady or _is_round(*fixed)):
         return None
-    stage = _Stage(references, tolerance, by_color, centre, radius, [])
-    if not by_color and _slides(stage, motions[0], fixed[1]):
+    turntable = _Turntable(references, tolerance, by_color, centre, radius, [])
+    if not by_color and _slides(turntable, motions[0], fixed[1]):
         return None
-    return stage._replace(planes=_planes_behind(stage, points[subject]))
+    return turntable._replace(planes=_planes_behind(turntable, points[subject]))
 
 
-def _slides(stage: _Stage, first: _Motion, fixed_normals: Floats) -> bool:
+def _slides(turntable: _Turntable, first: _Motion, fixed_normals: Floats) -> bool:
     """Whether a sensor that slid along the backdrop, as in a corridor, explains what moves."""
     weights, directions = np.linalg.eigh(fixed_normals.T @ fixed_normals / len(fixed_normals))
     if weights[0] > _PINNED or not first.moved.any():
         return False
-    scan, *others = (each.scan for each in stage.references)
+    scan, *others = (each.scan for each in turntable.references)
     moved = _probes(scan, _POINTS, None).points.indices[first.moved]
-    probes = _chosen(scan, scan.space.original.samples, moved[:: 1 + len(moved) // _GLIMPSE], None)
-    step = max(float(np.median(probes.spacings)), stage.radius / _SHIFTS)
+    probes = _chosen(scan, scan.space.original.samples, moved[:: 1 + len(moved) // _PROBED], None)
+    step = max(float(np.median(probes.spacings)), turntable.radius / _SHIFTS)
     poses = np.tile(np.eye(4), (2 * _SHIFTS + 1, 1, 1))
     poses[:, :3, 3] = np.outer(step * np.arange(-_SHIFTS, _SHIFTS + 1), directions[:, 0])
-    shares = [(_gaps(probes, each, poses) < stage.tolerance).mean(axis=1).max() for each in others]
+    shares = [
+        (_gaps(probes, each, poses) < turntable.tolerance).mean(axis=1).max() for each in others
+    ]
     return bool(np.median(shares) > _SLID)
 
 
@@ -273,10 +304,10 @@ def _is_round(points: Floats, normals: Floats) -> bool:
     return bool(np.linalg.eigvalsh(left.T @ left)[0] < _ROUND * len(left))
 
 
-def _planes_behind(stage: _Stage, moved: Floats) -> list[Slab]:
+def _planes_behind(turntable: _Turntable, moved: Floats) -> list[Slab]:
     """The planes near the subject that it stands on or in front of. Its own flat top is not one."""
-    space = stage.references[0].scan.space
-    near = _within_reach(stage, space.original.samples.points)
+    space = turntable.references[0].scan.space
+    near = _within_reach(turntable, space.original.samples.points)
     samples = restricted(space.original, near).samples
     spacing = float(np.sqrt(np.median(samples.areas)))
     thickness = max(_PER_NOISE * measure_noise(samples), _PER_SPACING * spacing)
@@ -293,22 +324,22 @@ def _is_in_front(plane: Slab, points: Floats) -> Booleans:
     return (points - plane.point) @ plane.normal > plane.thickness
 
 
-def _within_reach(stage: _Stage, points: Floats) -> Booleans:
-    return np.linalg.norm(points - stage.centre, axis=1) < _REACH * stage.radius
+def _within_reach(turntable: _Turntable, points: Floats) -> Booleans:
+    return np.linalg.norm(points - turntable.centre, axis=1) < _REACH * turntable.radius
 
 
-def _subject(stage: _Stage, features: Features, scan: Surface) -> Booleans:
+def _subject(turntable: _Turntable, features: Features, scan: Surface) -> Booleans:
     """The connected pieces above the table that move, with their parts that happen not to."""
-    kept = _within_reach(stage, scan.points)
-    for plane in stage.planes:
+    kept = _within_reach(turntable, scan.points)
+    for plane in turntable.planes:
         kept &= _is_in_front(plane, scan.points)
     if np.count_nonzero(kept) < _FEWEST_POINTS:
         return np.zeros(len(kept), bool)
     near = scan.selected(kept)
-    samples, colors = near.samples, sample_colors(near) if stage.by_color else None
+    samples, colors = near.samples, sample_colors(near) if turntable.by_color else None
     probes = _chosen(features, samples, np.arange(len(samples.areas)), colors)
-    points, _, stays, moved = _motion(features, probes, stage.references, stage.tolerance)
-    inside = np.linalg.norm(points - stage.centre, axis=1) < stage.radius
+    points, _, stays, moved = _motion(features, probes, turntable.references, turntable.tolerance)
+    inside = np.linalg.norm(points - turntable.centre, axis=1) < turntable.radius
     links = np.ones(len(samples.neighbours)), samples.neighbours, samples.offsets
     pieces = connected_components(csr_array(links, shape=(len(points),) * 2), directed=False)[1]
 
@@ -316,7 +347,7 @@ def _subject(stage: _Stage, features: Features, scan: Surface) -> Booleans:
         return np.bincount(pieces, marked) / np.bincount(pieces)
 
     # A hollow of the subject lies behind what every other frame saw, as a gap in its shadow does.
-    is_subject = (share(moved & inside) > _STIRRING) | (share(inside & ~stays) > 0.5)
+    is_subject = (share(moved & inside) > _LEAST_MOVING) | (share(inside & ~stays) > 0.5)
     # A round body shows no motion in the frames that hide its handle.
     is_subject[np.bincount(pieces, inside).argmax()] |= inside.any()
     kept[kept] = is_subject[pieces[near.nearest_samples]]

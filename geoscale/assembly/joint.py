@@ -1,13 +1,11 @@
 """Robust multi-view ICP: all the poses of a group, refined together."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import coo_array, csc_array, diags_array
-from scipy.sparse.linalg import spsolve
 
-from geoscale._types import Floats, Integers
+from geoscale._types import Booleans, Floats, Integers
 from geoscale.alignment.icp.photometric import holding_photometry
 from geoscale.alignment.icp.step import (
     DAMPING,
@@ -16,9 +14,9 @@ from geoscale.alignment.icp.step import (
     Photometry,
     add_photometric_moments,
     moments,
-    update,
 )
-from geoscale.assembly.layout import Poses, balls, shared_areas, size_in_group
+from geoscale.assembly.layout import Poses, shared_areas, size_in_group
+from geoscale.assembly.normal_equations import fixed_among, pivot_and_lever, take_step
 from geoscale.assembly.weighting import agreed_moments, weighted_moments
 from geoscale.assembly.workers import Task, Workers
 from geoscale.features.described import Features
@@ -44,8 +42,10 @@ _STIFFNESS = _Round(6, 300, np.array([1 / 60]), agreed_moments)
 _DISAGREEMENT = _Round(None, 700, np.array([1 / 25]))
 #: The reach never falls below this many times a pair's residual, so noisy pairs keep their hold.
 _REACH = 2.5
-#: A scan is fitted to those that it shares this much with, and to this many of them at most.
-_LEAST_SHARED, _MOST_PARTNERS = 0.06, 16
+#: A scan is fitted to those with which it shares this much of its area.
+_LEAST_SHARED = 0.06
+#: The most scans that one is fitted to.
+_MOST_PARTNERS = 16
 
 
 #: For pairs of places in a group, the photometric term of those that texture holds.
@@ -79,16 +79,25 @@ class Refined(NamedTuple):
     poses: Poses
     residuals: dict[int, float]  #: each scan's RMS distance from its partners, in the group's units
     overlaps: Overlaps
+    is_fixed: Booleans  #: for each of the poses
 
 
-def refine_jointly(features: list[Features], poses: Poses, scale: bool, run: Workers) -> Refined:
-    """Minimise the point-to-plane distances between all overlapping scans. The first stays put."""
+def refine_jointly(
+    features: list[Features], poses: Poses, scale: bool, run: Workers, fixed: Collection[int] = ()
+) -> Refined:
+    """Minimise the point-to-plane distances between all overlapping scans.
+
+    The `fixed` scans stay put or, if the group has none of those, the first does.
+    """
+    is_fixed = fixed_among(poses, fixed)
     members, stacked = [features[index] for index in poses], np.array(list(poses.values()))
     sizes = np.array(list(map(size_in_group, members, stacked)))
     pivot, lever = pivot_and_lever(features, poses)
     held: _Held = {}
     for step in _ROUNDS:
         pairs = _partners(features, dict(zip(poses, stacked, strict=True)))
+        if not is_fixed.all():
+            pairs = pairs[:, ~is_fixed[pairs].all(axis=0)]
         if step is _ROUNDS[0] and not scale:
             held = _held_by_texture(members, stacked, pairs, run)
         limits, residuals = np.minimum(*sizes[pairs]), np.zeros(pairs.shape[1])
@@ -98,7 +107,8 @@ def refine_jointly(features: list[Features], poses: Poses, scale: bool, run: Wor
                 members, stacked, pairs, step, reaches, pivot, lever, held, run
             )
             residuals = np.sqrt(sums[:, HEIGHT, HEIGHT] / np.maximum(weights, 1e-300))
-            take_step(stacked, pairs, sums, weights, scale, pivot, lever)
+            damping = DAMPING * np.bincount(pairs[0], weights, len(stacked)) / _MOST_PARTNERS
+            take_step(stacked, is_fixed, pairs, sums, damping, scale, pivot, lever)
     squares, totals = (
         np.bincount(pairs.ravel(), np.tile(each, 2), len(stacked))
         for each in (sums[:, HEIGHT, HEIGHT], weights)
@@ -106,30 +116,7 @@ def refine_jointly(features: list[Features], poses: Poses, scale: bool, run: Wor
     each_scan = np.sqrt(squares / np.maximum(totals, 1e-300)).tolist()
     refined = dict(zip(poses, stacked, strict=True))
     overlaps = _overlaps(members, stacked, pairs, limits, pivot, lever, held, scale, run)
-    return Refined(refined, dict(zip(poses, each_scan, strict=True)), overlaps)
-
-
-def pivot_and_lever(features: list[Features], poses: Poses) -> tuple[Floats, float]:
-    """The point about which the scans of a group turn, and the length that makes turns shifts."""
-    centres, radii = balls(features, poses)
-    return centres.mean(axis=0), float(np.median(radii) + centres.std(axis=0).sum())
-
-
-def take_step(
-    poses: Floats,
-    pairs: Integers,
-    sums: Floats,
-    weights: Floats,
-    scale: bool,
-    pivot: Floats,
-    lever: float,
-) -> None:
-    """Move poses (n, 4, 4), in place, by the step that the `moments` of some pairs ask for."""
-    for pose, motion in zip(
-        poses[1:], _solve(len(poses), pairs, sums, weights, scale), strict=True
-    ):
-        turn, growth = motion[:3] / lever, 1 + motion[GROWTH] / lever
-        update(pose, tuple(turn), tuple(motion[3:6]), growth, tuple(pivot))
+    return Refined(refined, dict(zip(poses, each_scan, strict=True)), overlaps, is_fixed)
 
 
 def _overlaps(
@@ -235,32 +222,3 @@ def _moments_onto(batch: _Batch, target: Features, *sources: Features) -> tuple[
         if photometry := batch.photometries[k]:
             add_photometric_moments(batch.poses[k], photometry, *arguments)
     return sums, weights
-
-
-def normal_matrix(count: int, pairs: Integers, blocks: Floats) -> csc_array:
-    """Of `count` poses, from each pair's block for its source's motion less its target's."""
-    free = blocks.shape[1]
-    places = _places(pairs, free)
-    signed = np.kron([[[1, -1], [-1, 1]]], blocks)
-    rows, cols = np.broadcast_arrays(places[:, :, None], places[:, None, :])
-    entries = signed.ravel(), (rows.ravel(), cols.ravel())
-    return coo_array(entries, shape=(count * free,) * 2).tocsc()
-
-
-def _places(pairs: Integers, free: int) -> Integers:
-    """(k, 2 free): the unknowns of each pair's source, and then of its target."""
-    return np.hstack([free * side[:, None] + np.arange(free) for side in pairs])
-
-
-def _solve(count: int, pairs: Integers, sums: Floats, weights: Floats, scale: bool) -> Floats:
-    """(count − 1, 7) motions. A pair's heights change with its source's less its target's."""
-    free = GROWTH + scale
-    system = normal_matrix(count, pairs, sums[:, :free, :free])
-    pulls = np.bincount(
-        _places(pairs, free).ravel(), np.kron([1, -1], sums[:, :free, HEIGHT]).ravel(), count * free
-    )
-    damping = DAMPING * np.bincount(pairs[0], weights, count).repeat(free) / _MOST_PARTNERS + 1e-3
-    motions = np.zeros((count - 1, GROWTH + 1))
-    damped = (system + diags_array(damping)).tocsc()[free:, free:]
-    motions[:, :free] = spsolve(damped, pulls[free:]).reshape(-1, free)
-    return motions

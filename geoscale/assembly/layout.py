@@ -17,12 +17,18 @@ from geoscale.surface.transforms import apply, inverted, normalised, scale_of
 #: Each scan's transform into the frame of its group.
 Poses = dict[int, Floats]
 
-_LEVEL, _POINTS = 6, 150
-#: In a scan's size. Poses that were chained from link to link drift, so both are generous.
-_TOUCHING, _IN_FRONT = 1 / 25, 1 / 15
-#: Points enclose an object if their normals cancel to this share, and point away from their
-#: centre by this share. A hemisphere has 0.5 of the first; a room has less than 0 of the second.
-_ALL_ROUND, _OUTWARD = 0.4, 0.2
+#: The level of the cells that stand for a scan.
+_LEVEL = 6
+#: The number of those cells.
+_POINTS = 150
+#: Scans touch within this share of their size. It is generous, since chained poses drift.
+_TOUCHING = 1 / 25
+#: A point violates free space if it is this share of the size in front of what a sensor saw.
+_IN_FRONT = 1 / 15
+#: Points enclose an object only if their normals cancel to this share. A hemisphere's do to 0.5.
+_ALL_ROUND = 0.4
+#: Their normals must also point away from their centre by this share. A room's is below 0.
+_OUTWARD = 0.2
 #: A few scans of one side of an object point away from their centre by at least this share.
 BULGING = 0.1
 

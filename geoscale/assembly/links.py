@@ -1,6 +1,6 @@
 """Registering one pair of a pile: the unit of work that executors run and that is kept on disk."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -97,13 +97,21 @@ def poses_of(link: Link) -> list[Rival]:
     return [*own, *link.rivals]
 
 
+def settled(link: Link, pose: Rival, by: str, rivals: list[Rival] | None = None) -> Link:
+    """The link with a pose that something else chose. By default its other poses are the rivals."""
+    if rivals is None:
+        rivals = [each for each in poses_of(link) if each.transform is not pose.transform]
+    link = replace(link, transform=pose.transform, overlap=pose.overlap, support=pose.support)
+    return replace(link, reason=None, rivals=tuple(rivals), settled_by=by)
+
+
 def transform_of(link: Link) -> Floats:
     """Of a link that is known to have one."""
     assert link.transform is not None
     return link.transform
 
 
-def is_vouched(link: Link) -> bool:
+def is_settled_externally(link: Link) -> bool:
     """Whether something other than the shapes chose the pose, so that no rival counts."""
     return link.settled_by in ("initial", "order")
 

@@ -21,7 +21,15 @@ from geoscale.alignment.verdict.comparator import is_refutable, refutes
 from geoscale.alignment.verdict.decision import Hypothesis, decide
 from geoscale.alignment.verdict.verifier import log_odds_at, support
 from geoscale.assembly.layout import Poses, shows_object
-from geoscale.assembly.links import SOLID_OVERLAP, Link, Rival, is_of_object, is_vouched, poses_of
+from geoscale.assembly.links import (
+    SOLID_OVERLAP,
+    Link,
+    Rival,
+    is_of_object,
+    is_settled_externally,
+    poses_of,
+    settled,
+)
 from geoscale.assembly.trials import Trial, Trials
 from geoscale.surface.transforms import inverted
 
@@ -35,8 +43,10 @@ _EVEN = 0.02
 _LEAST_SUPPORT = support(0.0)
 #: A walk's step is at most this many times as long as its median one.
 _LONGEST = 3.0
-#: The most runs through one pair that are compared, and the most scans of each that are checked.
-_MOST_RUNS, _CHECKED = 6, 24
+#: The most runs through one pair that are compared.
+_MOST_RUNS = 6
+#: The most scans of a run that are checked against the others.
+_CHECKED = 24
 
 
 class Run(NamedTuple):
@@ -47,7 +57,7 @@ class Run(NamedTuple):
 def settled_by_order(trials: Trials, links: list[Link]) -> dict[Link, Link]:
     """For the links between neighbouring scans that a steady motion settles, what they become."""
     chain = {link.source: link for link in links if link.target == link.source + 1}
-    settled: dict[Link, Link] = {}
+    found: dict[Link, Link] = {}
     judged: set[int] = set()
     for scan, link in sorted(chain.items()):
         if scan in judged or _needs_no_order(trials, link):
@@ -59,15 +69,17 @@ def settled_by_order(trials: Trials, links: list[Link]) -> dict[Link, Link]:
                 first, poses_of(chain[first])[0].transform, pose.transform
             )
             others = [each for each in poses_of(chain[first])[is_same:] if each is not pose]
-            settled[chain[first]] = _settled(chain[first], pose, others)
-    return settled
+            found[chain[first]] = settled(chain[first], pose, "order", others)
+    return found
 
 
 def settled_by_pace(trials: Trials, links: list[Link]) -> dict[Link, Link]:
-    """For the links between neighbouring scans of a walk that are likely as its steps, the same."""
+    """The same for the untrusted links of a walk that have a pose as short as its sure steps."""
     chain = [each for each in links if each.target == each.source + 1 and poses_of(each)]
     chain = [
-        each for each in chain if not is_vouched(each) and not is_of_object(trials.features, each)
+        each
+        for each in chain
+        if not is_settled_externally(each) and not is_of_object(trials.features, each)
     ]
     sure = [each for each in chain if each.transform is not None]
     if len(sure) < _FEWEST_STEPS:
@@ -82,8 +94,8 @@ def settled_by_pace(trials: Trials, links: list[Link]) -> dict[Link, Link]:
     gain = np.log((len(decoys) + 1) / (sum(decoys) + 1))
     # Most neighbours overlap, where the verifier allows for many pairs that do not.
     chance = min(np.log((len(chain) - len(sure) + 1) / len(sure)), 0.0)
-    settled = {}
-    for link in chain:
+    found = {}
+    for link in [each for each in chain if each.transform is None]:
         poses = poses_of(link)
         odds = [log_odds_at(each.support) + gain * (length(link, each) < longest) for each in poses]
         odds = [
@@ -92,13 +104,8 @@ def settled_by_pace(trials: Trials, links: list[Link]) -> dict[Link, Link]:
         ]
         ranking = decide(map(Hypothesis, poses, odds), chance=chance)
         if ranking.is_trusted and length(link, best := ranking.best.evidence) < longest:
-            settled[link] = _settled(link, best, [each for each in poses if each is not best])
-    return settled
-
-
-def _settled(link: Link, pose: Rival, others: list[Rival]) -> Link:
-    own = replace(link, transform=pose.transform, overlap=pose.overlap, support=pose.support)
-    return replace(own, reason=None, rivals=tuple(others), settled_by="order")
+            found[link] = settled(link, best, "order")
+    return found
 
 
 def _needs_no_order(trials: Trials, link: Link) -> bool:
@@ -151,11 +158,11 @@ def _followed(
 
 
 def _next_step(trials: Trials, link: Link, step: Floats) -> Rival | None:
-    """The same step again if the pair bears it, or else the pair's one pose that is like it."""
+    """The same step again if it fits the pair, or else the pair's one pose that is like it."""
     if _needs_no_order(trials, link):
         return next(iter(_alike(trials, link.source, step, replace(link, rivals=()))), None)
     trial = trials.trial(link.source, link.target, step)
-    if trial and _bears(trials, link, trial):
+    if trial and _fits_step(trials, link, trial):
         found = trial.evidence
         if _length(trials, link.source, step, found.transform) < SAME / 2:
             return Rival(found.transform, found.overlap, trial.hypothesis.support)
@@ -163,7 +170,7 @@ def _next_step(trials: Trials, link: Link, step: Floats) -> Rival | None:
     return alike[0] if len(alike) == 1 and alike[0].support > _LEAST_SUPPORT else None
 
 
-def _bears(trials: Trials, link: Link, trial: Trial) -> bool:
+def _fits_step(trials: Trials, link: Link, trial: Trial) -> bool:
     """A turntable keeps its pace where a part looks round. A vehicle in a tunnel need not."""
     hypothesis, found = trial.hypothesis, trial.evidence
     if not hypothesis.is_free:
@@ -205,10 +212,10 @@ def _marks(trials: Trials, steps: dict[int, Rival]) -> Marks | None:
     for scan, step in steps.items():
         pose = poses[scan] @ inverted(step.transform)
         if (scan - first) % -(-len(steps) // _CHECKED) == 0:
-            testimony = trials.testimony({scan + 1: pose}, poses, (scan + 1, scan))
-            if testimony.clashes:
+            check = trials.cross_check({scan + 1: pose}, poses, (scan + 1, scan))
+            if check.clashes:
                 return None
-            found.append(testimony.marks)
+            found.append(check.marks)
         poses[scan + 1] = pose
     marks = pooled(found)
     return None if is_refutable(marks) and shows_object(trials.features, poses) else marks

@@ -35,8 +35,10 @@ EFFORTS = Effort(3, 6, 3.0, 2, 3), Effort(None, 2, 0.0, 0, 1)
 _PARTNERS = 2
 #: The pairs of neighbours in the pile that show whether it is in order.
 _PROBES = 6
-#: The fewest pairs that a group tries at once, and the scans for which it tries one more.
-_AT_ONCE, _SCANS_PER_PAIR = 2, 6
+#: The fewest pairs that a group tries at once.
+_AT_ONCE = 2
+#: It tries one more pair for each so many of its scans.
+_SCANS_PER_PAIR = 6
 #: What is left of two groups' likeness when a pair of their scans fails.
 _AFTER_FAILURE = 0.5
 #: Every pair has at least this share of the mean likeness, since descriptors miss small overlaps.
@@ -66,7 +68,9 @@ class PairSelection:
     def link_posed(self, rough: Poses) -> None:
         """Refine the pairs that rough poses put nearest to each other."""
         pairs = _best_pairs(closeness(self.graph.features, rough), _PARTNERS + 1)
-        posed = [(i, j) for i, j in pairs if {i, j} <= set(rough)]
+        posed = [
+            (i, j) for i, j in pairs if {i, j} <= set(rough) and j not in self.graph.fixed.poses
+        ]
         self._run(
             [Job(i, j, self.scale, None, np.linalg.inv(rough[j]) @ rough[i]) for i, j in posed]
         )
@@ -93,25 +97,25 @@ class PairSelection:
         self._search([(i, j) for i, j in pairs if labels[i] != labels[j]])
 
     def link_groups(self, effort: Effort) -> None:
-        """Let each group try its likeliest pairs with others, until its patience is spent."""
-        patience: dict[Members, int] = {}
+        """Let each group try its likeliest pairs with others, until too many have failed."""
+        tries_left: dict[Members, int] = {}
         allowance = np.full(len(self.likeness), effort.pairs_per_scan)
         while len(groups := self.graph.groups) > 1:
             labels, pairs = self.graph.labels, self._leads()
-            promise, alike = self._promise(effort.rounds)
+            priorities, alike = self._priorities(effort.rounds)
             for poses in groups:
                 members, group = list(poses), frozenset(poses)
-                if group not in patience:
+                if group not in tries_left:
                     whole = is_whole_object(self.graph.features, poses)
-                    patience[group] = effort.pairs_if_whole if whole else effort.pairs
+                    tries_left[group] = effort.pairs_if_whole if whole else effort.pairs
                     allowance[members] *= not whole
                 # What the largest group could try, the others try for it.
                 spare = allowance[members].sum() * (2 * len(members) <= len(labels))
-                if patience[group] > 0 or spare >= 1:
+                if tries_left[group] > 0 or spare >= 1:
                     count = _AT_ONCE + len(members) // _SCANS_PER_PAIR
-                    patience[group] -= count
+                    tries_left[group] -= count
                     allowance[members] = (allowance[members] - count / len(members)).clip(0)
-                    pairs += _outgoing(members, promise, alike, count)
+                    pairs += _outgoing(members, priorities, alike, count)
             if not self._search(pairs, effort.rounds):
                 return
 
@@ -151,6 +155,8 @@ class PairSelection:
         facing = mean_normals(self.graph.features, group)
         merits *= (1 - cdist(facing, facing, "sqeuclidean")).clip(0)
         merits *= (hops >= _FAR) & (gaps < _CLOSE + _DRIFT * hops)
+        is_fixed = np.isin(scans, list(self.graph.fixed.poses))
+        merits *= ~np.outer(is_fixed, is_fixed)
 
         def rule_out(first: int, second: int, around: int) -> None:
             detours = np.add.outer(hops[first], hops[second])
@@ -173,31 +179,33 @@ class PairSelection:
         leads = self.graph.arrangement.leads
         return [(i, j) for i, j in leads if labels[i] != labels[j] and (i, j) not in searched]
 
-    def _kinship(self) -> Floats:
+    def _group_likeness(self) -> Floats:
         """The likeness of whole groups, which is surer than any pair's, less what has failed."""
         labels = self.graph.labels
         counts = np.bincount(labels)
-        kinship = sums_by(labels, sums_by(labels, self.likeness).T)
-        kinship /= np.sqrt(np.outer(counts, counts))
-        failures = np.zeros(kinship.shape)
+        likenesses = sums_by(labels, sums_by(labels, self.likeness).T)
+        likenesses /= np.sqrt(np.outer(counts, counts))
+        failures = np.zeros(likenesses.shape)
         for link in self.graph.tried:
             failures[labels[link.source], labels[link.target]] += 1
         # Between large groups, a failure says little of their other pairs.
         exponents = (failures + failures.T) / np.sqrt(np.outer(counts, counts))
-        return (kinship + _LEAST_LIKENESS * kinship.mean()) * _AFTER_FAILURE**exponents
+        return (likenesses + _LEAST_LIKENESS * likenesses.mean()) * _AFTER_FAILURE**exponents
 
-    def _promise(self, rounds: int | None) -> tuple[Floats, Floats]:
+    def _priorities(self, rounds: int | None) -> tuple[Floats, Floats]:
         """(n, n) how much a search of each pair is worth, and the share that each pair overlaps."""
         labels, alike = self.graph.labels, np.eye(len(self.likeness))
         for poses in self.graph.groups:
             if len(poses) > 1:
                 alike[np.ix_(list(poses), list(poses))] = self._overlaps(poses)
-        promise = self.likeness + _LEAST_LIKENESS * self.likeness.mean() + 1e-9
-        promise *= (self._kinship() + 1e-9)[np.ix_(labels, labels)] * (labels[:, None] != labels)
+        priorities = self.likeness + _LEAST_LIKENESS * self.likeness.mean() + 1e-9
+        priorities *= (self._group_likeness() + 1e-9)[np.ix_(labels, labels)] * (
+            labels[:, None] != labels
+        )
         for first, second, tried_rounds in sorted(self._tried, key=str):
             if tried_rounds == rounds:
-                _discount(promise, alike, first, second)
-        return promise, alike
+                _discount(priorities, alike, first, second)
+        return priorities, alike
 
     def _overlaps(self, poses: Poses) -> Floats:
         key = frozenset(poses)
@@ -209,13 +217,13 @@ class PairSelection:
     def _untried_surroundings(self, effort: Effort) -> list[tuple[Poses, Poses]]:
         """Each group with its likeliest larger ones: of both, the parts that are most alike."""
         features, groups = self.graph.features, self.graph.groups
-        kinship, batch = self._kinship(), []
+        likenesses, batch = self._group_likeness(), []
         for label, ours in enumerate(groups):
             key = frozenset(ours), effort.rounds
             if key in self._merged or is_whole_object(features, ours):
                 continue
             self._merged.add(key)
-            ranked = np.argsort(-kinship[label], kind="stable").tolist()
+            ranked = np.argsort(-likenesses[label], kind="stable").tolist()
             larger = [groups[k] for k in ranked if (len(groups[k]), k) > (len(ours), label)]
             for theirs in [each for each in larger if len(each) > 1][: effort.groups]:
                 likeness = self.likeness[np.ix_(list(ours), list(theirs))]
@@ -237,20 +245,20 @@ class PairSelection:
             self.graph.grow(self.run.links(jobs))
 
 
-def _discount(promise: Floats, alike: Floats, first: int, second: int) -> None:
-    """A pair promises less, in place, as far as its scans show the same as two that were tried."""
+def _discount(priorities: Floats, alike: Floats, first: int, second: int) -> None:
+    """Lower a pair's priority, in place, as far as its scans show what two tried ones do."""
     ours, theirs = np.flatnonzero(alike[:, first]), np.flatnonzero(alike[:, second])
     left = 1 - np.outer(alike[ours, first], alike[theirs, second])
-    promise[np.ix_(ours, theirs)] *= left
-    promise[np.ix_(theirs, ours)] *= left.T
+    priorities[np.ix_(ours, theirs)] *= left
+    priorities[np.ix_(theirs, ours)] *= left.T
 
 
-def _outgoing(members: list[int], promise: Floats, alike: Floats, count: int) -> list[Pair]:
+def _outgoing(members: list[int], priorities: Floats, alike: Floats, count: int) -> list[Pair]:
     pairs = list[Pair]()
-    while len(pairs) < count and (scores := promise[members]).any():
-        member, other = divmod(int(scores.argmax()), len(promise))
+    while len(pairs) < count and (scores := priorities[members]).any():
+        member, other = divmod(int(scores.argmax()), len(priorities))
         pairs.append((min(members[member], other), max(members[member], other)))
-        _discount(promise, alike, *pairs[-1])
+        _discount(priorities, alike, *pairs[-1])
     return pairs
 
 

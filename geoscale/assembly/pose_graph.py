@@ -10,9 +10,10 @@ from scipy.sparse import coo_array
 from geoscale._types import Integers
 from geoscale.alignment.verdict.comparator import is_refutable
 from geoscale.assembly.arrangement import Arrangement
+from geoscale.assembly.fixed import NONE_FIXED, FixedScans
 from geoscale.assembly.layout import Poses
-from geoscale.assembly.links import Link, is_of_object, is_vouched, poses_of
-from geoscale.assembly.placements import AMBIGUOUS, UNSURE, Standard
+from geoscale.assembly.links import Link, is_of_object, is_settled_externally, poses_of
+from geoscale.assembly.placements import AMBIGUOUS, UNSURE, JoinCriteria
 from geoscale.assembly.relaxation import neighbours_of
 from geoscale.assembly.symmetry import undecided_scans
 from geoscale.assembly.trials import Trials
@@ -22,27 +23,32 @@ from geoscale.surface.graph.orientation import agreeing_signs
 #: Each pair that fails is one more chance of a false pose, so the odds that a link needs grow with
 #: their number over this.
 _FAILURES = 10
-#: The most dropped links that are given the first word, to see whether more links then agree.
-_SECOND_OPINIONS = 6
+#: The most dropped links that are each used first, to see whether more links then agree.
+_MOST_RETRIED = 6
 #: A link with this support counts in full, and a weaker one in proportion.
 _FULL_SUPPORT = 4.0
 #: One arrangement beats another if it uses this many full links more.
 _LEAD = 0.5
-#: The support that a scan's own side has, if it is a guess and if it is not.
-_GUESSED, _CERTAIN = 0.5, 1e9
+#: The support for the side on which a scan's normals lie, if that side is a guess.
+_GUESSED = 0.5
+#: The same if it is known.
+_CERTAIN = 1e9
 
 
 class PoseGraph:
-    def __init__(self, features: list[Features], scale: bool = False) -> None:
+    def __init__(
+        self, features: list[Features], scale: bool = False, fixed: FixedScans = NONE_FIXED
+    ) -> None:
         self._given = features
+        self.fixed = fixed
         #: The scans, each on the side on which the others fit it.
         self.features = list(features)
         self.trials = Trials(self.features, scale)
         self.tried: list[Link] = []
-        self._barred: set[Link] = set()
+        self._excluded: set[Link] = set()
         self._first: list[Link] = []
-        self._heard: set[Link] = set()
-        self.arrangement = Arrangement(self.trials, Standard())
+        self._retried: set[Link] = set()
+        self.arrangement = Arrangement(self.trials, JoinCriteria(), fixed)
 
     @property
     def groups(self) -> list[Poses]:
@@ -71,26 +77,26 @@ class PoseGraph:
     def grow(self, links: list[Link], *, replaced: list[Link] | None = None) -> None:
         """Take in further links, perhaps in the place of others."""
         self.tried = [link for link in self.tried if link not in (replaced or ())] + links
-        standard = self.arrangement.standard._replace(chance=self._chance())
+        criteria = self.arrangement.criteria._replace(chance=self._chance())
         if self._turn_sides() or replaced:
-            self.arrangement = Arrangement(self.trials, standard)
-        self.arrangement.standard = standard
+            self.arrangement = Arrangement(self.trials, criteria, self.fixed)
+        self.arrangement.criteria = criteria
         self.arrangement.take_in(self._in_order(self._first))
 
     def reconsider(self) -> None:
-        """Arrange the scans afresh, now that more is known, and hear the links that were dropped.
+        """Arrange the scans afresh, now that more is known, and retry the links that were dropped.
 
         A false link that came early keeps out the true ones that contradict it.
         """
-        standard = self.arrangement.standard
-        self.arrangement.standard = standard._replace(
-            is_rigid=standard.is_rigid and self._is_rigid()
+        criteria = self.arrangement.criteria
+        self.arrangement.criteria = criteria._replace(
+            is_rigid=criteria.is_rigid and self._is_rigid()
         )
         self.arrangement = self._arranged(self._first)
-        for link in self._dropped()[:_SECOND_OPINIONS]:
+        for link in self._dropped()[:_MOST_RETRIED]:
             if link in self.arrangement.used:
                 continue
-            self._heard.add(link)
+            self._retried.add(link)
             other = self._arranged([link, *self._first])
             lost = [each for each in self.arrangement.used if each not in other.used]
             if link not in other.used:
@@ -99,49 +105,51 @@ class PoseGraph:
             if gain >= _LEAD or not lost:
                 self.arrangement, self._first = other, [link, *self._first]
             elif gain > -_LEAD:  # one of them is false, and nothing tells which
-                self._barred |= {link, *lost}
+                self._excluded |= {link, *lost}
                 self.arrangement = self._arranged(self._first)
 
     def leave_out_undecided(self) -> None:
-        """Bar the scans that fit two sides of an object, unless an order or a pose vouches."""
-        vouched = _scans_of([link for link in self.arrangement.used.values() if is_vouched(link)])
-        chance = self.arrangement.standard.chance
+        """Leave out scans that fit two sides of an object, unless an order or a pose settles it."""
+        settled = _scans_of(
+            [link for link in self.arrangement.used.values() if is_settled_externally(link)]
+        )
+        chance = self.arrangement.criteria.chance
         while undecided := {
             scan
             for group in self.groups
-            if not vouched.issuperset(group)
-            for scan in undecided_scans(self.trials, group, self.tried, chance) - vouched
+            if not settled.issuperset(group)
+            for scan in undecided_scans(self.trials, group, self.tried, chance) - settled
         }:
-            self._barred |= {link for link in self.tried if undecided & _scans_of([link])}
+            self._excluded |= {link for link in self.tried if undecided & _scans_of([link])}
             self.arrangement = self._arranged(self._first)
 
     def _arranged(self, first: list[Link]) -> Arrangement:
-        arrangement = Arrangement(self.trials, self.arrangement.standard)
-        arrangement.take_in([link for link in first if link not in self._barred])
+        arrangement = Arrangement(self.trials, self.arrangement.criteria, self.fixed)
+        arrangement.take_in([link for link in first if link not in self._excluded])
         arrangement.take_in(self._in_order(first))
         return arrangement
 
     def _dropped(self) -> list[Link]:
-        """The trusted links that others rule out, and that have not had their say."""
+        """The trusted links that others rule out, and that have not been retried."""
         reasons, used = self.arrangement.reasons, self.arrangement.used
         return [
             link
             for link in self._in_order([])
             if link.transform is not None
-            and not (link in used or link in self._heard)
+            and not (link in used or link in self._retried)
             and reasons.get(link) not in (AMBIGUOUS, UNSURE)
-            and not (self.arrangement.standard.is_rigid and self._is_contested(link))
+            and not (self.arrangement.criteria.is_rigid and self._is_contested(link))
         ]
 
     def _in_order(self, first: list[Link]) -> list[Link]:
-        """Those that are vouched for, those that close a triangle, and then by their support."""
-        links = [link for link in self.tried if poses_of(link) and link not in self._barred]
+        """Those settled externally, those that close a triangle, and then by their support."""
+        links = [link for link in self.tried if poses_of(link) and link not in self._excluded]
         confirmed = self._in_triangles([link for link in links if link.transform is not None])
         return sorted(
             links,
             key=lambda link: (
                 link not in first,
-                not is_vouched(link),
+                not is_settled_externally(link),
                 frozenset((link.source, link.target)) not in confirmed,
                 link.transform is None,
                 -link.support,
@@ -207,6 +215,6 @@ def _scans_of(links: list[Link]) -> set[int]:
 def _weight(arrangement: Arrangement) -> float:
     """The links that an arrangement uses, counted by their support."""
     return sum(
-        1.0 if is_vouched(link) else min(link.support / _FULL_SUPPORT, 1.0)
+        1.0 if is_settled_externally(link) else min(link.support / _FULL_SUPPORT, 1.0)
         for link in arrangement.used.values()
     )

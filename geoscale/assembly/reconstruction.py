@@ -21,11 +21,15 @@ _MARGIN = 2.0
 _NEIGHBOURS = 8
 #: In cells: the widest that a point is taken to be, however far its neighbours are.
 _WIDEST = 4.0
-#: The mesh is measured within this many cells of a point, or this many of the point's widths.
-_MEASURED, _MEASURED_WIDTHS = 2.0, 1.2
+#: The mesh counts as measured within this many cells of a point.
+_MEASURED = 2.0
+#: It also does within this many of the point's widths.
+_MEASURED_WIDTHS = 1.2
 _REACH = _MEASURED_WIDTHS * _WIDEST
-#: Loose parts with less than this share of the faces are noise: of an object, and of a scene.
-_OBJECT_CRUMBS, _SCENE_CRUMBS = 0.01, 0.0002
+#: Loose parts of an object with less than this share of the faces are noise.
+_OBJECT_LEAST_PART = 0.01
+#: The same for a scene.
+_SCENE_LEAST_PART = 0.0002
 #: Bulges are sought on a lattice that is this many halvings coarser, at a 16th of the cost.
 _DRAFT_LEVELS = 2
 #: In cells: a point this near to a convex hull lies on it.
@@ -67,7 +71,7 @@ def reconstruct(cloud: Surface, spacing: float) -> Surface:
         faces = faces[_is_measured(vertices, tree, widths)[faces].all(axis=1)]
     if not len(faces):
         raise InputError("the scans are too sparse to make a mesh of")
-    faces = _without_crumbs(faces, _OBJECT_CRUMBS if closed else _SCENE_CRUMBS)
+    faces = _without_crumbs(faces, _OBJECT_LEAST_PART if closed else _SCENE_LEAST_PART)
     used, faces = np.unique(faces, return_inverse=True)
     faces = faces.reshape(-1, 3)
     vertices = _smoothed(vertices[used], faces)
@@ -101,7 +105,7 @@ def _caps(tree: KDTree, normals: Floats, widths: Floats, depth: int) -> tuple[Fl
     )
     if not len(faces):
         return vertices, vertices
-    vertices = cell * vertices[np.unique(_without_crumbs(faces, _OBJECT_CRUMBS))]
+    vertices = cell * vertices[np.unique(_without_crumbs(faces, _OBJECT_LEAST_PART))]
     # Stray points, which the draft does not reach, would widen the hull.
     distances, nearest = tree.query(vertices, workers=thread_count())
     reached = tree.data[np.unique(nearest[distances < _MEASURED * cell])]

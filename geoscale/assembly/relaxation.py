@@ -1,5 +1,6 @@
 """Spreading the error of loops over their links, and measuring what is left."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -8,14 +9,16 @@ from scipy.spatial.transform import Rotation
 
 from geoscale._types import Floats
 from geoscale.alignment.poses import displacement
-from geoscale.assembly.joint import pivot_and_lever, take_step
 from geoscale.assembly.layout import Poses, size_in_group
 from geoscale.assembly.links import Link, transform_of
+from geoscale.assembly.normal_equations import fixed_among, pivot_and_lever, point_rows, take_step
 from geoscale.features.described import Features
 from geoscale.surface.transforms import inverted, scale_of
 
-#: So many cells of this level stand for a scan.
-_LEVEL, _LANDMARKS = 3, 16
+#: The level of the cells that stand for a scan.
+_LEVEL = 3
+#: The number of those cells.
+_LANDMARKS = 16
 #: Steps of Gauss–Newton. The problem is nearly linear.
 _STEPS = 5
 
@@ -42,12 +45,19 @@ class Loop:
     angle: float
 
 
-def relaxed(features: list[Features], poses: Poses, links: list[Link], scale: bool) -> Poses:
-    """The poses that minimise Σ |Tᵢ p − Tⱼ Tⱼᵢ p|² over the links. The first stays put."""
+def relaxed(
+    features: list[Features],
+    poses: Poses,
+    links: list[Link],
+    scale: bool,
+    fixed: Collection[int] = (),
+) -> Poses:
+    """The poses that minimise Σ |Tᵢ p − Tⱼ Tⱼᵢ p|² over the links. The `fixed` ones stay put."""
     places = {scan: place for place, scan in enumerate(poses)}
     pairs = np.array([(places[link.source], places[link.target]) for link in links]).T
     stacked = np.array(list(poses.values()))
     pivot, lever = pivot_and_lever(features, poses)
+    is_fixed = fixed_among(poses, fixed)
     transforms = np.array(list(map(transform_of, links)))
     points = np.array(
         [features[each.source].sample_points(_LEVEL, _LANDMARKS)[0] for each in links]
@@ -56,13 +66,10 @@ def relaxed(features: list[Features], poses: Poses, links: list[Link], scale: bo
     for _ in range(_STEPS):
         ours = (stacked[pairs[0]] @ columns)[:, :3].mT
         theirs = (stacked[pairs[1]] @ transforms @ columns)[:, :3].mT
-        # A distance between points is three heights over planes: the rows of ICP's `moments`.
-        arms = ((ours + theirs) / 2 - pivot) / lever
-        turns = np.cross(arms[..., None, :], np.eye(3))
-        shifts = np.broadcast_to(np.eye(3), turns.shape)
-        terms = np.concatenate([turns, shifts, arms[..., None], (theirs - ours)[..., None]], axis=3)
+        rows = point_rows(((ours + theirs) / 2 - pivot) / lever)
+        terms = np.concatenate([rows, (theirs - ours)[..., None]], axis=3)
         sums = np.einsum("lpai,lpaj->lij", terms, terms)
-        take_step(stacked, pairs, sums, np.zeros(len(links)), scale, pivot, lever)
+        take_step(stacked, is_fixed, pairs, sums, np.zeros(len(poses)), scale, pivot, lever)
     return dict(zip(poses, stacked, strict=True))
 
 

@@ -11,11 +11,13 @@ from geoscale.features.polar import RADIUS, PolarGrids, sample_grids
 from geoscale.features.search import best_scores, outlines_of, spectra_of
 from geoscale.surface.transforms import apply, normalised, scale_of
 
-#: The level whose descriptors are compared: that of the search's first stage, which needs them
+#: The level whose descriptors are compared: that of the search's first turntable, which needs them
 #: anyway.
 _LEVEL = 3
-#: Descriptors that stand for a scan. They are chosen from `_SPARE` times as many, by their relief.
-_KEYPOINTS, _SPARE = 12, 3
+#: The number of descriptors that stand for a scan.
+_KEYPOINTS = 12
+#: They are chosen by their relief from this many times as many.
+_SPARE = 3
 #: The scans on which one keypoint is sought.
 _SOUGHT = 24
 #: Keypoints are described at radii that lie this many to the octave, to serve scans of like size.

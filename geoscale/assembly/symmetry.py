@@ -12,7 +12,7 @@ from geoscale.alignment.verdict.comparator import is_refutable
 from geoscale.alignment.verdict.decision import Hypothesis, decide
 from geoscale.assembly.layout import Poses, balls, mean_normals, shared_areas, shows_object
 from geoscale.assembly.links import SOLID_OVERLAP, Link, poses_of
-from geoscale.assembly.trials import Testimony, Trials
+from geoscale.assembly.trials import CrossCheck, Trials
 from geoscale.features.described import Features
 from geoscale.surface.transforms import apply, inverted, normalised
 
@@ -88,18 +88,18 @@ def _near_symmetries(trials: Trials, group: Poses, links: list[Link]) -> list[Fl
     return motions[:_MOST_TRIED]
 
 
-def _moved(trials: Trials, group: Poses, scan: int, motion: Floats) -> Testimony:
+def _moved(trials: Trials, group: Poses, scan: int, motion: Floats) -> CrossCheck:
     """What the others say of one scan that is moved."""
     ours: Poses = {scan: motion @ group[scan]}
     others = {index: pose for index, pose in group.items() if index != scan}
     partner = list(others)[shared_areas(trials.features, ours, others).touching.argmax()]
-    return trials.testimony(ours, others, (scan, partner))
+    return trials.cross_check(ours, others, (scan, partner))
 
 
-def _fits(testimony: Testimony, chance: float) -> bool:
+def _fits(check: CrossCheck, chance: float) -> bool:
     return (
-        decide([Hypothesis(testimony, testimony.log_odds)], chance=chance).is_trusted
-        and not testimony.is_contradicted
-        and not is_refutable(testimony.marks)
-        and any(e.agrees and e.trial.evidence.overlap > SOLID_OVERLAP for e in testimony.witnesses)
+        decide([Hypothesis(check, check.log_odds)], chance=chance).is_trusted
+        and not check.is_contradicted
+        and not is_refutable(check.marks)
+        and any(e.agrees and e.trial.evidence.overlap > SOLID_OVERLAP for e in check.pairs)
     )

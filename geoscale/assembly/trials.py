@@ -1,7 +1,7 @@
-"""What the scans of two groups say of one way to lay them on each other.
+"""Checking a pose between two groups on the other pairs of their scans that it makes overlap.
 
-Every pair that would overlap is a witness. Its pose is predicted, so it needs no search: a short
-ICP and the verifier take a thirtieth of the time.
+Such a pair's pose is predicted, so it needs no search: a short ICP and the verifier take a
+thirtieth of the time.
 """
 
 from dataclasses import dataclass, field, replace
@@ -27,23 +27,27 @@ from geoscale.surface.transforms import apply, inverted, scale_of
 
 #: Two poses of a scan agree within this share of its size. It allows for drift around a loop.
 AGREEING = 0.1
-#: The scans of each group that are looked at, and the pairs of them that are fitted.
-_CHECKED, _WITNESSES = 12, 6
-#: A pair is a witness if this share of one scan touches the other.
+#: The most scans of each group that are looked at.
+_CHECKED = 12
+#: The most pairs of those scans that are fitted.
+_MOST_PAIRS = 6
+#: A pair is fitted if this share of one scan touches the other.
 _LEAST_SHARED = 0.08
-#: What is left of a pair's claim to be a witness once one of its scans is in another.
+#: A pair's priority is multiplied by this once one of its scans is in a chosen pair.
 _REPEATED = 0.6
 #: Groups clash if more area than this share of their contact lies where a sensor saw nothing.
 _MOST_VIOLATING = 0.12
-#: A placement is refuted if the witnesses contradict it on this share of their overlap.
+#: A placement is refuted if the fitted pairs contradict it on this share of their overlap.
 _MOSTLY = 0.5
 #: Conflicts are sought on cells that are this many times the pair's median gap wide, or wider, so
 #: that a sensor's distortion is not taken for a difference.
 _CELL_PER_GAP = 6.0
-#: A predicted pose had no search to flatter it, so it is evidence from these log-odds upward.
+#: A predicted pose was not chosen as the best of a search, so it counts from these log-odds up.
 _BY_CHANCE = -2.0
-#: Overlaps within this share of a scan's size are the same surface. So many points stand for one.
-_SAME_SURFACE, _SHARED_POINTS = 0.1, 200
+#: Two overlaps show the same surface within this share of a scan's size.
+_SAME_SURFACE = 0.1
+#: The number of points that stand for an overlap.
+_SHARED_POINTS = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,30 +77,28 @@ class Trial:
         return apply(source_pose if pairing.swapped else target_pose, points)
 
 
-class Witness(NamedTuple):
+class PredictedPair(NamedTuple):
     source: int
     target: int
     trial: Trial
     agrees: bool  #: whether the fit stayed at the prediction
 
 
-class Testimony(NamedTuple):
-    witnesses: list[Witness]  #: the best first
+class CrossCheck(NamedTuple):
+    pairs: list[PredictedPair]  #: the best first
     log_odds: float  #: that the groups lie so, against that they do not meet
     clashes: bool  #: whether scans lie where the sensors of others saw empty space
 
     @property
     def is_contradicted(self) -> bool:
-        """Whether the scans conflict or slip away on most of the overlap of several witnesses."""
-        overlaps = np.array([each.trial.evidence.overlap for each in self.witnesses])
-        against = [
-            is_contradicted(each.trial.hypothesis) or not each.agrees for each in self.witnesses
-        ]
+        """Whether the scans conflict, or ICP leaves the prediction, on most of several overlaps."""
+        overlaps = np.array([each.trial.evidence.overlap for each in self.pairs])
+        against = [is_contradicted(each.trial.hypothesis) or not each.agrees for each in self.pairs]
         return len(overlaps) > 1 and bool(overlaps @ against > _MOSTLY * overlaps.sum())
 
     @property
     def marks(self) -> Marks:
-        return pooled([each.trial.marks for each in self.witnesses if each.agrees])
+        return pooled([each.trial.marks for each in self.pairs if each.agrees])
 
 
 @dataclass(eq=False)
@@ -127,7 +129,7 @@ class Trials:
         kept.append((transform, None if evidence is None else Trial(verified(evidence))))
         return kept[-1][1]
 
-    def testimony(self, ours: Poses, theirs: Poses, ends: tuple[int, int]) -> Testimony:
+    def cross_check(self, ours: Poses, theirs: Poses, ends: tuple[int, int]) -> CrossCheck:
         """On two groups with poses in one frame. `ends` are a scan of each that are to meet."""
         near = nearest(self.features, ours, theirs, _CHECKED) | {ends[0]: ours[ends[0]]}
         theirs = nearest(self.features, theirs, near, _CHECKED) | {ends[1]: theirs[ends[1]]}
@@ -135,16 +137,17 @@ class Trials:
         backward = shared_areas(self.features, theirs, near)
         touching, violating = (a.sum() + b.sum() for a, b in zip(forward, backward, strict=True))
         if violating > _MOST_VIOLATING * max(touching, 0.2):
-            return Testimony([], -np.inf, clashes=True)
+            return CrossCheck([], -np.inf, clashes=True)
         shared = np.maximum(forward.touching, backward.touching.T)
         poses = near | theirs
-        called = parallel_map(
-            lambda pair: self._witness(*pair, poses), _varied(shared, [*near], [*theirs], ends)
+        fitted = parallel_map(
+            lambda pair: self._predicted_pair(*pair, poses),
+            _varied(shared, [*near], [*theirs], ends),
         )
-        witnesses = sorted(filter(None, called), key=lambda each: -each.trial.hypothesis.log_odds)
-        return Testimony(witnesses, self._log_odds(witnesses, poses), clashes=False)
+        pairs = sorted(filter(None, fitted), key=lambda each: -each.trial.hypothesis.log_odds)
+        return CrossCheck(pairs, self._log_odds(pairs, poses), clashes=False)
 
-    def _witness(self, first: int, second: int, poses: Poses) -> Witness | None:
+    def _predicted_pair(self, first: int, second: int, poses: Poses) -> PredictedPair | None:
         source, target = sorted((first, second))
         predicted = inverted(poses[target]) @ poses[source]
         trial = self.trial(source, target, predicted)
@@ -152,14 +155,14 @@ class Trials:
             return None
         # A free motion lets a fit wander, which says nothing against the prediction.
         agrees = trial.hypothesis.is_free or self.agree(source, predicted, trial.evidence.transform)
-        return Witness(source, target, trial, agrees)
+        return PredictedPair(source, target, trial, agrees)
 
-    def _log_odds(self, witnesses: list[Witness], poses: Poses) -> float:
-        """The best witness's, and each other's for the share of its overlap that is new.
+    def _log_odds(self, pairs: list[PredictedPair], poses: Poses) -> float:
+        """The best pair's, and each other's for the share of its overlap that is new.
 
         Scans that show the same surface would make the same mistake, so they count once.
         """
-        firm = [each for each in witnesses if each.agrees and not each.trial.hypothesis.is_free]
+        firm = [each for each in pairs if each.agrees and not each.trial.hypothesis.is_free]
         if not firm:
             return -np.inf
         width = _SAME_SURFACE * size_in_group(self.features[firm[0].source], poses[firm[0].source])
@@ -179,12 +182,12 @@ def _varied(
     shared: Floats, ours: list[int], theirs: list[int], ends: tuple[int, int]
 ) -> list[tuple[int, int]]:
     """The ends, and then the pairs that share most, but not all of them with one scan."""
-    claims, pairs = np.where(shared > _LEAST_SHARED, shared, 0.0), list[tuple[int, int]]()
-    claims[ours.index(ends[0]), theirs.index(ends[1])] = np.inf
-    while len(pairs) < _WITNESSES and claims.any():
-        row, col = divmod(int(claims.argmax()), len(theirs))
+    priorities, pairs = np.where(shared > _LEAST_SHARED, shared, 0.0), list[tuple[int, int]]()
+    priorities[ours.index(ends[0]), theirs.index(ends[1])] = np.inf
+    while len(pairs) < _MOST_PAIRS and priorities.any():
+        row, col = divmod(int(priorities.argmax()), len(theirs))
         pairs.append((ours[row], theirs[col]))
-        claims[row, col] = 0.0
-        claims[row] *= _REPEATED
-        claims[:, col] *= _REPEATED
+        priorities[row, col] = 0.0
+        priorities[row] *= _REPEATED
+        priorities[:, col] *= _REPEATED
     return pairs

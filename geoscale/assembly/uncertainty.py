@@ -14,10 +14,11 @@ import numpy as np
 from scipy.sparse import eye_array
 from scipy.sparse.linalg import splu
 
-from geoscale._types import Floats, Integers
-from geoscale.assembly.joint import Overlaps, Refined, normal_matrix
+from geoscale._types import Booleans, Floats, Integers
+from geoscale.assembly.joint import Overlaps, Refined
 from geoscale.assembly.layout import size_in_group
 from geoscale.assembly.links import Link
+from geoscale.assembly.normal_equations import normal_matrix, point_rows
 from geoscale.assembly.relaxation import Loop, residual
 from geoscale.features.described import Features
 from geoscale.surface.transforms import apply, scale_of
@@ -55,12 +56,30 @@ def assess(
     features: list[Features], refined: Refined, links: list[Link], loops: list[Loop]
 ) -> Assessed:
     """How sure the scans of a group are, and the links that hold it together."""
-    poses, _, overlaps = refined
+    poses, _, overlaps, is_fixed = refined
     places = {scan: place for place, scan in enumerate(poses)}
-    ends = np.array([(places[link.source], places[link.target]) for link in links]).T
+    ends = np.array([(places[link.source], places[link.target]) for link in links], int)
     spacings = [features[i].space.spacing * scale_of(pose) for i, pose in poses.items()]
-    own, relative = _covariances(overlaps, np.array(spacings), ends)
+    own, relative = _covariances(overlaps, np.array(spacings), is_fixed, ends.reshape(-1, 2).T)
     arms = {scan: _arms(features[scan], pose, overlaps) for scan, pose in poses.items()}
+    looped = {frozenset(pair) for loop in loops for pair in pairwise((*loop.scans, loop.scans[0]))}
+    assessed, ratios = [], []
+    for link, covariance in zip(links, relative, strict=True):
+        # What the group moved a pair from its own best fit is an error of one of them.
+        moved, predicted = (
+            residual(features, poses, link),
+            _deviation(covariance, arms[link.source]),
+        )
+        uncertainty = math.hypot(predicted, moved)
+        ratios.append(uncertainty / predicted)
+        is_bridge = frozenset((link.source, link.target)) not in looped
+        size = size_in_group(features[link.source], poses[link.source])
+        weak = bool(uncertainty > (_WEAK_BRIDGE if is_bridge else _WEAK) * size)
+        assessed.append(
+            replace(link, residual=moved, uncertainty=uncertainty, is_bridge=is_bridge, weak=weak)
+        )
+    # As in any adjustment, the covariance is scaled by the variance factor that the residuals show.
+    own *= np.mean(np.square(ratios)) if ratios else 1.0
     uncertainties = {
         scan: Uncertainty(
             _deviation(covariance, arms[scan].mean(axis=0, keepdims=True)),
@@ -68,18 +87,6 @@ def assess(
         )
         for scan, covariance in zip(poses, own, strict=True)
     }
-    looped = {frozenset(pair) for loop in loops for pair in pairwise((*loop.scans, loop.scans[0]))}
-    assessed = []
-    for link, covariance in zip(links, relative, strict=True):
-        # What the group moved a pair from its own best fit is an error of one of them.
-        moved = residual(features, poses, link)
-        uncertainty = math.hypot(_deviation(covariance, arms[link.source]), moved)
-        is_bridge = frozenset((link.source, link.target)) not in looped
-        size = size_in_group(features[link.source], poses[link.source])
-        weak = bool(uncertainty > (_WEAK_BRIDGE if is_bridge else _WEAK) * size)
-        assessed.append(
-            replace(link, residual=moved, uncertainty=uncertainty, is_bridge=is_bridge, weak=weak)
-        )
     return Assessed(uncertainties, assessed)
 
 
@@ -100,20 +107,26 @@ def _information(overlaps: Overlaps, spacings: Floats) -> Floats:
     return stiffnesses * (_PATCHES / 2 / layers / residuals**2)[:, None, None]
 
 
-def _covariances(overlaps: Overlaps, spacings: Floats, ends: Integers) -> tuple[Floats, Floats]:
+def _covariances(
+    overlaps: Overlaps, spacings: Floats, is_fixed: Booleans, ends: Integers
+) -> tuple[Floats, Floats]:
     """Of each pose's motion, and of the first's less the second's for each of `ends` (2, k).
 
-    The first pose is fixed. A motion that nothing holds has a deviation of about the lever.
+    A motion that nothing holds has a deviation of about the lever.
     """
     count, free = len(spacings), overlaps.stiffnesses.shape[1]
     prior = eye_array(count * free) / overlaps.lever**2
     system = normal_matrix(count, overlaps.pairs, _information(overlaps, spacings)) + prior
-    factors = splu(system.tocsc()[free:, free:])
     own, mutual = np.zeros((count, free, free)), np.zeros((ends.shape[1], free, free))
-    for place in range(1, count):
+    if is_fixed.all():
+        return own, mutual
+    unknown = np.flatnonzero(~is_fixed.repeat(free))
+    factors = splu(system.tocsc()[unknown][:, unknown])
+    for place in np.flatnonzero(~is_fixed):
         columns = np.zeros((count, free, free))
         columns[place] = np.eye(free)
-        columns[1:] = factors.solve(columns[1:].reshape(-1, free)).reshape(-1, free, free)
+        solved = factors.solve(columns[~is_fixed].reshape(-1, free))
+        columns[~is_fixed] = solved.reshape(-1, free, free)
         own[place] = columns[place]
         is_second = ends[1] == place
         mutual[is_second] = columns[ends[0, is_second]]
@@ -122,7 +135,5 @@ def _covariances(overlaps: Overlaps, spacings: Floats, ends: Integers) -> tuple[
 
 def _deviation(covariance: Floats, arms: Floats) -> float:
     """The RMS distance by which motions of some covariance move the points at `arms` (n, 3)."""
-    turns = np.cross(arms[:, None], np.eye(3))
-    shifts = np.broadcast_to(np.eye(3), turns.shape)
-    rows = np.concatenate([turns, shifts, arms[..., None]], axis=2)[..., : len(covariance)]
+    rows = point_rows(arms)[..., : len(covariance)]
     return float(np.sqrt(max(np.sum(rows @ covariance * rows), 0.0) / len(arms)))

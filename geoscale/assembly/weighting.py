@@ -5,7 +5,11 @@ or on a rim about as narrow as the spacing, they are wrong by a good part of tha
 wrong the same way all along it. Such contacts would outvote the noise of all the others, and pull
 the two faces of a thin sheet together. A sample's roughness, the error with which its own scan's
 neighbours fit it, says how far it can be trusted.
+
+ICP's own kernel sums the contacts as it looks them up, with no weight or second normal for each.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,11 +18,12 @@ from geoscale._types import Floats, Integers, Vector
 from geoscale.alignment.contacts import contacts
 from geoscale.alignment.evidence.free_space import NO_FREE_SPACE
 from geoscale.alignment.pairing import FINE_LEVEL
+from geoscale.assembly.normal_equations import height_rows
 from geoscale.features.described import Features
 from geoscale.queries.nearest import SamplePoints, SurfaceIndex
 from geoscale.surface.graph.samples import Samples
 from geoscale.surface.transforms import apply, normalised
-from geoscale.surface.vectors import add, cross, dot, move, rotate, row, sub, times, unit
+from geoscale.surface.vectors import add, dot, row, sub
 
 #: A sample counts half at this many times its scan's median roughness, which noise seldom reaches.
 _HALF_WEIGHT = 1.75
@@ -27,6 +32,18 @@ _HALF_WEIGHT = 1.75
 _FALL = 6
 #: The least median roughness, in spacings. Exact planes have none, and would outweigh all else.
 _SMOOTHEST = 0.02
+
+
+class _NearContacts(NamedTuple):
+    """The source's points that lie within the reach of the target, in the target's frame."""
+
+    places: Integers  #: among the points
+    nearest: Integers  #: the target's samples
+    heights: Floats
+    weights: Floats  #: Tukey's
+    arms: Floats  #: from the pivot, in levers
+    ours: Floats  #: the source's normals
+    theirs: Floats  #: the target's
 
 
 def weighted_moments(
@@ -41,20 +58,12 @@ def weighted_moments(
 ) -> float:
     """As ICP's `moments`, for `count` of the source's points, of which rough ones count less."""
     points, index = source.original_points(count), target.original_index(FINE_LEVEL)
-    found = contacts(target_from_source, points, index, NO_FREE_SPACE, np.inf)
-    weights = _weights(source)[points.indices] * _weights(target)[found.nearest]
-    return _sum_moments(
-        target_from_source,
-        points,
-        index.samples.normals,
-        found.nearest,
-        found.heights,
-        weights,
-        reach,
-        pivot,
-        lever,
-        sums,
-    )
+    near = _near(target_from_source, points, index, reach, pivot, lever)
+    smoothness = _weights(source)[points.indices[near.places]] * _weights(target)[near.nearest]
+    weights = near.weights * smoothness
+    terms = _terms(near, normalised(near.ours + near.theirs))
+    sums[:] = (weights * terms.T) @ terms
+    return float(weights.sum())
 
 
 def agreed_moments(
@@ -71,19 +80,32 @@ def agreed_moments(
     Noise in the normals makes Σ w t tᵀ seem to hold a plane against sliding. The noises of two
     scans are independent, so only the shape that both show adds up here.
     """
-    found = contacts(target_from_source, points, index, NO_FREE_SPACE, np.inf)
-    is_near = np.abs(found.heights) < reach
-    heights = found.heights[is_near].astype(float)
-    weights = (1 - (heights / reach) ** 2) ** 2
-    arms = (apply(target_from_source, points.points[is_near]) - pivot) / lever
-    turned = normalised(points.normals[is_near] @ target_from_source[:3, :3].T)
-    ours, theirs = (
-        np.column_stack([np.cross(arms, ups), ups, (arms * ups).sum(axis=1), -heights])
-        for ups in (turned, index.samples.normals[found.nearest[is_near]])
-    )
-    products = (weights * ours.T) @ theirs
+    near = _near(target_from_source, points, index, reach, pivot, lever)
+    products = (near.weights * _terms(near, near.ours).T) @ _terms(near, near.theirs)
     sums[:] = (products + products.T) / 2
-    return float(weights.sum())
+    return float(near.weights.sum())
+
+
+def _near(
+    target_from_source: Floats,
+    points: SamplePoints,
+    index: SurfaceIndex,
+    reach: float,
+    pivot: Vector,
+    lever: float,
+) -> _NearContacts:
+    found = contacts(target_from_source, points, index, NO_FREE_SPACE, np.inf)
+    places = np.flatnonzero(np.abs(found.heights) < reach)
+    heights, nearest = found.heights[places].astype(float), found.nearest[places]
+    arms = (apply(target_from_source, points.points.take(places, axis=0)) - pivot) / lever
+    ours = normalised(points.normals.take(places, axis=0) @ target_from_source[:3, :3].T)
+    theirs = index.samples.normals.take(nearest, axis=0)
+    weights = (1 - (heights / reach) ** 2) ** 2
+    return _NearContacts(places, nearest, heights, weights, arms, ours, theirs)
+
+
+def _terms(near: _NearContacts, normals: Floats) -> Floats:
+    return np.column_stack([height_rows(near.arms, normals), -near.heights])
 
 
 def _weights(scan: Features) -> Floats:
@@ -109,39 +131,3 @@ def _roughness(samples: Samples) -> Floats:
             height = dot(sub(row(points, other), row(points, here)), up) / 2
             found[here] = max(found[here], abs(height))
     return found
-
-
-@kernel
-def _sum_moments(
-    pose: Floats,
-    points: SamplePoints,
-    their_normals: Floats,
-    nearest: Integers,
-    heights: Floats,
-    weights: Floats,
-    reach: float,
-    pivot: Vector,
-    lever: float,
-    sums: Floats,
-) -> float:
-    """Fill Σ w t tᵀ for t = (a × n, n, a · n, −height), and return Σ w. Tukey's weight is in w."""
-    products, terms, total = np.zeros((8, 8)), np.empty(8), 0.0
-    for which in range(len(heights)):
-        height = np.float64(heights[which])
-        if not abs(height) < reach:
-            continue
-        weight = weights[which] * (1.0 - (height / reach) ** 2) ** 2
-        arm = times(sub(move(pose, row(points.points, which)), pivot), 1.0 / lever)
-        normal = unit(rotate(pose, row(points.normals, which)))
-        up = unit(add(normal, row(their_normals, as_index(nearest[which]))))
-        terms[0], terms[1], terms[2] = cross(arm, up)
-        terms[3], terms[4], terms[5] = up
-        terms[6], terms[7] = dot(arm, up), -height
-        for i in range(8):
-            for k in range(8):
-                products[i, k] += weight * terms[i] * terms[k]
-        total += weight
-    for i in range(8):
-        for k in range(8):
-            sums[i, k] = products[i, k]
-    return total

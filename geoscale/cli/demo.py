@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Option
 
 import geoscale as gs
-from geoscale.cli.assemble import RESULTS, conclude
+from geoscale.cli.assembled import RESULTS, conclude
 from geoscale.cli.console import progress, running
 from geoscale.cli.options import Json
 
@@ -29,4 +29,4 @@ def demo(
         for name, scan in pile.items():
             scans.append(replace(scan, name=str(output / name)))
             gs.write(folder.file(name), scan)
-        conclude(gs.assemble(scans, progress=progress), scans, folder, as_json)
+        conclude(gs.assemble(scans, progress=progress), folder, as_json)

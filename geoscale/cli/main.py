@@ -14,8 +14,10 @@ from geoscale.cli.decompose import decompose
 from geoscale.cli.demo import demo
 from geoscale.cli.features import features
 from geoscale.cli.fit_brdf import fit_brdf
+from geoscale.cli.georeference import georeference
 from geoscale.cli.info import info
 from geoscale.cli.inspect import inspect
+from geoscale.cli.maps import raster, section
 from geoscale.cli.normals import normals
 from geoscale.cli.photometric import photometric
 from geoscale.cli.recognize import recognize
@@ -40,6 +42,9 @@ for command in (
     recognize,
     inspect,
     compare,
+    georeference,
+    section,
+    raster,
     fit_brdf,
     render,
     decompose,

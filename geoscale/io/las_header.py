@@ -114,7 +114,7 @@ def new_header(laspy: Any, point_format: int, crs: str | None, notes: list[str])
     header = laspy.LasHeader(point_format=point_format, version="1.4" if is_new else "1.2")
     header.generating_software = _OURS
     header.global_encoding.wkt = is_new
-    records = _key_records(keys) if keys else {_WKT: wkt.encode() + b"\0"} if wkt else {}
+    records = key_records(keys) if keys else {_WKT: wkt.encode() + b"\0"} if wkt else {}
     header.vlrs.extend(laspy.VLR(_PROJECTION, key, "", value) for key, value in records.items())
     text = "\n".join(notes).encode()
     for number, start in enumerate(range(0, len(text), _LONGEST_RECORD)):
@@ -122,7 +122,7 @@ def new_header(laspy: Any, point_format: int, crs: str | None, notes: list[str])
     return header
 
 
-def _key_records(keys: GeoKeys) -> dict[int, bytes]:
+def key_records(keys: GeoKeys) -> dict[int, bytes]:
     records = {_KEYS: struct.pack("<4H", 1, 1, 0, len(keys)), _DOUBLES: b"", _TEXT: b""}
     for key, value in sorted(keys.items()):
         if isinstance(value, str):

@@ -1,4 +1,6 @@
+from .assembly import draw_control as draw_control
 from .assembly import draw_groups as draw_groups
+from .assembly import draw_stations as draw_stations
 from .changes import draw_changes as draw_changes
 from .decomposition import draw_decomposition as draw_decomposition
 from .decomposition import draw_photometric as draw_photometric

@@ -40,13 +40,6 @@ def crs_after(scan: Surface, world_from_scan: Floats) -> str | None:
     return scan.crs if same_unit and shift <= size else None
 
 
-def world_of(scans: Sequence[Surface], poses: Sequence[Floats]) -> tuple[Floats | None, str | None]:
-    """For scans that were posed in the first one's frame: the way to the world, and its system."""
-    if scans[0].crs is not None:
-        return scans[0].pose, scans[0].crs
-    return None, next(filter(None, map(crs_after, scans, poses)), None)
-
-
 def common_crs(scans: Sequence[Surface]) -> str | None:
     stated = {scan.crs for scan in scans if scan.crs is not None}
     if len(stated) > 1:

@@ -10,8 +10,10 @@ from geoscale.assembly.links import Link
 from geoscale.assembly.relaxation import Loop
 from geoscale.plot.assembly import draw_groups, scan_color
 from geoscale.surface.transforms import scale_of
+from geoscale.survey.control.result import Georeference
 from geoscale.units import unit_text
-from geoscale.viewer.group import group_scene, unit_of
+from geoscale.viewer.control import control_blocks, control_verdict
+from geoscale.viewer.group import group_scene
 from geoscale.viewer.link_graph import link_graph
 from geoscale.viewer.parts import MOST_POINTS, Marker, Scene
 from geoscale.viewer.report import (
@@ -41,10 +43,17 @@ _GROUNDS = {
 _MOST_NAMED = 6
 
 
-def assembly_report(assembly: Assembly) -> str:
-    """Which groups and links to rely on, why any scan was left out, and each group in 3D."""
-    names = list(map(name_of, assembly._scans))
+def assembly_report(assembly: Assembly, tied: Georeference | None = None) -> str:
+    """Which groups and links to rely on, why any scan was left out, and each group in 3D.
+
+    `tied` is the first group's tie to control, if one was asked for.
+    """
+    names = {index: name_of(scan) for index, scan in assembly._scans.items()}
     blocks = [paragraph(assembly.backdrop_note)] if assembly.backdrop_note else []
+    if tied:
+        tie = control_verdict(tied)
+        blocks += [heading("Control"), paragraph(badge(tie.status, tie.headline), " ", tie.detail)]
+        blocks += control_blocks(tied)
     if len(assembly.groups) > 1:
         blocks.append(_groups(assembly))
     if assembly.weak_links:
@@ -63,7 +72,8 @@ def assembly_report(assembly: Assembly) -> str:
         blocks += [heading("Dropped links"), table(("Scans", "Why"), why)]
     pairs = math.comb(len(names), 2)
     blocks.append(note(f"{len(assembly.links)} of {counted(pairs, 'pair')} of scans were tried."))
-    return report(f"Assembly of {counted(len(names), 'scan')}", _verdict(assembly), blocks)
+    verdict = _verdict(assembly) if tied is None or tied else control_verdict(tied)
+    return report(f"Assembly of {counted(len(names), 'scan')}", verdict, blocks)
 
 
 def group_report(group: Group) -> str:
@@ -131,11 +141,11 @@ def _group_blocks(assembly: Assembly, group: Group) -> list[Markup]:
     placed = len(assembly._scans) - len(assembly.unplaced)
     scene = group_scene(group, MOST_POINTS * len(group.poses) // placed)
     scene = scene._replace(markers=[*_link_markers(scene, _weak(assembly, group)), *scene.markers])
-    picture = draw_groups(assembly._scans, {"from the front": group})
+    picture = draw_groups(group._scans, {"from the front": group})
     return [
         view(scene),
         *_scans(group),
-        figure(picture, "The scans, each in its colour."),
+        figure(picture, "The scans, each in its colour, their mesh, and the plan of the stations."),
         _links(group, links),
         _loops(group, loops),
     ]
@@ -233,7 +243,7 @@ def _loops(group: Group, loops: list[Loop]) -> Markup:
 
 
 def _lengths(group: Group) -> Lengths:
-    return Lengths(unit_text(unit_of(group)), float(np.median(list(group.residuals.values()))))
+    return Lengths(unit_text(group.unit), float(np.median(list(group.residuals.values()))))
 
 
 def _weak(assembly: Assembly, group: Group) -> list[Link]:

@@ -2,75 +2,105 @@
 
 from dataclasses import replace
 
-from geoscale.plot.changes import ADDED, KIND_COLORS, REMOVED, SAME, UNSEEN, kinds_of, two_sided
+import numpy as np
+
+from geoscale.plot.changes import (
+    ADDED,
+    DISPLACEMENT_COLORS,
+    KIND_COLORS,
+    REMOVED,
+    SAME,
+    UNSEEN,
+    displacement_limit,
+    kinds_of,
+    stance_of,
+    two_sided,
+)
 from geoscale.plot.shading import Splats, cells_within
-from geoscale.plot.upright import upright
-from geoscale.scene.gravity.vertical import Placed
 from geoscale.surface.transforms import apply
-from geoscale.survey.changes.result import Changes
-from geoscale.units import number_text, unit_text
+from geoscale.survey.changes.result import (
+    REGION_COLUMNS,
+    Changes,
+    figures_of,
+    map_pose_of,
+    region_rows,
+)
+from geoscale.units import unit_text
 from geoscale.viewer.parts import MOST_POINTS, Marker, Scene, file_name, marker_on, splats_part
-from geoscale.viewer.report import Row, Verdict, facts, report, short, table, view
-from geoscale.viewer.wording import Lengths, sentence
+from geoscale.viewer.report import Row, Verdict, facts, note, report, short, table, view
+from geoscale.viewer.wording import sentence
+
+#: The number of bands in the colour bar. It is odd, so that one is centred on zero.
+_BANDS = 41
 
 
 def changes_report(changes: Changes) -> str:
     if not changes:
         verdict = Verdict("bad", "Not compared", f"Refused: {sentence(str(changes.reason))}")
         return report("Changes", verdict, [])
-    found, scene = changes._compared, changes_scene(changes)
+    found = changes._compared
     before = short(file_name(found.before.scan.surface, "the earlier scan"))
     after = short(file_name(found.after.scan.surface, "the later scan"))
-    area_unit = unit_text(found.after.scan.surface.unit, power=2)
-    lengths = Lengths(scene.unit, changes.tolerance)
-    rows = [
-        Row(
-            str(number),
-            [
-                each.kind,
-                f"{number_text(each.area)} {area_unit}",
-                lengths.place(each.centre),
-            ],
-        )
-        for number, each in enumerate(changes.regions, 1)
+    blocks = [
+        facts([("Before", before), ("After: the view has its frame", after), *figures_of(changes)]),
+        view(changes_scene(changes)),
+        table(REGION_COLUMNS, [Row(str(number), cells) for number, *cells in region_rows(changes)]),
+        note(
+            "Each ± holds at 95 %. A volume lies between the part of a region that was seen and "
+            "the other scan's surface behind it. The least change is the usual one; it is larger "
+            "where a scan is rough or sparse."
+        ),
     ]
-    pairs = [
-        ("Before", before),
-        ("After: the view has its frame", after),
-        ("The least distance that counts", lengths.text(changes.tolerance)),
-    ]
-    blocks = [facts(pairs), view(scene), table(("No.", "Change", "Area", "Centre"), rows)]
     return report(["Changes from ", before, " to ", after], _verdict(changes), blocks)
 
 
 def changes_scene(changes: Changes) -> Scene:
-    """A part for each kind of point. Of the earlier scan, only what was removed is on at first."""
-    found, parts = changes._compared, []
-    placed = Placed(found.after.scan), Placed(found.before.scan, found.transform)
+    """A part for each kind of point, on the later scan's map.
+
+    Of the earlier scan, only the things that were removed are on at first, and not what has sunk.
+    """
+    found, world, parts = changes._compared, map_pose_of(changes), []
     names = (
-        {ADDED: "Added", SAME: "Unchanged", UNSEEN: "Not seen before"},
+        {ADDED: "Added", SAME: "The rest", UNSEEN: "Not seen before"},
         {REMOVED: "Removed", UNSEEN: "Not seen after"},
     )
-    for side, scan, own in zip((found.after, found.before), placed, names, strict=True):
+    sides = (found.after, world, 1), (found.before, world @ found.pose, -1)
+    for (side, pose, sign), own in zip(sides, names, strict=True):
         cells = cells_within(side.scan, MOST_POINTS // 2)
         kinds = kinds_of(side, max(own))[cells.seeds]
-        splats, kinds = two_sided(Splats.of(cells.samples, scan.pose), kinds)
+        values = sign * side.field.values[cells.seeds]
+        values = np.r_[values, values[kinds >= REMOVED]]
+        splats, kinds = two_sided(Splats.of(cells.samples, pose), kinds)
         for kind, name in own.items():
-            if (kinds == kind).any():
-                part = splats_part(name, tuple(KIND_COLORS[kind].tolist()), splats, kinds == kind)
-                parts.append(replace(part, visible=side is found.after or kind == REMOVED))
-    unit = unit_text(found.after.scan.surface.unit)
-    return Scene(parts, upright(placed), "tints", markers=_markers(changes), unit=unit)
+            if (is_kind := kinds == kind).any():
+                part = splats_part(name, tuple(KIND_COLORS[kind].tolist()), splats, is_kind)
+                is_on = side is found.after or (kind == REMOVED and not side.epoch.is_terrain)
+                parts.append(replace(part, deviations=values[is_kind], visible=is_on))
+    stance, turn = stance_of(changes), world[:3, :3]
+    sight = None if stance.sight is None else turn @ stance.sight
+    return Scene(
+        parts,
+        stance._replace(up=turn @ stance.up, front=turn @ stance.front, sight=sight),
+        "deviations" if found.after.epoch.is_terrain else "tints",
+        limit=displacement_limit(changes),
+        legend="displacement along the normal",
+        ramp=DISPLACEMENT_COLORS(np.linspace(0, 1, _BANDS))[:, :3],
+        unknown="not seen by both",
+        markers=_markers(changes),
+        unit=unit_text(changes.unit),
+    )
 
 
 def _markers(changes: Changes) -> list[Marker]:
     found, markers = changes._compared, []
     for number, each in enumerate(changes.regions, 1):
-        if each.kind == "added":
-            points = found.after.scan.surface.points[each.indices]
+        if not len(each.indices):  # a change between the vertices of a mesh
+            points = each.centre[None]
+        elif each.kind == "added":
+            points = found.after.epoch.surface.points[each.indices]
         else:
-            points = apply(found.transform, found.before.scan.surface.points[each.indices])
-        markers.append(marker_on(str(number), points, None, "neutral"))
+            points = apply(changes.transform, found.before.epoch.surface.points[each.indices])
+        markers.append(marker_on(str(number), apply(map_pose_of(changes), points), None, "neutral"))
     return markers
 
 

@@ -9,9 +9,8 @@ from geoscale._types import Floats
 from geoscale.assembly.groups import Group
 from geoscale.errors import InputError
 from geoscale.inspection.distances import heights_above
-from geoscale.plot.assembly import placed_scans, scan_color
+from geoscale.plot.assembly import placed_scans, scan_color, stance_of
 from geoscale.plot.figures import PLAIN_COLOR
-from geoscale.plot.upright import upright
 from geoscale.surface.surface import Surface
 from geoscale.units import unit_text
 from geoscale.viewer.parts import (
@@ -36,7 +35,7 @@ _NEAR = 3.0
 def group_scene(group: Group, most: int = MOST_POINTS) -> Scene:
     """The mesh and, turned off at first, the scans. Both have the scans' heights above the mesh."""
     placed = placed_scans(group)
-    stance, share = upright(placed), most // 2 // len(placed)
+    stance, share = stance_of(group), most // 2 // len(placed)
     scans = [
         scan_part(scan, f"{i} {file_name(scan.features.surface, '')}", scan_color(i), share)
         for scan, i in zip(placed, group.poses, strict=True)
@@ -47,7 +46,7 @@ def group_scene(group: Group, most: int = MOST_POINTS) -> Scene:
     ]
     is_numbered = len(markers) <= _MOST_NUMBERED
     scene = Scene(scans, stance, "tints", markers=markers, is_numbered=is_numbered)
-    scene = scene._replace(unit=unit_text(unit_of(group)))
+    scene = scene._replace(unit=unit_text(group.unit))
     try:
         mesh = group._mesh
     except InputError:  # the scans are too sparse for one
@@ -65,10 +64,6 @@ def group_scene(group: Group, most: int = MOST_POINTS) -> Scene:
         legend="height of the scans above the mesh",
         unknown="no scan is near",
     )
-
-
-def unit_of(group: Group) -> str | None:
-    return group._scans[0].unit
 
 
 def _mesh(mesh: Surface, most: int, scans: list[Part], heights: Floats) -> Part:

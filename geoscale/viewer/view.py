@@ -27,8 +27,10 @@ from geoscale.registration.result import Registration
 from geoscale.surface.checks import as_floats
 from geoscale.surface.surface import Surface
 from geoscale.survey.changes.result import Changes
+from geoscale.survey.control.result import Georeference
 from geoscale.viewer.assembly import assembly_report, group_report
 from geoscale.viewer.changes import changes_report
+from geoscale.viewer.control import control_report
 from geoscale.viewer.inspection import inspection_report
 from geoscale.viewer.parts import file_name
 from geoscale.viewer.recognition import recognition_report
@@ -78,7 +80,7 @@ def show(thing: Any, *, path: AnyPath | None = None, deviations: ArrayLike | Non
 
     Parameters
     ----------
-    thing : surfaces, or a Registration, Recognition, Inspection, Changes, Group or Assembly
+    thing : surfaces, or a Registration, Assembly or any other result
         Surfaces are anything that stands for one, a folder of scans, or a list or {name: surface}
         of those. Each is shown where its `pose` puts it.
     path : path, optional
@@ -129,6 +131,8 @@ def _page_of(thing: Any) -> str:
         return inspection_report(thing)[0]
     if isinstance(thing, Changes):
         return changes_report(thing)
+    if isinstance(thing, Georeference):
+        return control_report(thing)
     named = _named_scans(thing)
     if not named:
         raise InputError("there is nothing to show")

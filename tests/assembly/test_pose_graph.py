@@ -11,11 +11,11 @@ from benchmarks.assembly.turntables import box, wrong_scans
 from geoscale.alignment.evidence.marks import Marks
 from geoscale.assembly.links import Rival
 from geoscale.assembly.order import settled_by_order
-from geoscale.assembly.placements import Standard, placements, weigh
+from geoscale.assembly.placements import JoinCriteria, placements, choose_join
 from geoscale.assembly.pose_graph import PoseGraph
 from geoscale.assembly.relaxation import loops_of, relaxed, residual
-from geoscale.assembly.trials import Testimony as Heard
-from geoscale.assembly.trials import Trials, Witness
+from geoscale.assembly.trials import CrossCheck
+from geoscale.assembly.trials import Trials, PredictedPair
 from geoscale.surface.transforms import from_parts, inverted
 from tests.shapes import gap, truth
 
@@ -71,15 +71,15 @@ def test_only_a_rival_with_more_than_a_sliver_in_common_keeps_groups_apart(
     )
 
     class Told(Trials):
-        def testimony(self, ours, theirs, ends):
+        def cross_check(self, ours, theirs, ends):
             pose = tied if ours[0][0, 3] > 0.5 + true[0, 3] else options[0].pose
             trial = SimpleNamespace(
                 evidence=pose, marks=Marks(np.full(100, 50 * pose.overlap), np.zeros(100))
             )
             trial.hypothesis = SimpleNamespace(support=pose.support)
-            return Heard([Witness(0, 1, trial, True)], 0.0, clashes=False)
+            return CrossCheck([PredictedPair(0, 1, trial, True)], 0.0, clashes=False)
 
-    verdict = weigh(Told(features, False), options, {1: np.eye(4)}, Standard())
+    verdict = choose_join(Told(features, False), options, {1: np.eye(4)}, JoinCriteria())
     assert (verdict.chosen is options[0]) == is_joined
 
 

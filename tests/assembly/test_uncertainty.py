@@ -6,7 +6,7 @@ import pytest
 import geoscale as gs
 from geoscale.assembly.journal import Journal
 from geoscale.assembly.links import Job
-from geoscale.cli.assemble import conclude
+from geoscale.cli.assembled import conclude
 from geoscale.viewer.assembly import assembly_report
 from tests.shapes import bump, gap, relief, truth
 
@@ -75,9 +75,9 @@ def test_a_weak_link_is_shown_everywhere(sliding, capsys):
     assert "1 weak link>" in repr(sliding)
     assert "no loop checks it" in sliding._repr_html_()
     assert "<h2>Weak links</h2>" in assembly_report(sliding)
-    conclude(sliding, sliding._scans, None, as_json=False)
+    conclude(sliding, None, as_json=False)
     assert "weak link" in capsys.readouterr().out
-    conclude(sliding, sliding._scans, None, as_json=True)
+    conclude(sliding, None, as_json=True)
     facts = json.loads(capsys.readouterr().out)
     assert sum(link["weak"] for link in facts["links"]) == 1
     assert facts["groups"][0][2]["uncertainty"] == sliding.groups[0].uncertainties[2]._asdict()
@@ -92,3 +92,10 @@ def test_a_pair_that_was_saved_without_an_uncertainty_is_recalled(views, tmp_pat
         del saved["link"][key]
     path.write_text(json.dumps(saved))
     assert journal.recall(job).overlap == 0.5
+
+
+def test_the_plan_draws_a_weak_link_apart_from_the_others(sliding):
+    plan = gs.plot.draw_stations(sliding.groups[0]).axes[0]
+    links = {each.get_label(): each for each in plan.collections}
+    assert [len(links[name].get_segments()) for name in ("link", "weak link")] == [1, 1]
+    assert plan.lines[0].get_label() == "trajectory"

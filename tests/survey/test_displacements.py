@@ -107,7 +107,9 @@ def test_pooled_tiles_in_two_units_on_one_map():
 def test_tiles_on_one_map_start_from_it_although_their_shape_is_too_plain_to_search():
     def tile(seed, change):
         points = ground(seed=seed) * (1, 1, 0)
-        points[:, 2] = change(*points[:, :2].T) + np.random.default_rng(seed).normal(0, 0.01, 30_000)
+        points[:, 2] = change(*points[:, :2].T) + np.random.default_rng(seed).normal(
+            0, 0.01, 30_000
+        )
         return replace(gs.Surface.from_points(points + MAP), crs="EPSG:32611")
 
     changes = gs.compare(tile(0, lambda x, y: 0.1), tile(1, cone(1)))

@@ -150,7 +150,7 @@ def test_an_assembly_says_first_which_groups_and_links_to_rely_on(show):
     links = [replace(link, weak=not link.reason) for link in assembly.links]
     weak = _verdict(replace(assembly, links=links))
     assert (weak.status, weak.detail[:6]) == ("doubt", "Check ")
-    assert _verdict(replace(assembly, reasons={}, _scans=assembly._scans[:2])).status == "good"
+    assert _verdict(replace(assembly, reasons={}, _scans={0: FIRST, 1: SECOND})).status == "good"
     assert _verdict(replace(assembly, groups=[])).status == "bad"
 
 

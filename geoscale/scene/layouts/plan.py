@@ -31,7 +31,7 @@ _OFFSET = 0.01
 #: The DXF layers, and their colours' numbers.
 _LAYERS = {"WALLS": 7, "INFERRED": 8, "OPEN": 9, "DIMENSIONS": 5, "SENSORS": 1}
 #: The number by which a DXF file states each unit, in `$INSUNITS`.
-_DXF_UNITS = {
+DXF_UNITS = {
     "in": 1,
     "ft": 2,
     "mm": 4,
@@ -178,7 +178,7 @@ class Plan:
     def _dxf(self) -> str:
         from ezdxf.filemanagement import new
 
-        document = new(units=_DXF_UNITS.get(self.unit or "", 0))
+        document = new(units=DXF_UNITS.get(self.unit or "", 0))
         stream = StringIO()
         text = _TEXT * self._size
         for name, color in _LAYERS.items():

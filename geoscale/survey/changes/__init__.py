@@ -1,1 +1,1 @@
-"""What was added to a place, and removed from it, between two scans."""
+"""What has moved, come and gone in a place between two scans."""

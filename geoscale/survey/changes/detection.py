@@ -98,7 +98,7 @@ def levels_of(side: Displacements, error: float) -> Floats:
 
 
 def moved(side: Displacements, error: float, tolerance: float = 0.0) -> Integers:
-    """For each sample, 1 in a piece that is really in front by over `tolerance`, −1 behind, or 0."""
+    """For each sample: 1 in a piece that is in front by over `tolerance`, −1 behind, or 0."""
     levels, links = levels_of(side, error), side.epoch.smoothed.links
     signs = np.zeros(len(levels), np.int8)
     for sign in (1, -1):

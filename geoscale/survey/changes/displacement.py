@@ -109,8 +109,8 @@ def displacements_of(
     # Terrain has only one layer, so its two states are one surface however far apart they are.
     is_near = is_possible & ((depths < near_limits(own)) | (own.is_terrain and other.is_terrain))
     is_kept = is_near | _joined_to(own, ours.field.values, is_near, is_possible & ~is_near)
-    # Where few points lie on a crease, their smooth surface may be far from them. This scan's points
-    # are then off that surface, although those few lie on this scan's.
+    # Where few points lie on a crease, their smooth surface may be far from them. This scan's
+    # points are then off that surface, although those few lie on this scan's.
     mirrored = -_heights_back(own, other, other_from_own, theirs)[ours.heights.nearest]
     confirmed = UNLIKE * np.abs(mirrored)
     unconfirmed = np.nan_to_num(depths) - confirmed - _BY_NOISE * np.sqrt(ours.noise) / ours.growths
@@ -123,7 +123,7 @@ def displacements_of(
 
 
 def _heights_back(own: Epoch, other: Epoch, other_from_own: Floats, theirs: Gaps) -> Floats:
-    """Of the other's samples over this surface. Close to it, their own normals are not relied on."""
+    """Of the other's samples over this surface. Close to it, their own normals do not count."""
     surface, order = own.smoothed, other.smoothed.tree.numbers
     points = apply(inverted(other_from_own), other.smoothed.tree.points)
     nearest = surface.nearest(points, 1)[:, 0]

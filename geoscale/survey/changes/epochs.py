@@ -105,4 +105,6 @@ def _described(scan: Surface, name: str, terrain: bool) -> Features:
     may_be_wrong = terrain if scan.faces is not None else scan.up is not None and not terrain
     if has_sensor or not may_be_wrong:
         return features
-    return features.inside_out if ground_faces_down(features.space.original.samples, up) else features
+    return (
+        features.inside_out if ground_faces_down(features.space.original.samples, up) else features
+    )

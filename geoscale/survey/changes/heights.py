@@ -2,7 +2,7 @@
 
 The surface near a place is that of its nearest samples qⱼ, with the normals mⱼ and their mean m.
 A point p lies over it, along u, by Σ wⱼ (p − qⱼ) · (mⱼ + m) / Σ wⱼ u · (mⱼ + m). That is exact on
-planes and spheres, so neither a slope nor a curve adds to the noise, as they do in a cylinder's mean.
+planes and spheres, so neither a slope nor a curve adds to the noise, as in a cylinder's mean.
 """
 
 from dataclasses import dataclass
@@ -89,7 +89,9 @@ class SmoothedSurface:
         spreads = 1 - np.vecdot(means, means)
         bends = np.sqrt((spreads - _USUAL_BENDS * middle(spreads[kept])).clip(min=0))
         tree = tree._replace(numbers=kept[tree.numbers])
-        return cls(samples.points, normalised(means), widths, _PER_BEND * bends * widths, links, tree)
+        return cls(
+            samples.points, normalised(means), widths, _PER_BEND * bends * widths, links, tree
+        )
 
     @lazy
     def stand_ins(self) -> Integers:
@@ -112,7 +114,7 @@ class SmoothedSurface:
     def variances(self) -> Floats:
         """Of each sample along its normal, from the scatter of the fifty or so around it."""
         heights, _, _, own_weights, squares = self.own_heights
-        # A sample is part of the surface that it is measured against, which hides some of its noise.
+        # A sample is part of the surface that it is measured against, which hides some noise.
         shown = np.maximum(1 - 2 * own_weights + squares, 1e-3)
         scatter, counts = ring_means(self.links, np.column_stack([heights**2, shown]), 3).T
         widths = self.widths[self.stand_ins]

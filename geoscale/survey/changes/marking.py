@@ -102,7 +102,9 @@ def marked(ours: Laid, theirs: Laid, tolerance: float, noise: float, known: Bool
     return _spread(ours, proved, matched, fixed)
 
 
-def _seen_through(ours: Laid, suspects: Integers, views: list[DepthView], tolerance: float) -> Booleans:
+def _seen_through(
+    ours: Laid, suspects: Integers, views: list[DepthView], tolerance: float
+) -> Booleans:
     """The pieces that a station saw through, wherever it stood."""
     points, limits = ours.points[suspects], ours.limits(tolerance)[suspects]
     clear = np.zeros((len(views), len(ours.points)), bool)

@@ -12,14 +12,14 @@ from geoscale._types import Booleans, Floats, Integers
 from geoscale.errors import RefusedError
 from geoscale.features.described import Features
 from geoscale.inspection.result import place_of
-from geoscale.surface.transforms import apply
+from geoscale.surface.transforms import apply, scale_of
 from geoscale.survey.changes.epochs import Epoch
 from geoscale.survey.changes.smoothing import SurfaceField
 from geoscale.units import area_text, length_text, number_text, unit_text
 
 #: The points whose displacements are worked out at once, which bounds the memory.
 _CHUNK = 1_000_000
-REGION_COLUMNS = "Region", "Change", "Volume", "Area", "Centre"
+REGION_COLUMNS = "No.", "Change", "Volume", "Area", "Centre"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -223,13 +223,15 @@ def text_of(change: Change, world: Floats | None = None) -> str:
     """`world` leads from the later scan's frame to the one in which the place is given."""
     volume = _volume_text(change.volume, change.volume_uncertainty, change.unit)
     centre = change.centre if world is None else apply(world, change.centre)
-    return f"{change.kind}, {volume}, over {area_text(change.area, change.unit)} at {place_of(centre)}"
+    return (
+        f"{change.kind}, {volume}, over {area_text(change.area, change.unit)} at {place_of(centre)}"
+    )
 
 
-def world_of(changes: Changes) -> Floats:
-    """The later scan's stored pose, which leads to its map."""
+def map_pose_of(changes: Changes) -> Floats:
+    """The later scan's stored pose, which leads to its map, unless that has another unit."""
     pose = changes._compared.after.epoch.surface.pose
-    return np.eye(4) if pose is None else pose
+    return pose if pose is not None and math.isclose(scale_of(pose), 1, rel_tol=0.01) else np.eye(4)
 
 
 def region_rows(changes: Changes) -> list[tuple[int, str, str, str, str]]:
@@ -240,7 +242,7 @@ def region_rows(changes: Changes) -> list[tuple[int, str, str, str, str]]:
             each.kind,
             _volume_text(each.volume, each.volume_uncertainty, each.unit),
             area_text(each.area, each.unit),
-            place_of(apply(world_of(changes), each.centre)),
+            place_of(apply(map_pose_of(changes), each.centre)),
         )
         for number, each in enumerate(changes.regions, 1)
     ]

@@ -171,7 +171,9 @@ def _consensus(patches: _Patches, links: csr_array, most: float) -> tuple[Floats
     return _polished(kept, deviations, motions[chosen]), deviations
 
 
-def _moved_pieces(patches: _Patches, links: csr_array, deviations: Floats, motion: Floats) -> Integers:
+def _moved_pieces(
+    patches: _Patches, links: csr_array, deviations: Floats, motion: Floats
+) -> Integers:
     """For each patch, the number from 1 of the connected piece in which it has moved, or 0."""
     moved = np.flatnonzero(np.abs(patches.gaps - patches.rows @ motion) > _INLIER * deviations)
     pieces = np.zeros(len(deviations), int)
@@ -201,7 +203,7 @@ def _with_margins(pieces: Integers, areas: Floats, links: csr_array) -> Booleans
 
 
 def _proposals(patches: _Patches) -> Floats:
-    """(k, 6) motions, each of a few random patches. Those that hold a weak motion come more often."""
+    """(k, 6) motions, each of a few random patches. Those that hold a weak one are favoured."""
     rows, gaps, _, _, areas = patches
     damping = _DAMPING * np.eye(6)
     stiffness = (rows.T * areas) @ rows / areas.sum() + damping

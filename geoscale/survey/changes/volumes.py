@@ -74,8 +74,8 @@ def volume_of(piece: Integers, front: Face, back: Face) -> MeasuredVolume | None
     is_terrain = own.is_terrain and laid.other.is_terrain
     if min(depths) > _DEEPEST * np.sqrt(weights.sum()) and not is_terrain:
         return None
-    # A layer, as on the wall of a tunnel, is measured side by side. Each side of a thick thing, such
-    # as a crate, shows all its volume, and any space behind it too.
+    # A layer, as on the wall of a tunnel, is measured side by side. Each side of a thick thing,
+    # such as a crate, shows all its volume, and any space behind it too.
     if min(depths) > _THIN * np.linalg.norm(own.smoothed.widths[piece[sides == main]]):
         directions = directions[main : main + 1]
     turned = directions @ laid.other_from_own[:3, :3].T
@@ -109,12 +109,7 @@ def _directions(normals: Floats) -> Floats:
     return np.array(found)
 
 
-def _along(
-    direction: Floats,
-    laid: Laid,
-    noise: Floats,
-    members: Integers
-) -> MeasuredVolume:
+def _along(direction: Floats, laid: Laid, noise: Floats, members: Integers) -> MeasuredVolume:
     surface, nothing = laid.own.smoothed, MeasuredVolume(0.0, 0.0, 0.0, 0.0)
     members = members[surface.normals[members] @ direction > _EDGE_ON]
     chosen = some(members, _MOST_SAMPLES)
@@ -134,7 +129,9 @@ def _along(
     sides = places[triangles] - places[np.roll(triangles, 1, axis=1)]
     areas = np.abs(np.linalg.det(sides[:, :2])) / 2
     volumes = areas * depths[triangles].mean(axis=1)
-    is_whole = np.linalg.norm(sides, axis=2).max(axis=1) < _LONGEST * spacings[triangles].max(axis=1)
+    is_whole = np.linalg.norm(sides, axis=2).max(axis=1) < _LONGEST * spacings[triangles].max(
+        axis=1
+    )
     area = areas[is_whole].sum()
     deviation = area * np.sqrt(noise[chosen].mean() / len(chosen))
     between = _BETWEEN * (areas * np.ptp(depths[triangles], axis=1))[is_whole].sum()

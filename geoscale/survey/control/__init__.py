@@ -1,0 +1,1 @@
+"""Tying scans to surveyed points."""

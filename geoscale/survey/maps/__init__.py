@@ -1,0 +1,1 @@
+"""Sections and rasters, in a survey's coordinates."""
