@@ -39,6 +39,7 @@ nav:
       - tutorials/11_inspect.md
       - tutorials/12_room.md
       - tutorials/13_bin.md
+      - tutorials/14_survey.md
   - Methods:
       - features.md
       - registration.md
@@ -48,6 +49,7 @@ nav:
       - recognition.md
       - inspection.md
       - changes.md
+      - survey.md
       - view.md
       - materials.md
       - rendering.md

@@ -67,7 +67,7 @@ def _group(
     members = list(refined.poses)
     numbers = [pile.numbers[index] for index in members]
     scans = [pile.subjects[index] for index in members]
-    poses = [refined.poses[index] @ pile.scaling(index) for index in members]
+    poses: list[Floats] = [refined.poses[index] @ pile.scaling(index) for index in members]
     world, crs = _world_of(scans, poses, [initial.get(index) for index in members])
     unit = scans[0].unit
     if not graph.trials.scale and any(scan.unit for scan in scans):
@@ -111,7 +111,7 @@ def _grown(onto: Group, group: Group) -> Group:
     """A group whose first scans are those of `onto`, in that one's frame and with its poses."""
     first = next(iter(onto.poses))
     frame = onto.poses[first] @ inverted(group.poses[first])
-    poses = {index: frame @ pose for index, pose in group.poses.items()}
+    poses: Poses = {index: frame @ pose for index, pose in group.poses.items()}
     poses |= {index: pose.copy() for index, pose in onto.poses.items()}
     uncertainties = dict(group.uncertainties)
     if onto.uncertainties:

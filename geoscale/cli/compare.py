@@ -103,7 +103,7 @@ def _write(folder: "Folder", changes: "gs.Changes") -> None:
     before, after = changes._compared.before.epoch.surface, changes._compared.after.epoch.surface
     before = replace(before.transformed(changes.transform), pose=after.pose, crs=after.crs)
     measured = {"displacement": changes.displacements, "detectable": changes.detectable}
-    sides = (
+    sides: Any = (
         ("before.ply", before, "removed", changes.unseen_before, {}),
         ("after.ply", after, "added", changes.unseen_after, measured),
     )

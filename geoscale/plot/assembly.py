@@ -148,7 +148,7 @@ def _draw_plan(axes: Axes, group: Group, stance: Upright) -> None:
     points = [apply(each.pose, each.features.original_points(count).points) for each in placed]
     places = dict(zip(group.poses, _stations(placed) @ rows.T, strict=True))
     stations, backdrop = np.array(list(places.values())), np.vstack(points) @ rows.T
-    axes.scatter(*backdrop.T, s=1, color="0.82", linewidths=0, rasterized=True)
+    axes.scatter(backdrop[:, 0], backdrop[:, 1], s=1, color="0.82", linewidths=0, rasterized=True)
     linked = {frozenset((link.source, link.target)) for link in group._links}
     if 2 * sum(frozenset(pair) in linked for pair in pairwise(places)) >= len(places) - 1:
         axes.plot(*stations.T, color=SOURCE_COLOR, linewidth=5, alpha=0.6, label="trajectory")
@@ -159,7 +159,8 @@ def _draw_plan(axes: Axes, group: Group, stance: Upright) -> None:
     doubts = [group.uncertainties.get(index, (0.0,))[0] for index in places]
     is_few, unit = len(places) <= _MOST_NUMBERED, unit_text(group.unit)
     dots = axes.scatter(
-        *stations.T,
+        stations[:, 0],
+        stations[:, 1],
         s=150 if is_few else 25,
         c=doubts,
         cmap="GnBu",
@@ -196,6 +197,7 @@ def _stations(placed: list[Placed]) -> Floats:
     # Bare scans whose origins differ, and lie near their points, are in their scanners' frames.
     have_own_frames = np.ptp(origins, axis=0).max() > _APART * size
     places = []
+    place: Floats
     for scan, pose in placed:
         centre, eye = scan.original_points(_CENTRE_POINTS).points.mean(axis=0), scan.viewpoint
         is_near = np.linalg.norm(centre) < scan.space.size
@@ -224,12 +226,13 @@ def draw_control(tied: Georeference) -> Figure:
     """
     figure, (axes,) = panels(1, 1, "", 8.0)
     found, unit = tied._tied, unit_text(tied.unit, "map")
-    axes.scatter(*found.extent[:, :2].T, s=1, color="0.8", linewidths=0)
+    axes.scatter(found.extent[:, 0], found.extent[:, 1], s=1, color="0.8", linewidths=0)
     misses = np.nan_to_num(list(tied.residuals.values()))
     roles = np.array([role_of(tied, name) for name in tied.residuals])
     for role, (marker, color) in _ROLE_STYLES.items():
         if (roles == role).any():
-            axes.scatter(*found.places[roles == role, :2].T, 70, color, marker=marker, label=role)
+            east, north, _ = found.places[roles == role].T
+            axes.scatter(east, north, s=70, color=color, marker=marker, label=role)
     is_sound = roles != "blunder"
     longest = float(np.linalg.norm(misses[is_sound, :2], axis=1).max()) or 1.0
     per_length = 8 * longest / np.ptp(found.places[:, :2], axis=0).max()

@@ -105,7 +105,7 @@ def _draw_displacements(
     values = np.r_[values, values[after.changed]]
     colors = np.tile(KIND_COLORS[UNSEEN], (len(canvases[0].splats.points), 1))
     known = np.flatnonzero(np.isfinite(values))
-    colors[known] = DISPLACEMENT_COLORS(scale.norm(values[known]))[:, :3]
+    colors[known] = np.asarray(scale.to_rgba(values[known]))[:, :3]
     titles = "displacement, where it is detectable", "from above"
     for panel, canvas, title in zip(axes, canvases, titles, strict=True):
         canvas.paint(panel, colors, title)

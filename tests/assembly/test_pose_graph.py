@@ -11,11 +11,10 @@ from benchmarks.assembly.turntables import box, wrong_scans
 from geoscale.alignment.evidence.marks import Marks
 from geoscale.assembly.links import Rival
 from geoscale.assembly.order import settled_by_order
-from geoscale.assembly.placements import JoinCriteria, placements, choose_join
+from geoscale.assembly.placements import JoinCriteria, choose_join, placements
 from geoscale.assembly.pose_graph import PoseGraph
 from geoscale.assembly.relaxation import loops_of, relaxed, residual
-from geoscale.assembly.trials import CrossCheck
-from geoscale.assembly.trials import Trials, PredictedPair
+from geoscale.assembly.trials import CrossCheck, PredictedPair, Trials
 from geoscale.surface.transforms import from_parts, inverted
 from tests.shapes import gap, truth
 

@@ -145,7 +145,7 @@ def test_the_file_opens_however_a_spreadsheet_saved_it(tie, tmp_path, extra, sty
             ["Site"],
             [],
             HEADER.split(","),
-            *([f"Pü{k}", *e] for k, e in enumerate(table())),
+            *([f"Pü{k}", *e] for k, e in enumerate(table().tolist())),
         ]:
             sheet.append(row)
         book.save(path)
@@ -203,7 +203,7 @@ def test_the_command_writes_the_scan_on_the_map(tie, tmp_path):
     )
     assert json.loads((tmp_path / "out/control.json").read_text())["rejected"] == ["P1"]
     assert "blunder" in (tmp_path / "out/control.html").read_text("utf-8")
-    assert (gs.read_photo(tmp_path / "out/control.png") == (1, 0, 0)).all(axis=2).any()
+    assert (gs.read_photo(tmp_path / "out/control.png") == (255, 0, 0)).all(axis=2).any()
     tie(rows[:2])
     assert run("georeference", *arguments).exit_code == 1
     assert not (tmp_path / "out/tied.laz").exists()

@@ -43,7 +43,7 @@ def test_a_noisy_pipe_is_cut_into_one_ring_that_is_smoother_than_its_points():
     angle, z = random.uniform(0, (2 * np.pi, 3), (30_000, 2)).T
     radius = 2 + random.normal(0, 0.005, len(z))
     pipe = np.c_[radius * np.cos(angle), radius * np.sin(angle), z]
-    cut = gs.section(pipe + MAP, MAP + (0, 0, 1.5), (0, 0, 1))
+    cut = gs.section(pipe + MAP, np.add(MAP, (0, 0, 1.5)), (0, 0, 1))
     (ring,) = cut.polylines
     assert (ring[0] == ring[-1]).all()
     assert np.std(np.hypot(*(ring - MAP)[:, :2].T)) < 0.004
@@ -53,7 +53,7 @@ def test_a_noisy_pipe_is_cut_into_one_ring_that_is_smoother_than_its_points():
 
 
 def test_a_profile_stops_at_a_hole_and_is_saved_on_the_map_with_its_unit(slope, tmp_path):
-    cut = gs.section(slope, MAP + (0, 5, 0), (0, -1, 0))
+    cut = gs.section(slope, np.add(MAP, (0, 5, 0)), (0, -1, 0))
     cut.save(tmp_path / "cut.dxf")
     drawing = ezdxf.readfile(tmp_path / "cut.dxf")
     lines = [np.array(list(each.points())) - MAP for each in drawing.modelspace()]

@@ -33,7 +33,7 @@ def regions_of(
     """In the later scan's frame. `error` is the registration's."""
     laid, gaps, changed, is_still = ours
     epoch, pieces = laid.own, pieces_of(laid, np.flatnonzero(changed))
-    numbers = np.zeros(len(changed), np.int32)
+    numbers: Integers = np.zeros(len(changed), np.int32)
     for number, piece in enumerate(pieces, 1):
         numbers[piece] = number
     indices = _members(numbers[epoch.nearest_samples])

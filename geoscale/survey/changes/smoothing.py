@@ -42,9 +42,10 @@ def smoothed(field: SurfaceField, noise: Floats, cells: Cells) -> SurfaceField:
     narrower = SurfaceField(*(column[known] for column in field))
     points = cells.samples.points[known] - cells.samples.points[known[0]]
     terms = np.column_stack([np.ones(len(known)), points, narrower.values])
-    sums = (terms[:, :4, None] / noise[known, None, None] * terms[:, None]).reshape(-1, 20)
+    sums: Floats = (terms[:, :4, None] / noise[known, None, None] * terms[:, None]).reshape(-1, 20)
     blend, trust = narrower, np.ones(len(known))
-    owners, members, spacing = known, known, cells.spacing
+    owners: Integers = known
+    members, spacing = known, cells.spacing
     for factor in _SPACINGS:
         cells = thin(cells, factor * spacing)
         count, links = len(cells.seeds), links_of(cells.samples)

@@ -113,7 +113,9 @@ def on_stable_ground(before: Epoch, after: Epoch, after_from_before: Floats) -> 
         is_near = np.abs(gaps.field.values) < limits
         if not is_near.any():
             break
-        samples = _Patches(rows, gaps.field.values, gaps.noise_with_blurs, gaps.growths, repeats)
+        samples = _Patches(
+            rows, gaps.field.values, gaps.noise_with_blurs, gaps.growths, 1.0 * repeats
+        )
         patches = _averaged(rows_of(samples, is_near), labels[is_near])
         used = np.unique(labels[is_near])
         motion, deviations = _consensus(patches, links[used][:, used], middle(limits))

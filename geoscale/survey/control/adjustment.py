@@ -45,7 +45,7 @@ class TieProblem(NamedTuple):
 
     @property
     def is_complete(self) -> Booleans:
-        return np.isfinite(self.on_map).all(axis=1)
+        return np.asarray(np.isfinite(self.on_map).all(axis=1))
 
     @property
     def spread(self) -> float:

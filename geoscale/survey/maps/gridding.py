@@ -111,7 +111,7 @@ def gridded_mesh(
     vertices: Floats, faces: Integers, colors: Floats, shape: tuple[int, int]
 ) -> Gridded:
     """The depth buffer finds each pixel's triangle, and the values are interpolated in that."""
-    distance = _AFAR * max(*shape, np.ptp(vertices[:, 2]))
+    distance = _AFAR * max(*shape, float(np.ptp(vertices[:, 2])))
     seen = vertices * (1, 1, -1) + (-0.5, -0.5, distance + vertices[:, 2].max())
     buffer, camera = DepthBuffer.empty(shape), np.diag([distance, distance, 1.0])
     draw_triangles(buffer, seen, faces, camera, np.linalg.inv(camera))

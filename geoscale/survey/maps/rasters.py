@@ -162,7 +162,7 @@ def _epochs_of(changes: Changes) -> list[Surface]:
     return [in_world(after), in_world(replace(before, pose=after.pose))]
 
 
-def _frame(plane: tuple[ArrayLike, ArrayLike] | None) -> tuple[Floats, Floats]:
+def _frame(plane: Any) -> tuple[Floats, Floats]:
     """A level plane keeps east and north, and an upright one keeps the survey's heights."""
     if plane is None:
         return np.zeros(3), np.eye(3)

@@ -76,7 +76,7 @@ def cloud_curves(cloud: Surface, origin: Floats, normal: Floats) -> list[Floats]
     starts, columns = np.nonzero(lengths < _BRIDGED * widths[:, None])
     entries = lengths[starts, columns], (starts, ends[starts, columns])
     forest = minimum_spanning_tree(coo_array(entries, shape=(len(points),) * 2))
-    curves = []
+    curves: list[Floats] = []
     for path in _longest_paths(csr_array(forest + forest.T)):
         gap = np.linalg.norm(points[path[0]] - points[path[-1]])
         length = np.linalg.norm(np.diff(points[path], axis=0), axis=1).sum()
