@@ -246,6 +246,6 @@ def draw_control(tied: Georeference) -> Figure:
     axes.ticklabel_format(useOffset=False, style="plain")
     axes.locator_params(nbins=5)
     longest_text = length_text(longest, tied.unit, "map", 2)
-    axes.set_title(f"residuals: the longest arrow is {longest_text}; figures are heights", size=11)
+    axes.set_title(f"misses: the longest arrow is {longest_text}; figures are heights", size=11)
     axes.legend(loc="upper right", fontsize=8)
     return figure

@@ -65,21 +65,32 @@ def assembly_report(assembly: Assembly, tied: Georeference | None = None) -> str
         blocks += [heading("Left out"), table(("Scan", "File", "Why"), rows)]
     for number, group in enumerate(assembly.groups, 1):
         blocks.append(heading(f"Group {number}: {len(group.poses)} scans"))
-        blocks += _group_blocks(assembly, group)
+        blocks += _group_blocks(assembly, group.in_world())
     dropped = [link for link in assembly.links if link.reason and link.transform is not None]
     if dropped:
         why = [(_label(link), link.reason) for link in dropped]
         blocks += [heading("Dropped links"), table(("Scans", "Why"), why)]
     pairs = math.comb(len(names), 2)
-    blocks.append(note(f"{len(assembly.links)} of {counted(pairs, 'pair')} of scans were tried."))
+    tried = {frozenset((link.source, link.target)) for link in assembly.links}
+    blocks.append(note(f"Pairs of scans that were tried: {len(tried):,} of {pairs:,}."))
     verdict = _verdict(assembly) if tied is None or tied else control_verdict(tied)
+    if tied and control_verdict(tied).status == "doubt":
+        verdict = Verdict("doubt", verdict.headline, f"{verdict.detail} Check the control, below.")
     return report(f"Assembly of {counted(len(names), 'scan')}", verdict, blocks)
 
 
 def group_report(group: Group) -> str:
-    """A group does not hold its links, on which a verdict rests."""
+    """One that was put together by hand has no links, and so no verdict."""
+    group = group.in_world()
     blocks = [view(group_scene(group)), *_scans(group)]
-    return report(f"Group of {len(group.poses)} scans", None, blocks)
+    title, weak = f"Group of {len(group.poses)} scans", sum(link.weak for link in group._links)
+    if not group._links:
+        return report(title, None, blocks)
+    verdict = Verdict("good", "Every link is sound", "Rely on this group.")
+    if weak:
+        advice = "Check there before you measure from one side to the other. They are listed below."
+        verdict = Verdict("doubt", counted(weak, "weak link"), advice)
+    return report(title, verdict, [*blocks, _links(group, group._links)])
 
 
 def _verdict(assembly: Assembly) -> Verdict:

@@ -23,6 +23,8 @@ _CROPPED = 0.005
 _SAMPLED = 50_000
 #: The directions in which the outline has its outermost point.
 _DIRECTIONS = 150
+#: The box of the rest is widened by this share, which takes in an object's own thin edges.
+_MARGIN = 0.05
 #: A sensor whose rays are parallel is drawn this many of the scene's radii away.
 _AFAR = 2.5
 #: The bands of the usual colours. An odd number has one for no deviation.
@@ -74,7 +76,8 @@ def _outline(parts: list[Part], axes: Floats) -> Floats:
     points = np.vstack([np.empty((0, 3)), *clouds]) @ axes.T
     if len(points):
         box = np.quantile(points, (_CROPPED, 1 - _CROPPED), axis=0, method="nearest")
-        points = points.clip(*box)
+        margin = _MARGIN * (box[1] - box[0])
+        points = points.clip(box[0] - margin, box[1] + margin)
     points = np.vstack([points @ axes, *(each[:: 1 + len(each) // _SAMPLED] for each in meshes)])
     directions = np.vstack([axes, -axes, sphere_points(_DIRECTIONS)])
     return points[np.unique([np.argmax(points @ direction) for direction in directions])]

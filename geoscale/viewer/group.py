@@ -37,7 +37,7 @@ def group_scene(group: Group, most: int = MOST_POINTS) -> Scene:
     placed = placed_scans(group)
     stance, share = stance_of(group), most // 2 // len(placed)
     scans = [
-        scan_part(scan, f"{i} {file_name(scan.features.surface, '')}", scan_color(i), share)
+        scan_part(scan, f"{i} {file_name(scan.features.surface, 'scan')}", scan_color(i), share)
         for scan, i in zip(placed, group.poses, strict=True)
     ]
     scans = [replace(scan, role="scan") for scan in scans]

@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 
 import geoscale as gs
+from geoscale.surface.transforms import from_parts
 from geoscale.viewer.assembly import _verdict
 from geoscale.viewer.parts import mesh_part
 from geoscale.viewer.recognition import recognition_scene
@@ -147,6 +148,11 @@ def test_an_assembly_says_first_which_groups_and_links_to_rely_on(show):
     text = text_of(show(assembly))
     assert text.startswith("Assembly of 3 scans 2 of 3 scans are joined Rely on group 1")
     assert f"{assembly.groups[0].residuals[1]:.6f} m" in text
+    far = replace(assembly.groups[0], world=from_parts(np.eye(3), np.array([5e5, 5e6, 0])))
+    page = show(far)
+    assert "Every link is sound" in text_of(page)
+    centre = json.loads(re.search('"centre": (.*?]),', page.html)[1])
+    assert centre == pytest.approx([5e5, 5e6, 0], abs=1)
     links = [replace(link, weak=not link.reason) for link in assembly.links]
     weak = _verdict(replace(assembly, links=links))
     assert (weak.status, weak.detail[:6]) == ("doubt", "Check ")

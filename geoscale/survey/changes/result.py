@@ -242,7 +242,7 @@ def region_rows(changes: Changes) -> list[tuple[int, str, str, str, str]]:
             each.kind,
             _volume_text(each.volume, each.volume_uncertainty, each.unit),
             area_text(each.area, each.unit),
-            place_of(apply(map_pose_of(changes), each.centre)),
+            f"{place_of(apply(map_pose_of(changes), each.centre))} {unit_text(changes.unit)}",
         )
         for number, each in enumerate(changes.regions, 1)
     ]

@@ -87,7 +87,11 @@ function drawAxes(svg, directions, { height }) {
   for (const { x, y, z, name } of named.sort((a, b) => a.z - b.z)) {
     const axis = addShape(group, "g", { color: AXIS_COLORS[name], opacity: z < -0.3 ? 0.55 : 1 });
     addShape(axis, "path", { d: `M0 0L${AXIS * x} ${-AXIS * y}` });
-    addShape(axis, "text", { x: (AXIS + 9) * x, y: -(AXIS + 9) * y }, name);
+    // The letter of an axis that lies behind another stands beside it.
+    const isHidden = named.some(
+      (other) => other.z > z && Math.hypot(other.x - x, other.y - y) < 0.4,
+    );
+    addShape(axis, "text", { x: (AXIS + 9) * x + 11 * isHidden, y: -(AXIS + 9) * y }, name);
   }
 }
 

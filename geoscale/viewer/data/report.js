@@ -2,12 +2,16 @@
 
 // The characters at the end of a name that are never cut: a number and a suffix.
 const KEPT_END = 12;
+// Of a path, the file's whole name is kept if it has no more characters than this.
+const LONGEST_FILE_NAME = 26;
 
 /** Split a name in two, of which the style sheet shortens the first where it does not fit. */
 function splitName(element) {
   const letters = [...(element.title = element.textContent)];
-  const isLong = letters.length > KEPT_END + 4;
-  const halves = isLong ? [letters.slice(0, -KEPT_END), letters.slice(-KEPT_END)] : [letters];
+  const fileName = letters.length - letters.lastIndexOf("/");
+  const kept = letters.includes("/") && fileName <= LONGEST_FILE_NAME ? fileName : KEPT_END;
+  const isLong = letters.length > kept + 4;
+  const halves = isLong ? [letters.slice(0, -kept), letters.slice(-kept)] : [letters];
   element.replaceChildren(
     ...halves.map((half) =>
       Object.assign(document.createElement("span"), { textContent: half.join("") }),
