@@ -25,10 +25,15 @@ from .features.primitives.result import Plane as Plane
 from .features.primitives.result import Primitive as Primitive
 from .features.primitives.result import Primitives as Primitives
 from .features.primitives.result import Sphere as Sphere
+from .inspection.batch import Capability as Capability
+from .inspection.batch import capabilities as capabilities
+from .inspection.checks.result import Check as Check
+from .inspection.deviations.region import Region as Region
 from .inspection.distances import signed_distances as signed_distances
 from .inspection.parts import inspect as inspect
+from .inspection.plans.drafting import draft_plan as draft_plan
+from .inspection.plans.plan import InspectionPlan as InspectionPlan
 from .inspection.result import Inspection as Inspection
-from .inspection.result import Region as Region
 from .io.conversion import SurfaceLike as SurfaceLike
 from .io.normal_maps import read_normal_map as read_normal_map
 from .io.photos import read_photo as read_photo

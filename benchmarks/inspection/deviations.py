@@ -30,9 +30,16 @@ from geoscale._types import Floats
 from geoscale.surface.transforms import apply, from_parts, inverted, normalised
 from geoscale.synthetic import merged
 
-_NOISE, _TOLERANCE = 0.02, 0.12
-#: A dent's depth and width, and how far its measured depth may be off.
-_DEPTH, _WIDTH, _SLACK = 0.5, 8.0, 0.1
+#: The standard deviation of a depth.
+_NOISE = 0.02
+#: To either side of the model.
+_TOLERANCE = 0.12
+#: A dent's depth.
+_DEPTH = 0.5
+#: Its width.
+_WIDTH = 8.0
+#: How far its measured depth may be off.
+_SLACK = 0.1
 
 app = typer.Typer(add_completion=False)
 
@@ -60,11 +67,11 @@ def _scene_of(model: gs.Surface) -> open3d.t.geometry.RaycastingScene:
     return scene
 
 
-def _dented(model: gs.Surface, points: Floats, depth: float = _DEPTH) -> tuple[Floats, Floats]:
+def _dented(model: gs.Surface, points: Floats, seed: int = 0) -> tuple[Floats, Floats]:
     """Points with a cosine dent in the smoothest place of some that were seen, and its centre."""
     normals = _scene_of(model).compute_closest_points(points.astype(np.float32), 1)
     normals = normals["primitive_normals"].numpy()
-    places = np.random.default_rng(0).choice(len(points), 40)
+    places = np.random.default_rng(seed).choice(len(points), 40)
     arounds = [np.linalg.norm(points - points[each], axis=1) < _WIDTH / 2 for each in places]
     place = places[
         np.argmax(
@@ -72,7 +79,7 @@ def _dented(model: gs.Surface, points: Floats, depth: float = _DEPTH) -> tuple[F
         )
     ]
     radii = np.linalg.norm(points - points[place], axis=1) / (_WIDTH / 2)
-    depths = depth * np.cos(np.pi / 2 * radii.clip(max=1)) ** 2
+    depths = _DEPTH * np.cos(np.pi / 2 * radii.clip(max=1)) ** 2
     return points - depths[:, None] * normals[place], points[place]
 
 
@@ -126,8 +133,9 @@ def _cases(model: gs.Surface, kinds: str) -> Iterator[Case]:
     for views in (8, 4, 1):
         if wanted(kind := f"perfect, {views} view{'s' * (views > 1)}"):
             yield Case(kind, _scanned(model, views), passes, True)
-    if wanted(kind := "dent"):
-        yield Case(kind, _dented(model, whole)[0], has_dent)
+    if wanted(kind := "dent, in three places"):
+        for seed in range(3):
+            yield Case(kind, _dented(model, whole, seed)[0], has_dent)
     if wanted(kind := "missing hole") and (plugged := _plugged(model, whole)):
         yield Case(kind, _scanned(plugged, 8), fails)
     if wanted(kind := "1 % too large"):
@@ -179,8 +187,10 @@ def verdicts(
 
 
 @app.command()
-def real(data: Path, share: float = 0.05) -> None:
-    """A depth camera's scans of sound printed parts, at a `share` of each one's diagonal."""
+def real(data: Path, share: float = 0.05, millimetres: float | None = None) -> None:
+    """A depth camera's scans of sound printed parts, at a `share` of each one's diagonal or
+    at so many `millimetres`.
+    """
     in_millimetres, rows = np.diag([1000, 1000, 1000, 1.0]), []
     models = {
         name: gs.describe(model.transformed(in_millimetres))
@@ -189,13 +199,15 @@ def real(data: Path, share: float = 0.05) -> None:
     for kind in ("clean", "cluttered"):
         outcomes = []
         for each in printed(data, kind):
-            tolerance = 1000 * share * diagonal(each.model)
+            tolerance = millimetres or 1000 * share * diagonal(each.model)
             report = gs.inspect(each.read(), models[each.part], tolerance=tolerance)
             error = each.error(inverted(report.transform) @ in_millimetres) if report else np.nan
-            outcomes.append([True, not report, error <= 1, error > 2, report.passed])
+            outcomes.append(
+                [True, not report, error <= 1, error > 2, report.passed, report.verdict == "failed"]
+            )
             print(each.name, f"{error:.2f}", report, flush=True)
         rows.append([kind, *np.sum(outcomes, axis=0)])
-    print_table(["Scans", "Count", "Refused", "Pose right", "Pose wrong", "Passed"], rows)
+    print_table(["Scans", "Count", "Refused", "Pose right", "Pose wrong", "Passed", "Failed"], rows)
 
 
 def _by_open3d(points: Floats, model: gs.Surface) -> Floats:
@@ -225,6 +237,25 @@ def speed(data: Path, only: str = "") -> None:
         print(*rows[-1], flush=True)
     print_table(["Model", "geoscale", "Passed", "Open3D", "Its points out of tolerance"], rows)
     print(f"Median ratio: {np.median([float(row[1]) / float(row[3]) for row in rows]):.2f}")
+
+
+@app.command()
+def growth(data: Path, only: str = "05") -> None:
+    """The processor's seconds for a part that fails over a third of its surface, by its points."""
+    rows, random = [], np.random.default_rng(0)
+    for name, model in _models(data, only).items():
+        seconds = []
+        for count in (30_000, 300_000, 3_000_000):
+            points = trimesh.sample.sample_surface(model.to_trimesh(), count, seed=0)[0]
+            points += random.normal(0, _NOISE, points.shape)
+            points[:, 2] += 0.03 * (points[:, 0] - np.quantile(points[:, 0], 0.5)).clip(0)
+            points = _moved(points, 0)[0]
+            start = time.process_time()
+            report = gs.inspect(points, replace(model), tolerance=_TOLERANCE)
+            seconds.append(time.process_time() - start)
+            print(name, count, report, flush=True)
+        rows.append([name, *(f"{each:.1f}" for each in (*seconds[1:], seconds[2] / seconds[1]))])
+    print_table(["Model", "300,000", "3,000,000", "Ratio"], rows)
 
 
 def _by_brute_force(point: Floats, corners: Floats) -> tuple[float, float]:

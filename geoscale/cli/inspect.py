@@ -1,9 +1,7 @@
 """`geoscale inspect`"""
 
-import csv
 from collections import Counter
 from dataclasses import replace
-from io import StringIO
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,15 +9,13 @@ from typer import Argument, Exit, Option
 
 import geoscale as gs
 from geoscale.cli.console import FAILED, NO_ANSWER, progress, report, running
-from geoscale.cli.options import Camera, Color, DepthScale, Initial, Json, Masks, Output
+from geoscale.cli.options import Camera, Color, DepthScale, Initial, Json, Masks, Output, Units
 
 if TYPE_CHECKING:
     from geoscale.cli.files import Folder
 
+#: The files that it may write.
 _RESULTS = "inspection.json", "inspection.csv", "*inspection.png", "*report.html", "*distances.ply"
-_COLUMNS = "scan", "verdict", "coverage", "regions", "peak", "rms", "noise", "factor", "reason"
-#: The most regions that are printed.
-_LISTED = 10
 
 
 def inspect(
@@ -30,9 +26,22 @@ def inspect(
         ),
     ],
     tolerance: Annotated[
-        float, Option(help="How far the surface may be off to either side, in the model's units.")
-    ],
+        str | None,
+        Option(
+            metavar="LENGTH",
+            help="How far the surface may be off either way: in the model's units, or as in 0.1mm.",
+        ),
+    ] = None,
+    plan: Annotated[
+        Path | None,
+        Option(help="The features and their checks, as TOML.", show_default="the STEP file's"),
+    ] = None,
     output: Output = None,
+    units: Units = None,
+    model_unit: Annotated[
+        str | None,
+        Option(metavar="UNIT", help="The model's, if it states none and differs from --unit."),
+    ] = None,
     factor: Annotated[
         float | None,
         Option(help="The model's units to one of the scans'.", show_default="standard ones"),
@@ -49,36 +58,48 @@ def inspect(
     as_json: Json = False,
 ) -> None:
     """Check scanned parts against their model. The status is 3 if one fails."""
+    from geoscale.cli import inspection_facts
     from geoscale.cli.files import Folder, Inputs, read_pose
 
     with running():
         if len(files) < 2:
             raise gs.InputError("give one or more scans, and then the model")
-        inputs, pose = Inputs(files[:-1], camera, depth_scale, masks, color), read_pose(initial)
+        if units and len(units) not in (1, len(files)):
+            raise gs.InputError(f"give --unit once, or once for each of the {len(files)} inputs")
+        inputs = Inputs(
+            files[:-1], camera, depth_scale, masks, color, units and (units[:-1] or units)
+        )
         scans = [scan for index in range(len(files) - 1) for scan in inputs.read(index)]
-        model = Inputs(files[-1:], None, None, None).read_one(0)
+        own_unit = [model_unit] if model_unit else units and units[-1:]
+        model = Inputs(files[-1:], None, None, None, units=own_unit).read_one(0)
         scans = [scan for scan in scans if scan.name != model.name] or scans
-        read = inputs.files([*scans, model]) + ([] if initial is None else [initial])
+        read = inputs.files([*scans, model]) + [each for each in (initial, plan) if each]
         folder = None if output is None else Folder(output, _RESULTS, read)
         described, names = gs.describe(model), _names(scans)
-        options: dict[str, Any] = {"factor": factor, "initial": pose, "fixture": fixture}
-        parts, summary = [], []
+        options: dict[str, Any] = {"tolerance": tolerance, "plan": plan, "factor": factor}
+        options |= {"initial": read_pose(initial), "fixture": fixture, "progress": progress}
+        results = []
         for scan, name in zip(scans, names, strict=True):
             progress(f"inspecting {scan.name}")
-            found = gs.inspect(scan, described, tolerance=tolerance, progress=progress, **options)
-            parts.append(_facts(found, scan))
-            summary = _summary(found)
+            results.append(gs.inspect(scan, described, **options))
             if folder is not None:
-                _write(folder, f"{name}_" * (len(scans) > 1), found, scan)
-        facts = {"format": "geoscale inspection", "version": 1, "model": model.name}
-        facts |= {"tolerance": tolerance, "parts": parts}
-        summary = summary if len(parts) == 1 else _table(parts, names)
+                _write(folder, f"{name}_" * (len(scans) > 1), results[-1], scan)
+        first, found = next(filter(None, results), results[0]), gs.capabilities(results)
+        parts = list(map(inspection_facts.facts_of, results))
+        facts: dict[str, Any] = {"format": "geoscale inspection", "version": 1, "model": model.name}
+        facts |= {"unit": first.unit, "tolerance": first.tolerance, "parts": parts}
+        summary = inspection_facts.summary_of(first)
+        if len(results) > 1:
+            facts["checks"] = list(map(inspection_facts.capability_facts, found))
+            summary = inspection_facts.batch_summary(results, names, found)
         if folder is not None:
             folder.write_json("inspection.json", facts)
-            _write_table(folder.file("inspection.csv"), parts)
+            folder.file("inspection.csv").write_bytes(inspection_facts.table_of(parts, found))
+            if len(results) > 1:
+                _write_batch(folder, results, names)
             summary.append(folder.finish())
         report(summary, facts, as_json)
-        verdicts = {each["verdict"] for each in parts}
+        verdicts = {each.verdict for each in results}
         if verdicts != {"passed"}:
             raise Exit(FAILED if "failed" in verdicts else NO_ANSWER)
 
@@ -93,94 +114,39 @@ def _names(scans: "list[gs.Surface]") -> list[str]:
 def _write(folder: "Folder", prefix: str, found: "gs.Inspection", scan: "gs.Surface") -> None:
     import numpy as np
 
-    from geoscale.plot.inspection import UNSEEN_COLOR, color_scale
+    from geoscale.plot.figures import png_of
+    from geoscale.plot.findings import UNSEEN_COLOR, color_scale, zone_of
+    from geoscale.plot.inspection import ShownPart, draw_inspection, draw_shown
     from geoscale.viewer.inspection import inspection_report
 
     progress("writing the results")
-    html, png = inspection_report(found)
-    gs.View(html).save(folder.file(f"{prefix}report.html"))
-    folder.file(f"{prefix}inspection.png").write_bytes(png)
+    shown = ShownPart.of(found) if found else None
+    gs.View(inspection_report(found, shown)).save(folder.file(f"{prefix}report.html"))
+    picture = draw_inspection(found) if shown is None else draw_shown(found, shown)
+    folder.file(f"{prefix}inspection.png").write_bytes(png_of(picture))
     if not found:
         return
-    colors = color_scale(found.tolerance).to_rgba(found.distances, bytes=True)[:, :3]
+    colors = color_scale(zone_of(found)).to_rgba(found.distances, bytes=True)[:, :3]
     colors[found.ignored] = np.multiply(UNSEEN_COLOR, 255)
     regions = np.zeros(len(colors), np.int32)
-    for number, region in enumerate(found.regions, 1):
+    for number, region in enumerate(found.regions, len(found.checks) + 1):
         regions[region.indices] = number
     values = {"distance": found.distances, "region": regions, "ignored": found.ignored.astype("u1")}
     if scan.colors is not None:
         values["scan_color"] = scan.colors
     model = found._model.surface
     aligned = replace(
-        scan.transformed(found.transform), colors=colors, pose=model.pose, crs=model.crs
+        scan.transformed(found.transform),
+        colors=colors,
+        pose=model.pose,
+        crs=model.crs,
+        unit=found.unit,
     )
     gs.write(folder.file(f"{prefix}distances.ply"), aligned, values=values)
 
 
-def _summary(found: "gs.Inspection") -> list[str]:
-    from geoscale.inspection.result import figures_of, kind_of, place_of, verdict_of
+def _write_batch(folder: "Folder", results: "list[gs.Inspection]", names: list[str]) -> None:
+    from geoscale.viewer.batch import batch_report
 
-    if not found:
-        return [verdict_of(found)]
-    lines = [verdict_of(found), *(f"{name.lower()}: {text}" for name, text in figures_of(found))]
-    lines += [
-        f"region {number}: {each.peak:+.3g} over an area of {each.area:.3g} at "
-        f"{place_of(each.centre)}, {kind_of(each)}"
-        for number, each in enumerate(found.regions[:_LISTED], 1)
-    ]
-    if len(found.regions) > _LISTED:
-        lines.append(f"and {len(found.regions) - _LISTED} more regions")
-    if any(each.may_be_fixture for each in found.regions):
-        lines.append("if the part was held in a fixture, give --fixture")
-    return lines
-
-
-def _facts(found: "gs.Inspection", scan: "gs.Surface") -> dict[str, Any]:
-    verdict = "passed" if found.passed else "failed" if found else "refused"
-    facts: dict[str, Any] = {"scan": scan.name, "verdict": verdict, "reason": found.reason}
-    if not found:
-        return facts
-    return facts | {
-        "coverage": found.coverage,
-        "factor": found.factor,
-        "transform": found.transform.tolist(),
-        "noise": found.noise,
-        "resolution": found.resolution,
-        **found.statistics._asdict(),
-        "ignored": int(found.ignored.sum()),
-        "peak": found.regions[0].peak if found.regions else None,
-        "regions": [
-            {
-                "peak": each.peak,
-                "area": each.area,
-                "centre": each.centre.tolist(),
-                "points": len(each.indices),
-                "may_be_fixture": each.may_be_fixture,
-            }
-            for each in found.regions
-        ],
-    }
-
-
-def _table(parts: list[dict[str, Any]], names: list[str]) -> list[str]:
-    width = max(map(len, [*names, "scan"]))
-    lines = [f"{'scan':{width}}  verdict  seen  regions      worst        rms"]
-    for name, each in zip(names, parts, strict=True):
-        rest = each["reason"]
-        if rest is None:
-            peak = "" if each["peak"] is None else f"{each['peak']:+.3g}"
-            rest = f"{int(100 * each['coverage']):3}%  {len(each['regions']):7}  {peak:>9}"
-            rest += f"  {each['rms']:9.3g}"
-        lines.append(f"{name:{width}}  {each['verdict']:7}  {rest}")
-    counts = Counter(each["verdict"] for each in parts)
-    return [*lines, ", ".join(f"{count} {verdict}" for verdict, count in counts.items())]
-
-
-def _write_table(path: Path, parts: list[dict[str, Any]]) -> None:
-    writer = csv.DictWriter(text := StringIO(), _COLUMNS, extrasaction="ignore")
-    writer.writeheader()
-    for each in parts:
-        # A spreadsheet would take a name that starts with = or the like for a formula.
-        name = "./" * (each["scan"][:1] in "=+-@\t\r\n ") + each["scan"]
-        writer.writerow(each | {"scan": name, "regions": len(each.get("regions", ()))})
-    path.write_bytes(text.getvalue().encode(errors="backslashreplace"))
+    pages = [f"{name}_report.html" for name in names]
+    gs.View(batch_report(results, pages)).save(folder.file("report.html"))

@@ -12,6 +12,7 @@ from geoscale.cli.compare import compare
 from geoscale.cli.convert import convert
 from geoscale.cli.decompose import decompose
 from geoscale.cli.demo import demo
+from geoscale.cli.draft_plan import draft_plan
 from geoscale.cli.features import features
 from geoscale.cli.fit_brdf import fit_brdf
 from geoscale.cli.georeference import georeference
@@ -41,6 +42,7 @@ for command in (
     assemble,
     recognize,
     inspect,
+    draft_plan,
     compare,
     georeference,
     section,

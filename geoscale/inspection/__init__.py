@@ -1,1 +1,1 @@
-"""Comparing a scan with a model, or with an earlier scan."""
+"""Checking a scanned part against its model and its drawing."""

@@ -1,6 +1,8 @@
-"""Whether a scanned part is within a tolerance of its model."""
+"""Whether a scanned part is within the tolerances of its model."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,33 +10,50 @@ from scipy.spatial import KDTree
 
 from geoscale._types import Floats, Integers, Progress
 from geoscale.errors import InputError
-from geoscale.inspection.alignment import chosen
-from geoscale.inspection.missing import missing_material
-from geoscale.inspection.nominal import Nominal
-from geoscale.inspection.placing import placements
-from geoscale.inspection.result import Inspection, Measurement, Region
+from geoscale.inspection.checks.evaluation import measure_checks
+from geoscale.inspection.deviations.gaps import gaps_in_view
+from geoscale.inspection.deviations.judgement import Judgement, judge
+from geoscale.inspection.deviations.missing import missing_material
+from geoscale.inspection.deviations.region import Region, place_of
+from geoscale.inspection.deviations.sides import SidedPoints
+from geoscale.inspection.model.nominal import Nominal
+from geoscale.inspection.plans.applied import AppliedPlan
+from geoscale.inspection.plans.drafting import carried_entries
+from geoscale.inspection.plans.plan import PlanLike, entries_of, parse_plan
+from geoscale.inspection.pose.choice import Aligned, chosen
+from geoscale.inspection.pose.hiding import hidden_feature
+from geoscale.inspection.pose.placing import searches
+from geoscale.inspection.result import Inspection, Measurement
 from geoscale.io.conversion import SurfaceLike, as_surface
 from geoscale.registration.steps import described
 from geoscale.surface.graph.cloud import distinct
+from geoscale.surface.sensor import Sensor
 from geoscale.surface.surface import Surface
+from geoscale.units import Length, UnitFactor, as_unit, in_unit, length_text, parse_length
 
 #: A scan is aligned on about this many of its points, or three times as many of a cloud's.
 _POINTS = 12_000
 #: A scan that is a mesh with fewer vertices than this has triangles that are measured too.
 _FEWEST_VERTICES = 40_000
+#: The most points that may be out of tolerance in a camera's smear, for each of the others.
+_MOST_SMEARED = 0.1
+#: Points are ordered by a grid with this many cells to a side, so that neighbours share a cache.
+_CELLS = 40
 
 
 def inspect(
     scan: SurfaceLike,
     model: SurfaceLike,
     *,
-    tolerance: float,
+    tolerance: Length | None = None,
+    plan: PlanLike | None = None,
+    unit: str | None = None,
     factor: float | None = None,
     initial: ArrayLike | None = None,
     fixture: bool = False,
     progress: Progress = lambda step: None,
 ) -> Inspection:
-    """Lay a scan of a part on its model, and find where it is out of tolerance.
+    """Lay a scan of a part on its model, and check its surface and its features.
 
     A table, the things beside the part and stray points are set aside. Defects and fixtures do not
     pull the alignment, and the part's size is never fitted.
@@ -43,12 +62,18 @@ def inspect(
     ----------
     scan : Surface, Features, (n, 3) array, path, or trimesh or Open3D geometry
     model : the same
-        A mesh, or a dense cloud of all its sides. For many scans, give `describe(model)`.
-    tolerance : float
-        How far the surface may lie to either side of the model's, in the model's units.
+        A STEP file, a mesh, or a dense cloud of all its sides. For many scans, give
+        `describe(model)`.
+    tolerance : float or str, optional
+        How far the surface may lie to either side of the model's: in the model's units, or as in
+        "0.1 mm". It takes the place of the plan's `surface`.
+    plan : path, dict or InspectionPlan, optional
+        The features and their checks. By default they are those that a STEP file carries.
+    unit : str, optional
+        The model's, if neither its file nor the plan states it.
     factor : float, optional
-        The model's units to one of the scan's. By default it is found among the ratios of µm, mm,
-        cm, m, inches and feet.
+        The model's units to one of the scan's. Unless both units are known, it is by default
+        guessed among the ratios of µm, mm, cm, m, inches and feet.
     initial : (4, 4), optional
         A rough model-from-scan pose, to be improved in place of a search.
     fixture : bool
@@ -60,7 +85,7 @@ def inspect(
     Returns
     -------
     Inspection
-        False, with a `reason`, if there is no verdict. The verdict is `passed`.
+        False, with a `reason`, if the scan cannot be measured. The verdict is `passed`.
 
     Examples
     --------
@@ -71,59 +96,156 @@ def inspect(
     >>> report.passed, 0.3 < report.coverage < 0.5
     (True, True)
     """
-    for name, value in {"tolerance": tolerance, "factor": 1 if factor is None else factor}.items():
-        if not 0 < value < np.inf:
+    for name, value in {"tolerance": tolerance, "factor": factor}.items():
+        if value is not None and not 0 < parse_length(value, name)[0] < np.inf:
             raise InputError(f"{name} must be a positive number, not {value}")
+    entries = None if plan is None else entries_of(plan)
     progress("describing the scan and the model")
     surface = as_surface(scan)
     (features,) = described({"model": model})
     (thinned,) = described({"scan": surface}, _POINTS)
     nominal = Nominal.of(features)
-    refusal = Inspection("", float(tolerance), surface, features)
+    entries = carried_entries(nominal) if entries is None else entries
+    unit = features.surface.unit or as_unit(unit) or as_unit(entries.get("unit"), "the plan's unit")
+
+    @cache
+    def plan_in(own: str | None) -> AppliedPlan:
+        parsed = parse_plan(entries, own)
+        if tolerance is not None:
+            length = in_unit(tolerance, own, "tolerance", "model")
+            parsed = replace(parsed, surface=(-length, length))
+        return AppliedPlan(parsed, nominal)
+
+    def plan_for(units: UnitFactor) -> AppliedPlan:
+        """The model's unit follows from the scan's, but is not guessed from nothing."""
+        return plan_in(unit or (units.target if surface.unit else None))
+
+    # A fault in the plan is reported before the search, as far as the units allow.
+    applied = plan_in(unit or surface.unit)
     points, owners = _measured_points(surface)
-    poses = placements(thinned, nominal, factor, initial, progress)
-    found = chosen(points, poses, nominal, tolerance, fixture)
-    if isinstance(found, str):
-        return replace(refusal, reason=f"the scan cannot be aligned with the model: {found}")
-    regions = found.regions or missing_material(surface, found, nominal, tolerance)
-    if not regions and not found.noise.suffices:
-        reason = f"the scan's noise, {found.noise.sigma:.2g}, is too great for this tolerance"
-        return replace(refusal, reason=reason)
-    measurement = Measurement(
+    rough = searches(thinned, nominal, unit, factor, initial, progress)
+    aligned = chosen(points, rough, nominal, lambda units: plan_for(units).aligning, fixture)
+    if isinstance(aligned, str):
+        outcome: Measurement | str = f"the scan cannot be aligned with the model: {aligned}"
+    else:
+        applied = plan_for(aligned.rough.units)
+        outcome = _measured(aligned, applied, owners, fixture, progress)
+    general = applied.plan.surface
+    half = applied.aligning.tolerance if general is None else (general[1] - general[0]) / 2
+    if isinstance(outcome, str):
+        return Inspection(outcome, half, applied.plan, surface, features)
+    return Inspection(None, half, applied.plan, surface, features, outcome)
+
+
+def _measured(
+    aligned: Aligned, applied: AppliedPlan, owners: Integers, fixture: bool, progress: Progress
+) -> Measurement | str:
+    """The surface and the checks under the pose that was chosen; or why they prove nothing."""
+    found, limits, plan = aligned.found, applied.limits, applied.plan
+    if limits is not None and plan.surface is None:
+        found = judge(aligned.scan, found.pose, found.model, limits, fixture) or found
+    tolerance = (limits or applied.aligning).tolerance
+    regions = (
+        [] if limits is None else found.regions + _beside(found, missing_material(found, limits))
+    )
+    if plan.checks:
+        progress("checking the features")
+    checks = measure_checks(applied, found)
+    gaps = []
+    if not regions and all(each.passed is not False for each in checks):
+        if limits is not None and found.noise.window_for(tolerance) is None:
+            noise = length_text(found.noise.sigma, plan.unit, "model", 2)
+            return f"the scan's noise, {noise}, is too great for this tolerance"
+        if found.smeared.sum() > _MOST_SMEARED * np.count_nonzero(~found.ignored):
+            smear = length_text(max(found.smear, found.noise.reach), plan.unit, "model", 2)
+            return f"the scan's edges are smeared over {smear}, too much for this tolerance"
+        if not aligned.rough.is_given and (place := hidden_feature(found, tolerance)) is not None:
+            return (
+                "the scan does not show which way round the part is: turned, it would lack the "
+                f"feature at {place_of(place)}; scan that side too, or give an initial pose"
+            )
+        if plan.surface is not None and plan.coverage is None and not fixture:
+            gaps = gaps_in_view(found, _viewpoint(aligned))
+    own = _own_numbers(found.points, owners)
+    middles, halves = (limits or applied.aligning).zones(found.footings.facets)
+    is_within = np.abs(found.footings.distances - middles) <= halves
+    regions.sort(key=lambda each: -abs(each.peak))
+    return Measurement(
         transform=found.pose,
-        distances=found.feet.distances[owners],
+        units=aligned.rough.units,
+        distances=found.footings.distances[owners],
         ignored=found.ignored[owners],
-        regions=_among_own_points(regions, points, owners),
+        within=float(is_within[~found.ignored].mean()),
+        regions=tuple(replace(each, indices=own(each.indices), unit=plan.unit) for each in regions),
+        gaps=tuple(replace(each, indices=own(each.indices), unit=plan.unit) for each in gaps),
+        checks=tuple(replace(each, indices=own(each.indices)) for each in checks),
         noise=found.noise.sigma,
-        resolution=found.noise.resolution,
+        resolution=found.noise.resolution(tolerance),
+        smear=found.smear,
         coverage=found.coverage,
         unseen=~found.seen,
     )
-    return replace(refusal, reason=None, _found=measurement)
 
 
-def _measured_points(scan: Surface) -> tuple[Floats, Integers]:
+def _beside(found: Judgement, missing: list[Region]) -> list[Region]:
+    """Those that are not within the bounds of a region which the scan's own points show."""
+    shown = [found.points[each.indices] for each in found.regions if each.peak < 0]
+    return [
+        each
+        for each in missing
+        if not any(
+            np.all(
+                np.abs(each.centre - own.mean(axis=0)) < np.ptp(own, axis=0) + np.sqrt(each.area)
+            )
+            for own in shown
+        )
+    ]
+
+
+def _viewpoint(aligned: Aligned) -> Sensor | None:
+    """Where a scan of one view seems to be seen from, in the model's frame."""
+    found = aligned.found
+    places = (side.source.viewpoint for side in aligned.rough.pairing.sides())
+    sensors = [each.transformed(found.pose) for each in places if each is not None]
+    kept = ~found.ignored
+
+    def facing(sensor: Sensor) -> float:
+        return float(
+            np.vecdot(sensor.towards(found.points[kept]), found.footings.normals[kept]).mean()
+        )
+
+    return max(sensors, key=facing, default=None)
+
+
+def _measured_points(scan: Surface) -> tuple[SidedPoints, Integers]:
     """Distinct points that stand for a scan, and the place of each of its own among them."""
     first, owners = distinct(scan.points)
-    if scan.faces is None or len(first) >= _FEWEST_VERTICES:
-        return scan.points[first], owners
-    return np.vstack([scan.points[first], scan.samples.points]), owners
+    points = scan.points[first]
+    normals = scan.given_normals if scan.faces is None else scan.normals
+    normals = None if normals is None else normals[first]
+    if scan.faces is not None and normals is not None and len(first) < _FEWEST_VERTICES:
+        points = np.vstack([points, scan.samples.points])
+        normals = np.vstack([normals, scan.samples.normals])
+    cells = (points - points.min(axis=0)) * ((_CELLS - 1) / np.ptp(points, axis=0).max())
+    keys = np.ravel_multi_index(tuple(cells.astype(int).T), (_CELLS,) * 3)
+    order = np.argsort(keys.astype(np.uint16), kind="stable")
+    places = np.empty_like(order)
+    places[order] = np.arange(len(order))
+    return SidedPoints(points, normals, scan.sensor).rows(order), places[owners]
 
 
-def _among_own_points(
-    regions: list[Region], points: Floats, owners: Integers
-) -> tuple[Region, ...]:
-    """With the scan's own numbers for their points. One within a triangle gets a corner."""
-    count = int(owners.max()) + 1
-    if count == len(owners) == len(points):
-        return tuple(regions)
-    numbers = np.full(len(points), -1)
-    for number, region in enumerate(regions):
-        numbers[region.indices] = number
-    numbers, tree, renumbered = numbers[owners], KDTree(points[owners]), []
-    failing = np.flatnonzero(numbers >= 0)
-    for number, region in enumerate(regions):
-        own = failing[numbers[failing] == number]
-        own = own if len(own) else np.unique(tree.query(points[region.indices])[1])
-        renumbered.append(replace(region, indices=own))
-    return tuple(renumbered)
+def _own_numbers(points: Floats, owners: Integers) -> Callable[[Integers], Integers]:
+    """From some of the measured points to the scan's own. One within a triangle gets a corner."""
+    order = np.argsort(owners, kind="stable")
+    counts = np.bincount(owners, minlength=len(points))
+    starts = np.cumsum(counts) - counts
+    tree = cache(lambda: KDTree(points[owners]))
+
+    def own(members: Integers) -> Integers:
+        repeats = counts[members]
+        if len(members) and not repeats.any():
+            return np.unique(tree().query(points[members])[1])
+        steps = np.arange(repeats.sum()) - (np.cumsum(repeats) - repeats).repeat(repeats)
+        return np.sort(order[starts[members].repeat(repeats) + steps])
+
+    return own

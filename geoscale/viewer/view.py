@@ -128,7 +128,7 @@ def _page_of(thing: Any) -> str:
             raise InputError("this recognition does not hold its scene; show that itself")
         return recognition_view(thing._scene, thing).html
     if isinstance(thing, Inspection):
-        return inspection_report(thing)[0]
+        return inspection_report(thing)
     if isinstance(thing, Changes):
         return changes_report(thing)
     if isinstance(thing, Georeference):

@@ -45,8 +45,8 @@ def test_a_perfect_part_passes_anywhere_and_in_any_units(perfect, factor):
     assert (report.passed, report.factor) == (True, factor)
     assert np.abs(apply(report.transform, scan) - perfect).max() < 0.01
     assert report.statistics.rms < 0.02
-    # The scan has all but the bottom and the buried faces, which are 31 % of the area.
-    assert report.coverage == pytest.approx(0.69, abs=0.05)
+    # The scan has all but the bottom, which is 27 % of the outside.
+    assert report.coverage == pytest.approx(0.73, abs=0.03)
 
 
 def test_a_dent_is_one_region_and_does_not_pull_the_pose(perfect):

@@ -8,13 +8,16 @@ from scipy.spatial import ConvexHull
 from geoscale._tables import middle
 from geoscale._types import Floats, Integers
 from geoscale.features.described import Features, Matchable, describe
+from geoscale.features.primitives.exact import mesh_faces, twin_sides
 from geoscale.features.primitives.result import Cylinder, Plane, Primitives, Sphere
 from geoscale.features.primitives.search import Search, ShapePatch
 from geoscale.features.primitives.shapes import UnboundedShape
-from geoscale.scalespace.space import CELL
+from geoscale.scalespace.space import CELL, scale_space
 from geoscale.surface.frames import tangent_frames
-from geoscale.surface.graph.mesh import faceting, sampled_faces
+from geoscale.surface.graph.cloud import distinct
+from geoscale.surface.graph.mesh import faceting, sampled_faces, wound_outward
 from geoscale.surface.graph.samples import Cells, links_from
+from geoscale.surface.surface import Surface
 from geoscale.surface.transforms import normalised
 
 #: Faces are sought among the cells of this level, which are about 25,000.
@@ -26,6 +29,10 @@ _CELLS_PER_NOISE = 4.0
 _COARSER = 3
 #: The most such searches.
 _PASSES = 3
+#: The fewest samples of a mesh's exact cylinder.
+_FEWEST = 60
+#: A cloud is closed if its mean normal is shorter than this. A hemisphere's is 0.5.
+_CLOSED = 0.05
 #: A face's thickness on either side, as a multiple of the noise.
 _PER_NOISE = 3.0
 #: Its least thickness, as a share of a cell.
@@ -51,11 +58,22 @@ def primitives(scan: Matchable) -> Primitives:
     >>> primitives(trimesh.creation.annulus(4, 10, height=30, sections=64)).cylinders[1]
     <Cylinder: radius 4, length 30 scan units, concave>
     """
-    features = describe(scan)
-    surface, finest = features.surface, _level_for(features)
+    features = _outward(describe(scan))
+
+    surface, finest = features.surface, _level_for(features, _LEVEL)
+
     owners = None if surface.faces is None else sampled_faces(surface.points, surface.faces)
     free, faces = np.ones(len(surface.samples.areas), bool), []
-    for level in range(finest, -1, -_COARSER)[: _PASSES if owners is None else 1]:
+    levels = list(range(finest, -1, -_COARSER)[:_PASSES])
+    if owners is None:
+        # The holes of a thin plate are narrower than the first cells.
+        levels[1:1] = {_level_for(features, _LEVEL + _COARSER)} - {finest}
+    else:
+        levels = [finest]
+        for shape, members in _exact_cylinders(surface, owners):
+            faces.append(_face(features, shape, members, owners))
+            free[members] = False
+    for level in levels:
         cells, thickness = _cells(features, level)
         patches = Search(cells, thickness, free[cells.seeds]).patches()
         labels = np.where(free, _labels(features, level, patches), -1)
@@ -67,10 +85,40 @@ def primitives(scan: Matchable) -> Primitives:
     return Primitives(sorted(faces, key=lambda face: -face.area))
 
 
-def _level_for(features: Features) -> int:
+def _outward(features: Features) -> Features:
+    """A thin plate that was scanned from all round passes for one view, whose normals all look
+    one way. A closed cloud keeps its own.
+    """
+    surface = features.surface
+    if surface.sensor is not None or features.viewpoint is None:
+        return features
+    mean = np.average(surface.samples.normals, axis=0, weights=surface.samples.areas)
+    return Features(scale_space(surface)) if np.linalg.norm(mean) < _CLOSED else features
+
+
+def _exact_cylinders(mesh: Surface, owners: Integers) -> list[tuple[UnboundedShape, Integers]]:
+    """Those on which a CAD mesh's corners lie, each with its samples."""
+    assert mesh.faces is not None
+    corners = mesh.points[mesh.faces]
+    normals = normalised(np.cross(*np.diff(corners, axis=1).swapaxes(0, 1)))
+    kept = np.flatnonzero(normals.any(axis=1))
+    faces = wound_outward(mesh.points, mesh.faces)[kept]
+    normals = normals[kept] * np.where(faces[:, :1] == mesh.faces[kept, :1], 1, -1)
+    found = mesh_faces(corners[kept], normals, twin_sides(distinct(mesh.points)[1][faces]))
+    labels = np.full(len(corners), -1)
+    labels[kept] = found.labels
+    return [
+        (shape, members)
+        for label, shape in enumerate(found.shapes)
+        if isinstance(shape, UnboundedShape) and shape.kind == "cylinder"
+        if len(members := np.flatnonzero(labels[owners] == label)) >= _FEWEST
+    ]
+
+
+def _level_for(features: Features, most: int) -> int:
     space = features.space
     finest = max(space.spacing, _CELLS_PER_NOISE * space.noise)
-    return max(min(_LEVEL, int(space.level_of(finest / CELL))), 0)
+    return max(min(most, int(space.level_of(finest / CELL))), 0)
 
 
 def _cells(features: Features, level: int) -> tuple[Cells, float]:

@@ -6,6 +6,7 @@ that cannot be put in a plan's terms says why under `unsupported`.
 """
 
 from collections import defaultdict
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -73,6 +74,7 @@ def read_drawing(
 ) -> Drawing | None:
     """`places` has points on each face entity, in the unit that is so many `metres` long."""
     reader = _Reader(entities, places, metres)
+    reader.name_datums()
     checks = reader.dimensions() + reader.tolerances()
     return Drawing(reader.features, checks) if checks else None
 
@@ -122,6 +124,12 @@ class _Reader:
                 for edge in loop.get("EDGE_LOOP", [[]])[-1]:
                     faces[self.entities.attributes(edge)[3]].append(face)
         return faces
+
+    def name_datums(self) -> None:
+        """So that a check of a datum feature names it by its letter."""
+        for number in self.entities.of_type("DATUM"):
+            with suppress(_UnsupportedError):
+                self._datum(number)
 
     def dimensions(self) -> list[dict[str, Any]]:
         """Those that have limits. The others are basic, or for reference."""

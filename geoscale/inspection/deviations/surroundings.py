@@ -10,27 +10,38 @@ import numpy as np
 from geoscale._tables import middle, some
 from geoscale._types import Booleans, Floats
 from geoscale.features.planes import Slab, find_planes, refitted
-from geoscale.inspection.nominal import Nominal, beyond, hull_planes
+from geoscale.inspection.model.nominal import Nominal, beyond, hull_planes
+from geoscale.surface.frames import tangent_frames
 from geoscale.surface.graph.samples import measure_noise
 from geoscale.surface.surface import Surface
 
-#: Tables are sought among this many points, and no fewer than this, that are this share of the
-#: model's width away from it.
-_POINTS, _FEWEST, _AWAY = 5000, 50, 0.03
-#: At first a plane is this share of the model's width thick. It has this share of those points.
-_THICKNESS, _LEAST_SHARE, _MOST_PLANES = 0.005, 0.05, 4
+#: The most points among which tables are sought.
+_POINTS = 5000
+#: The fewest points of a table.
+_FEWEST = 50
+#: Those points are further from the model than this share of its width.
+_AWAY = 0.03
+#: The first thickness of a plane, as a share of the model's width.
+_THICKNESS = 0.005
+#: The least share of those points that a plane holds.
+_LEAST_SHARE = 0.05
+#: The most planes that are tried.
+_MOST_PLANES = 4
 #: In the end a table reaches up to this many times its points' median height: 4 σ.
 _BAND = 6.0
-#: Around the model's footprint, a table has at least this share of that footprint's area. It has
-#: at most this many points on the model for each that it has there.
-_AROUND, _ON_MODEL = 0.5, 0.5
+#: It also reaches up by the tolerance, but by no more than this share of the part's height.
+_LOWEST = 0.3
+#: The least area of a table around the model's footprint, as a share of that footprint's.
+_AROUND = 0.5
+#: The most points that a table has on the model, for each that it has elsewhere.
+_ON_MODEL = 0.5
 #: A thing is clutter if it comes no nearer to the model than this share of its width.
 _FAR = 0.25
 #: One that reaches this share of the width beyond the model's hull may be a fixture.
 _FIXTURE = 0.05
 
 
-class Table(NamedTuple):
+class Tabletop(NamedTuple):
     plane: Slab  #: which faces the model
     axes: Floats  #: (2, 3), in the plane
     footprint: Floats  #: the `hull_planes` of the model along those axes
@@ -47,7 +58,9 @@ class Table(NamedTuple):
         return beyond(self.footprint, (points - self.plane.point) @ self.axes.T)
 
 
-def find_tables(points: Floats, distances: Floats, model: Nominal, tolerance: float) -> list[Table]:
+def find_tables(
+    points: Floats, distances: Floats, model: Nominal, tolerance: float
+) -> list[Tabletop]:
     """The planes that have all of the model on one side, and that spread well beyond it."""
     away = np.unique(some(points[distances > _AWAY * model.width], _POINTS), axis=0)
     if len(away) < _FEWEST:
@@ -75,18 +88,20 @@ def find_tables(points: Floats, distances: Floats, model: Nominal, tolerance: fl
     return tables
 
 
-def _table(plane: Slab, points: Floats, model: Nominal, tolerance: float) -> Table:
-    normals, free = np.broadcast_to(plane.normal, points.shape), np.ones(len(points), bool)
+def _table(plane: Slab, points: Floats, model: Nominal, tolerance: float) -> Tabletop:
+    normals = np.broadcast_to(plane.normal, points.shape)
+    free = np.ones(len(points), bool)
+    least = min(tolerance, _LOWEST * np.ptp(model.points @ plane.normal))
     for _ in range(2):
         gaps = np.abs((points - plane.point) @ plane.normal)
-        band = max(_BAND * middle(gaps), tolerance)
+        band = max(_BAND * middle(gaps), least)
         plane = refitted(plane._replace(thickness=band), points, normals, free)
-    axes = np.linalg.svd(plane.normal[None])[2][1:]
-    return Table(plane, axes, hull_planes((model.points - plane.point) @ axes.T))
+    axes = tangent_frames(plane.normal)[:2]
+    return Tabletop(plane, axes, hull_planes((model.points - plane.point) @ axes.T))
 
 
 def is_clutter(
-    points: Floats, distances: Floats, tables: list[Table], model: Nominal, touching: float
+    points: Floats, distances: Floats, tables: list[Tabletop], model: Nominal, touching: float
 ) -> bool:
     """Whether a connected thing is far from the model, or stands beside it on a table.
 

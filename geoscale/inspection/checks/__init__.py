@@ -1,0 +1,1 @@
+"""The sizes, forms and positions of features, with their uncertainties."""

@@ -1,0 +1,1 @@
+"""Where the surface of a part is out of tolerance."""

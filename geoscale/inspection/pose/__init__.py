@@ -1,0 +1,1 @@
+"""The pose of a scan on its model."""
