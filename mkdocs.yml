@@ -48,6 +48,7 @@ nav:
       - assembly.md
       - recognition.md
       - inspection.md
+      - plans.md
       - changes.md
       - survey.md
       - view.md
