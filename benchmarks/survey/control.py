@@ -5,6 +5,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import typer
+from scipy.spatial.distance import cdist
 from scipy.spatial.transform import Rotation
 
 import geoscale as gs
@@ -13,6 +14,7 @@ from benchmarks.datasets.field import read_points
 from benchmarks.fitting.folds import left_out
 from benchmarks.tables import print_table
 from geoscale.surface.transforms import apply, from_parts
+from geoscale.survey.control.adjustment import TieProblem, fitted
 
 #: Map from site.
 _MAP = from_parts(Rotation.from_euler("z", 0.7).as_matrix(), (2683000, 1248000, 450))
@@ -27,21 +29,33 @@ app = typer.Typer(add_completion=False)
 
 
 @app.command()
-def facade(data: Path, count: int = 100) -> None:
-    """Random sets of five targets, each seen from one station, of which one is mistyped."""
+def facade(data: Path, count: int = 100, spread: bool = True) -> None:
+    """Sets of five targets, each seen from one station, of which one is mistyped.
+
+    Each is the furthest from the others of ten random points; with --no-spread, any point.
+    """
     paths, truths = zip(*scans_of(data, "facade"), strict=True)
     scans, random = list(map(read_points, paths)), np.random.default_rng(0)
     with left_out("facade"):
         (group,) = gs.assemble(scans).groups
     ranges = [np.linalg.norm(each, axis=1) for each in scans]
     targets = [s[(r > _RANGES[0]) & (r < _RANGES[1])] for s, r in zip(scans, ranges, strict=True)]
+    ours, theirs = (
+        np.vstack([apply(pose, scan[::20]) for pose, scan in zip(poses, scans, strict=True)])
+        for poses in (group.poses.values(), truths)
+    )
+    best = fitted(TieProblem(ours, theirs, level=False, scale=False))
+    print(f"The best rigid tie is {1000 * np.sqrt(best.squares / len(ours)):.1f} mm off")
     rows = []
     for slip in _SLIPS:
         named, errors = 0, []
         for _ in range(count // len(_SLIPS)):
             lines, stations = ["name,scan,x,y,z,east,north,height"], random.permutation(7)[:5]
+            taken = [np.zeros(3)]
             for number, index in enumerate(stations):
-                point = random.choice(targets[index])
+                options = random.choice(targets[index], 10 if spread else 1)
+                point = options[cdist(apply(truths[index], options), taken).min(axis=1).argmax()]
+                taken.append(apply(truths[index], point))
                 surveyed = apply(_MAP @ truths[index], point) + random.normal(0, _NOISE, 3)
                 surveyed[random.integers(3)] += slip * (number == 0)
                 lines.append(",".join(map(str, [f"T{number}", index, *point, *surveyed])))
@@ -55,8 +69,8 @@ def facade(data: Path, count: int = 100) -> None:
                     for i, pose in tied.group.poses.items()
                 ]
                 errors.append(1000 * np.sqrt(np.square(np.vstack(misses)).sum(axis=1).mean()))
-        spread = "{:.1f}, {:.1f}".format(*np.percentile(errors, (50, 90)))
-        rows.append([slip, f"{named} / {len(errors)}", spread, np.sum(np.less(errors, 10))])
+        quantiles = "{:.1f}, {:.1f}".format(*np.percentile(errors, (50, 90)))
+        rows.append([slip, f"{named} / {len(errors)}", quantiles, np.sum(np.less(errors, 10))])
     print_table(["Slip, m", "Named / tied", "RMS error, mm: median, 90 %", "Within 1 cm"], rows)
 
 

@@ -24,6 +24,7 @@ from geoscale.survey.changes.result import (
     figures_of,
     map_pose_of,
     region_rows,
+    summary_of,
 )
 from geoscale.units import unit_text
 from geoscale.viewer.parts import MOST_POINTS, Marker, Scene, file_name, marker_on, splats_part
@@ -112,6 +113,5 @@ def _verdict(changes: Changes) -> Verdict:
     )
     if not kinds:
         return Verdict("good", "No change in what both scans saw", detail)
-    return Verdict(
-        "doubt", f"{kinds.count('added')} added, {kinds.count('removed')} removed", detail
-    )
+    counts, _, volumes = summary_of(changes).partition("; ")
+    return Verdict("doubt", counts, f"In all: {volumes}. {detail}")

@@ -87,8 +87,11 @@ def test_without_any_viewpoint_a_thing_is_known_by_the_floor_that_it_covers():
         low, high = np.array([corners, HIDDEN]).swapaxes(0, 1)[..., None, :2]
         is_under = ((points[:, :2] > low) & (points[:, :2] < high)).all(axis=2).any(axis=0)
         points = points[(points[:, 2] > 0) | ((points[:, 2] == 0) & ~is_under)]
-        # Features that are made this way have no inferred viewpoint.
-        return Features(gs.scale_space(points))
+        return gs.Surface.from_points(points)
 
     before, after = yard(GONE), yard(NEW)
-    assert_marked(gs.compare(before, after, aligned=True), before.surface, after.surface)
+    # Features that are made this way have no inferred viewpoint, and on their side are no terrain.
+    blind = [Features(gs.scale_space(each.points[:, [2, 0, 1]])) for each in (before, after)]
+    changes = gs.compare(*blind, aligned=True)
+    assert not changes._compared.before.epoch.views
+    assert_marked(changes, before, after)

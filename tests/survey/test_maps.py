@@ -52,6 +52,12 @@ def test_a_noisy_pipe_is_cut_into_one_ring_that_is_smoother_than_its_points():
         gs.section(pipe, (0, 0, 9), (0, 0, 1))
 
 
+def test_a_gentle_hill_has_one_contour():
+    x, y = np.random.default_rng(0).uniform(-10, 10, (2, 20_000))
+    (ring,) = gs.section(np.c_[x, y, -0.1 * np.hypot(x, y)], (0, 0, -0.6), (0, 0, 1)).polylines
+    np.testing.assert_allclose(np.hypot(*ring[:, :2].T), 6, atol=0.01)
+
+
 def test_a_profile_stops_at_a_hole_and_is_saved_on_the_map_with_its_unit(slope, tmp_path):
     cut = gs.section(slope, np.add(MAP, (0, 5, 0)), (0, -1, 0))
     cut.save(tmp_path / "cut.dxf")

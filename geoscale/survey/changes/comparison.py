@@ -29,7 +29,7 @@ from geoscale.units import Length, common_unit, factor_between, in_unit
 #: other furniture are no reason to doubt a pose, as they are for `register`.
 _SAME_PLACE = -2.0
 #: Samples match within this many times the gap that four in five of those that stayed are within.
-_PER_GAP = 8.0
+_PER_GAP = 4.5
 #: They also match within this share of their width.
 _PER_WIDTH = 0.5
 #: A thing must be this many times as far from the other scan. A sensor's distortion moves outlines
@@ -100,7 +100,8 @@ def compare(
     least = _length(tolerance, unit, "tolerance")
     error = _length(registration_error, unit, "registration_error", may_be_zero=True)
     factor = factor or factor_between(*units) or 1.0
-    earlier, later = Epoch.of(earlier_scans, "before", factor), Epoch.of(later_scans, "after")
+    earlier = Epoch.of(before, earlier_scans, "before", factor)
+    later = Epoch.of(after, later_scans, "after")
     pose: Floats = np.eye(4)
     if not aligned:
         found = _registered(earlier, later, rough, progress)
@@ -199,7 +200,9 @@ def _compared(
     things = [marked(laid[k], laid[1 - k], apart, min(noise, apart), signs[k] != 0) for k in sides]
     changed = [things[k] | (signs[k] > 0) for k in sides]
 
-    earlier, later = (MarkedEpoch(laid[k], gaps[k], changed[k], is_still[k]) for k in sides)
+    earlier, later = (
+        MarkedEpoch(laid[k], gaps[k], changed[k], is_still[k], signs[k] < 0) for k in sides
+    )
     regions = regions_of("removed", earlier, later, error, unit)
     regions += regions_of("added", later, earlier, error, unit)
 

@@ -37,8 +37,11 @@ class Epoch:
     is_terrain: bool
 
     @classmethod
-    def of(cls, scans: list[Surface], name: str, factor: float = 1.0) -> "Epoch":
-        """Several scans are moved by their poses and merged. One stays in its own frame."""
+    def of(cls, given: object, scans: list[Surface], name: str, factor: float = 1.0) -> "Epoch":
+        """Several scans are moved by their poses and merged. One stays in its own frame.
+
+        If they were `given` as features, those are used where they will do.
+        """
         whole = scans[0] if len(scans) == 1 else merged(scans)
         terrain = is_terrain(whole)
         fewer, pools = pooled_scan(whole, terrain)
@@ -47,6 +50,8 @@ class Epoch:
             for number, each in enumerate(scans if len(scans) > 1 else [], 1)
         }
         fewer = _scaled(fewer, factor)
+        if isinstance(given, Features) and fewer is whole and not terrain:
+            return cls(whole, given, None, {}, terrain)
         return cls(whole, _described(fewer, name, terrain), pools, stations, terrain)
 
     @property

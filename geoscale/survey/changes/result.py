@@ -71,6 +71,12 @@ class ComparedEpoch(NamedTuple):
         """Of its area."""
         return float(np.average(self.unseen, weights=self.epoch.samples.areas))
 
+    @property
+    def still_share(self) -> float:
+        """Of the area that has a displacement, that which is within the level of detection."""
+        depths, areas = np.abs(self.field.values), self.epoch.samples.areas
+        return float(areas[depths <= self.levels].sum() / (areas[np.isfinite(depths)].sum() or 1.0))
+
 
 class Comparison(NamedTuple):
     pose: Floats  #: after from before, once that is in the later one's units
@@ -147,12 +153,12 @@ class Changes:
 
     @property
     def cut(self) -> float:
-        """The volume of all that was removed."""
+        """The volume of all that was removed, but for regions whose volume is not known."""
         return _total(self, "removed")[0]
 
     @property
     def fill(self) -> float:
-        """The volume of all that was added."""
+        """The same for what was added."""
         return _total(self, "added")[0]
 
     @property
@@ -219,6 +225,12 @@ def _volume_text(volume: float, uncertainty: float, unit: str | None) -> str:
     return f"{number_text(volume, 4)}{doubt} {unit_text(unit, power=3)}"
 
 
+def _total_text(changes: Changes, kind: str) -> str:
+    unknown = sum(each.kind == kind and math.isnan(each.volume) for each in changes.regions)
+    text = _volume_text(*_total(changes, kind), changes.unit)
+    return text + f" and {unknown} of unknown volume" * bool(unknown)
+
+
 def text_of(change: Change, world: Floats | None = None) -> str:
     """`world` leads from the later scan's frame to the one in which the place is given."""
     volume = _volume_text(change.volume, change.volume_uncertainty, change.unit)
@@ -252,10 +264,11 @@ def figures_of(changes: Changes) -> list[tuple[str, str]]:
     unit, found = changes.unit, changes._compared
     unseen = found.before.unseen_share, found.after.unseen_share
     return [
-        ("Cut", _volume_text(changes.cut, changes.cut_uncertainty, unit)),
-        ("Fill", _volume_text(changes.fill, changes.fill_uncertainty, unit)),
+        ("Cut", _total_text(changes, "removed")),
+        ("Fill", _total_text(changes, "added")),
         ("Least change", length_text(changes.tolerance, unit, digits=2)),
         ("Registration's error", length_text(changes.registration_error, unit, digits=2)),
+        ("Stayed", f"{found.after.still_share:.0%} of what both scans saw"),
         ("Unseen by the other scan", "{:.0%} of the earlier, {:.0%} of the later".format(*unseen)),
     ]
 

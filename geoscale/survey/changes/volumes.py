@@ -14,7 +14,7 @@ from geoscale._tables import middle, some
 from geoscale._types import Floats, Integers
 from geoscale.surface.frames import tangent_frames
 from geoscale.surface.transforms import normalised
-from geoscale.survey.changes.displacement import Gaps
+from geoscale.survey.changes.displacement import UNLIKE, Gaps
 from geoscale.survey.changes.marking import Laid
 
 #: The most samples that are triangulated. Their noise is then a hundredth of one's.
@@ -35,6 +35,8 @@ _THIN = 0.1
 _DEEPEST = 1.5
 #: Samples that are turned further than 84° (this cosine) from the direction cover no area.
 _EDGE_ON = 0.1
+#: The quantile of a region's gaps that stands for the deepest.
+_NEARLY_ALL = 0.98
 #: A step or a slope is placed to within this share of the samples' spacing.
 _BETWEEN = 0.08
 
@@ -82,16 +84,22 @@ def volume_of(piece: Integers, front: Face, back: Face) -> MeasuredVolume | None
     bases_behind = back.gaps.heights.normals if bases is ours else laid.other.smoothed.normals
     # A line beside a step meets the nearer of its two levels, which makes the gap too small. Lines
     # that start on the stepped surface meet the other one rightly.
-    found = max(_summed(front, bases, directions, 1), _summed(back, bases_behind, turned, -1))
+    deepest = UNLIKE * float(np.quantile(np.abs(gaps.field.values[piece]), _NEARLY_ALL))
+    found = max(
+        _summed(front, bases, directions, deepest, 1),
+        _summed(back, bases_behind, turned, deepest, -1),
+    )
     return found if found.area else None
 
 
-def _summed(face: Face, bases: Floats, directions: Floats, sign: int) -> MeasuredVolume:
+def _summed(
+    face: Face, bases: Floats, directions: Floats, deepest: float, sign: int
+) -> MeasuredVolume:
     """Each sample is measured along the direction that is nearest to its row of `bases`."""
     laid, gaps, members = face
     sides = (bases[members] @ directions.T).argmax(axis=1)
     parts = [
-        _along(direction, laid, gaps.noise, members[sides == side])
+        _along(direction, laid, gaps.noise, members[sides == side], deepest)
         for side, direction in enumerate(directions)
     ]
     value, area, deviation, unresolved = np.sum(parts, axis=0).tolist()
@@ -109,7 +117,10 @@ def _directions(normals: Floats) -> Floats:
     return np.array(found)
 
 
-def _along(direction: Floats, laid: Laid, noise: Floats, members: Integers) -> MeasuredVolume:
+def _along(
+    direction: Floats, laid: Laid, noise: Floats, members: Integers, deepest: float
+) -> MeasuredVolume:
+    """A line that runs further than `deepest` has passed through a hole to another surface."""
     surface, nothing = laid.own.smoothed, MeasuredVolume(0.0, 0.0, 0.0, 0.0)
     members = members[surface.normals[members] @ direction > _EDGE_ON]
     chosen = some(members, _MOST_SAMPLES)
@@ -117,7 +128,7 @@ def _along(direction: Floats, laid: Laid, noise: Floats, members: Integers) -> M
     directions = np.tile(laid.other_from_own[:3, :3] @ direction, (len(chosen), 1))
     depths = laid.other.smoothed.heights(laid.points[chosen], directions).values
     spacings = surface.widths[chosen] * np.sqrt(len(members) / max(len(chosen), 1))
-    is_met = np.isfinite(depths)
+    is_met = np.abs(depths) < deepest + surface.widths[chosen]
     chosen, depths, spacings = chosen[is_met], depths[is_met], spacings[is_met]
     if len(chosen) < 3:
         return nothing

@@ -19,6 +19,10 @@ _NEAREST = 300_000
 _SLID = 1.5
 #: A surface within 15° (this sine) of the plane runs along it, and is not cut.
 _ALONG = 0.25
+#: A smooth one is cut down to this sine, or 2°, as gentle ground is for its contours.
+_ALONG_IF_SMOOTH = 0.035
+#: Between those, the least sine is this many times the scatter, in widths of a sample.
+_PER_SCATTER = 2.0
 #: The vertices of a cloud's curve are this many widths apart, and each is the mean of its samples.
 _STEP = 1.0
 #: Vertices are joined across up to this many widths. A wider gap is a hole in the scan.
@@ -93,7 +97,9 @@ def _on_plane(cloud: Surface, origin: Floats, normal: Floats) -> tuple[Floats, F
     surface = SmoothedSurface.of(cloud.samples)
     arms, cosines = surface.points - origin, surface.normals @ normal
     heights, sines = arms @ normal, np.sqrt((1 - cosines**2).clip(min=0))
-    is_near = (np.abs(heights) < _SLID * surface.widths * sines) & (sines > _ALONG)
+    roughness = np.sqrt(surface.variances) / surface.widths[surface.stand_ins]
+    is_across = sines > np.clip(_PER_SCATTER * roughness, _ALONG_IF_SMOOTH, _ALONG)
+    is_near = is_across & (np.abs(heights) < _SLID * surface.widths * sines)
     slopes = (normal - cosines[:, None] * surface.normals)[is_near]
     points = arms[is_near] - (heights[is_near] / sines[is_near] ** 2)[:, None] * slopes
     return points, surface.widths[is_near]
