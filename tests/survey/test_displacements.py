@@ -53,6 +53,11 @@ def test_a_heap_is_fill_and_a_pit_is_cut(before, height):
     assert (np.sign(height) * changes.displacements[is_inside] > 0.3).mean() > 0.99
 
 
+def test_an_earlier_scan_that_lies_upside_down_is_turned_over(before):
+    changes = gs.compare(before * (1, -1, -1), ground(cone(-2), 1))
+    assert (changes.cut, changes.fill) == (pytest.approx(33.5, rel=0.03), 0)
+
+
 def test_a_pit_with_upright_walls_that_no_point_lies_on(before):
     after = ground(lambda x, y: -3.0 * (np.maximum(abs(x), abs(y)) < 5), 1)
     changes = gs.compare(before, after, aligned=True)

@@ -105,6 +105,9 @@ def compare(
     pose: Floats = np.eye(4)
     if not aligned:
         found = _registered(earlier, later, rough, progress)
+        turned = None if found else _with_one_upside_down(earlier, later)
+        if turned and (again := _registered(*turned, rough, progress)):
+            found, (earlier, later) = again, turned
         if not found:
             return Changes(f"the scans cannot be registered: {found.reason}", unit)
         pose = found.transform
@@ -142,6 +145,13 @@ def _registered(
         rough = _by_the_map(*(each.surface for each in scans))
     found = None if rough is None else refine(*scans, rough)
     return found or registered(paired(*scans, None, False), None, progress, _SAME_PLACE)
+
+
+def _with_one_upside_down(earlier: Epoch, later: Epoch) -> tuple[Epoch, Epoch] | None:
+    """A scan in a frame of its own may lie with its ground facing down."""
+    if earlier.may_be_upside_down:
+        return earlier.upside_down(), later
+    return (earlier, later.upside_down()) if later.may_be_upside_down else None
 
 
 def _by_the_map(before: Surface, after: Surface) -> Floats | None:
@@ -200,9 +210,7 @@ def _compared(
     things = [marked(laid[k], laid[1 - k], apart, min(noise, apart), signs[k] != 0) for k in sides]
     changed = [things[k] | (signs[k] > 0) for k in sides]
 
-    earlier, later = (
-        MarkedEpoch(laid[k], gaps[k], changed[k], is_still[k], signs[k] < 0) for k in sides
-    )
+    earlier, later = (MarkedEpoch(laid[k], gaps[k], changed[k], is_still[k]) for k in sides)
     regions = regions_of("removed", earlier, later, error, unit)
     regions += regions_of("added", later, earlier, error, unit)
 

@@ -86,6 +86,16 @@ class Epoch:
         surface = self.features.surface
         return surface.sensor is not None or (surface.up is not None and surface.faces is None)
 
+    @property
+    def may_be_upside_down(self) -> bool:
+        """Whether it is terrain that was taken to face z only because nothing states its up."""
+        return self.is_terrain and self.surface.up is None and self.surface.sensor is None
+
+    def upside_down(self) -> "Epoch":
+        """Terrain as if it was seen from below."""
+        scan = replace(self.features.surface, sensor=None, up=-up_of(self.features.surface))
+        return replace(self, features=_described(scan, "the terrain", terrain=True))
+
     def inside_out(self) -> "Epoch":
         return replace(self, features=self.features.inside_out)
 

@@ -25,21 +25,20 @@ class MarkedEpoch(NamedTuple):
     gaps: Gaps
     changed: Booleans
     is_still: Booleans
-    is_behind: Booleans  #: the other epoch, to which it has moved
 
 
 def regions_of(
     kind: str, ours: MarkedEpoch, theirs: MarkedEpoch, error: float, unit: str | None
 ) -> list[Change]:
     """In the later scan's frame. `error` is the registration's."""
-    laid, gaps, changed, is_still, _ = ours
+    laid, gaps, changed, is_still = ours
     epoch, pieces = laid.own, pieces_of(laid, np.flatnonzero(changed))
     numbers: Integers = np.zeros(len(changed), np.int32)
     for number, piece in enumerate(pieces, 1):
         numbers[piece] = number
     indices = _members(numbers[epoch.nearest_samples])
     numbers = _grown(epoch.smoothed.links, numbers, is_still)
-    is_behind = (theirs.is_behind | theirs.is_still) & ~theirs.changed
+    is_behind = np.isfinite(theirs.gaps.field.values) & ~theirs.changed
     fronts, backs = _members(numbers), _members(numbers[theirs.gaps.heights.nearest] * is_behind)
     after_from_own = laid.other_from_own if kind == "removed" else np.eye(4)
     regions, none = [], np.empty(0, int)
