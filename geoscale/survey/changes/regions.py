@@ -13,7 +13,7 @@ from geoscale.survey.changes.detection import AT_95
 from geoscale.survey.changes.displacement import Gaps
 from geoscale.survey.changes.marking import Laid, pieces_of
 from geoscale.survey.changes.result import Change
-from geoscale.survey.changes.volumes import Face, volume_of
+from geoscale.survey.changes.volumes import VolumeBound, volume_of
 
 #: A volume takes in so many rings of unchanged samples round its region, where a change fades out
 #: below the level of detection.
@@ -45,9 +45,9 @@ def regions_of(
     for number, piece in enumerate(pieces, 1):
         areas = laid.widths[piece] ** 2
         centre = apply(after_from_own, np.average(epoch.samples.points[piece], 0, areas))
-        back = Face(theirs.laid, theirs.gaps, backs.get(number, none))
+        back = VolumeBound(theirs.laid, theirs.gaps, backs.get(number, none))
         volume, uncertainty = math.nan, math.nan
-        if found := volume_of(piece, Face(laid, gaps, fronts[number]), back):
+        if found := volume_of(piece, VolumeBound(laid, gaps, fronts[number]), back):
             volume = found.value
             uncertainty = AT_95 * (found.deviation + error * found.area) + found.unresolved
         own = indices.get(number, none)

@@ -48,7 +48,7 @@ class MeasuredVolume(NamedTuple):
     unresolved: float  #: what may lie between the samples, and what lies under holes
 
 
-class Face(NamedTuple):
+class VolumeBound(NamedTuple):
     """The samples of one epoch that bound a volume, with some unchanged ones round them."""
 
     laid: Laid
@@ -56,7 +56,7 @@ class Face(NamedTuple):
     members: Integers
 
 
-def volume_of(piece: Integers, front: Face, back: Face) -> MeasuredVolume | None:
+def volume_of(piece: Integers, front: VolumeBound, back: VolumeBound) -> MeasuredVolume | None:
     """Behind the changed samples among the front's. None if nothing was seen close behind them."""
     laid, gaps, _ = front
     own = laid.own
@@ -93,7 +93,7 @@ def volume_of(piece: Integers, front: Face, back: Face) -> MeasuredVolume | None
 
 
 def _summed(
-    face: Face, bases: Floats, directions: Floats, deepest: float, sign: int
+    face: VolumeBound, bases: Floats, directions: Floats, deepest: float, sign: int
 ) -> MeasuredVolume:
     """Each sample is measured along the direction that is nearest to its row of `bases`."""
     laid, gaps, members = face
