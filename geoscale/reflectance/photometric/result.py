@@ -1,35 +1,34 @@
 """The answer of photometric stereo."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
+import geoscale
 from geoscale._compiled import lazy
 from geoscale._images import image_of
-from geoscale._types import Floats
+from geoscale._tables import some
+from geoscale._types import AnyPath, Floats
+from geoscale.errors import InputError
+from geoscale.io.photos import displayed, white_of
+from geoscale.io.storage import replacing
 from geoscale.reflectance.fitting.dsbrdf import DSBRDF
 from geoscale.reflectance.fitting.from_tables import lobes_of
-from geoscale.reflectance.materials.brdf import BRDF
-from geoscale.reflectance.photometric.model import ALBEDO, INTERREFLECTION, NORMAL, SHADOW, STRENGTH
-from geoscale.reflectance.photometric.stack import Stack
-from geoscale.reflectance.rendering.height_field import (
-    HeightField,
-    interreflected_power,
-    shade_parts,
-)
-from geoscale.reflectance.rendering.lights import Environment, Light, PointLights, as_light
-from geoscale.reflectance.rendering.tables import Tabulated, flattened
+from geoscale.reflectance.formats import rti
+from geoscale.reflectance.photometric.height import grid_mesh, height_of
+from geoscale.reflectance.photometric.model import ALBEDO, STRENGTH
+from geoscale.reflectance.photometric.relighting import Relighting
+from geoscale.reflectance.rendering.lights import Environment, Light, as_light
+from geoscale.reflectance.rendering.lights import PointLights
 from geoscale.surface.normal_map import NormalMap
+from geoscale.surface.surface import Surface
 
-#: What the model leaves out of a photograph is alike under lamps within this many radians.
-_REACH = 0.5
-#: The share of its variance that is each photograph's own.
-_NUGGET = 0.3
-#: The photographs from which it is interpolated.
-_NEAREST = 6
-#: A highlight that is sharper than the normals are sure would fall on the wrong pixels. So it is
-#: spread over this many radians for each unit of error.
-_UNCERTAINTY = 6.0
+#: The pixels whose median is the material.
+_SAMPLED = 50_000
+#: Lamps further than this many widths of the picture are distant.
+_DISTANT = 30.0
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,92 +44,115 @@ class PhotometricStereo:
     error : float
         The median error of a value that was left out of its pixel's fit, over the pixel's
         brightness. NaN for three photographs, which leave none to spare.
+    uncertainty : float
+        The estimated error of a typical normal, in radians.
     reason : str or None
         Why it is not trusted. All the rest is still there.
+    left_out : tuple of int
+        The photographs that disagree with the others and were not used, counted from 0.
+    exposure : float
+        The photographs are this many times as bright as `albedo` and `brdf` under `lamps`. It is
+        above 1 only if the lamps were not measured, and the albedo would have exceeded 1.
     """
 
     normal_map: NormalMap
     lamps: list[PointLights]
     error: float
+    uncertainty: float
     reason: str | None
-    _stack: Stack
-    _states: Floats  #: (n, 8) for the pixels of the mask
-    _diffuse: Floats  #: (entries,)
-    _specular: Floats  #: (3, entries)
+    left_out: tuple[int, ...]
+    exposure: float
+    _relighting: Relighting
 
     def __bool__(self) -> bool:
         return self.reason is None
 
     @lazy
     def albedo(self) -> Floats:
-        """(rows, cols, 3) the diffuse albedo in linear RGB; zero outside the mask."""
-        return image_of(self.normal_map.mask, self._states[:, ALBEDO])
+        """(rows, cols, 3) the diffuse albedo in linear RGB, at most 1; zero outside the mask."""
+        albedos = self._relighting.states[:, ALBEDO].astype(float) / self.exposure
+        return image_of(self.normal_map.mask, np.minimum(albedos, 1))
 
     @lazy
     def brdf(self) -> DSBRDF:
         """The material with the median albedo and gloss."""
-        typical = np.median(self._states, axis=0)
-        return lobes_of(typical[ALBEDO, None] * self._diffuse + typical[STRENGTH] * self._specular)
+        typical = np.median(some(self._relighting.states, _SAMPLED), axis=0) / self.exposure
+        capture = self._relighting.capture
+        return lobes_of(
+            typical[ALBEDO, None] * capture.diffuse + typical[STRENGTH] * capture.specular
+        )
+
+    @lazy
+    def height(self) -> Floats:
+        """(rows, cols) towards the camera, in pixels from the median; NaN outside the mask."""
+        return height_of(self.normal_map)
+
+    @property
+    def lamp_distance(self) -> float:
+        """In units of the picture's longer side; infinite for distant lamps."""
+        nearness = self._relighting.capture.nearness
+        return 1 / nearness if nearness * _DISTANT > 1 else np.inf
+
+    @property
+    def room_light(self) -> float:
+        """The irradiance that stayed on in every photograph, over that of a lamp head-on."""
+        capture = self._relighting.capture
+        lamp = np.mean([each.intensities.sum(axis=0) for each in capture.lamps])
+        return float(np.pi * np.mean(capture.room[3] - capture.room[:3, 2]) / lamp)
+
+    def mesh(self) -> Surface:
+        """`height` with faces and the albedo's colours: x right, y up and z up from the object."""
+        rows, cols = np.indices(self.height.shape)
+        points = np.dstack([cols - cols.mean(), rows.mean() - rows, self.height])
+        return grid_mesh(points, displayed(self.albedo, 1.0))
 
     def relit(self, light: Light) -> Floats:
         """(rows, cols, 3) the object under another light, with its paint and its own shadows.
 
-        A lamp near those of the photographs also gets their share of what the model leaves out.
+        Under lamps it is as one more photograph would be, with the same room light and tone curve.
+        If the capture's lamps were not measured, a lamp of intensity 1 is like those around it.
         """
         if isinstance(light := as_light(light), Environment):
-            return image_of(self.normal_map.mask, self._rendered(light))
-        weights = self._photo_weights(light)
-        values, pixels = self._rendered(light), np.flatnonzero(self.normal_map.mask)
-        for photo in np.flatnonzero(weights.any(axis=1)).tolist():
-            lamp = self.lamps[photo]
-            rest = self._stack.values_of(photo, pixels) - self._rendered(lamp)
-            # A channel in which that lamp was dark has nothing to pass on.
-            shown = lamp.intensities[0] > 0.01 * lamp.intensities.max()
-            values[:, shown] += (
-                np.nan_to_num(rest[:, shown]) * weights[photo, shown] / lamp.intensities[0, shown]
-            )
-        return image_of(self.normal_map.mask, np.maximum(values, 0))
+            return image_of(self.normal_map.mask, self._relighting.under_environment(light))
+        return image_of(self.normal_map.mask, self._relighting.under_lamps(light).astype(float))
 
-    def _rendered(self, light: Light) -> Floats:
-        states, labels = self._states, np.zeros(len(self._states), int)
-        gloss = flattened(self._specular, _UNCERTAINTY * np.nan_to_num(self.error, nan=0.02))
-        parts: list[BRDF] = [Tabulated(self._diffuse), Tabulated(gloss)]
-        shaded = shade_parts(states[:, NORMAL], labels, [parts], light, self._height_field)
-        diffuse = shaded[:, 0] + states[:, INTERREFLECTION, None] * interreflected_power(light)
-        return states[:, ALBEDO] * diffuse + states[:, STRENGTH, None] * shaded[:, 1]
-
-    def _photo_weights(self, light: PointLights) -> Floats:
-        """(photographs, 3) by Gaussian-process regression on the nearest single lamps."""
-        weights = np.zeros((len(self.lamps), 3))
-        single = np.flatnonzero([len(each.directions) == 1 for each in self.lamps])
-        ours = np.array([each.directions[0] for each in self.lamps])
-        for direction, intensity in zip(light.directions, light.intensities, strict=True):
-            near = single[np.argsort(-ours[single] @ direction)[:_NEAREST]]
-            among = np.exp((ours[near] @ ours[near].T - 1) / _REACH**2) + _NUGGET * np.eye(
-                len(near)
-            )
-            shares = np.linalg.solve(among, np.exp((ours[near] @ direction - 1) / _REACH**2))
-            weights[near] += shares[:, None] * intensity
-        return weights
+    def save(self, path: AnyPath) -> None:
+        """Write a page that relights it (`.html`), or a file for RTI viewers (`.ptm` or `.rti`)."""
+        suffix = Path(path).suffix.lower()
+        if suffix == ".html":
+            geoscale.show(self, path=path)
+            return
+        if suffix not in (".ptm", ".rti"):
+            raise InputError(f"{path}: its name must end in .html, .ptm or .rti")
+        if suffix == ".ptm":
+            content = rti.ptm_of(self._fitted(rti.polynomial))
+        else:
+            content = rti.rti_of(self._harmonics)
+        with replacing(path) as stream:
+            stream.write(content)
 
     @lazy
-    def _height_field(self) -> HeightField:
-        height_field, mask = HeightField(self.normal_map), self.normal_map.mask
-        on_grid = np.zeros(mask.shape, bool)
-        on_grid[:: height_field.step, :: height_field.step] = True
-        states, shadows = self._states[on_grid[mask]], []
-        for photo, lamp in enumerate(self.lamps):
-            if len(lamp.directions) == 1:
-                cosines = states[:, NORMAL] @ lamp.directions[0]
-                matte = cosines * (states[:, ALBEDO] @ lamp.intensities[0]) / np.pi
-                seen = self._stack.values_of(photo, np.flatnonzero(mask & on_grid)).sum(axis=1)
-                shadows.append((lamp.directions[0], (seen < SHADOW * matte) | (cosines < 0.05)))
-        height_field.fit_shadows(shadows)
-        return height_field
+    def _harmonics(self) -> rti.Coefficients:
+        return self._fitted(rti.harmonics)
+
+    def _fitted(self, terms: Callable[[Floats], Floats]) -> rti.Coefficients:
+        relighting = self._relighting
+        if len(relighting.directions) < 3:
+            raise InputError("relightable files need three photographs with one white lamp each")
+        count = len(relighting.states)
+        white = 1.0
+        if not relighting.stack.is_encoded:
+            white = white_of(relighting.evened(some(np.arange(count), _SAMPLED // 10)))
+
+        def batches() -> Iterator[Floats]:
+            for batch in relighting.stack.batches(count):
+                yield displayed(relighting.evened(batch), white) / np.float32(255)
+
+        return rti.fitted(terms(relighting.directions), self.normal_map.mask, batches())
 
     def __repr__(self) -> str:
-        verdict = f"error {self.error:.1%}" if self else f"not trusted: {self.reason}"
-        count = len(self._states)
-        return (
-            f"<PhotometricStereo: {count:,} normals from {len(self.lamps)} photographs, {verdict}>"
-        )
+        count = len(self._relighting.states)
+        used = len(self.lamps) - len(self.left_out)
+        within = f"within about {np.degrees(self.uncertainty):.1f}°"
+        verdict = within if self else f"not trusted: {self.reason}"
+        return f"<PhotometricStereo: {count:,} normals from {used} photographs, {verdict}>"

@@ -11,6 +11,12 @@ from scipy.ndimage import distance_transform_edt
 from scipy.optimize import minimize
 
 from geoscale._images import image_of, neighbour_pairs
+from geoscale._tables import rows_of
+from geoscale.reflectance.inverse.prior import Prior
+from geoscale.reflectance.photometric.adjustment import MATERIAL, adjust, started
+from geoscale.reflectance.photometric.stack import Observations, Stack
+from geoscale.reflectance.photometric.unknowns import Unknowns
+from geoscale.reflectance.rendering.lights import PointLights
 from geoscale._types import Booleans, Floats
 from geoscale.reflectance.inverse.integrability import derivatives
 from geoscale.reflectance.photometric.lambertian import scaled_normals
@@ -20,6 +26,45 @@ from geoscale.surface.transforms import normalised
 _ROUNDS = 4
 #: Albedos are compared between pixels this share of the object's width apart.
 _REACH = 0.04
+#: The surface is examined on a grid of at most this many pixels.
+_MOST_COARSE = 15_000
+#: The fewest pixels on which a depth of relief is tried.
+_FEWEST_SAMPLED = 300
+#: The depths of relief that are tried for unknown lamps, relative to that of most even albedo.
+_DEPTHS = 1.0, 0.55, 0.75, 1.35
+#: Another depth than the first wins only if it lowers a pixel's cost by this many nats.
+_DECISIVE = 0.1
+
+
+def initial_lamps(stack: Stack, seen: Observations, prior: Prior) -> list[PointLights]:
+    """Those of a matte object, at the depth of relief that best explains the highlights."""
+    coarse, mask, _ = stack.grid(_MOST_COARSE)
+    vectors = find_lamps(stack.at(coarse).values.mean(axis=2, dtype=float), mask)
+    colors = _lamp_colors(seen) * stack.exposures[:, None] / stack.exposures.mean()
+    few = rows_of(seen, slice(max(len(seen.values) // 2, _FEWEST_SAMPLED)))
+    tries = []
+    for depth in _DEPTHS:
+        scaled = vectors * (1, 1, depth)
+        powers = np.linalg.norm(scaled, axis=1, keepdims=True)
+        lamps = list(map(PointLights, scaled, powers * colors))
+        fit = started(Unknowns(lamps, stack.exposures, prior, "all"), few, False)
+        fit = adjust(fit, few, MATERIAL, 4)
+        tries.append(adjust(fit, few, [*MATERIAL, "lamps"], 5))
+    noise = min(each.noise for each in tries)
+    costs = np.array([each.cost(few, noise) for each in tries])
+    costs[0] -= _DECISIVE
+    return list(tries[costs.argmin()].capture.lamps)
+
+
+def _lamp_colors(seen: Observations) -> Floats:
+    """(photographs, 3) against the typical lamp's. Medians leave the highlights out."""
+    values = np.nan_to_num(seen.values) + 0.01 * seen.brightness[..., None]
+    hues = values / values.mean(axis=2, keepdims=True)
+    lit = np.broadcast_to((~seen.in_shadow + 1e-6)[..., None], hues.shape)
+    ratios = hues / np.quantile(
+        hues, 0.5, axis=1, keepdims=True, weights=lit, method="inverted_cdf"
+    )
+    return np.quantile(ratios, 0.5, axis=0, weights=lit, method="inverted_cdf")
 
 
 def find_lamps(grey: Floats, mask: Booleans) -> Floats:

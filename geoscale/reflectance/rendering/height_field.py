@@ -4,7 +4,7 @@ The normals are integrated to a height field, which is taken to be a shell of so
 Normals say little of the size of a depth jump. The length of a shadow that was seen says more.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 from scipy.ndimage import gaussian_filter, label, map_coordinates
@@ -51,6 +51,7 @@ class HeightField:
         self._mask = normal_map.mask[::step, ::step]
         self._normals = facing(normal_map.normals[::step, ::step][self._mask])
         self._places = np.array(np.nonzero(normal_map.mask)) / step
+        self._width = normal_map.mask.shape[1]
         self._nearest = nearest_in(self._mask)
         # Normals do not say how far one piece lies behind another, so neither shades the other.
         self._pieces = label(self._mask)[0]
@@ -69,8 +70,8 @@ class HeightField:
         slants = np.maximum(self._normals[first, 2], self._normals[second, 2])
         stiffness = slants**2 / (1 + (turns / _CREASE) ** 4) + 1e-4
         depths, shifts = self._depths[self._mask], np.zeros(len(self._normals))
-        along_rays = _differences(rays[:, 0].astype(int), rays[:, 1].astype(int), len(depths))
-        steps = vstack([_differences(first, second, len(depths)), along_rays])
+        along_rays = differences(rays[:, 0].astype(int), rays[:, 1].astype(int), len(depths))
+        steps = vstack([differences(first, second, len(depths)), along_rays])
         wanted = np.append(np.zeros(len(first)), rays[:, 2] - along_rays @ depths)
         weights = np.append(stiffness, np.full(len(rays), _SHADOW_WEIGHT))
         robust = weights
@@ -86,6 +87,16 @@ class HeightField:
         """(n,) the share of a lamp's light that arrives."""
         return self._enlarged(self._lit(direction))
 
+    def shadow_map(self, direction: Floats) -> Callable[[Integers], Floats]:
+        """The same as a function of some pixels' flat indices."""
+        cells = self._smoothed(self._lit(direction))
+
+        def lit(pixels: Integers) -> Floats:
+            places = np.array(np.divmod(pixels, self._width)) / self.step
+            return map_coordinates(cells, places, order=1, mode="nearest")
+
+        return lit
+
     def unoccluded(self, light: Light) -> Floats:
         """(n,) the irradiance with shadows, over that without."""
         lamps = _as_lamps(light)
@@ -100,8 +111,10 @@ class HeightField:
         return _march(self._depths, self._pieces, direction, _THICKNESS * len(self._normals) ** 0.5)
 
     def _enlarged(self, cells: Floats) -> Floats:
-        smooth = gaussian_filter(cells[self._nearest], 0.8)  # or a shadow's edge has steps
-        return map_coordinates(smooth, self._places, order=1, mode="nearest")
+        return map_coordinates(self._smoothed(cells), self._places, order=1, mode="nearest")
+
+    def _smoothed(self, cells: Floats) -> Floats:
+        return gaussian_filter(cells[self._nearest], 0.8)  # or a shadow's edge has steps
 
 
 def interreflected_power(light: Light) -> Floats:
@@ -142,7 +155,7 @@ def shade_parts(
     return shaded
 
 
-def _differences(first: Integers, second: Integers, count: int) -> csr_array:
+def differences(first: Integers, second: Integers, count: int) -> csr_array:
     """The matrix that takes the value at each second cell from that at the first."""
     rows = np.tile(np.arange(len(first)), 2)
     signs = np.repeat([1.0, -1.0], len(first))
