@@ -134,15 +134,18 @@ def relit_held_out(
     ways = np.array([each.directions[0] for each in lamps])
     found = rf.photometric_stereo(list(pictures[~is_held]), rf.PointLights(ways[~is_held]))
     ours = [displayed(found.relit(rf.PointLights(way)), 1.0) for way in ways[is_held]]
-    powers = [(i, k) for i in range(4) for k in range(4 - i)]
-    terms = np.column_stack([ways[:, 0] ** i * ways[:, 1] ** k for i, k in powers])
-    cubic = np.tensordot(terms[is_held] @ np.linalg.pinv(terms[~is_held]), pictures[~is_held], 1)
+    cubics = []
+    for axes in (2, 3):  # the better of a cubic in x and y, and one in x, y and z
+        powers = [each for each in np.ndindex(*[4] * axes) if sum(each) <= 3]
+        terms = np.prod(ways[:, None, :axes] ** np.array(powers), axis=2)
+        weights = terms[is_held] @ np.linalg.pinv(terms[~is_held])
+        cubics.append(np.tensordot(weights, pictures[~is_held], 1))
 
     def psnr(relit: Any) -> float:
         squares = np.square(np.clip(relit, 0, 255) - pictures[is_held].astype(float))
         return float(np.mean(10 * np.log10(255**2 / squares.mean(axis=(1, 2, 3)))))
 
-    return found, psnr(ours), psnr(cubic)
+    return found, psnr(ours), max(map(psnr, cubics))
 
 
 @app.command()

@@ -1,6 +1,7 @@
 """`geoscale photometric`"""
 
 import re
+from math import degrees, isfinite
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -23,12 +24,22 @@ _RESULTS = (
     "material.glb",
     "relit.exr",
     "surface.ply",
+    "surface_mesh.ply",
+    "height.tif",
+    "height.png",
+    "relight.html",
+    "relight.ptm",
+    "relight.rti",
     "photometric.json",
     "photometric.png",
 )
+#: Room light is mentioned from this share of a lamp's.
+_NOTICED = 0.05
 _PHOTOGRAPHS = ".png", ".jpg", ".jpeg", ".tif", ".tiff", ".exr", ".hdr"
 #: In a folder, a picture whose name has one of these words is no photograph.
-_OTHER_PICTURES = re.compile(r"mask|normal|albedo|confidence|relit|photometric", re.IGNORECASE)
+_OTHER_PICTURES = re.compile(
+    r"mask|normal|albedo|confidence|relit|photometric|^height$", re.IGNORECASE
+)
 
 
 def photometric(
@@ -51,11 +62,14 @@ def photometric(
     ] = None,
     ball: Annotated[
         Path | None,
-        Option(metavar="FILE", help="Or a mask that is white on a mirror ball in the picture."),
+        Option(metavar="FILE", help="Or a mask that is white on a shiny ball; auto finds it."),
     ] = None,
     mask: Mask = None,
     surface: Annotated[
-        bool, Option("--surface", help="Also integrate the normals to a range image.")
+        bool, Option("--surface", help="Also write a height map, a mesh and a range image.")
+    ] = False,
+    rti: Annotated[
+        bool, Option("--rti", help="Also write PTM and RTI files, and a page that relights it.")
     ] = False,
     camera: Camera = None,
     relight: Relight = None,
@@ -63,33 +77,43 @@ def photometric(
 ) -> None:
     """Find normals, albedo and a material from one view under several lamps."""
     from geoscale.cli.files import Folder
-    from geoscale.cli.pictures import integrated, read_light
+    from geoscale.cli.pictures import read_light
     from geoscale.io.images import read_mask
 
     with running():
         if lamps is not None and ball is not None:
             raise gs.InputError("give --lamps or --ball, not both")
-        if surface and output is None:
-            raise gs.InputError("--surface needs -o, the folder to write to")
+        if (surface or rti) and output is None:
+            option = "--surface" if surface else "--rti"
+            raise gs.InputError(f"{option} needs -o, the folder to write to")
+        ball_mask = None if ball == Path("auto") else ball
         if len(paths) == 1 and paths[0].is_dir():
             paths, own_lamps, own_mask = _in_folder(paths[0], [mask, ball, relight])
             lamps, mask = lamps or (None if ball else own_lamps), mask or own_mask
-        inputs = filter(None, (*paths, lamps, ball, mask, camera, relight))
+        inputs = filter(None, (*paths, lamps, ball_mask, mask, camera, relight))
         folder = None if output is None else Folder(output, _RESULTS, inputs)
         known = None if lamps is None else gs.reflectance.read_lamps(lamps, paths)
         progress(f"reading {len(paths)} photographs")
-        photos, new_light = [gs.read_photo(path) for path in paths], read_light(relight, None)
+        photos = gs.reflectance.read_photos(paths)
+        new_light = read_light(relight, None)
         inside = None if mask is None else read_mask(mask)
+        origin = None
         if ball is not None:
-            known = gs.reflectance.lamps_from_ball(photos, on_ball := read_mask(ball))
+            on_ball = read_mask(ball_mask) if ball_mask else gs.reflectance.find_ball(photos)
+            known = gs.reflectance.lamps_from_ball(photos, on_ball)
             inside = ~on_ball if inside is None else inside
-        found = gs.reflectance.photometric_stereo(photos, known, inside, progress=progress)
+            origin = [places.mean() for places in on_ball.nonzero()]
+        found = gs.reflectance.photometric_stereo(
+            photos, known, inside, origin=origin, progress=progress
+        )
         facts = _facts(paths, found)
-        summary = _summary(facts, f"from {lamps or ball}" if known else "found")
+        summary = _summary(facts, f"from {lamps or ball_mask or 'the ball'}" if known else "found")
         if folder is not None:
             progress("writing the results")
             if surface:
-                gs.write(folder.file("surface.ply"), integrated(found.normal_map, paths[0], camera))
+                _write_surface(folder, found, paths[0], camera)
+            for suffix in ("html", "ptm", "rti") * rti:
+                found.save(folder.file(f"relight.{suffix}"))
             _write(folder, photos[0], found, new_light or gs.reflectance.studio(), facts)
             summary.append(folder.finish())
         report(summary, facts, as_json)
@@ -126,7 +150,12 @@ def _facts(paths: list[Path], found: "gs.reflectance.PhotometricStereo") -> dict
         "version": 1,
         "trusted": bool(found),
         "reason": found.reason,
-        "error": found.error if len(paths) > 3 else None,
+        "error": found.error if isfinite(found.error) else None,
+        "uncertainty_degrees": degrees(found.uncertainty),
+        "left_out": [str(paths[number]) for number in found.left_out],
+        "lamp_distance": found.lamp_distance if isfinite(found.lamp_distance) else None,
+        "room_light": found.room_light,
+        "exposure": found.exposure,
         "pixels": int(found.normal_map.mask.sum()),
         "albedo": found.brdf.albedo().tolist(),
         "photographs": [
@@ -137,12 +166,41 @@ def _facts(paths: list[Path], found: "gs.reflectance.PhotometricStereo") -> dict
 
 
 def _summary(facts: dict[str, Any], source: str) -> list[str]:
-    count = len(facts["photographs"])
+    count = len(facts["photographs"]) - len(facts["left_out"])
     lines = [] if facts["trusted"] else [f"not trusted: {facts['reason']}"]
     lines.append(f"{facts['pixels']:,} normals from {count} photographs, with the lamps {source}")
-    if facts["error"] is not None:
-        lines.append(f"a photograph that is left out is predicted within {facts['error']:.1%}")
+    lines += [f"left out {name}, which disagrees with the others" for name in facts["left_out"]]
+    if facts["trusted"]:
+        lines.append(f"a typical normal is within about {facts['uncertainty_degrees']:.1f}°")
+    if facts["lamp_distance"] is not None:
+        lines.append(f"the lamps were {facts['lamp_distance']:.1f} picture widths away")
+    if facts["room_light"] > _NOTICED:
+        lines.append(f"other light was on, {facts['room_light']:.2f} times as bright as a lamp")
     return [*lines, "a material of albedo {:.3f} {:.3f} {:.3f}".format(*facts["albedo"])]
+
+
+def _write_surface(
+    folder: "Folder", found: "gs.reflectance.PhotometricStereo", photo: Path, camera: Path | None
+) -> None:
+    """The heights in pixels and as grey levels, the mesh, and the range image."""
+    import numpy as np
+
+    from geoscale.cli.pictures import integrated
+    from geoscale.io.images import write_image
+
+    progress("integrating the normals")
+    write_image(folder.file("height.tif"), found.height)
+    rises = np.nan_to_num(found.height - np.nanmin(found.height))
+    write_image(folder.file("height.png"), (65535 * rises / (rises.max() or 1)).astype("u2"))
+    gs.write(folder.file("surface_mesh.ply"), found.mesh())
+    if camera is None:
+        rows, cols = np.indices(rises.shape)
+        points = np.dstack([cols - cols.mean(), rows - rows.mean(), -found.height])
+        sensor = gs.Sensor.looking_along((0, 0, 1))
+        scan = gs.Surface.from_grid(points, found.normal_map.normals, sensor)
+    else:
+        scan = integrated(found.normal_map, photo, camera)
+    gs.write(folder.file("surface.ply"), scan)
 
 
 def _write(

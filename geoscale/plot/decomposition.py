@@ -22,6 +22,9 @@ _PIXELS = 500
 #: So many of a textured model's photographs are shown.
 _MOST_VIEWS = 4
 
+#: A picture with more pixels than this along a side is thinned before it is drawn.
+_MOST_DRAWN = 900
+
 
 def draw_decomposition(found: Decomposition, relit: Floats, varying: bool = False) -> Figure:
     """The photograph, its rendering and albedo, the material, the light, and `relit`.
@@ -86,7 +89,8 @@ def draw_photometric(photo: ArrayLike, found: PhotometricStereo, relit: Floats) 
     6
     """
     figure, axes = panels(2, 3, _heading(found.reason), 3.6)
-    crop = _crop(found.normal_map.mask)
+    step = 1 + max(found.normal_map.mask.shape) // _MOST_DRAWN
+    crop = tuple(slice(each.start, each.stop, step) for each in _crop(found.normal_map.mask))
     show(axes[0], displayed(linear(np.asarray(photo)[crop]).values), "first photograph")
     show(axes[1], found.normal_map.colors()[crop], "normals")
     show(axes[2], displayed(found.albedo[crop], 1.0), "albedo")

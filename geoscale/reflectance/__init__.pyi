@@ -20,6 +20,8 @@ from .materials.measured import Table as Table
 from .materials.measured import log_rms as log_rms
 from .materials.measured import relative_rms as relative_rms
 from .photometric.lamp_files import read_lamps as read_lamps
+from .photometric.lamp_files import read_photos as read_photos
+from .photometric.mirror_ball import find_ball as find_ball
 from .photometric.mirror_ball import lamps_from_ball as lamps_from_ball
 from .photometric.result import PhotometricStereo as PhotometricStereo
 from .photometric.stereo import photometric_stereo as photometric_stereo

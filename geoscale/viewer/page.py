@@ -28,6 +28,8 @@ def page(title: str, body: Markup) -> str:
         licences = _read("vendor/three.LICENSE")
         libraries = f"/* three.js and fflate\n{licences}*/\n{_read('vendor/three.min.js')}"
         script = "\n".join([libraries, script, *(_read(f"data/{name}.js") for name in _SCRIPTS)])
+    if '<div class="relighting">' in body:
+        script += _read("data/relighting.js")
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     policy = (
         "default-src 'none'; base-uri 'none'; form-action 'none'; img-src data:; "

@@ -14,6 +14,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+import geoscale as gs
 from geoscale._types import AnyPath
 from geoscale.assembly.groups import Assembly, Group
 from geoscale.errors import InputError
@@ -35,6 +36,7 @@ from geoscale.viewer.inspection import inspection_report
 from geoscale.viewer.parts import file_name
 from geoscale.viewer.recognition import recognition_report
 from geoscale.viewer.registration import registration_report, registration_verdict
+from geoscale.viewer.relighting import relighting_report
 from geoscale.viewer.report import report
 from geoscale.viewer.scans import scans_report
 
@@ -133,6 +135,8 @@ def _page_of(thing: Any) -> str:
         return changes_report(thing)
     if isinstance(thing, Georeference):
         return control_report(thing)
+    if isinstance(thing, gs.reflectance.PhotometricStereo):
+        return relighting_report(thing)
     named = _named_scans(thing)
     if not named:
         raise InputError("there is nothing to show")

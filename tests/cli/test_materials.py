@@ -86,12 +86,14 @@ def test_photometric_reads_a_folder_with_its_lamps(tmp_path):
     lit_balls(tmp_path, ways)
     lines = [f"{number}.jpg {x} {-y} {-z}" for number, (x, y, z) in enumerate(ways)]
     (tmp_path / "dome.lp").write_text("\n".join(["6", *reversed(lines)]))
-    done = run("photometric", tmp_path, "--surface", "-o", tmp_path / "out")
+    done = run("photometric", tmp_path, "--surface", "--rti", "-o", tmp_path / "out")
     assert (done.exit_code, "dome.lp" in done.stdout) == (0, True)
     found = gs.read_normal_map(tmp_path / "out/normals.png", "opengl")
     assert gs.normals.errors(found, gs.NormalMap.sphere(40)).mean < 2
     assert np.allclose(gs.read_photo(tmp_path / "out/albedo.exr")[20, 20], 0.6, atol=0.05)
     assert len(gs.read(tmp_path / "out/surface.ply").points) == found.mask.sum()
+    assert gs.read(tmp_path / "out/surface_mesh.ply").kind == "mesh"
+    assert all((tmp_path / "out" / name).exists() for name in ("height.tif", "relight.ptm"))
     assert_picture(tmp_path / "out/photometric.png")
 
 

@@ -51,9 +51,7 @@ def harmonics(directions: Floats) -> Floats:
     return np.column_stack(terms) / np.sqrt(np.pi)
 
 
-def fitted(
-    terms: Floats, mask: NDArray[np.bool_], batches: Iterable[Floats]
-) -> Coefficients:
+def fitted(terms: Floats, mask: NDArray[np.bool_], batches: Iterable[Floats]) -> Coefficients:
     """By least squares. `batches` are levels (k, n, 3), for the mask's pixels in turn."""
     ridge = _RIDGE * len(terms) * (np.ptp(terms, axis=0) > 0) + 1e-12
     solver = np.linalg.solve(terms.T @ terms + np.diag(ridge), terms.T).astype(np.float32)

@@ -7,9 +7,9 @@ from scipy.ndimage import affine_transform, gaussian_filter
 
 from geoscale._images import nearest_in, numbered
 from geoscale._types import Floats
-from geoscale.surface.surface import Surface
 from geoscale.surface.integration import integrate
 from geoscale.surface.normal_map import NormalMap
+from geoscale.surface.surface import Surface
 from geoscale.surface.transforms import normalised
 
 #: Up to this many pixels are integrated with their depth jumps.

@@ -2,17 +2,26 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path, PureWindowsPath
+from typing import Any
 
 import numpy as np
+import tifffile
+from numpy.typing import NDArray
 
+from geoscale._threads import parallel_map
 from geoscale._types import AnyPath, Floats
 from geoscale.errors import InputError
+from geoscale.io.photos import read_photo
+from geoscale.io.pictures import upright
 from geoscale.io.storage import naming, read_text
 from geoscale.reflectance.rendering.lights import PointLights
 
 #: Both kinds of file have x to the right, y up and z towards the camera.
 _TO_OUR_AXES = np.array([1.0, -1.0, -1.0])
+#: The Exif orientations that are not their own inverse.
+_UNDOING = {6: 8, 8: 6}
 #: DiLiGenT's file of directions.
 DIRECTIONS = "light_directions.txt"
 #: DiLiGenT's file of intensities.
@@ -33,8 +42,10 @@ def read_lamps(path: AnyPath, photos: Sequence[AnyPath]) -> list[PointLights]:
     """A lamp for each of some photographs, from lines of `name x y z` or of `x y z`.
 
     x is right, y up and z towards the camera. Lamps are matched to the photographs by name, in any
-    folder, suffix and letter case; without names, by order. Beside a `light_directions.txt`,
-    `filenames.txt` gives the names and `light_intensities.txt` the RGB intensities.
+    folder, suffix and letter case; if none of the names match, by order. They hold for the stored
+    pixels, so they are turned upright with the first photograph by its Exif orientation. Beside a
+    `light_directions.txt`, `filenames.txt` gives the names and `light_intensities.txt` the RGB
+    intensities.
 
     Examples
     --------
@@ -57,12 +68,59 @@ def read_lamps(path: AnyPath, photos: Sequence[AnyPath]) -> list[PointLights]:
             raise InputError(
                 f"its {len(directions)} lamps are not as many as the lists beside it have"
             )
-        rows = _matched(names, photos) if names else range(len(directions))
+        rows = _matched(names, photos)
+        if rows is None:
+            rows = list(range(len(directions)))
         if len(rows) != len(photos):
+            kind = "none of whose names match" if names else "without names"
             raise InputError(
-                f"it has {len(rows)} lamps without names, for {len(photos)} photographs"
+                f"it has {len(rows)} lamps {kind}, for {len(photos)} photographs; to go by their "
+                "order they must be as many"
             )
-        return [PointLights(directions[row] * _TO_OUR_AXES + 0.0, intensities[row]) for row in rows]
+        turn = _turn(_orientation(Path(photos[0])))
+        directions = directions * _TO_OUR_AXES @ turn.T + 0.0
+        return [PointLights(directions[row], intensities[row]) for row in rows]
+
+
+def read_photos(paths: Sequence[AnyPath]) -> list[NDArray[Any]]:
+    """The photographs of a fixed camera, all turned as the first is by its Exif orientation.
+
+    A camera that points down gives each picture whatever orientation its sensor happens to feel.
+
+    Examples
+    --------
+    >>> len(read_photos([f"data_samples/photometric/{number}.png" for number in (1, 2, 3)]))
+    3
+    """
+    photos = parallel_map(read_photo, paths)
+    orientations = [_orientation(Path(path)) for path in paths]
+    return [
+        np.ascontiguousarray(upright(upright(photo, _UNDOING.get(own, own)), orientations[0]))
+        for photo, own in zip(photos, orientations, strict=True)
+    ]
+
+
+def _orientation(path: Path) -> int:
+    """As Exif numbers it. A name that is no picture's has that of an upright one."""
+    from PIL import ExifTags, Image
+
+    with suppress(OSError, ValueError):
+        if path.suffix.lower() in (".tif", ".tiff"):
+            with tifffile.TiffFile(path) as file:
+                return int(file.pages.first.tags.valueof(ExifTags.Base.Orientation, 1))
+        with Image.open(path, formats=["JPEG", "PNG"]) as image:
+            exif = Image.Exif()
+            exif.load(image.info.get("exif", b""))
+            return int(exif.get(ExifTags.Base.Orientation, 1))
+    return 1
+
+
+def _turn(orientation: int) -> Floats:
+    """(3, 3) what setting a picture upright does to directions."""
+    stored = upright(np.moveaxis(np.indices((2, 2))[::-1], 0, -1), orientation)
+    turn = np.eye(3)
+    turn[:2, :2] = stored[0, 1] - stored[0, 0], stored[1, 0] - stored[0, 0]
+    return turn
 
 
 def _rows(path: Path) -> tuple[list[str], Floats]:
@@ -91,9 +149,11 @@ def _rows(path: Path) -> tuple[list[str], Floats]:
     return list(filter(None, names)), np.array(rows)
 
 
-def _matched(names: list[str], photos: Sequence[AnyPath]) -> list[int]:
-    """Each photograph's row. A name may have been written on any system."""
+def _matched(names: list[str], photos: Sequence[AnyPath]) -> list[int] | None:
+    """Each photograph's row, or None if no name matches. Names may be from any system."""
     stems = [PureWindowsPath(name).stem.casefold() for name in names]
+    if not any(Path(photo).stem.casefold() in stems for photo in photos):
+        return None
     rows = []
     for photo in map(Path, photos):
         if (count := stems.count(photo.stem.casefold())) != 1:

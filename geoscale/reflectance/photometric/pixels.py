@@ -237,12 +237,14 @@ def _normal_equations(
 
 
 @inner
-def _step(system: Floats, damping: float, state: Floats, work: Floats, moved: Floats) -> None:
-    """Solve the damped system by elimination, and move the state by the result."""
+def _step(system: Floats, damping: float, state: Floats, work: Floats, moved: Floats) -> float:
+    """Solve the damped system, move the state by the result, and return the expected gain."""
     for i in range(7):
+        # An unknown that is pressed against its bound of zero stays there.
+        is_held = i >= 2 and state[i + 1] == 0 and system[i, 7] > 0
         for k in range(8):
             work[i, k] = system[i, k]
-        work[i, i] += damping * system[i, i] + 1e-3
+        work[i, i] += 1e30 if is_held else damping * system[i, i] + 1e-3
     for i in range(7):
         work[i, i] = 1 / work[i, i]
         for below in range(i + 1, 7):
@@ -257,8 +259,11 @@ def _step(system: Floats, damping: float, state: Floats, work: Floats, moved: Fl
     for i, tangent in enumerate((first, second)):
         normal = add_times(normal, tangent, min(max(-work[i, 7], -_LONGEST_TURN), _LONGEST_TURN))
     moved[0], moved[1], moved[2] = unit((normal[0], normal[1], min(normal[2], -0.01)))
+    gain = work[0, 7] * system[0, 7] + work[1, 7] * system[1, 7]
     for i in range(2, 7):
         moved[i + 1] = max(state[i + 1] - work[i, 7], 0.0)
+        gain += (state[i + 1] - moved[i + 1]) * system[i, 7]
+    return gain / 2
 
 
 @kernel
@@ -290,8 +295,10 @@ def _solve(
             if number < starts:
                 for column in range(8):
                     tried[column] = states[pixel, number, column]
-            else:
-                _step(system, damping, state, other, tried)
+            elif 0 <= _step(system, damping, state, other, tried) < least_gain:
+                for column in range(8):
+                    state[column] = tried[column]
+                break
             new_cost = _normal_equations(model, rays, *own, tried, other)
             gain = cost - new_cost
             if gain > 0:

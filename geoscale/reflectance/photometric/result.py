@@ -20,8 +20,7 @@ from geoscale.reflectance.formats import rti
 from geoscale.reflectance.photometric.height import grid_mesh, height_of
 from geoscale.reflectance.photometric.model import ALBEDO, STRENGTH
 from geoscale.reflectance.photometric.relighting import Relighting
-from geoscale.reflectance.rendering.lights import Environment, Light, as_light
-from geoscale.reflectance.rendering.lights import PointLights
+from geoscale.reflectance.rendering.lights import Environment, Light, PointLights, as_light
 from geoscale.surface.normal_map import NormalMap
 from geoscale.surface.surface import Surface
 

@@ -12,14 +12,14 @@ from scipy.optimize import minimize
 
 from geoscale._images import image_of, neighbour_pairs
 from geoscale._tables import rows_of
+from geoscale._types import Booleans, Floats
+from geoscale.reflectance.inverse.integrability import derivatives
 from geoscale.reflectance.inverse.prior import Prior
 from geoscale.reflectance.photometric.adjustment import MATERIAL, adjust, started
+from geoscale.reflectance.photometric.lambertian import scaled_normals
 from geoscale.reflectance.photometric.stack import Observations, Stack
 from geoscale.reflectance.photometric.unknowns import Unknowns
 from geoscale.reflectance.rendering.lights import PointLights
-from geoscale._types import Booleans, Floats
-from geoscale.reflectance.inverse.integrability import derivatives
-from geoscale.reflectance.photometric.lambertian import scaled_normals
 from geoscale.surface.transforms import normalised
 
 #: The rounds of normals and lamps in turn, in the robust factorisation.

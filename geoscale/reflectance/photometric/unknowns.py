@@ -33,7 +33,7 @@ _DEVIATIONS = {
     "nearness": [0.3],  # the picture's width over the lamps' distance
     "room": [0.4],  # its share of the light on a surface that faces the camera
     "room color": [0.3] * 2,  # the ln of its red and its blue, against its green
-    "room direction": [0.4] * 3,  # w / A
+    "room direction": [0.4] * 3,  # w, over the room's light on that surface
     "curve": [0.2, 0.5],  # ln gamma, and the shoulder
 }
 #: The standard deviation of the prior on a lamp's turn, in radians.
@@ -91,13 +91,14 @@ class Unknowns:
         changes[:, 0] += np.log1p(-share)
         red, blue = parts["room color"]
         room = share * _TYPICAL_SHADING * self._power / np.pi * np.exp([red, 0, blue])
+        lean = parts["room direction"]
         log_gamma, shoulder = parts["curve"]
         return Capture(
             list(map(_moved, self.lamps, changes)),
             diffuse / albedos_of(diffuse),
             specular,
             max(float(parts["nearness"][0]), 0.0),
-            np.vstack([np.outer(room, parts["room direction"]), room]),
+            np.vstack([np.outer(room, lean), room * (1 + lean[2])]),
             ToneCurve(float(np.exp(log_gamma)), float(shoulder), float(self.exposures.mean())),
         )
 

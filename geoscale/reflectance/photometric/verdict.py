@@ -1,10 +1,11 @@
 """How far off the normals are likely to be, and whether that is little enough.
 
 A good fit to the photographs proves little, since wrong lamps and wrong normals can explain them
-as well. So three errors are estimated, and added as squares:
+as well. So four errors are estimated, and added as squares:
 
 - what the lamps, the room and the material leave open, from the curvature of their fit;
 - each pixel's own, by the jackknife;
+- the tilt that the model's own errors would cause, if they went with the lamps' directions;
 - the part of the normals that no surface has.
 """
 
@@ -30,6 +31,13 @@ _MOST_UNCERTAINTY = np.radians(10)
 _MOST_ERROR = 0.2
 #: Below this `handedness`, the lamps' axes are mirrored. A flat object has about 0.
 _MIRRORED = -0.15
+#: Normals are no surface's if they miss it by more than this share of their own spread.
+_TWISTED = 0.5
+#: A miss of fewer radians than this is no fault, since it is all that a flat painting has.
+_FLAT = np.radians(3)
+#: The share of the model's error that goes with the lamps' directions. With it the estimates for
+#: DiLiGenT's bear and cat are about their true errors.
+_SYSTEMATIC = 0.5
 #: Photographs are the same if nine pixels in ten vary by less than this share of their brightness.
 _SAME = 0.02
 #: The surface is examined on a grid of at most this many pixels.
@@ -77,7 +85,12 @@ def held_out(fit: Adjusted, stack: Stack) -> HeldOut:
 def judge(fit: Adjusted, stack: Stack, tested: HeldOut, states: Floats) -> Judgement:
     normals, mask = _coarse_normals(stack, states)
     twist = _twist(normals, mask)
-    uncertainty = float(np.linalg.norm([fit.uncertainty, tested.spread, twist]))
+    directions = np.vstack([each.directions for each in fit.capture.lamps])
+    leverage = np.linalg.svd(directions, compute_uv=False)[2] / np.sqrt(len(directions))
+    bias = _SYSTEMATIC * np.nan_to_num(tested.error) / leverage
+    uncertainty = float(np.linalg.norm([fit.uncertainty, tested.spread, bias, twist]))
+    relief = np.median(np.linalg.norm(normals[mask] - normals[mask].mean(axis=0), axis=1))
+    is_twisted = twist > max(_TWISTED * relief, _FLAT)
     reason = None
     if _are_the_same(stack.at(tested.pixels), stack.exposures):
         reason = "the photographs are all the same; check that the lamp moved between them"
@@ -86,7 +99,7 @@ def judge(fit: Adjusted, stack: Stack, tested: HeldOut, states: Floats) -> Judge
             f"a photograph that is left out is predicted only within {tested.error:.0%}; check "
             "that each has its own lamp, and that nothing moved"
         )
-    elif handedness(NormalMap(normals, "opencv", mask)) < _MIRRORED or twist > _MOST_UNCERTAINTY:
+    elif handedness(NormalMap(normals, "opencv", mask)) < _MIRRORED or is_twisted:
         reason = (
             "the normals are those of no surface; check the lamps' axes and their order, and that "
             "the mask holds only the object"
