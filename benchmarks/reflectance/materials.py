@@ -149,9 +149,18 @@ def gltf() -> None:
     """The error of converting each of the 100 shipped fits."""
     nearest = parallel_map(rf.DSBRDF.to_gltf, rf.material_space().values())
     errors = [each.error for each in nearest], [each.log_rms for each in nearest]
+    pairs = zip(nearest, rf.material_space().values(), strict=True)
+    peaks = [a.evaluate(0.005, 0.3).mean() / b.evaluate(0.005, 0.3).mean() for a, b in pairs]
     print_table(
-        ["In the studio", "90 %", "Log-RMS", "90 %"],
-        [[*spread_of(errors[0]), *spread_of(errors[1])]],
+        ["In the studio", "90 %", "Log-RMS", "90 %", "Peak kept: median", "Least"],
+        [
+            [
+                *spread_of(errors[0]),
+                *spread_of(errors[1]),
+                f"{np.median(peaks):.0%}",
+                f"{min(peaks):.0%}",
+            ]
+        ],
     )
 
 

@@ -104,7 +104,7 @@ def decompose(
 ) -> None:
     """Recover an object's material, and the light around it, from a photograph."""
     from geoscale.cli.files import Folder
-    from geoscale.cli.pictures import read_light, read_material
+    from geoscale.cli.pictures import read_color, read_light, read_material
     from geoscale.io.images import read_mask
 
     with running():
@@ -114,6 +114,7 @@ def decompose(
             raise gs.InputError("give --point-lights or --environment, not both")
         if poses is not None and mesh is None:
             raise gs.InputError("--poses needs --mesh")
+        color = None if albedo is None else read_color(albedo, "--albedo")
         known = Path(material) if material else None
         inputs = (
             *paths,
@@ -142,14 +143,14 @@ def decompose(
             )
             if any(each is not None for each in others):
                 raise gs.InputError("--mesh takes only --poses, --camera and --albedo")
-            model = decompose_views.solve(paths, mesh, poses, camera, _albedo(albedo))
+            model = decompose_views.solve(paths, mesh, poses, camera, color)
             facts = _facts([model], [model.brdf], [{"name": str(path)} for path in paths], folder)
         else:
             photos, new_light = [gs.read_photo(path) for path in paths], read_light(relight, None)
             options = {
                 "point_lights": False if environment else point_lights,
                 "varying": varying,
-                "albedo": _albedo(albedo),
+                "albedo": color,
                 "grey_card": None if grey_card is None else read_mask(grey_card),
                 "light": _lights(read_light(light_file, lamps), len(photos)),
                 "brdf": read_material(material) if material else None,
@@ -172,16 +173,6 @@ def decompose(
         report(summary, facts, as_json)
     if not facts["trusted"]:
         raise Exit(NO_ANSWER)
-
-
-def _albedo(text: str | None) -> float | list[float] | None:
-    try:
-        numbers = None if text is None else [float(number) for number in text.split(",")]
-    except ValueError as error:
-        raise gs.InputError(
-            f"--albedo takes one number or three, such as 0.8,0.6,0.2: {error}"
-        ) from error
-    return numbers[0] if numbers and len(numbers) == 1 else numbers
 
 
 def _lights(light: "gs.reflectance.Light | None", photos: int) -> Any:

@@ -34,6 +34,7 @@ def fit_brdf(
         bool, Option("--binary", help="Also write each fit as a MERL table.")
     ] = False,
     glb: Annotated[bool, Option("--glb", help="Also as a glTF material, on a ball.")] = False,
+    mtlx: Annotated[bool, Option("--mtlx", help="Also as a MaterialX document.")] = False,
     glsl: Annotated[bool, Option("--glsl", help="Also as a GLSL function.")] = False,
     as_json: Json = False,
 ) -> None:
@@ -42,7 +43,7 @@ def fit_brdf(
     from geoscale.cli.files import Folder
 
     with running():
-        formats = {"binary": binary, "glb": glb, "glsl": glsl}
+        formats = {"binary": binary, "glb": glb, "mtlx": mtlx, "glsl": glsl}
         wanted = [end for end, given in formats.items() if given]
         if wanted and output is None:
             raise gs.InputError(f"--{wanted[0]} needs -o, the folder to write to")
@@ -56,7 +57,7 @@ def fit_brdf(
 
         def fit(name: str) -> "tuple[gs.reflectance.DSBRDF, dict[str, Any]]":
             progress(f"fitting {name}, {list(files).index(name) + 1} of {len(files)}")
-            return _fit(name, files[name], lobes, glb)
+            return _fit(name, files[name], lobes, glb or mtlx)
 
         fits = dict(zip(files, parallel_map(fit, files), strict=True))
         facts = {

@@ -47,6 +47,16 @@ def read_material(text: str) -> "gs.reflectance.BRDF":
     return gs.reflectance.DSBRDF.load(text) if suffix == ".json" else gs.reflectance.read_brdf(text)
 
 
+def read_color(text: str, option: str) -> float | list[float]:
+    try:
+        numbers = [float(number) for number in text.split(",")]
+    except ValueError as error:
+        raise gs.InputError(
+            f"{option} takes one number or three, such as 0.8,0.6,0.2: {error}"
+        ) from error
+    return numbers[0] if len(numbers) == 1 else numbers
+
+
 def read_light(path: Path | None, lamps: list[str] | None) -> "gs.reflectance.Light | None":
     if path is not None and lamps:
         raise gs.InputError("give --light or --lamp, not both")

@@ -9,7 +9,8 @@ import geoscale as gs
 from geoscale.cli.console import progress, report, running
 from geoscale.cli.options import Convention, Json, Lamps, LightFile, Mask, Output
 
-_RESULTS = "render.exr", "render.png"
+_PICTURES = "render.exr", "render.png"
+_MATERIALS = "material.json", "material.glb", "material.mtlx"
 
 
 def render(
@@ -40,11 +41,23 @@ def render(
     ] = None,
     light_file: LightFile = None,
     lamps: Lamps = None,
+    blend: Annotated[
+        str | None, Option(metavar="MATERIAL", help="Blend it with another material.")
+    ] = None,
+    share: Annotated[
+        float | None, Option(help="The other's share of the blend.", show_default="0.5")
+    ] = None,
+    tint: Annotated[
+        str | None, Option(metavar="R,G,B", help="Multiply its colour by these.")
+    ] = None,
+    roughness: Annotated[
+        float | None, Option(metavar="FACTOR", help="Make its highlight so many times as wide.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Draw a shape in a material, under a light or in a plain studio."""
     from geoscale.cli.files import Folder
-    from geoscale.cli.pictures import read_light, read_material, read_normals
+    from geoscale.cli.pictures import read_color, read_light, read_material, read_normals
 
     with running():
         if normals is None and mask is not None:
@@ -53,15 +66,27 @@ def render(
             raise gs.InputError("--pose, --camera and --size need --mesh")
         if mesh is not None and normals is not None:
             raise gs.InputError("give --normals or --mesh, not both")
-        brdf, light = (
-            read_material(material),
-            read_light(light_file, lamps) or gs.reflectance.studio(),
-        )
+        if share is not None and blend is None:
+            raise gs.InputError("--share needs --blend")
+        brdf = read_material(material)
+        light = read_light(light_file, lamps) or gs.reflectance.studio()
         shape = (
             gs.NormalMap.sphere() if normals is None else read_normals(normals, convention, mask)
         )
-        inputs = filter(None, (Path(material), normals, mask, mesh, pose, camera, light_file))
-        folder = None if output is None else Folder(output, _RESULTS, inputs)
+        sources = [Path(each) for each in (material, blend) if each]
+        inputs = filter(None, (*sources, normals, mask, mesh, pose, camera, light_file))
+        is_edited = any(each is not None for each in (blend, tint, roughness))
+        results = _PICTURES + _MATERIALS * is_edited
+        folder = None if output is None else Folder(output, results, inputs)
+        if blend is not None:
+            space = gs.reflectance.material_space()
+            brdf = space.blend(brdf, read_material(blend), 0.5 if share is None else share)
+        if tint is not None or roughness is not None:
+            brdf = gs.reflectance.edited(
+                brdf,
+                tint=1.0 if tint is None else read_color(tint, "--tint"),
+                roughness=1.0 if roughness is None else roughness,
+            )
         progress("rendering")
         if mesh is None:
             image, inside = gs.reflectance.render(shape, brdf, light), shape.mask
@@ -75,8 +100,10 @@ def render(
             "{} × {} pixels, mean radiance {:.4g} {:.4g} {:.4g}".format(*inside.shape, *mean)
         ]
         if folder is not None:
-            for name in _RESULTS:
+            for name in _PICTURES:
                 gs.write_photo(folder.file(name), image)
+            for name in _MATERIALS * is_edited:
+                gs.reflectance.write_brdf(folder.file(name), brdf)
             summary.append(folder.finish())
         report(summary, {"shape": inside.shape, "mean": mean}, as_json)
 

@@ -1,4 +1,5 @@
 from .fitting.dsbrdf import DSBRDF as DSBRDF
+from .fitting.editing import edited as edited
 from .fitting.export import write_brdf as write_brdf
 from .fitting.from_samples import expected_log_rms as expected_log_rms
 from .fitting.from_samples import fit_dsbrdf as fit_dsbrdf

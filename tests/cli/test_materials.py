@@ -117,3 +117,11 @@ def test_a_rendered_mesh_is_textured_from_its_picture(tmp_path, boulder, extra):
     saved = gs.read(tmp_path / "out/model.glb").points
     assert np.allclose([saved.min(0), saved.max(0)], [boulder.points.min(0), boulder.points.max(0)])
     assert_picture(tmp_path / "out/decomposition.png")
+
+
+def test_render_blends_and_tints_a_material_and_saves_it(tmp_path):
+    options = "--blend", "white-paint", "--tint", "0.2,1,0.2", "--lamp", "0,0,-1"
+    assert run("render", "gray-plastic", *options, "-o", tmp_path).exit_code == 0
+    red, green, _ = gs.reflectance.DSBRDF.load(tmp_path / "material.json").albedo()
+    assert green > 2 * red
+    assert (tmp_path / "material.mtlx").exists()

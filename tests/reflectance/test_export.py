@@ -87,11 +87,15 @@ def test_a_gltf_material_converts_to_itself_and_another_states_its_error(tmp_pat
     (entry,) = tree["materials"]
     assert len({each["bufferView"] for each in tree["accessors"]}) == len(tree["accessors"])
     core = entry["pbrMetallicRoughness"]
+    coat = entry["extensions"]["KHR_materials_clearcoat"]
     saved = rf.GltfMaterial(
         np.array(core["baseColorFactor"][:3]),
         core["metallicFactor"],
         core["roughnessFactor"],
         entry["extensions"]["KHR_materials_specular"]["specularFactor"],
+        specular_color=entry["extensions"]["KHR_materials_specular"]["specularColorFactor"],
+        clearcoat=coat["clearcoatFactor"],
+        clearcoat_roughness=coat["clearcoatRoughnessFactor"],
     )
     shape = ph.ball(30)
     ours, theirs = (rf.render(shape, each, rf.studio())[shape.mask] for each in (saved, gold))
@@ -100,3 +104,48 @@ def test_a_gltf_material_converts_to_itself_and_another_states_its_error(tmp_pat
     )
     assert entry["extras"]["conversion_error"] == pytest.approx(measured, rel=0.3)
     assert saved.metallic > 0.5
+
+
+@pytest.mark.parametrize("name", ["brass", "green-metallic-paint2"])
+def test_gltf_keeps_a_highlights_peak_and_colour(name):
+    true = rf.material(name)
+    core, flank = true.to_gltf().evaluate([0.005, 0.02], 0.3) / true.evaluate([0.005, 0.02], 0.3)
+    assert 0.5 < core.mean() < 2
+    assert flank.max() < 1.4 * flank.min()
+
+
+def test_materialx_accepts_the_document_and_reads_the_same_values(extra, tmp_path):
+    mx, brass = extra("MaterialX"), rf.material("brass")
+    brass.save(tmp_path / "brass.mtlx")
+    document, library = mx.createDocument(), mx.createDocument()
+    mx.readFromXmlFile(document, str(tmp_path / "brass.mtlx"))
+    mx.loadLibraries(mx.getDefaultDataLibraryFolders(), mx.getDefaultDataSearchPath(), library)
+    document.setDataLibrary(library)
+    assert document.validate() == (True, "")
+    (shader,) = mx.getShaderNodes(document.getMaterialNodes()[0])
+    assert len(shader.getInputs()) == 7
+    for each in shader.getInputs():
+        assert shader.getNodeDef().getActiveInput(each.getName()).getType() == each.getType()
+        values = np.array(each.getValueString().split(","), float)
+        assert np.allclose(values, getattr(brass.to_gltf(), each.getName()), atol=1e-5)
+
+
+def test_red_and_blue_blend_to_purple_under_a_white_highlight():
+    gloss = rf.Lobe.constant(1.0, 300)
+    red, blue = (
+        rf.DSBRDF([rf.Lobe.constant(body, 0), gloss])
+        for body in ([0.2, 0.003, 0.003], [0.003, 0.003, 0.2])
+    )
+    purple = rf.material_space().blend(red, blue)
+    assert np.allclose(purple.albedo(), (red.albedo() + blue.albedo()) / 2, rtol=0.1)
+    assert np.ptp(purple.evaluate(0, 0.3)) < 0.3
+
+
+def test_a_rougher_tinted_plastic_keeps_a_white_gloss_of_the_same_albedo():
+    def plastic(body, kappa, gamma):
+        return rf.DSBRDF([rf.Lobe.constant(body, 0), rf.Lobe.constant(kappa, gamma)])
+
+    found = rf.edited(plastic(0.05, 0.4, 400), tint=(1, 0.5, 0.2), roughness=2)
+    wanted = plastic([0.05, 0.025, 0.01], 0.11, 100)
+    angles = [0, 0.05, 0.1, 0.2, 0.6]
+    assert np.allclose(found.evaluate(angles, 0.3), wanted.evaluate(angles, 0.3), rtol=0.15)

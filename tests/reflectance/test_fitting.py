@@ -124,8 +124,9 @@ def test_the_space_projects_blends_and_finds():
     space, gold, chrome = rf.material_space(), rf.material("gold-paint"), rf.material("chrome")
     assert space.nearest(slice_of(gold))[0][0] == "gold-paint"
     assert rf.log_rms(space.at(space.project(gold)), slice_of(gold)) < 0.08
-    middle = (space.project(gold) + space.project(chrome)) / 2
-    assert np.allclose(space.project(space.blend(gold, chrome))[:, :4], middle[:, :4], atol=0.05)
+    middle = (gold.albedo() + chrome.albedo()) / 2
+    assert np.allclose(space.blend(gold, chrome).albedo(), middle, rtol=0.1)
+    assert rf.log_rms(space.blend(gold, chrome, 0), slice_of(gold)) < 0.08
     odd = rf.DSBRDF([rf.Lobe.constant(5, 20)], -1)
     assert space.log_density(gold) > space.log_density(odd) + 100
 

@@ -39,7 +39,7 @@ class DSBRDF(LobeSum):
 
         >>> from geoscale import reflectance
         >>> nearest = reflectance.material("chrome").to_gltf()
-        >>> nearest.metallic > 0.8, nearest.roughness < 0.3, nearest.base_color.shape
+        >>> nearest.roughness < 0.1, nearest.error < 0.15, nearest.base_color.shape
         (True, True, (3,))
         """
         return self._gltf
@@ -63,9 +63,9 @@ class DSBRDF(LobeSum):
         return bsdf_of(self)
 
     def save(self, path: AnyPath) -> None:
-        """Write the lobes as `.json`, a shader as `.glsl`, a ball as `.glb`, or `.binary`."""
-
-        write_brdf(path, self.to_gltf() if Path(path).suffix.lower() == ".glb" else self)
+        """Write `.json`, a shader as `.glsl`, a ball as `.glb`, `.mtlx` or `.binary`."""
+        is_fitted = Path(path).suffix.lower() in (".glb", ".mtlx")
+        write_brdf(path, self.to_gltf() if is_fitted else self)
 
     @classmethod
     def load(cls, path: AnyPath) -> "DSBRDF":

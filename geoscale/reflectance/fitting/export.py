@@ -10,6 +10,7 @@ from geoscale.io.storage import (
 from geoscale.reflectance.fitting.gltf import fit_gltf
 from geoscale.reflectance.formats.glsl import glsl_of
 from geoscale.reflectance.formats.lobe_files import json_of
+from geoscale.reflectance.formats.materialx import materialx_of
 from geoscale.reflectance.formats.merl import merl_of
 from geoscale.reflectance.materials.brdf import BRDF
 from geoscale.reflectance.materials.gltf import GltfMaterial
@@ -17,7 +18,7 @@ from geoscale.reflectance.materials.lobes import LobeSum
 
 
 def write_brdf(path: AnyPath, brdf: BRDF) -> None:
-    """Write any material as MERL's `.binary` or as `.glb`; a DSBRDF also as `.json` or `.glsl`.
+    """Write any material as `.binary`, `.glb` or `.mtlx`; a DSBRDF also as `.json` or `.glsl`.
 
     Examples
     --------
@@ -37,9 +38,12 @@ def write_brdf(path: AnyPath, brdf: BRDF) -> None:
         from geoscale.reflectance.formats.glb import ball_glb  # trimesh is slow to import
 
         content = ball_glb(brdf if isinstance(brdf, GltfMaterial) else fit_gltf(brdf))
+    elif suffix == ".mtlx":
+        content = materialx_of(brdf if isinstance(brdf, GltfMaterial) else fit_gltf(brdf))
     else:
         raise InputError(
-            f"{path}: a material is written as .binary or .glb and a DSBRDF also as .json or .glsl"
+            f"{path}: a material is written as .binary, .glb or .mtlx, and a DSBRDF also as "
+            ".json or .glsl"
         )
     with replacing(path) as stream:
         stream.write(content)

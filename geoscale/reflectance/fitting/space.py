@@ -16,6 +16,7 @@ from geoscale._compiled import lazy
 from geoscale._types import Floats
 from geoscale.errors import InputError
 from geoscale.reflectance.fitting.dsbrdf import DSBRDF
+from geoscale.reflectance.fitting.editing import blended
 from geoscale.reflectance.fitting.energy import conserve_energy
 from geoscale.reflectance.fitting.lobe_search import fit_lobes
 from geoscale.reflectance.materials.brdf import BRDF
@@ -102,7 +103,7 @@ class MaterialSpace(Mapping[str, DSBRDF]):
         """The material that lies `share` of the way from one to another."""
         if not 0 <= share <= 1:
             raise InputError(f"share must lie between 0 and 1, not {share}")
-        return _fitted((1 - share) * _logs(first, *GRID) + share * _logs(second, *GRID))
+        return _fitted(np.log(blended(first, second, share, *GRID) + DARK).T)
 
     def nearest(self, brdf: BRDF, count: int = 1) -> list[tuple[str, float]]:
         """The names of the most alike materials, each with its log-RMS difference."""

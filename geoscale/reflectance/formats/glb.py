@@ -46,11 +46,20 @@ def mesh_glb(
             metallicFactor=material.metallic,
             roughnessFactor=material.roughness,
         )
-        entry["extensions"] = {"KHR_materials_specular": {"specularFactor": material.specular}}
+        entry["extensions"] = {
+            "KHR_materials_specular": {
+                "specularFactor": material.specular,
+                "specularColorFactor": [float(each) for each in material.specular_color],
+            },
+            "KHR_materials_clearcoat": {
+                "clearcoatFactor": material.clearcoat,
+                "clearcoatRoughnessFactor": material.clearcoat_roughness,
+            },
+        }
         entry["extras"] = {
             "conversion_error": material.error,
             "conversion_log_rms": material.log_rms,
         }
-        tree["extensionsUsed"] = ["KHR_materials_specular"]
+        tree["extensionsUsed"] = list(entry["extensions"])
 
     return trimesh.exchange.gltf.export_glb(scene, True, tree_postprocessor=describe)

@@ -91,6 +91,8 @@ def _first_fit(
     progress("fitting the material and the light")
     has_surroundings = unknown != "all" and len(stack) >= _FEWEST_PHOTOGRAPHS
     groups = [*MATERIAL, "lamps", *SURROUNDINGS * has_surroundings]
+    if unknown == "all" and len(stack) >= _FEWEST_PHOTOGRAPHS:
+        groups.append("nearness")
     fit = started(Unknowns(lamps, stack.exposures, prior, unknown), seen, has_surroundings)
     fit = adjust(fit, seen, MATERIAL, _MATERIAL_FIRST)
     return adjust(fit, seen, groups, 15), groups

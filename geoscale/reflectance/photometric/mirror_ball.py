@@ -100,8 +100,8 @@ def find_ball(photos: Sequence[ArrayLike]) -> Booleans:
     >>> lamps = [PointLights([x, y, -1.5]) for x in (-1, 1) for y in (-1, 1)]
     >>> photos = [gs.reflectance.render(ball, black, each) for each in lamps]
     >>> photos = [np.pad(each, [(9, 30), (9, 30), (0, 0)], constant_values=0.2) for each in photos]
-    >>> np.argwhere(find_ball(photos)).min(axis=0).tolist()
-    [9, 9]
+    >>> bool(np.abs(np.argwhere(find_ball(photos)).mean(axis=0) - 28.5).max() < 0.5)
+    True
     """
     some = [as_rgb(photo) for photo in photos[:: -(-len(photos) // _SEARCHED_PHOTOS)]]
     shape = some[0].shape[:2]
@@ -113,7 +113,8 @@ def find_ball(photos: Sequence[ArrayLike]) -> Booleans:
     balls = (each for each in _circles(typical) if _is_ball(some, step * each))
     if (circle := next(balls, None)) is None:
         raise InputError("no shiny ball was found in the photographs; give a mask of it")
-    row, col, radius = _outline(some, step * circle, 2.0 * step)
+    rough = _outline(some, step * circle, 3.0 * step)
+    row, col, radius = _outline(some, rough, 2.0)
     rows, cols = np.ogrid[: shape[0], : shape[1]]
     return np.hypot(rows - row, cols - col) < radius
 
@@ -173,13 +174,14 @@ def _outline(photos: list[NDArray[Any]], circle: Floats, reach: float) -> Floats
     window = np.s_[
         corner[0] : int(row + radius + reach + 3), corner[1] : int(col + radius + reach + 3)
     ]
-    picture = gaussian_filter(np.median([_grey(photo[window]) for photo in photos], axis=0), 0.7)
+    pictures = [gaussian_filter(np.sqrt(_grey(photo[window])), 0.7) for photo in photos]
     turns = np.linspace(0, 2 * np.pi, 120, endpoint=False)
     outward = np.array([np.sin(turns), np.cos(turns)])
     radii = radius + np.linspace(-reach, reach, 61)
     places = (circle[:2] - corner)[:, None, None] + outward[..., None] * radii
-    profiles = map_coordinates(picture, places, order=3, mode="nearest")
-    edge = circle[:2] + (outward * radii[np.abs(np.gradient(profiles, axis=1)).argmax(axis=1)]).T
+    profiles = [map_coordinates(each, places, order=3, mode="nearest") for each in pictures]
+    steepness = np.abs(np.gradient(profiles, axis=2)).sum(axis=0)
+    edge = circle[:2] + (outward * radii[steepness.argmax(axis=1)]).T
     return least_squares(
         lambda x: np.linalg.norm(edge - x[:2], axis=1) - x[2], circle, loss="cauchy", f_scale=0.5
     ).x

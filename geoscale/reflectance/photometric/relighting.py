@@ -46,9 +46,9 @@ _LENGTHS = 0.15, 0.3, 0.6, 1.2, 2.4
 _NUGGETS = 0.001, 0.01, 0.05, 0.3
 #: A highlight that is sharper than the normals are sure would fall on the wrong pixels. So it is
 #: spread over this many radians for each unit of error.
-_UNCERTAINTY = 6.0
+_UNCERTAINTY = 9.0
 #: The most that it is spread, in radians.
-_WIDEST = 0.2
+_WIDEST = 0.25
 #: Pixels are relit this many at a time.
 _BATCH = 50_000
 
