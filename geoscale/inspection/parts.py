@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 from geoscale._types import Floats, Integers, Progress
 from geoscale.errors import InputError
 from geoscale.inspection.checks.evaluation import measure_checks
-from geoscale.inspection.deviations.gaps import gaps_in_view
+from geoscale.inspection.deviations.gaps import gaps_in_view, is_cut_off
 from geoscale.inspection.deviations.judgement import Judgement, judge
 from geoscale.inspection.deviations.missing import missing_material
 from geoscale.inspection.deviations.region import Region, place_of
@@ -33,8 +33,8 @@ from geoscale.units import Length, UnitFactor, as_unit, in_unit, length_text, pa
 
 #: A scan is aligned on about this many of its points, or three times as many of a cloud's.
 _POINTS = 12_000
-#: A scan that is a mesh with fewer vertices than this has triangles that are measured too.
-_FEWEST_VERTICES = 40_000
+#: A mesh's sample is measured too if no vertex is within this many times the samples' spacing.
+_LARGE = 1.5
 #: The most points that may be out of tolerance in a camera's smear, for each of the others.
 _MOST_SMEARED = 0.1
 #: Points are ordered by a grid with this many cells to a side, so that neighbours share a cache.
@@ -129,7 +129,7 @@ def inspect(
         outcome: Measurement | str = f"the scan cannot be aligned with the model: {aligned}"
     else:
         applied = plan_for(aligned.rough.units)
-        outcome = _measured(aligned, applied, owners, fixture, progress)
+        outcome = _measured(aligned, applied, surface, owners, fixture, progress)
     general = applied.plan.surface
     half = applied.aligning.tolerance if general is None else (general[1] - general[0]) / 2
     if isinstance(outcome, str):
@@ -138,7 +138,12 @@ def inspect(
 
 
 def _measured(
-    aligned: Aligned, applied: AppliedPlan, owners: Integers, fixture: bool, progress: Progress
+    aligned: Aligned,
+    applied: AppliedPlan,
+    scan: Surface,
+    owners: Integers,
+    fixture: bool,
+    progress: Progress,
 ) -> Measurement | str:
     """The surface and the checks under the pose that was chosen; or why they prove nothing."""
     found, limits, plan = aligned.found, applied.limits, applied.plan
@@ -167,6 +172,8 @@ def _measured(
         if plan.surface is not None and plan.coverage is None and not fixture:
             gaps = gaps_in_view(found, _viewpoint(aligned))
     own = _own_numbers(found.points, owners)
+    gaps = [replace(each, indices=own(each.indices), unit=plan.unit) for each in gaps]
+
     middles, halves = (limits or applied.aligning).zones(found.footings.facets)
     is_within = np.abs(found.footings.distances - middles) <= halves
     regions.sort(key=lambda each: -abs(each.peak))
@@ -177,7 +184,7 @@ def _measured(
         ignored=found.ignored[owners],
         within=float(is_within[~found.ignored].mean()),
         regions=tuple(replace(each, indices=own(each.indices), unit=plan.unit) for each in regions),
-        gaps=tuple(replace(each, indices=own(each.indices), unit=plan.unit) for each in gaps),
+        gaps=tuple(each for each in gaps if not is_cut_off(each, scan)),
         checks=tuple(replace(each, indices=own(each.indices)) for each in checks),
         noise=found.noise.sigma,
         resolution=found.noise.resolution(tolerance),
@@ -223,9 +230,14 @@ def _measured_points(scan: Surface) -> tuple[SidedPoints, Integers]:
     points = scan.points[first]
     normals = scan.given_normals if scan.faces is None else scan.normals
     normals = None if normals is None else normals[first]
-    if scan.faces is not None and normals is not None and len(first) < _FEWEST_VERTICES:
-        points = np.vstack([points, scan.samples.points])
-        normals = np.vstack([normals, scan.samples.normals])
+    if scan.faces is not None and normals is not None:
+        # A scanner's software leaves large triangles where the part is flat.
+        samples = scan.samples
+        reach = _LARGE * np.sqrt(samples.areas.max())
+        tree = KDTree(points, balanced_tree=False)
+        is_far = np.isinf(tree.query(samples.points, distance_upper_bound=reach)[0])
+        points = np.vstack([points, samples.points[is_far]])
+        normals = np.vstack([normals, samples.normals[is_far]])
     cells = (points - points.min(axis=0)) * ((_CELLS - 1) / np.ptp(points, axis=0).max())
     keys = np.ravel_multi_index(tuple(cells.astype(int).T), (_CELLS,) * 3)
     order = np.argsort(keys.astype(np.uint16), kind="stable")

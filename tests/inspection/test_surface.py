@@ -63,6 +63,19 @@ def test_a_tab_that_left_no_point_keeps_a_sheet_from_passing(has_sensor):
     np.testing.assert_allclose(report.gaps[0].centre, (-24, 0, 0.8), atol=1)
 
 
+def test_what_lies_beyond_the_frame_of_an_image_is_no_gap():
+    model, view = boxes(SHEET, WALL, TAB), look_at((2, -10, 100))
+    camera = [[270, 0, 55], [0, 270, 50], [0, 0, 1]]
+    image = gs.synthetic.scan(model, view, shape=(100, 120), camera=camera, noise=0.02)
+    assert apply(inverted(view), image.points)[:, :2].min() > -23
+    assert inspected(image, model, initial=inverted(view)).passed
+
+
+def test_a_table_is_no_excess_though_little_of_it_shows_and_the_tolerance_is_wide():
+    scan = seen_from(boxes(*PART, [(-23, -15, -2), (23, 15, 0)]), (40, -50, 70))
+    assert inspected(scan, tolerance=2).passed
+
+
 def test_a_face_that_another_body_should_cover_is_missing_material():
     (region,) = inspected(scanned(*PART[:2])).regions
     np.testing.assert_allclose(region.centre, (14.75, 6.75, 10), atol=0.3)

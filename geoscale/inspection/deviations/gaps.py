@@ -14,6 +14,7 @@ from geoscale.inspection.model.nominal import Nominal
 from geoscale.inspection.neighbourhoods import connected
 from geoscale.surface.frames import tangent_frames
 from geoscale.surface.sensor import Sensor
+from geoscale.surface.surface import Surface
 from geoscale.surface.transforms import normalised
 
 #: A face is in plain view if it looks at the sensor by this cosine.
@@ -38,6 +39,10 @@ _SOME_VIEWS = 0.15
 _MOST_TRIED = 4000
 #: The fewest of the model's points in a gap.
 _FEWEST = 2
+#: The pixels along an image's border that are its frame.
+_FRAME = 3
+#: A gap is beyond the frame if more than this share of the points around it are on that.
+_ON_FRAME = 0.3
 #: A place is beside the scan if the scan is within this many times its local reach.
 _BESIDE = 0.9
 
@@ -73,6 +78,15 @@ def gaps_in_view(found: Judgement, viewpoint: Sensor | None) -> list[Region]:
         return []
     gaps.sort(key=len, reverse=True)
     return [_region(found, points[own], area) for own in gaps]
+
+
+def is_cut_off(gap: Region, scan: Surface) -> bool:
+    """Whether a gap, with the scan's own numbers for its points, lies beyond an image's frame."""
+    if scan.grid is None:
+        return False
+    frame = np.r_[scan.grid[:_FRAME].ravel(), scan.grid[-_FRAME:].ravel()]
+    frame = np.r_[frame, scan.grid[:, :_FRAME].ravel(), scan.grid[:, -_FRAME:].ravel()]
+    return bool(np.isin(gap.indices, frame).mean() > _ON_FRAME)
 
 
 def share_of_view(found: Judgement) -> float:

@@ -51,6 +51,8 @@ class Judgement:
     ignored: Booleans
     smeared: Booleans  #: the part's own among those that are ignored
     tables: list[Tabletop]
+    pierced: list[Tabletop]  #: wide planes that the model passes through
+
     noise: Noise
     smear: float
     regions: list[Region]
@@ -91,7 +93,7 @@ def judge(
     placed = scan.placed(pose)
     points, sensor = placed.points, placed.sensor
     footings = placed.footings(model)
-    tables = find_tables(points, footings.distances, model, limits.tolerance)
+    tables, pierced = find_tables(points, footings, model, limits.tolerance)
     ignored = is_over_hole(model.hole_radii, footings)
     for table in tables:
         ignored |= table.holds(points)
@@ -145,5 +147,16 @@ def judge(
     regions.sort(key=lambda each: -abs(each.peak))
     ignored |= ~is_failing & (sizes - halves > _OUTLYING * noise.sigma)
     return Judgement(
-        pose, neighbours, sensor, footings, ignored, smeared, tables, noise, smear, regions, model
+        pose,
+        neighbours,
+        sensor,
+        footings,
+        ignored,
+        smeared,
+        tables,
+        pierced,
+        noise,
+        smear,
+        regions,
+        model,
     )

@@ -10,6 +10,7 @@ import numpy as np
 from geoscale._tables import middle, some
 from geoscale._types import Booleans, Floats
 from geoscale.features.planes import Slab, find_planes, refitted
+from geoscale.inspection.model.facets import Footings
 from geoscale.inspection.model.nominal import Nominal, beyond, hull_planes
 from geoscale.surface.frames import tangent_frames
 from geoscale.surface.graph.samples import measure_noise
@@ -32,8 +33,12 @@ _BAND = 6.0
 #: It also reaches up by the tolerance, but by no more than this share of the part's height.
 _LOWEST = 0.3
 #: The least area of a table around the model's footprint, as a share of that footprint's.
-_AROUND = 0.5
-#: The most points that a table has on the model, for each that it has elsewhere.
+_AROUND = 0.05
+#: The same for a plane that the model passes through.
+_WIDE = 1.0
+#: A point is on the model's underside if its distance grows downward within this cosine.
+_UNDERSIDE = 0.9
+#: The most points that a table has on that underside, for each that it has elsewhere.
 _ON_MODEL = 0.5
 #: A thing is clutter if it comes no nearer to the model than this share of its width.
 _FAR = 0.25
@@ -59,16 +64,20 @@ class Tabletop(NamedTuple):
 
 
 def find_tables(
-    points: Floats, distances: Floats, model: Nominal, tolerance: float
-) -> list[Tabletop]:
-    """The planes that have all of the model on one side, and that spread well beyond it."""
+    points: Floats, footings: Footings, model: Nominal, tolerance: float
+) -> tuple[list[Tabletop], list[Tabletop]]:
+    """The planes that spread beyond the model: those that have all of it on one side, and the wide
+    ones that it passes through, as it does through a table under a wrong pose.
+    """
+    distances = footings.distances
     away = np.unique(some(points[distances > _AWAY * model.width], _POINTS), axis=0)
     if len(away) < _FEWEST:
-        return []
+        return [], []
     samples = Surface.from_points(away, sensor=model.centre).samples
     thickness = max(_THICKNESS * model.width, 3 * measure_noise(samples))
     planes, labels = find_planes(samples, thickness, _LEAST_SHARE, _MOST_PLANES)
-    tables = []
+    tables, pierced = [], []
+
     for number, rough in enumerate(planes):
         own, areas = samples.points[labels == number], samples.areas[labels == number]
         if len(own) < _FEWEST:
@@ -77,15 +86,16 @@ def find_tables(
         lowest = table.heights(model.points).min()
         is_around = table.beside(own) > _AWAY * model.width
         flat = np.abs(table.heights(points)) < table.plane.thickness
-        on_model = np.count_nonzero(flat & (np.abs(distances) < tolerance))
+        is_underside = footings.slopes @ table.plane.normal < -_UNDERSIDE
+        on_model = np.count_nonzero(flat & is_underside & (np.abs(distances) < tolerance))
         shadow = model.area * np.abs(model.normals @ table.plane.normal).mean() / 2
-        if (
-            lowest > -(table.plane.thickness + tolerance)
-            and areas[is_around].sum() > _AROUND * shadow
-            and on_model < _ON_MODEL * (np.count_nonzero(flat) - on_model)
-        ):
+        is_off_model = on_model < _ON_MODEL * (np.count_nonzero(flat) - on_model)
+        is_under = lowest > -(table.plane.thickness + tolerance)
+        if is_under and is_off_model and areas[is_around].sum() > _AROUND * shadow:
             tables.append(table)
-    return tables
+        elif areas[is_around].sum() > _WIDE * shadow:
+            pierced.append(table)
+    return tables, pierced
 
 
 def _table(plane: Slab, points: Floats, model: Nominal, tolerance: float) -> Tabletop:

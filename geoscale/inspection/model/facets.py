@@ -28,6 +28,8 @@ _DEGENERATE = 1e-15
 _REGULAR = 0.9
 #: A curved edge strays from its chord by at most this many times the bulge of a facet beside it.
 _EDGE_PER_BULGE = 1.5
+#: A point is over a facet if its offset is along the normal within this cosine.
+_SQUARE = 0.9
 #: Of two facets whose distances are equal to within this share, the squarer one is taken.
 _TIE = 1e-8
 #: The fewest points that are worth another thread.
@@ -112,11 +114,14 @@ class Facets:
         spread(_nearest_facing, len(local), *arguments, offsets, facets, corners, grain=_GRAIN)
         normals = triangles.tree.normals[facets]
         lengths = np.sqrt(np.vecdot(offsets, offsets))
-        distances = np.copysign(lengths, np.vecdot(offsets, normals))
-        # One facet cannot tell the side of a point that is nearest to its corner.
-        at_corners = np.flatnonzero(corners >= 0)
-        sides = triangles.side * triangles.feet(points[at_corners]).distances
-        distances[at_corners] = np.copysign(lengths[at_corners], sides)
+        heights = np.vecdot(offsets, normals)
+        distances = np.copysign(lengths, heights)
+        # One facet cannot tell the side of a point that is nearest to its corner; nor of one that
+        # is beside it, if the facet across that edge was passed over.
+        is_beside = (-heights < _SQUARE * lengths) & (heights < 0) & facing.any(axis=1)
+        unsure = np.flatnonzero((corners >= 0) | (is_beside & (lengths > self.margin)))
+        sides = triangles.side * triangles.feet(points[unsure]).distances
+        distances[unsure] = np.copysign(lengths[unsure], sides)
         # On the surface an offset is only rounding, and has no direction.
         is_off = lengths > _TIE * np.ptp(triangles.tree.boxes[1])
         slopes = np.divide(offsets, distances[:, None], normals.copy(), where=is_off[:, None])

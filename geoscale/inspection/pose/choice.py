@@ -40,6 +40,8 @@ _WIDE = 3.0
 _NONE_RIGHT = CONCEIVABLE - TRUSTED_LOG_ODDS
 #: The share of a scan, and of the model's outline, that shows the two to be of one part.
 _NEARLY_ALL = 0.95
+#: The share of that outline which does so if no point fails.
+_MOST = 0.75
 #: The least share of the model that such a scan shows.
 _LEAST_SEEN = 0.2
 #: A failing point weighs as much as this many cells, since noise and strays never fail.
@@ -105,7 +107,7 @@ def chosen(
         aligned = Aligned(_improved(found, rivals, trial, rough.is_given), sided, rough)
         if rough.doubt is None or _is_whole_view(aligned.found):
             return aligned
-        if (alone := rough.verified(aligned.found.pose)) is None:
+        if aligned.found.pierced or (alone := rough.verified(aligned.found.pose)) is None:
             continue
         # Its rivals have been compared on the tolerance, and any that are left give one verdict.
         hypothesis = Hypothesis(aligned, alone.log_odds)
@@ -123,7 +125,8 @@ def _is_whole_view(found: Judgement) -> bool:
     its verdict is the same under every pose that fits so closely.
     """
     is_within = len(found.failing) < (1 - _NEARLY_ALL) * int(np.count_nonzero(~found.ignored))
-    return is_within and found.coverage > _LEAST_SEEN and share_of_view(found) > _NEARLY_ALL
+    least = _NEARLY_ALL if found.regions else _MOST
+    return is_within and found.coverage > _LEAST_SEEN and share_of_view(found) > least
 
 
 def _marks(rivals: Sequence[Judgement]) -> list[Marks]:
@@ -176,7 +179,12 @@ def _promising_poses(found: Judgement, rivals: Floats, trial: _Trial) -> list[Fl
     That pose is first shifted to suit those points, which may be all that holds it along some way.
     """
     model, tolerance = trial.model, trial.limits.tolerance
-    rows = some(found.failing, _SCREENED)
+    rows = found.failing
+    # No pose lays a table on the model.
+    for table in found.pierced:
+        is_off = np.abs(table.heights(found.points[rows])) > table.plane.thickness
+        rows = rows[is_off] if is_off.any() else rows
+    rows = some(rows, _SCREENED)
     failing = trial.scan.rows(rows)
 
     def shares_off(poses: Floats, scan: SidedPoints, least: float) -> Floats:

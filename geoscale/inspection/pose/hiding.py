@@ -52,20 +52,21 @@ def hidden_feature(found: Judgement, tolerance: float) -> Floats | None:
         return None
     rows = some(np.flatnonzero(~found.ignored), _POINTS)
     limit = max(tolerance, _OFF * found.model.width)
-    for motion in _keeping_creases(found, near_symmetries(found.model.whole), limit):
+    for motion in _keeping_creases(found, near_symmetries(found.model.whole)):
         is_off = _is_off(found, motion, rows, limit)
         if _SMALLEST < is_off.mean() < _LARGEST and _is_unmade(found, motion, rows, is_off):
             return apply(motion, found.points[rows[is_off]]).mean(axis=0)
     return None
 
 
-def _keeping_creases(found: Judgement, motions: Floats, limit: float) -> list[Floats]:
+def _keeping_creases(found: Judgement, motions: Floats) -> list[Floats]:
     """Those that lay the creases which were seen on creases again. Any other is refuted."""
     creases = found.model.creases
     if creases is None:
         return []
     points = some(creases.data, 4 * _POINTS)
     points = points[found.places.query(points)[0] < found.noise.reach]
+    limit = _OFF * found.model.width
     strays = (creases.query(apply(motion, points))[0] > limit for motion in motions)
     return [
         each for each, own in zip(motions, strays, strict=True) if own.sum() <= _STRAY * len(own)
