@@ -18,7 +18,7 @@ import geoscale as gs
 from benchmarks.inspection.solids import ball, block, cone, made, meshed, rod, slot
 from benchmarks.tables import print_table
 from geoscale._types import Floats, Integers
-from geoscale.inspection.model.faces import Face
+from geoscale.inspection.model.faces import ModelFace
 from geoscale.inspection.model.nominal import Nominal
 from geoscale.inspection.plans.applied import AppliedPlan
 from geoscale.inspection.plans.plan import SIZES
@@ -173,7 +173,7 @@ def accuracy(
     print_table(["Check", "Count", "RMS error", "Worst", "Uncertainty", "Truth within it"], rows)
 
 
-def _changes(applied: AppliedPlan) -> list[tuple[str, Face, float]]:
+def _changes(applied: AppliedPlan) -> list[tuple[str, ModelFace, float]]:
     """For each feature, a change of one face that is well beyond what its checks allow.
 
     No datum is moved, since that concerns every check that refers to it.

@@ -11,6 +11,7 @@ from scipy.special import bdtrc, betaincinv
 from geoscale._tables import middle, some
 from geoscale._threads import thread_count
 from geoscale._types import Booleans, Floats, Integers
+from geoscale.features.primitives.exact import grouped as grouped
 
 #: The numbers of points that a median may be taken over. Those of a row share one search.
 _WINDOWS = (5, 7, 11), (19, 35), (67, 131), (259,)
@@ -187,9 +188,3 @@ def connected(points: Floats, reach: float) -> list[Integers]:
     gaps, around = Neighbourhoods(points).around(members)
     is_near = gaps < reach
     return pieces_of(members, gaps * is_near, np.where(is_near, around, members[:, None]), reach)
-
-
-def grouped(labels: Integers) -> list[Integers]:
-    """The places of each label."""
-    order = np.argsort(labels, kind="stable")
-    return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1) if len(order) else []

@@ -125,10 +125,10 @@ class _Facets:
     def _pieces(self, members: Integers) -> list[Integers]:
         """The groups of some facets that are joined smoothly."""
         labels = connected_components(self.smooth[members][:, members], directed=False)[1]
-        return [members[each] for each in _groups(labels)]
+        return [members[each] for each in grouped(labels)]
 
     def numbered_faces(self, numbers: Integers) -> list[_Face]:
-        groups = _groups(numbers)
+        groups = grouped(numbers)
         labels = np.unique(numbers, return_inverse=True)[1]
         shapes = [self._shape_of(members) for members in groups]
         pairs = np.column_stack([labels[self.ours], labels[self.theirs]])[self.is_smooth]
@@ -139,7 +139,7 @@ class _Facets:
         ]
         ends = tuple(pairs[np.array(is_same, bool)].T)
         links = csr_array((np.ones(len(ends[0]), bool), ends), shape=(len(groups),) * 2)
-        merged = _groups(connected_components(links, directed=False)[1])
+        merged = grouped(connected_components(links, directed=False)[1])
         return [(np.concatenate([groups[k] for k in own]), shapes[own[0]]) for own in merged]
 
     def found_faces(self) -> list[_Face]:
@@ -203,7 +203,7 @@ class _Facets:
         sums = np.bincount(ours[is_other], areas[theirs[is_other]], len(areas))
         is_plane = areas * np.bincount(ours[is_other], None, len(areas)) >= _LARGER * sums
         flat = members[is_plane[self.flats[members]]]
-        planes = [flat[each] for each in _groups(self.flats[flat])]
+        planes = [flat[each] for each in grouped(self.flats[flat])]
         return [(each, self._plane(each)) for each in planes], np.setdiff1d(members, flat)
 
     def _shape_of(self, members: Integers) -> FaceShape | None:
@@ -285,6 +285,7 @@ class _Facets:
         return cone(least_squares(heights, np.zeros(6), method="lm", max_nfev=100).x)
 
 
-def _groups(labels: Integers) -> list[Integers]:
+def grouped(labels: Integers) -> list[Integers]:
+    """The places of each label."""
     order = np.argsort(labels, kind="stable")
     return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1) if len(order) else []

@@ -9,11 +9,11 @@ import numpy as np
 from geoscale.inspection.checks import locations, sizes, surfaces
 from geoscale.inspection.checks.datums import DatumFrame, datum_frame
 from geoscale.inspection.checks.fitting import FittedFace, NotMeasuredError, fit_face
-from geoscale.inspection.checks.locations import Derived
+from geoscale.inspection.checks.locations import DerivedFeature
 from geoscale.inspection.checks.result import Check
 from geoscale.inspection.checks.zones import Reading
 from geoscale.inspection.deviations.judgement import Judgement
-from geoscale.inspection.model.faces import PARALLEL, Face
+from geoscale.inspection.model.faces import PARALLEL, ModelFace
 from geoscale.inspection.plans.applied import AppliedPlan
 from geoscale.inspection.plans.plan import (
     FORMS,
@@ -78,7 +78,7 @@ class _Gauge:
     def __init__(self, plan: AppliedPlan, found: Judgement) -> None:
         self.plan = plan
         self.found = found
-        self._fits: dict[tuple[Face, str | None], FittedFace] = {}
+        self._fits: dict[tuple[ModelFace, str | None], FittedFace] = {}
 
     def check(self, wanted: Requirement) -> Check:
         faces = self.plan.faces_of(wanted)
@@ -134,7 +134,7 @@ class _Gauge:
             notes.append(f"{seen:.0%} of the face was seen")
         return "; ".join(notes) or None
 
-    def _fit(self, face: Face, name: str) -> FittedFace:
+    def _fit(self, face: ModelFace, name: str) -> FittedFace:
         outline = self.plan.plan.features[name].outline
         key = face, None if outline is None else name
         if key not in self._fits:
@@ -186,7 +186,9 @@ class _Gauge:
             sizes.distance(*(self._fit(*each) for each in pair)) for pair in self._pairs(wanted)
         ]
 
-    def _pairs(self, wanted: Requirement) -> list[tuple[tuple[Face, str], tuple[Face, str]]]:
+    def _pairs(
+        self, wanted: Requirement
+    ) -> list[tuple[tuple[ModelFace, str], tuple[ModelFace, str]]]:
         """The faces that a distance is between: those whose own is nearest to its limits."""
         assert wanted.limits is not None
         named = [[(face, name) for face in self.plan.faces[name]] for name in wanted.of]
@@ -218,7 +220,7 @@ class _Gauge:
         groups = [faces] if is_common else [[each] for each in faces]
         return [surfaces.form(wanted.kind, each, wanted.per, line) for each in groups]
 
-    def _orientation(self, member: Derived, frame: DatumFrame) -> Reading:
+    def _orientation(self, member: DerivedFeature, frame: DatumFrame) -> Reading:
         if len(member.faces) > 1 or member.faces[0].face.kind != "plane":
             return locations.orientation(member, frame)
         found = surfaces.deviations_of(member.faces, frame)
@@ -235,7 +237,7 @@ class _Gauge:
         loose = [self._with_own_zone(each) for each in self._derived(names, "maximum")]
         return locations.position(members, frame, loose, self._frame(firm).free)
 
-    def _with_own_zone(self, datum: Derived) -> Derived:
+    def _with_own_zone(self, datum: DerivedFeature) -> DerivedFeature:
         """A datum at maximum material has the room of its bonus and of its own tolerance."""
         zones = [
             each.within
@@ -245,7 +247,7 @@ class _Gauge:
         ]
         return datum._replace(bonus=datum.bonus + min(zones, default=0.0))
 
-    def _derived(self, names: Sequence[str], material: str | None) -> list[Derived]:
+    def _derived(self, names: Sequence[str], material: str | None) -> list[DerivedFeature]:
         """A feature of two opposed planes is their middle, and any other face stands alone."""
         groups = list[tuple[FittedFace, ...]]()
         for name in names:
@@ -253,9 +255,12 @@ class _Gauge:
             is_planar = len(fits) == 2 and all(each.face.kind == "plane" for each in fits)
             is_width = is_planar and fits[0].face.axis @ fits[1].face.axis < -PARALLEL
             groups += [tuple(fits)] if is_width else [(each,) for each in fits]
-        return [self._with_bonus(each, material) if material else Derived(each) for each in groups]
+        return [
+            self._with_bonus(each, material) if material else DerivedFeature(each)
+            for each in groups
+        ]
 
-    def _with_bonus(self, fits: tuple[FittedFace, ...], material: str) -> Derived:
+    def _with_bonus(self, fits: tuple[FittedFace, ...], material: str) -> DerivedFeature:
         """By how far its size is from that with the most material, or the least."""
         face = fits[0].face
         limits = [
@@ -272,4 +277,4 @@ class _Gauge:
         is_hollow = face.radius < 0 or (fits[-1].face.centre - face.centre) @ face.axis > 0
         is_from_lower = is_hollow == (material == "maximum")
         bonus = size.actual - lower if is_from_lower else upper - size.actual
-        return Derived(fits, float(np.clip(bonus, 0, upper - lower)), size.uncertainty)
+        return DerivedFeature(fits, float(np.clip(bonus, 0, upper - lower)), size.uncertainty)

@@ -18,7 +18,7 @@ from geoscale._types import Booleans, Floats, Integers
 from geoscale.alignment.icp.refinement import REACH
 from geoscale.features.primitives.exact import Cone
 from geoscale.inspection.deviations.judgement import Judgement
-from geoscale.inspection.model.faces import Face
+from geoscale.inspection.model.faces import ModelFace
 from geoscale.inspection.model.nominal import Nominal, beyond, hull_planes
 from geoscale.inspection.neighbourhoods import spreads_of
 from geoscale.surface.frames import tangent_frames
@@ -91,7 +91,7 @@ def shifts_of(model: Nominal, motions: Floats, places: Floats) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class FittedFace:
-    face: Face
+    face: ModelFace
     members: Integers  #: its points among the scan's
     places: Floats  #: (n, 3) under those, on the model
     normals: Floats  #: (n, 3) there
@@ -127,7 +127,7 @@ class FittedFace:
         return Filtered(places, self.face.offsets(places)[1], residuals, float(noise))
 
 
-def fit_face(found: Judgement, face: Face, outline: Floats | None) -> FittedFace:
+def fit_face(found: Judgement, face: ModelFace, outline: Floats | None) -> FittedFace:
     """By least squares, to the points that are on it, less a margin along its border."""
     fit = _FaceFit(found, face, outline)
     labels = found.model.faces.labels
@@ -151,12 +151,12 @@ def fit_face(found: Judgement, face: Face, outline: Floats | None) -> FittedFace
     return fit.finished(members)
 
 
-def _is_near(face: Face, points: Floats) -> Booleans:
+def _is_near(face: ModelFace, points: Floats) -> Booleans:
     arms = points - face.centre
     return np.vecdot(arms, arms) < (2 * face.size) ** 2
 
 
-def _growth(face: Face, places: Floats) -> Floats:
+def _growth(face: ModelFace, places: Floats) -> Floats:
     """The height that a growth of 1 adds at some places."""
     if isinstance(face.shape, Cone):
         return (places - face.centre) @ face.axis
@@ -166,7 +166,7 @@ def _growth(face: Face, places: Floats) -> Floats:
 class _FaceFit:
     """The parameters are the amounts of the motions that move the face, and then its growth."""
 
-    def __init__(self, found: Judgement, face: Face, outline: Floats | None) -> None:
+    def __init__(self, found: Judgement, face: ModelFace, outline: Floats | None) -> None:
         self.found = found
         self.face = face
         self.outline = outline

@@ -27,7 +27,7 @@ _SECTIONS = 7
 _FEWEST = 20
 
 
-class Derived(NamedTuple):
+class DerivedFeature(NamedTuple):
     """The axis or the centre of a round face, a plane, or the middle of two opposed ones."""
 
     faces: tuple[FittedFace, ...]
@@ -59,9 +59,9 @@ class Derived(NamedTuple):
 
 
 def position(
-    members: Sequence[Derived],
+    members: Sequence[DerivedFeature],
     frame: DatumFrame,
-    loose: Sequence[Derived] = (),
+    loose: Sequence[DerivedFeature] = (),
     shifts: Floats | None = None,
 ) -> Reading:
     """The width of the zone that the worst of some features needs, less its bonus.
@@ -96,7 +96,7 @@ def position(
     )
 
 
-def orientation(member: Derived, frame: DatumFrame) -> Reading:
+def orientation(member: DerivedFeature, frame: DatumFrame) -> Reading:
     """A position whose zone may also shift."""
     return position(
         [member], frame._replace(free=span_of(np.hstack([frame.free, np.eye(6)[:, 3:]])))
@@ -116,7 +116,7 @@ def _outward(dimensions: int) -> Floats:
 
 
 def _best_motion(
-    features: Sequence[Derived], count: int, frame: DatumFrame, free: Floats
+    features: Sequence[DerivedFeature], count: int, frame: DatumFrame, free: Floats
 ) -> Floats | None:
     """The amounts of some motions that suit the first `count` features best, and that keep the
     others within their room. None if no motion does.
@@ -138,7 +138,7 @@ def _best_motion(
     return np.linalg.lstsq(stacked, scale * span @ amounts, rcond=LEAST_EFFECT / 10)[0]
 
 
-def axis_straightness(member: Derived) -> Reading:
+def axis_straightness(member: DerivedFeature) -> Reading:
     """The diameter of the thinnest cylinder that holds the centres of a face's sections."""
     fitted, directions = member.faces[0], member.directions
     along = (fitted.places - fitted.face.centre) @ fitted.face.axis / fitted.face.size

@@ -8,7 +8,7 @@ from geoscale._types import Floats
 from geoscale.features.primitives.exact import Cone
 from geoscale.inspection.checks.fitting import FittedFace, NotMeasuredError, shifts_of
 from geoscale.inspection.checks.zones import Reading, spread_of
-from geoscale.inspection.model.faces import PARALLEL, Face
+from geoscale.inspection.model.faces import PARALLEL, ModelFace
 from geoscale.surface.transforms import normalised
 
 #: Two axes or an axis and a plane are square to each other below this cosine.
@@ -28,7 +28,7 @@ def diameter(fitted: FittedFace, share: float = 1.0) -> Reading:
     return _reading(values, 2 * share * abs(face.radius), face.place)
 
 
-def _across(first: Face, second: Face) -> Floats | None:
+def _across(first: ModelFace, second: ModelFace) -> Floats | None:
     """(k, 3) the directions in which the distance of two faces is taken; None if they have none."""
     if "free form" in (first.kind, second.kind):
         return None
@@ -43,14 +43,14 @@ def _across(first: Face, second: Face) -> Floats | None:
     return normalised(np.cross(first.axis, second.axis))[None]
 
 
-def _ordered(first: Face, second: Face) -> tuple[Face, Face]:
+def _ordered(first: ModelFace, second: ModelFace) -> tuple[ModelFace, ModelFace]:
     """A plane before an axis before a centre, and the larger first. It is measured from."""
     ranks = {"plane": 0, "sphere": 2}
     keys = [(ranks.get(each.kind, 1), -each.area) for each in (first, second)]
     return (first, second) if keys[0] <= keys[1] else (second, first)
 
 
-def nominal_distance(first: Face, second: Face) -> float | None:
+def nominal_distance(first: ModelFace, second: ModelFace) -> float | None:
     first, second = _ordered(first, second)
     across = _across(first, second)
     return (

@@ -10,7 +10,7 @@ from geoscale._types import Floats, Integers
 from geoscale.inspection.checks.datums import DatumFrame
 from geoscale.inspection.checks.fitting import FittedFace, NotMeasuredError, slopes_of
 from geoscale.inspection.checks.zones import Reading, least_largest, span_of, spread_of, without
-from geoscale.inspection.model.faces import Face
+from geoscale.inspection.model.faces import ModelFace
 from geoscale.inspection.neighbourhoods import grouped
 from geoscale.surface.transforms import normalised
 
@@ -131,7 +131,7 @@ def form(kind: str, faces: Sequence[FittedFace], per: float | None, line: Floats
     return narrowest(found, arms / per, sections[0] + sections[1])
 
 
-def runout(fitted: FittedFace, frame: DatumFrame, datum: Face, is_total: bool) -> Reading:
+def runout(fitted: FittedFace, frame: DatumFrame, datum: ModelFace, is_total: bool) -> Reading:
     found = deviations_of([fitted], frame)
     if is_total:
         return narrowest(found, np.empty((len(found.places), 0)))
@@ -153,7 +153,7 @@ def _bands(values: Floats) -> list[Integers]:
     return _alike(_steps(values, count)[:, None])
 
 
-def _lines(face: Face, arms: Floats, axes: Floats) -> Floats:
+def _lines(face: ModelFace, arms: Floats, axes: Floats) -> Floats:
     """The line that each place is on: along a round face's axis, or a plane's length."""
     count = int(np.clip(len(arms) // (3 * _FEWEST), 1, 2 * _SECTIONS))
     if not face.has_axis:

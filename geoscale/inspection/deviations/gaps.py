@@ -22,13 +22,15 @@ _FACING = 0.4
 #: A sensor is moved by this slope to every side, since the edge of a shadow is uncertain.
 _KNOWN_SLOPE = 0.05
 #: The same for a viewpoint that was inferred.
-_INFERRED_SLOPE = 0.25
+_INFERRED_SLOPE = 0.35
 #: The directions from which a merged cloud may have been scanned.
 _DIRECTIONS = sphere_points(48)
 #: The number of the model's points on which a view is tried.
 _PROBES = 1200
 #: A view was scanned if no more than this share of what it shows is empty.
 _MOST_EMPTY = 0.2
+#: An inferred viewpoint is wrong if more than this share of what it shows is empty.
+_CONTRADICTED = 0.05
 #: A place was in view of a merged cloud if it shows in this share of the views that it faces.
 _MOST_VIEWS = 0.7
 #: A cloud was scanned from all round if it has this share of the directions.
@@ -124,14 +126,22 @@ def _in_view(
     """Which of some of the model's points the scan should have shown."""
     model = found.model
     probes = some(np.arange(len(model.points)), _PROBES)
-    if (sensor := found.sensor or viewpoint) is not None:
-        shown = probes[_shows(model, probes, sensor.towards(model.points[probes]))]
-        if not len(shown) or is_empty[shown].mean() > _MOST_EMPTY:
-            return np.zeros(len(places), bool)
-        return _shown_surely(found, sensor, places)
+    sensor = found.sensor or viewpoint
+    share = 1.0
+    if sensor is not None:
+        is_shown = _shows(model, probes, sensor.towards(model.points[probes]))
+        share = np.count_nonzero(is_shown & is_empty[probes]) / max(np.count_nonzero(is_shown), 1)
+    if sensor is not None and (found.sensor is not None or share < _CONTRADICTED):
+        return _shown_surely(found, sensor, places) & (share < _MOST_EMPTY)
     views = model.features.cached(
         ("views",), lambda: np.array([_shows(model, probes, each) for each in _DIRECTIONS])
     )
+    if sensor is not None:
+        # The model tells where one view was from better than the scan alone does.
+        empties = (views & is_empty[probes]).sum(axis=1)
+        best = np.argmin(empties + (~views & found.seen[probes]).sum(axis=1) / 2)
+        is_scanned = empties[best] < _MOST_EMPTY * views[best].sum()
+        return _shown_surely(found, Sensor.looking_along(-_DIRECTIONS[best]), places) & is_scanned
     is_scanned = (views & is_empty[probes]).sum(axis=1) < _MOST_EMPTY * views.sum(axis=1)
     counts = np.zeros(len(places))
     for direction in _DIRECTIONS[is_scanned]:

@@ -14,6 +14,8 @@ from geoscale.surface.frames import tangent_frames
 
 #: A ray must pass through the model by this many times the noise more than the limit allows.
 _PER_NOISE = 5.0
+#: Half of the spacing of a scan's points, in `Noise.reach`.
+_HALF_PIXEL = 0.22
 #: The fewest rays of a region.
 _FEWEST = 4
 #: A ray is deep within the model's outline if so many rays around it meet the model too.
@@ -39,6 +41,8 @@ def missing_material(found: Judgement, limits: SurfaceLimits) -> list[Region]:
     entries = points + runs[:, None] * rays
     middles, halves = limits.zones(model.footings(entries).facets)
     allowed = halves - middles + _PER_NOISE * noise.sigma + found.smear + model.overhang
+    # A part that is seen face on may lie anywhere within half of a pixel.
+    allowed += _HALF_PIXEL * noise.reach
     deep = np.flatnonzero(runs > allowed)
     deep = deep[_is_deep(model, points[deep], rays[deep], allowed[deep])]
     # An outlier lies behind the surface too, but the surface beside it was seen.

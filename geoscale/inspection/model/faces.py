@@ -20,7 +20,7 @@ _CORNERS = 150
 PARALLEL = 1 - 1e-6
 
 
-class Face:
+class ModelFace:
     """A plane, a cylinder, a cone, a sphere or a free form."""
 
     def __init__(self, model: Nominal, label: int) -> None:
@@ -35,7 +35,7 @@ class Face:
         self._vertices = self._mesh.vertices[np.unique(self._mesh.faces[self._facets])]
 
     @classmethod
-    def of(cls, model: Nominal, label: int) -> "Face":
+    def of(cls, model: Nominal, label: int) -> "ModelFace":
         return model.features.cached(("face", int(label)), lambda: cls(model, int(label)))
 
     @property
@@ -134,7 +134,7 @@ class Face:
         """A point on it that is far from its border."""
         return self.samples[self.from_border(self.samples).argmax()]
 
-    def opposite(self) -> "Face | None":
+    def opposite(self) -> "ModelFace | None":
         """The parallel plane that a plane looks at, as across a slot; or else that behind it."""
         for side in (1, -1):
             rays = np.tile(side * self.axis, (len(self.samples), 1))
@@ -143,7 +143,7 @@ class Face:
             if is_hit.mean() > 0.5:
                 ends = self.samples[is_hit] + runs[is_hit, None] * rays[is_hit]
                 labels = self.model.faces.labels[self.model.footings(ends).facets]
-                other = Face.of(self.model, int(np.bincount(labels).argmax()))
+                other = ModelFace.of(self.model, int(np.bincount(labels).argmax()))
                 if other.kind == "plane" and other.axis @ self.axis < -PARALLEL:
                     return other
         return None

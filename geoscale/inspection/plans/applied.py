@@ -6,7 +6,7 @@ from geoscale._types import Floats
 from geoscale.errors import InputError
 from geoscale.inspection.deviations.limits import SurfaceLimits
 from geoscale.inspection.deviations.region import place_of
-from geoscale.inspection.model.faces import Face
+from geoscale.inspection.model.faces import ModelFace
 from geoscale.inspection.model.nominal import Nominal
 from geoscale.inspection.plans.plan import LOCATIONS, InspectionPlan, Requirement
 from geoscale.units import length_text
@@ -39,12 +39,12 @@ class AppliedPlan:
         #: What poses are compared by. Every face has limits here.
         self.aligning = self._limits(plan.surface or self._usual_limits())
 
-    def faces_of(self, check: Requirement) -> list[Face]:
+    def faces_of(self, check: Requirement) -> list[ModelFace]:
         return list(dict.fromkeys(face for name in check.of for face in self.faces[name]))
 
-    def _faces_at(self, name: str, points: Floats) -> list[Face]:
+    def _faces_at(self, name: str, points: Floats) -> list[ModelFace]:
         footings = self.model.footings(points)
-        faces = [Face.of(self.model, self.model.faces.labels[k]) for k in footings.facets]
+        faces = [ModelFace.of(self.model, self.model.faces.labels[k]) for k in footings.facets]
         for face, point, distance in zip(faces, points, np.abs(footings.distances), strict=True):
             # A point on a bore's axis names it too.
             if distance > _OFF * self.model.width and not face.radius < 0:

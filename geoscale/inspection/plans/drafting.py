@@ -11,7 +11,7 @@ import numpy as np
 from geoscale._types import Floats
 from geoscale.errors import InputError
 from geoscale.features.described import Matchable, describe
-from geoscale.inspection.model.faces import PARALLEL, Face
+from geoscale.inspection.model.faces import PARALLEL, ModelFace
 from geoscale.inspection.model.nominal import Nominal
 from geoscale.inspection.plans.plan import InspectionPlan, parse_plan
 from geoscale.io.step.solids import CadModel
@@ -64,7 +64,7 @@ def carried_entries(model: Nominal) -> dict[str, Any]:
     names, counts = {}, Counter[str]()
     for name, feature in surface.drawing.features.items():
         labels = model.faces.labels[model.footings(feature["at"]).facets]
-        word = _word_for([Face.of(model, label) for label in np.unique(labels)])
+        word = _word_for([ModelFace.of(model, label) for label in np.unique(labels)])
         counts[word] += name.startswith("feature ")
         names[name] = f"{word}_{counts[word]}" if name.startswith("feature ") else name
     return {
@@ -79,7 +79,7 @@ def carried_entries(model: Nominal) -> dict[str, Any]:
     }
 
 
-def _word_for(faces: list[Face]) -> str:
+def _word_for(faces: list[ModelFace]) -> str:
     words = {
         ("bore" if face.radius < 0 else "boss") if face.kind == "cylinder" else face.kind
         for face in faces
@@ -92,7 +92,7 @@ def _word_for(faces: list[Face]) -> str:
     return word if len(faces) == 1 else "bosses" if word == "boss" else f"{word}s"
 
 
-def _gap(first: Face, second: Face) -> float:
+def _gap(first: ModelFace, second: ModelFace) -> float:
     """How far the second of two planes lies in front of the first."""
     return float((second.centre - first.centre) @ first.axis)
 
@@ -105,12 +105,12 @@ def _drafted_entries(model: Nominal) -> dict[str, Any]:
     labels = model.faces.labels[model.footings(model.points, model.normals).facets]
     shares = np.bincount(labels, minlength=len(model.faces.shapes)) / len(labels)
     known = [k for k in np.argsort(-shares, kind="stable") if model.faces.shapes[k] is not None]
-    faces = [Face.of(model, label) for label in known]
+    faces = [ModelFace.of(model, label) for label in known]
     slots = _slots(faces)
     walls = {face for slot in slots for face in slot}
     planes = [each for each in faces if each.kind == "plane" and each not in walls]
     planes = [each for each in planes if shares[each.label] >= _SMALLEST_PLANE]
-    datums = list[Face]()
+    datums = list[ModelFace]()
     for plane in planes:
         if all(abs(plane.axis @ each.axis) < _SQUARE for each in datums):
             datums.append(plane)
@@ -140,7 +140,7 @@ def _drafted_entries(model: Nominal) -> dict[str, Any]:
     return {"surface": tolerance, "features": points, "checks": checks}
 
 
-def _is_whole(face: Face) -> bool:
+def _is_whole(face: ModelFace) -> bool:
     """Whether a round face is a feature, and no fillet or end of a slot."""
     mean = face.offsets(face.samples)[1].mean(axis=0)
     if face.kind == "sphere":
@@ -149,7 +149,7 @@ def _is_whole(face: Face) -> bool:
     return face.has_axis and bool(np.linalg.norm(across) < _WHOLE)
 
 
-def _slots(faces: list[Face]) -> list[list[Face]]:
+def _slots(faces: list[ModelFace]) -> list[list[ModelFace]]:
     """Two planes that face each other, and that one hollow face or one narrow plane joins."""
     by_label = {face.label: face for face in faces}
     slots = []

@@ -38,9 +38,11 @@ _WIDE = 3.0
 #: The log-odds against every pose, for `decide`. The user says that the scan is of this part, so a
 #: pose that is merely conceivable will do, once no search has found a better one.
 _NONE_RIGHT = CONCEIVABLE - TRUSTED_LOG_ODDS
-#: The share of a scan, and of the model's outline, that shows the two to be of one part.
+#: The most of a scan that may fail, as a share, under a pose that the verifier doubts.
+_MOST_FAILING = 0.01
+#: The share of the model's outline that such a scan must fill.
 _NEARLY_ALL = 0.95
-#: The share of that outline which does so if no point fails.
+#: The same if no point fails.
 _MOST = 0.75
 #: The least share of the model that such a scan shows.
 _LEAST_SEEN = 0.2
@@ -66,7 +68,7 @@ class Aligned(NamedTuple):
     rough: RoughPoses  #: from which it came
 
 
-class _Trial(NamedTuple):
+class _PoseTrial(NamedTuple):
     """What is the same under every pose that is tried."""
 
     scan: SidedPoints
@@ -91,6 +93,7 @@ def chosen(
     A part that is far out of shape fails only after every search.
     """
     doubted = list[Hypothesis[Aligned]]()
+    whole_views = list[Aligned]()
     reasons = []
     for rough in searches:
         poses, limits = rough.poses, limits_for(rough.units)
@@ -99,14 +102,16 @@ def chosen(
         if not len(poses):
             continue
         sided, pose = with_sides_checked(scan, poses[0], model, _NARROW * limits.tolerance)
-        trial = _Trial(sided, fitting_points(sided, pose, model), model, limits, fixture)
+        trial = _PoseTrial(sided, fitting_points(sided, pose, model), model, limits, fixture)
         if (found := trial.judged(pose)) is None:
             continue
         # A rival's offset from the first pose is known better than the rival itself.
         rivals = poses[1:] @ np.linalg.inv(poses[0]) @ found.pose
         aligned = Aligned(_improved(found, rivals, trial, rough.is_given), sided, rough)
-        if rough.doubt is None or _is_whole_view(aligned.found):
+        is_whole_view = rough.doubt is not None and _is_whole_view(aligned.found)
+        if rough.doubt is None or (is_whole_view and not aligned.found.regions):
             return aligned
+        whole_views += [aligned] * is_whole_view
         if aligned.found.pierced or (alone := rough.verified(aligned.found.pose)) is None:
             continue
         # Its rivals have been compared on the tolerance, and any that are left give one verdict.
@@ -114,6 +119,8 @@ def chosen(
         if decide([hypothesis]).is_trusted or (rough.is_given and not is_contradicted(alone)):
             return aligned
         doubted.append(hypothesis)
+    if whole_views:
+        return min(whole_views, key=lambda each: len(each.found.failing))
     best = max(doubted, key=lambda each: each.log_odds, default=None)
     return best.evidence if best and decide([best], chance=_NONE_RIGHT).is_trusted else reasons[0]
 
@@ -124,7 +131,7 @@ def _is_whole_view(found: Judgement) -> bool:
     The verifier knows nothing of the tolerance, and doubts a flat part that is seen face on. But
     its verdict is the same under every pose that fits so closely.
     """
-    is_within = len(found.failing) < (1 - _NEARLY_ALL) * int(np.count_nonzero(~found.ignored))
+    is_within = len(found.failing) < _MOST_FAILING * int(np.count_nonzero(~found.ignored))
     least = _NEARLY_ALL if found.regions else _MOST
     return is_within and found.coverage > _LEAST_SEEN and share_of_view(found) > least
 
@@ -139,7 +146,7 @@ def _marks(rivals: Sequence[Judgement]) -> list[Marks]:
     return marks
 
 
-def _improved(best: Judgement, rivals: Floats, trial: _Trial, is_given: bool) -> Judgement:
+def _improved(best: Judgement, rivals: Floats, trial: _PoseTrial, is_given: bool) -> Judgement:
     """The same, unless another pose refutes it on the points that fail.
 
     A pose that was given does not give way to one that only hides the fault.
@@ -173,7 +180,7 @@ def _unless_refuted(known: Judgement, other: Judgement) -> Judgement:
     return ranking.best.evidence if ranking.hypotheses[1].refuted else known
 
 
-def _promising_poses(found: Judgement, rivals: Floats, trial: _Trial) -> list[Floats]:
+def _promising_poses(found: Judgement, rivals: Floats, trial: _PoseTrial) -> list[Floats]:
     """The fitted poses, among rivals (k, 4, 4) and the pose itself, that fit most failing points.
 
     That pose is first shifted to suit those points, which may be all that holds it along some way.
