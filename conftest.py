@@ -18,7 +18,7 @@ ROOT = Path(__file__).parent
 GROUPS = {
     "reflectance": r"reflectance/|normals/|training/|cli/test_materials",
     "assembly": r"^tests/assembly/test_(assembly|meshes|workers)\.py",
-    "recognition": r"^tests/recognition/test_(library|recognize)\.py",
+    "recognition": r"^tests/recognition/test_(frames|library|recognize)\.py",
 }
 
 

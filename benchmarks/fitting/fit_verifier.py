@@ -32,9 +32,9 @@ _AT_ONCE = 8
 
 @cache
 def _tasks(data: Path) -> list[Task]:
-    from benchmarks.fitting import pairs, parts, plans
+    from benchmarks.fitting import frames, pairs, parts, plans
 
-    return [*pairs.tasks(data), *parts.tasks(data), *plans.tasks(data)]
+    return [*pairs.tasks(data), *parts.tasks(data), *plans.tasks(data), *frames.tasks(data)]
 
 
 def _line(data: Path, guide: Verifier, number: int) -> str:
@@ -76,6 +76,7 @@ def write(fitted: Verifier, path: Path) -> None:
         "scans": list(map(_entry, fitted.scans)),
         "models": list(map(_entry, fitted.models)),
         "plans": list(map(_entry, fitted.plans)),
+        "frames": _entry(fitted.frames),
         "comparator": _entry(fitted.comparator),
     }
     path.write_text(json.dumps(entries) + "\n")

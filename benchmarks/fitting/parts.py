@@ -14,7 +14,7 @@ from benchmarks.recognition import known_objects
 from benchmarks.simulators import clutter, part_examples, part_scans, scenes
 from benchmarks.simulators.part_examples import Shown
 from geoscale._types import Floats
-from geoscale.alignment.challenge import MODELS, settled_on_models
+from geoscale.alignment.challenge import MODELS, ON_CELLS, settled_on_models
 from geoscale.alignment.evidence.measurements import Evidence
 from geoscale.alignment.hypotheses import with_poses
 from geoscale.alignment.models.whole import Whole
@@ -22,9 +22,9 @@ from geoscale.alignment.proposals.rivals import with_rivals
 from geoscale.alignment.search import search_poses
 from geoscale.alignment.verdict.decision import Hypothesis
 from geoscale.queries.triangles import Triangles
-from geoscale.recognition import search
+from geoscale.recognition.on_cells import explain
 from geoscale.recognition.proposals import Proposals
-from geoscale.recognition.scene import Scene
+from geoscale.recognition.scene import SceneFeatures
 from geoscale.registration.steps import paired
 from geoscale.surface.transforms import apply, inverted
 
@@ -55,8 +55,8 @@ def _triangles(model: gs.Surface) -> Triangles:
 
 
 def _in_scene(scene: gs.Surface, library: gs.Library, scale: bool = False) -> list[Evidence]:
-    proposals = Proposals(Scene.of(gs.describe(scene)), library, scale=scale)
-    chooser = search.explain(proposals, lambda step: None)
+    proposals = Proposals(SceneFeatures.of(gs.describe(scene)), library, scale=scale)
+    chooser = explain(proposals, lambda step: None)
     rankings = (ranking for rankings in chooser.choice for ranking in rankings)
     return [each.evidence for each in (*chooser.hypotheses, *(each.best for each in rankings))]
 
@@ -131,7 +131,7 @@ def _on_model(
 
 def _duels(found: list[Hypothesis], errors: Callable[[list[Evidence]], list[float]]) -> list[Duel]:
     """Between the poses as they are compared: fitted to the measured points."""
-    settled = settled_on_models(each for each in found if each.evidence.pairing.model)
+    settled = settled_on_models([each for each in found if each.evidence.pairing.model], ON_CELLS)
     return duels_of(settled, errors([each.evidence for each in settled]), MODELS)
 
 

@@ -1,5 +1,6 @@
 """From examples to a `Verifier`: the signs, the weights and the losses."""
 
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -42,6 +43,14 @@ PLANS = _signs(
     "behind through_openings lacking unmapped askew gap floor_area",
     "sensors",
 )
+FRAMES = _signs(
+    """pixels alone bumps outline_seen steps closure size_firmness touches rests photo_closure
+    photo_inner paint""",
+    """gap beyond pierced goes_on_flat worst_spill edge_bias edge_scatter growth strain warp_gain
+    sunk photo_lacking photo_worst photo_shift sharp_misplaced sharp_warp_gain sharp_pierced
+    sharp_stray""",
+    "hidden photographed sharpness",
+)
 #: What the networks that tell a contradiction see.
 _SCAN_CONFLICTS = "misfit loose hovering violations roughness"
 _MODEL_CONFLICTS = "misfit loose hovering violations coarseness alone pierced"
@@ -55,6 +64,7 @@ FIRST = Verifier(
     *[Networks(*[linear({"informative": 2, "detail_agreement": 2, "violations": -1}, -22)] * 2)]
     * 2,
     Networks(*[linear({"wall_share": 2, "behind": -1, "lacking": -1}, -6)] * 2),
+    linear({"closure": 5, "pierced": -1, "goes_on_flat": -1}, -9),
     linear(dict(zip(CONTRASTS, (0, 1, 0, 0), strict=True)), 0),
     0.0,
 )
@@ -84,7 +94,7 @@ _WEIGHTS = (
     | {"printed parts": 4.0, "printed scenes": 4.0, "real scenes": 3.0, "known objects": 2.0}
     | {"cut-out things": 2.0, "other cut-out things": 1.5, "virtual tables": 2.0}
     | {"store rooms": 2.0, "other store rooms": 0.3, "other stations": 0.4}
-    | {"look-alikes": 2.0, "stretched range images": 2.0, "stones": 4.0, "plain shapes": 4.0}
+    | {"look-alikes": 2.0, "stretched range images": 2.0, "stones": 4.0, "plain shapes": 8.0}
 )
 #: Their wrong poses fit as well as the right one, so only the comparator learns from them.
 _REPEATING = {
@@ -104,6 +114,18 @@ _ON_MODELS = "parts", "parts from all round", "close-ups"
 _UNREFUTED = 0.1
 #: The same holds for a whole room, whose walls fit after a half turn too.
 _WHOLE_ROOMS = "stations", "store rooms"
+#: For each kind of frame, the weights of a wrong pose and of all the right ones of one thing. A
+#: thing has many wrong poses, of which only the best could be reported. Under these weights the
+#: reported poses of a camera that is left out are right about as often as their confidence says.
+_IN_FRAMES = {
+    "real frames": (1.0, 11.0),
+    "other real frames": (0.5, 0.0),
+    "virtual frames": (0.3, 0.9),
+    "framed bins": (0.3, 0.9),
+    "framed stones": (0.3, 0.9),
+    "plain frames": (6.0, 12.0),
+}
+_FRAMES_DECAY = 0.3
 
 
 class Rows(NamedTuple):
@@ -128,6 +150,8 @@ def _weight(example: dict) -> float:
 
 def _kind_of(measurements: dict[str, float]) -> str:
     """The field of `Verifier` that judges them."""
+    if "photographed" in measurements:
+        return "frames"
     return {None: "plans", 0: "scans", 1: "models"}[measurements.get("whole")]
 
 
@@ -205,6 +229,29 @@ def _networks(
     return Networks(right, agreeing._replace(bias=agreeing.bias - least))
 
 
+def _frames(examples: list[dict]) -> Network:
+    """A logistic regression. With so few real cameras, a hidden layer did worse on a new one."""
+    values, right, weights = [], [], []
+    for example in (each for each in examples if each["kind"] in _IN_FRAMES and each["errors"]):
+        errors, (of_wrong, of_thing) = np.array(example["errors"]), _IN_FRAMES[example["kind"]]
+        is_right, kept = errors <= 1, (errors <= 1) | (errors > 3)
+        things = np.count_nonzero(is_right & ~np.array(example["searched"]))
+        of_right = of_thing * things / max(np.count_nonzero(is_right), 1)
+        values += [
+            [own[name] for name in FRAMES] for own in compress(example["measurements"], kept)
+        ]
+        right += list(is_right[kept])
+        weights += list(np.where(is_right, of_right, of_wrong)[kept])
+    signs, weights = np.where(right, 1.0, -1.0), np.array(weights)
+
+    def loss(log_odds: Floats) -> tuple[float, Floats]:
+        return weights @ np.logaddexp(0, -signs * log_odds), -weights * signs * expit(
+            -signs * log_odds
+        )
+
+    return fit(np.array(values), FRAMES, loss, 0, 1, _FRAMES_DECAY)
+
+
 def leads(duels: list[dict], networks: dict[str, Networks]) -> Floats:
     """By how much the verifier alone puts the right pose of each duel ahead: not at all if tied."""
     found = []
@@ -251,4 +298,6 @@ def fit_verifier(examples: list[dict], networks: int = _NETWORKS) -> Verifier:
         kind: _networks(rows_of(examples, kind, signs), signs, *settings, networks)
         for kind, (signs, *settings) in kinds.items()
     }
-    return Verifier(*fitted.values(), _comparator(examples, fitted), _PER_DECOY_LEVEL)
+    return Verifier(
+        *fitted.values(), _frames(examples), _comparator(examples, fitted), _PER_DECOY_LEVEL
+    )

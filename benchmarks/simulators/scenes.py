@@ -135,6 +135,11 @@ def bop_models(folder: Path) -> dict[str, gs.Surface]:
     return {path.stem: gs.read(path) for path in sorted(folder.glob("models_eval/obj_*.ply"))}
 
 
+def read_bop_frame(path: Path, with_photo: bool) -> gs.Surface:
+    photo = next(path.parents[1].glob(f"rgb/{path.stem}.*"), None) if with_photo else None
+    return gs.read(path, camera=path.parents[1] / "scene_camera.json", color=photo)
+
+
 def bop_scenes(folder: Path) -> Iterator[Scene]:
     """Every depth image under `test*/` of a set in BOP's layout, whole."""
     facts = json.loads((folder / "models_eval/models_info.json").read_text())
@@ -148,7 +153,7 @@ def bop_scenes(folder: Path) -> Iterator[Scene]:
             )
             for each in truths
         ]
-        yield Scene(gs.read(path, camera=path.parents[1] / "scene_camera.json"), instances)
+        yield Scene(read_bop_frame(path, True), instances)
 
 
 def _symmetries(facts: dict) -> tuple[Floats, ...]:

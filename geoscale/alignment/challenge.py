@@ -3,7 +3,9 @@
 This is where the kind of evidence is chosen: that of two scans, or that of a whole model.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import Generic
 
 from geoscale.alignment.evidence.changes import marks_of, marks_of_scans, symmetries_of_scans
 from geoscale.alignment.evidence.measurements import Evidence
@@ -12,7 +14,7 @@ from geoscale.alignment.hypotheses import hypotheses_at, verified
 from geoscale.alignment.models.equal_poses import best_of_equals
 from geoscale.alignment.pairing import Pairing
 from geoscale.alignment.poses import are_equal
-from geoscale.alignment.proposals.decoys import mirrored_model_poses, mirrored_poses
+from geoscale.alignment.proposals.decoys import mirrored_model_poses, mirrored_poses, resized_model
 from geoscale.alignment.proposals.rivals import turned_model_poses, with_rivals
 from geoscale.alignment.sliding import free_motions_of_scans, free_motions_on_model
 from geoscale.alignment.verdict.chance import chance_among
@@ -21,6 +23,7 @@ from geoscale.alignment.verdict.decision import (
     CONCEIVABLE,
     Hypothesis,
     Kind,
+    Known,
     Ranking,
     decide,
     least_contender,
@@ -38,6 +41,20 @@ WORTH_SETTLING = CONCEIVABLE - _GAIN
 _MOST_SETTLED = 6
 
 
+@dataclass(frozen=True)
+class Rivalry(Generic[Known]):
+    """How a whole model's pose meets its rivals, for one kind of evidence."""
+
+    kind: Kind[Known]
+    #: Whether two poses are one answer.
+    are_equal: Callable[[Known, Known], bool]
+    #: The near symmetries of a pose that give another answer.
+    turned: Callable[[Known], list[Hypothesis[Known]]]
+    decoys: Callable[[Known], list[Hypothesis[Known]]]
+    #: The best of a pose's equals.
+    settled: Callable[[Hypothesis[Known]], Hypothesis[Known]]
+
+
 def kind_of(pairing: Pairing) -> Kind[Evidence]:
     return SCANS if pairing.model is None else MODELS
 
@@ -53,7 +70,7 @@ def challenged(ranking: Ranking[Evidence], chance: float = 0.0) -> Ranking[Evide
     if kind is MODELS:
         # A mesh that is turned inside out is no model, and no rival to one that fits.
         on_models = (each for each in found if kind_of(each.evidence.pairing) is MODELS)
-        return challenged_on_models(on_models, chance, least_support=0.0)
+        return challenged_on_models(on_models, ON_CELLS, chance, least_support=0.0)
     # A weak pose has not met its rivals, so it gains nothing by refuting the few that are known.
     compared = SCANS if is_worth_it else None
     ranking = decide(found, compared, chance=chance)
@@ -65,55 +82,75 @@ def challenged(ranking: Ranking[Evidence], chance: float = 0.0) -> Ranking[Evide
 
 
 def challenged_on_models(
-    hypotheses: Iterable[Hypothesis[Evidence]],
+    hypotheses: Iterable[Hypothesis[Known]],
+    rivalry: Rivalry[Known],
     chance: float = 0.0,
     least_support: float = WORTH_A_CHALLENGE,
-) -> Ranking[Evidence]:
+) -> Ranking[Known]:
     """The same for poses that explain one part of a scan. They may be of different models.
 
     Decoys are sought if the best pose has the `least_support`.
     """
-    ranked = settled_on_models(hypotheses, chance)
-    ranking = decide(ranked, MODELS, chance=chance)
+    ranked = settled_on_models(hypotheses, rivalry, chance)
+    ranking = decide(ranked, rivalry.kind, chance=chance)
     if not ranked or ranking.best.support < least_support:
         return ranking
     best = ranking.best.evidence
-    if not is_refutable(marks_on_models([best])[0]):
+    if not is_refutable(rivalry.kind.marks([best])[0]):
         return ranking
-    decoys = hypotheses_at(best.pairing, mirrored_model_poses(best))
-    return decide([*ranked, *map(_settled, decoys)], MODELS, chance=chance) if decoys else ranking
+    decoys = list(map(rivalry.settled, rivalry.decoys(best)))
+    return decide([*ranked, *decoys], rivalry.kind, chance=chance) if decoys else ranking
 
 
 def settled_on_models(
-    hypotheses: Iterable[Hypothesis[Evidence]], chance: float = 0.0
-) -> list[Hypothesis[Evidence]]:
+    hypotheses: Iterable[Hypothesis[Known]], rivalry: Rivalry[Known], chance: float = 0.0
+) -> list[Hypothesis[Known]]:
     """With the best one's near symmetries, and those that matter fitted to the measured points."""
-    ranked = _one_of_equals(hypotheses)
+    ranked = _one_of_equals(hypotheses, rivalry)
     if not ranked or ranked[0].log_odds - chance < WORTH_SETTLING:
         return ranked
-    best = ranked[0].evidence
-    ranked = _one_of_equals([*ranked, *hypotheses_at(best.pairing, turned_model_poses(best))])
+    ranked = _one_of_equals([*ranked, *rivalry.turned(ranked[0].evidence)], rivalry)
     least = least_contender(ranked[0].log_odds - chance) + chance - _GAIN
     count = min(sum(each.log_odds >= least for each in ranked), _MOST_SETTLED)
-    return _one_of_equals([*map(_settled, ranked[:count]), *ranked[count:]])
+    return _one_of_equals([*map(rivalry.settled, ranked[:count]), *ranked[count:]], rivalry)
 
 
-def _one_of_equals(hypotheses: Iterable[Hypothesis[Evidence]]) -> list[Hypothesis[Evidence]]:
+def _one_of_equals(
+    hypotheses: Iterable[Hypothesis[Known]], rivalry: Rivalry[Known]
+) -> list[Hypothesis[Known]]:
     """Best first, and only the best of those that are one answer."""
-    kept = list[Hypothesis[Evidence]]()
+    kept = list[Hypothesis[Known]]()
     for each in sorted(hypotheses, key=lambda each: -each.log_odds):
-        ours = each.evidence
-        theirs = [
-            other.evidence for other in kept if other.evidence.pairing.model is ours.pairing.model
-        ]
-        poses = (ours.pairing.converted(other.transform) for other in theirs)
-        if not any(are_equal(ours.pairing, pose, ours.pose) for pose in poses):
+        if not any(rivalry.are_equal(other.evidence, each.evidence) for other in kept):
             kept.append(each)
     return kept
 
 
+def _are_equal(first: Evidence, second: Evidence) -> bool:
+    pairing = second.pairing
+    if first.pairing.model is not pairing.model:
+        return False
+    return are_equal(pairing, pairing.converted(first.transform), second.pose)
+
+
+def _decoys(best: Evidence) -> list[Hypothesis[Evidence]]:
+    resized = [replace(verified(each), is_decoy=True) for each in [resized_model(best)] if each]
+    return [*hypotheses_at(best.pairing, mirrored_model_poses(best)), *resized]
+
+
 def _settled(hypothesis: Hypothesis[Evidence]) -> Hypothesis[Evidence]:
     evidence = hypothesis.evidence
-    return evidence.pairing.scan.cached(
-        ("settled", evidence), lambda: verified(best_of_equals(evidence))
-    )
+
+    def make() -> Hypothesis[Evidence]:
+        return replace(verified(best_of_equals(evidence)), is_decoy=hypothesis.is_decoy)
+
+    return evidence.pairing.scan.cached(("settled", evidence), make)
+
+
+ON_CELLS = Rivalry(
+    MODELS,
+    _are_equal,
+    lambda best: hypotheses_at(best.pairing, turned_model_poses(best)),
+    _decoys,
+    _settled,
+)

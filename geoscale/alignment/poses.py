@@ -15,13 +15,18 @@ from geoscale.surface.transforms import apply, inverted, scale_of
 
 #: Poses that move a surface by less than this share of its size are one answer.
 SAME = 0.08
-#: The cells of this level, about 300, stand for a surface; this many of them are enough.
-_LEVEL, _LANDMARKS = 3, 16
-#: Two poses of a model coincide if no more than this share of it is further apart than this share
-#: of its width...
-_DIFFERING, _EQUAL = 0.06, 0.04
-#: ...and no more than this share is so many times as far apart, as the handle of a mug would be.
-_APART, _DETAIL = 0.005, 2.6
+#: The cells of this level, about 300, stand for a surface.
+_LEVEL = 3
+#: So many of them are enough.
+_LANDMARKS = 16
+#: Two poses of a model coincide if no more than this share of it lies apart...
+_DIFFERING = 0.06
+#: ...by more than this share of its width...
+_EQUAL = 0.04
+#: ...and no more than this share lies far apart, as the handle of a mug would.
+_APART = 0.005
+#: Far is this many times as much.
+_DETAIL = 2.6
 #: This is tried on so many points in turn, with so much slack for chance.
 _TRIALS = (40, 0.15), (500, 0.0)
 #: Enough for double precision, where no entry of a matrix is over 1/32.
@@ -53,7 +58,10 @@ def distinct(surface: Features, poses: Floats, apart: float, most: int | None = 
 
 
 def without_repeats(surface: Features, poses: Floats, apart: float) -> Floats:
-    """The poses that no earlier one is within `apart` of, found all at once."""
+    """The poses that no earlier one is within `apart` of.
+
+    Unlike `distinct`, this counts earlier poses that were dropped, and so needs no loop.
+    """
     if len(poses) < 2:
         return poses
     places, limits = _placed_landmarks(surface, poses, apart)
@@ -68,12 +76,15 @@ def _placed_landmarks(surface: Features, poses: Floats, apart: float) -> tuple[F
     return places, _LANDMARKS * (apart * surface.space.size) ** 2 * scales
 
 
-def coincide(model: Whole, first: Floats, second: Floats, tolerance: float = np.inf) -> bool:
+def coincide(
+    model: Whole, first: Floats, second: Floats, tolerance: float = np.inf, error: float = 0.0
+) -> bool:
     """Whether two poses put a model in one place, but for small details.
 
     The poses are scan from model. A `tolerance`, in the model's units, makes the test stricter.
+    The `error` of the fits that gave them makes it looser.
     """
-    between, tolerance = inverted(first) @ second, min(tolerance, _EQUAL * model.width)
+    between, tolerance = inverted(first) @ second, min(tolerance, _EQUAL * model.width) + error
     if np.linalg.norm(apply(between, model.centre) - model.centre) > tolerance:
         return False
     for count, slack in _TRIALS:
@@ -97,6 +108,12 @@ def are_equal(pairing: Pairing, first: Floats, second: Floats) -> bool:
     tolerance = SAME * pairing.size * pairing.model.width / pairing.model_width
     first, second = pairing.scan_from_model(np.array([first, second]))
     return coincide(pairing.model, first, second, tolerance)
+
+
+def are_equal_on(model: Whole, first: Floats, second: Floats, error: float) -> bool:
+    """The same for two scan-from-model poses, which may each be off by about `error`."""
+    is_near = displacement(model.features, first, second) <= SAME / 2
+    return bool(is_near) or coincide(model, first, second, error=2 * error)
 
 
 def different(pairing: Pairing, poses: Floats, most: int | None = None) -> Integers:

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from geoscale.errors import InputError
 from geoscale.io.depth import DepthOptions
 from geoscale.io.pieces import Pieces
 from geoscale.io.poses import read_poses
-from geoscale.io.reading import as_stated, chosen, numbered, read_large, read_scans
+from geoscale.io.reading import as_stated, chosen, numbered, read_large, read_scans, scans_in
 from geoscale.io.storage import replacing
 from geoscale.surface.sensor import Sensor
 from geoscale.surface.surface import Surface
@@ -57,11 +57,19 @@ class Inputs:
         progress(f"reading {self.paths[index]}")
         return self._read(index)
 
-    def _read(self, index: int) -> list[Surface]:
-        file, number = numbered(self.paths[index])
-        options = DepthOptions(
+    def read_each(self, index: int) -> Iterator[Surface]:
+        """The scans of a folder, one at a time."""
+        return (
+            self._stated(scan, index) for scan in scans_in(self.paths[index], self._options(index))
+        )
+
+    def _options(self, index: int) -> DepthOptions:
+        return DepthOptions(
             self.camera, self.depth_scale, self.mask(index), self.color, self.unit(index)
         )
+
+    def _read(self, index: int) -> list[Surface]:
+        (file, number), options = numbered(self.paths[index]), self._options(index)
         scans = [self._stated(scan, index) for scan in read_scans(file, options)]
         return scans if number is None else [chosen(scans, file, number)]
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from geoscale._tables import GOLDEN
+from geoscale._types import Floats, Integers
 from geoscale.features.described import Features
 from geoscale.surface.surface import Surface
 
@@ -16,20 +17,26 @@ _NOISE = "noise"
 
 def preview(features: Features) -> Surface:
     """Some of the samples as a cloud, taken without the stripes that a stride leaves in a grid."""
-    scan, (points, normals, *_) = features.surface, features.space.original.samples
-    kept = np.arange(min(len(points), _POINTS))
-    if len(points) > _POINTS:
-        kept = (_PLACES * len(points)).astype(np.int64)
-        points, normals = points.take(kept, axis=0), normals.take(kept, axis=0)
+    points, normals, *_ = features.space.original.samples
+    kept = previewed(len(points))
+    return preview_of(features.surface, points[kept], normals[kept], features.space.noise)
+
+
+def previewed(count: int) -> Integers:
+    """Which of so many points are kept."""
+    return (_PLACES * count).astype(np.int64) if count > _POINTS else np.arange(count)
+
+
+def preview_of(scan: Surface, points: Floats, normals: Floats, noise: float) -> Surface:
     return Surface(
         points,
-        kept,
+        np.arange(len(points)),
         sensor=scan.sensor,
         given_normals=normals,
         name=scan.name,
         unit=scan.unit,
         up=scan.up,
-        values={_NOISE: np.full(len(kept), features.space.noise, np.float32)},
+        values={_NOISE: np.full(len(points), noise, np.float32)},
     )
 
 

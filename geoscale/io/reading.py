@@ -141,7 +141,7 @@ def read_scans(path: Path, options: DepthOptions) -> list[Surface]:
     with naming(path):
         is_folder = path.is_dir()
     if is_folder:
-        return _read_folder(path, options)
+        return list(scans_in(path, options))
     return _read_conf(path, options) if suffix_of(path) == ".conf" else _read_file(path, options)
 
 
@@ -277,22 +277,23 @@ def _read_conf(path: Path, options: DepthOptions) -> list[Surface]:
     return scans
 
 
-def _read_folder(folder: Path, options: DepthOptions) -> list[Surface]:
+def scans_in(folder: Path, options: DepthOptions) -> Iterator[Surface]:
+    """Those of a folder's files in their natural order, each read when it is asked for."""
     with naming(folder):
         files = [file for file in folder.iterdir() if file.is_file() and file.name[0] != "."]
     wanted = {*_READERS, *(() if options.camera is None else _IMAGES)} - {".txt"}
     files = sorted((file for file in files if suffix_of(file) in wanted), key=_natural_order)
     aside = {other.resolve() for file in files for other in options.companions(file)}
-    scans = []
-    for file in files:
+    is_empty = True
+    for file in (file for file in files if file.resolve() not in aside):
         try:
-            scans += [] if file.resolve() in aside else _read_file(file, options)
+            yield from _read_file(file, options)
+            is_empty = False
         except NotAScanError as error:
             _log.info("passing over %s", error)
-    if not scans:
+    if is_empty:
         hint = "; depth images need camera=, or --camera" if options.camera is None else ""
         raise InputError(f"{folder}: it holds no scans{hint}")
-    return scans
 
 
 def _natural_order(path: Path) -> tuple[str, str]:

@@ -14,6 +14,7 @@ from geoscale._types import Floats, Integers
 from geoscale.normals.prediction import as_photo, exposed
 from geoscale.plot.figures import panels, show
 from geoscale.queries.camera import Camera
+from geoscale.queries.pinhole import camera_of
 from geoscale.scene.facets import Parse
 from geoscale.scene.gravity.inputs import normals_of, whole_surface
 from geoscale.scene.gravity.vertical import Placed
@@ -21,7 +22,6 @@ from geoscale.scene.layouts.drawing import Footprint, draw_numbers, draw_plan
 from geoscale.scene.layouts.labels import Labeller
 from geoscale.scene.layouts.room import Layout
 from geoscale.scene.objects.furniture import Box
-from geoscale.scene.pinhole import camera_of
 from geoscale.surface.transforms import apply
 
 #: The corners of a box that share an edge, and those round its bottom.

@@ -17,7 +17,10 @@ from geoscale.surface.graph.samples import Samples
 from geoscale.surface.sensor import Sensor
 from geoscale.surface.surface import Surface
 
-_FORMAT, _VERSION = "geoscale library", 1
+#: What a library's file calls itself.
+_FORMAT = "geoscale library"
+#: The version of that format.
+_VERSION = 1
 _SURFACE_ARRAYS = (
     "points",
     "indices",
@@ -27,6 +30,7 @@ _SURFACE_ARRAYS = (
     "colors",
     "intensities",
     "pose",
+    "up",
 )
 
 
@@ -64,6 +68,8 @@ def _entry(model: Model) -> dict[str, Any]:
         "values": list(model.given.values),
         "crs": model.given.crs,
         "stations": model.given.stations,
+        "unit": model.given.unit,
+        "field_notes": model.given.field_notes,
     }
 
 
@@ -108,6 +114,8 @@ def _model(archive: Any, number: int, entry: dict[str, Any]) -> Model:
         },
         crs=entry.get("crs"),
         stations=tuple(entry.get("stations", ())),
+        unit=entry.get("unit"),
+        field_notes=entry.get("field_notes", {}),
     )
     return Model(str(entry["name"]), surface, float(entry["factor"]), samples)
 

@@ -23,13 +23,12 @@ def bop_rows(
     numbers = {name: _number(name) for name in library}
     if len({*numbers.values()} - {0}) < len(library):
         numbers = {name: place for place, name in enumerate(library, 1)}
-    factors = {model.name: model.factor for model in library.models}
     scene = _scene_number(image)
     rows = []
     for found in detections:
         parts = (
             found.transform[:3, :3].ravel() / found.scale,
-            found.transform[:3, 3] / factors[found.name],
+            found.transform[:3, 3] / found.scale,
         )
         rotation, translation = (" ".join(f"{value:.9g}" for value in part) for part in parts)
         ids = f"{scene},{_number(stem_of(Path(image)))},{numbers[found.name]}"

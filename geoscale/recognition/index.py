@@ -20,14 +20,22 @@ from geoscale.scalespace.space import LEVELS_PER_OCTAVE, ScaleSpace
 
 #: The σ of one index over that of the next, in levels.
 _STEP = 2
-#: A model is described at each σ that lies between these levels of its own: a descriptor then holds
-#: from a tenth to a hundredth of its area.
-_COARSEST, _FINEST = 3.7, 9.7
-_DESCRIPTORS_PER_WORD, _MOST_WORDS = 48, 1024
+#: A model is described at each σ from this level of its own, where a descriptor holds a tenth of
+#: its area...
+_COARSEST = 3.7
+#: ...to this one, where it holds a hundredth.
+_FINEST = 9.7
+#: An index has one word for so many descriptors...
+_DESCRIPTORS_PER_WORD = 48
+#: ...up to this many.
+_MOST_WORDS = 1024
 #: A word with more descriptors than this many times the usual is of planes or spheres, and says
 #: little.
 _CROWDED = 8
-_WORDS_SEARCHED, _PLACES = 6, 3
+#: A keypoint is compared with the descriptors of its best so many words.
+_WORDS_SEARCHED = 6
+#: The best so many of those are its matches.
+_PLACES = 3
 #: Descriptors that are worked on at once: whole blocks of spectra, which fit a processor's cache.
 _AT_ONCE = 512
 #: The value of every 16-bit float. Looking one up is several times as fast as converting it.

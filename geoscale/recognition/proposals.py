@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from geoscale._tables import joined
 from geoscale._threads import parallel_map
 from geoscale._types import Booleans, Floats
 from geoscale.alignment.evidence.measurements import Evidence, measure
@@ -17,12 +18,12 @@ from geoscale.alignment.pairing import Pairing
 from geoscale.alignment.poses import different
 from geoscale.alignment.proposals.point_pairs import voted_poses, voting_level
 from geoscale.alignment.verdict.decision import Hypothesis
-from geoscale.queries.nearest import all_points
-from geoscale.recognition.choice import unclaimed
+from geoscale.queries.nearest import SamplePoints, all_points
 from geoscale.recognition.index import Index, Matches
 from geoscale.recognition.library import Library
-from geoscale.recognition.scene import Scene
-from geoscale.recognition.tree import Interpretations
+from geoscale.recognition.model import Model
+from geoscale.recognition.scene import SceneFeatures
+from geoscale.recognition.tree import Interpretations, interpret
 from geoscale.scalespace.space import LEVELS_PER_OCTAVE
 
 #: Of so many poses from descriptors that are tried, one is fitted closely and verified.
@@ -31,11 +32,20 @@ _TRIED_PER_FITTED = 9
 _ROUGH = Schedule(7, 600, 1 / np.geomspace(25, 90, 5))
 #: A model must be resolved to this level: about 500 of the scene's samples would cover it.
 _LEAST_LEVEL = 4
+#: The poses of each level by which the models of a large library are ranked.
+_RANKING_POSES = 300
 #: Point pairs are tried for so many models: those whose descriptors led to the best poses.
 _VOTING_MODELS = 12
-#: For each area of the scene as large as the model's: the points that vote, the poses that are
-#: tried, and those that are verified. The areas count as so many more, and as at most so many.
-_REFERENCES, _TRIED, _VERIFIED, _MORE_AREAS, _MOST_AREAS = 150, 50, 1.5, 4.0, 14.0
+#: The points that vote, for each area of the scene that is as large as the model's.
+_REFERENCES = 150
+#: The poses that are tried, for each such area.
+_TRIED = 50
+#: Those that are verified.
+_VERIFIED = 1.5
+#: The areas count as so many more...
+_MORE_AREAS = 4.0
+#: ...and as at most so many.
+_MOST_AREAS = 14.0
 #: Of more poses than this, all get a first look, and only the best quarter a second.
 _MANY = 80
 _FIRST_LOOK = _ROUGH._replace(points=200, reaches=_ROUGH.reaches[:3])
@@ -48,7 +58,7 @@ class _Tried(NamedTuple):
 
 
 class Proposals:
-    def __init__(self, scene: Scene, library: Library, *, scale: bool) -> None:
+    def __init__(self, scene: SceneFeatures, library: Library, *, scale: bool) -> None:
         self.scene, self.library, self.scale = scene, library, scale
         self._pairings: dict[tuple[int, int], Pairing] = {}
         self._best_scores = np.zeros(len(library))
@@ -85,6 +95,16 @@ class Proposals:
 
     def from_matches(self, found: Interpretations) -> list[Hypothesis[Evidence]]:
         """Give every pose a short ICP, then fit and verify the best."""
+        return _verified(self._tried(found))
+
+    def ranked_models(self) -> list[Model]:
+        """By the best pose that their descriptors lead to, with nothing verified."""
+        for sigma, indexes in self.levels():
+            if matches := self.matches(sigma, indexes, []):
+                self._tried(interpret(joined(matches), _RANKING_POSES, scale=self.scale)[0])
+        return [self.library.models[each] for each in np.argsort(-self._best_scores, kind="stable")]
+
+    def _tried(self, found: Interpretations) -> list[_Tried]:
         levels = np.round(LEVELS_PER_OCTAVE * np.log2(np.linalg.det(found.poses)) / 3).astype(int)
         kinds, labels = np.unique(np.stack([found.models, levels], 1), axis=0, return_inverse=True)
         count, tried = -(-len(found.models) // _TRIED_PER_FITTED), list[_Tried]()
@@ -93,7 +113,7 @@ class Proposals:
                 own = list(self._roughly_fitted(pairing, found.poses[labels == label], count, []))
                 self._best_scores[model] = max(self._best_scores[model], own[0].score)
                 tried += own
-        return _verified(sorted(tried, key=lambda each: -each.score)[:count])
+        return sorted(tried, key=lambda each: -each.score)[:count]
 
     def voting_models(self) -> list[int]:
         """Those for which point pairs are tried. They need the model's size."""
@@ -147,6 +167,18 @@ def _verified(tried: list[_Tried]) -> list[Hypothesis[Evidence]]:
         return measure(each.pairing, fit_closely(each.pairing, each.pose[None])[0])
 
     return [verified(each) for each in parallel_map(measured, tried) if each]
+
+
+def claims(evidence: Evidence, points: SamplePoints) -> Booleans:
+    """Which of the scene's points lie on a model."""
+    return np.abs(evidence.pairing.on_model(evidence.pose, points).heights) < evidence.outline.reach
+
+
+def unclaimed(explained: list[Evidence], points: SamplePoints) -> Booleans:
+    free = np.ones(len(points.points), bool)
+    for evidence in explained:
+        free &= ~claims(evidence, points)
+    return free
 
 
 def is_findable(pairing: Pairing) -> bool:

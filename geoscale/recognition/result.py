@@ -3,11 +3,13 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from geoscale._html import card, table
 from geoscale._types import Floats, Integers
 from geoscale.alignment.models.symmetry import Symmetry, no_symmetry
 from geoscale.surface.surface import Surface
+from geoscale.units import length_text
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,6 +40,8 @@ class Detection:
         The probability that it is right, given its rivals too.
     symmetry : Symmetry
         Its equal poses, in the model's frame; false if there is only one.
+    unit : str or None
+        The scene's, which its lengths are in.
     """
 
     name: str
@@ -51,9 +55,24 @@ class Detection:
     hidden: float = math.nan
     confidence: float = math.nan
     symmetry: Symmetry = field(default_factory=no_symmetry)
+    unit: str | None = None
 
     def __repr__(self) -> str:
         return f"<Detection of {self.name}: score {self.score:.3g}, {self.visible:.0%} visible>"
+
+
+class Track(NamedTuple):
+    name: str
+    pose: Floats  #: camera from model, in the library's units
+    is_trusted: bool
+    points: Floats  #: some of the frame's around it, in the model's frame
+    missed: int = 0  #: the frames since it was last found
+
+
+class Tracks(NamedTuple):
+    followed: tuple[Track, ...] = ()
+    expected: tuple[str, ...] = ()  #: a model's name for each copy that is followed or was lost
+    age: int = 0  #: the frames since the whole library was sought
 
 
 class Recognition(list[Detection]):
@@ -68,6 +87,8 @@ class Recognition(list[Detection]):
         The best poses that were not trusted, at most five. They may well be wrong.
     missing : list of str
         The names of the models that were sought and not found.
+    unit : str or None
+        The scene's.
     """
 
     def __init__(
@@ -80,6 +101,9 @@ class Recognition(list[Detection]):
         self.doubts = list(doubts)
         self.candidates = list(candidates)
         self.missing: list[str] = []
+        self.unit: str | None = None
+        #: What the next frame of a sequence starts from.
+        self._tracks = Tracks()
         #: For `show`: a preview of the scene, and the models that were found, by name.
         self._scene: Surface | None = None
         self._models: dict[str, Surface] = {}
@@ -99,7 +123,12 @@ class Recognition(list[Detection]):
         if not self:
             return card("Nothing found", self.reason)
         rows = [
-            (each.name, f"{each.score:.3g}", f"{each.hidden:.0%}", f"{each.rmse:.3g}")
+            (
+                each.name,
+                f"{each.score:.3g}",
+                f"{each.hidden:.0%}",
+                length_text(each.rmse, self.unit, "scene"),
+            )
             for each in self
         ]
         header = "Model", "Score", "Hidden", "Residual"

@@ -12,17 +12,19 @@ from geoscale.scalespace.level import build_level
 from geoscale.scalespace.peaks import find_peaks
 from geoscale.surface.graph.samples import restricted
 
-#: Besides the corners, one cell in so many is a keypoint, up to a number that bounds the time.
-_CELLS_PER_KEYPOINT, _MOST_KEYPOINTS = 4, 6000
+#: Besides the corners, one cell in so many is a keypoint.
+_CELLS_PER_KEYPOINT = 4
+#: The most keypoints, which bounds the time.
+_MOST_KEYPOINTS = 6000
 #: Keypoints whose descriptors are emptier than this would match anything.
 _LEAST_COVERED = 0.2
 
 
-class Scene(Features):
+class SceneFeatures(Features):
     is_scene = True
 
     @classmethod
-    def of(cls, features: Features) -> "Scene":
+    def of(cls, features: Features) -> "SceneFeatures":
         return cls(features.space, viewpoints=(features.viewpoint, None))
 
     def keypoints(self, level: int, sigma: float, searched: Booleans) -> Spectra | None:

@@ -20,8 +20,10 @@ from geoscale.surface.vectors import move, norm, row, squared_distance
 _TRACE = 1 + 2 * np.cos(np.radians(35))
 #: The ratio within which two matches resize a model alike: a level, and a little.
 _LIKE_SCALE = 1.3
-#: A branch may be off by this share of its radius, plus this share of its distance from the root.
-_SLACK, _LEVER = 0.3, 0.3
+#: A branch may be off by this share of its radius...
+_SLACK = 0.3
+#: ...plus this share of its distance from the root.
+_LEVER = 0.3
 _MOST_ROOTS = 3000
 
 

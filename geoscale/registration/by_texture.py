@@ -60,7 +60,7 @@ def matching_poses(found: list[Hypothesis[Evidence]]) -> list[Hypothesis[Evidenc
 
 def _has_equal_poses(pairing: Pairing) -> bool:
     """Whether one surface is a symmetric model, whose poses its paint might tell apart."""
-    return bool(textured_pairings(pairing)) and len(symmetries_by_equality(pairing)[0]) > 0
+    return bool(textured_pairings(pairing)) and len(symmetries_by_equality(pairing.model)[0]) > 0
 
 
 def pulled_in_by_texture(

@@ -30,9 +30,10 @@ from geoscale.units import factor_between
 #: Work on a large-from-small pose that will probably be wanted, for a spare thread to do.
 Meanwhile = Callable[[Pairing, Floats], object]
 
-#: Poses are judged on 6,000 cells, for which this many points are plenty. At unknown scale a scan
-#: may turn out to be a small part of the other.
-_POINTS, _POINTS_AT_ANY_SCALE = 48_000, 500_000
+#: Poses are judged on 6,000 cells, for which this many points are plenty.
+_POINTS = 48_000
+#: The same at unknown scale, where a scan may turn out to be a small part of the other.
+_POINTS_AT_ANY_SCALE = 500_000
 #: A given pose's scale may be this far, relatively, from the factor.
 _SCALE_SLACK = 0.02
 

@@ -6,11 +6,16 @@ from geoscale.alignment.pairing import Pairing
 from geoscale.alignment.search import search_poses
 from geoscale.units import factor_between, likely_factors
 
-#: Surfaces that differ in size by more than this may be in different units. Beyond the second
-#: ratio they probably are.
-_MAYBE, SUSPECT = 2.0, 8.0
-#: Factors that bring the sizes within this ratio are tried, the nearest first, with so many rounds.
-_ALIKE, _TRIED, _ROUNDS = 3.0, 3, 3
+#: Surfaces that differ in size by more than this may be in different units.
+_MAYBE = 2.0
+#: Beyond this ratio they probably are.
+SUSPECT = 8.0
+#: Factors that bring the sizes within this ratio are tried, the nearest first.
+_ALIKE = 3.0
+#: The most that are tried.
+_TRIED = 3
+#: The rounds of the search that each one gets.
+_ROUNDS = 3
 
 
 def _option(factor: float) -> str:

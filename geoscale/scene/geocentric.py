@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from geoscale._types import Floats
+from geoscale.queries.pinhole import camera_of
 from geoscale.scene.gravity.frame import frame_of
 from geoscale.scene.gravity.inputs import SceneLike, normals_of, whole_surface
 from geoscale.scene.layouts.bounds import find_levels
 from geoscale.scene.layouts.room import Layout
 from geoscale.scene.layouts.scanned import scanned_room
-from geoscale.scene.pinhole import camera_of
 from geoscale.surface.transforms import apply, normalised
 
 

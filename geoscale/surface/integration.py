@@ -17,10 +17,14 @@ from geoscale.surface.transforms import normalised
 
 #: How sharply a pixel prefers one side, as published.
 _BIAS = 2.0
-#: Up to this many pixels are solved exactly, in so many rounds. Larger maps start from a halved
-#: one.
-_EXACT, _ROUNDS = 45_000, 25
-_LARGE_ROUNDS, _LARGE_STEPS = 3, 40
+#: Up to this many pixels are solved exactly. Larger maps start from a halved one.
+_EXACT = 45_000
+#: The rounds of an exact solution.
+_ROUNDS = 25
+#: The rounds of a larger map.
+_LARGE_ROUNDS = 3
+#: The solver's steps in each of those.
+_LARGE_STEPS = 40
 #: Holds each piece's depth, which nothing else fixes.
 _ANCHOR = 1e-8
 #: Neighbours whose step differs from what their normals ask by more pixels than this are apart.

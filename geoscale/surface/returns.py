@@ -7,8 +7,10 @@ from geoscale._types import Booleans, Floats, Integers
 
 #: What 16-bit depth cameras write, besides 0, where they measured nothing.
 _SATURATED = 65535
-#: The greatest half float, and the depth of Blender's background.
-_HALF_MAX, _RENDERED_SKY = 65504, 1e10
+#: The greatest half float.
+_HALF_MAX = 65504
+#: The depth of Blender's background.
+_RENDERED_SKY = 1e10
 #: A depth shared by many pixels is a far plane if it is this many times the next, whatever it is...
 _FAR_GAP = 1000
 #: ...or this many times, and a power of ten, as clipping distances are.

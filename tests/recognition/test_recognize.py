@@ -73,6 +73,16 @@ def test_a_look_alike_is_not_the_model(library, change):
     assert gs.recognize(seen(alike), library) == []
 
 
+def test_a_copy_that_is_a_twentieth_too_large_is_not_the_model():
+    part = creation.annulus(0.03, 0.06, 0.04) + creation.box((0.05, 0.03, 0.08)).apply_translation(
+        (0.07, 0, 0.02)
+    )
+    part = gs.Surface.from_trimesh(part)
+    library, larger = gs.Library({"part": part}), part.transformed(np.diag([1.05] * 3 + [1]))
+    assert len(gs.recognize(seen(part), library)) == 1
+    assert gs.recognize(seen(larger), library) == []
+
+
 def test_a_box_and_a_bare_table_hold_nothing(library, shapes):
     box = gs.Surface.from_trimesh(creation.box((0.12, 0.12, 0.1)))
     for models in (library, shapes):
@@ -139,7 +149,7 @@ def test_the_real_laser_scene_holds_its_two_models_only(data):
     assert scene.grade([(d.name, d.transform) for d in found], models) == ([True, True], 0)
 
 
-def test_a_whole_kinect_frame_gives_half_of_its_objects_and_nothing_false(data):
+def test_a_whole_kinect_frame_gives_most_of_its_objects_and_nothing_false(data):
     models, (scene,) = (
         scenes.bop_models(data / "range/bop_lmo"),
         scenes.bop_scenes(data / "range/bop_lmo"),
@@ -147,7 +157,7 @@ def test_a_whole_kinect_frame_gives_half_of_its_objects_and_nothing_false(data):
     hits, false = scene.grade(
         [(d.name, d.transform) for d in gs.recognize(scene.read(), models)], models
     )
-    assert sum(hits) >= 4
+    assert sum(hits) >= 5
     assert not false
 
 

@@ -10,6 +10,7 @@ from scipy.spatial.transform import Rotation
 import geoscale as gs
 from geoscale._tables import sphere_points
 from geoscale.normals.axes import axes_of_normals
+from geoscale.queries.pinhole import camera_of
 from geoscale.reflectance.rendering.lights import Environment, PointLights
 from geoscale.scene.insertion.compositing import _matted
 from geoscale.scene.insertion.irradiance import evenly_by, patches
@@ -21,7 +22,6 @@ from geoscale.scene.layouts.plan import Plan, Wall, signed_area
 from geoscale.scene.layouts.room import CEILING, FIRST_WALL, FLOOR, Shell
 from geoscale.scene.objects.cuboids import Cuboid
 from geoscale.scene.objects.kinds import STEP, _chances
-from geoscale.scene.pinhole import camera_of
 from geoscale.scene.shape.contact import contact_of
 from geoscale.scene.shape.solid import Solid
 from geoscale.surface.transforms import from_parts, inverted, normalised

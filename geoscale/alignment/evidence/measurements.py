@@ -29,16 +29,22 @@ from geoscale.surface.transforms import apply, scale_of
 _NEAR = 2.1
 #: Parts that are this near lie on each other, however little noise there is.
 _TOUCHING = 0.43
-#: Parts agree tightly within this gap and this cosine, and hover up to this gap.
-_TIGHT, _ALIKE, _HOVERING = 0.7, 0.85, 3.0
+#: Parts agree tightly within this gap...
+_TIGHT = 0.7
+#: ...if their normals are within this cosine.
+_ALIKE = 0.85
+#: They hover up to this gap.
+_HOVERING = 3.0
 #: A part that is this near to the other surface ought to agree with it.
 _BESIDE = 2.5
 #: A part in free space is this far from all that was seen, since depth cameras misplace edges.
 _CLEAR = 3.4
 #: Parts that are this near, and whose normals differ, cut through each other.
 _CROSSING = 1.2
-#: An inlier's weight is a Gaussian of its gap: this wide, or this many times the noise.
-_INLIER, _PER_NOISE = 0.35, 1.5
+#: An inlier's weight is a Gaussian of its gap, which is this wide...
+_INLIER = 0.35
+#: ...or this many times the noise.
+_PER_NOISE = 1.5
 
 #: Points of the larger surface that are measured, for each area the size of the smaller.
 _POINTS = 3000

@@ -20,9 +20,10 @@ from geoscale.surface.transforms import apply, inverted, scale_of
 
 #: The least share of a model's area that must be visible in a scene.
 LEAST_VISIBLE = 0.04
-#: A model claims the scan within a cell of it, within this many times the noise, or within this
-#: many times the median gap.
-_PER_NOISE, _PER_GAP = 6.0, 4.0
+#: A model claims the scan within a cell of it, or within this many times the noise...
+_PER_NOISE = 6.0
+#: ...or within this many times the median gap.
+_PER_GAP = 4.0
 #: The scan is near the model within this share of its width.
 _NEAR = 0.03
 #: Two cells whose normals are within 25° (this cosine) are parts of one smooth surface.

@@ -16,8 +16,10 @@ from geoscale.surface.colors import at_samples
 from geoscale.surface.transforms import apply, normalised
 
 #: Two scans cover the same ground if their points' means and spreads are within this share of the
-#: spread. So many points are enough to tell.
-_SAME_GROUND, _POINTS = 0.08, 4000
+#: spread.
+_SAME_GROUND = 0.08
+#: So many points are enough to tell.
+_POINTS = 4000
 
 _differences: WeakKeyDictionary[Pairing, Floats] = WeakKeyDictionary()
 

@@ -24,18 +24,23 @@ from geoscale.surface.vectors import (
 
 #: Means over an overlap are taken on no more cells than this.
 _AVERAGED = 2000
-#: Relief is the difference between the normals after these two numbers of rounds of averaging.
-_FINER, _COARSER = 1, 4
-#: Stiffness is measured on the normals after the first of these; the second is their smooth part.
-_STEADY, _SMOOTH = 3, 12
+#: Relief is the normals after this many rounds of averaging...
+_FINER = 1
+#: ...less the normals after this many.
+_COARSER = 4
+#: Stiffness is measured on the normals after this many rounds.
+_STEADY = 3
+#: Their smooth part is what is left after this many.
+_SMOOTH = 12
 _KEPT = (0, _FINER, _STEADY, _COARSER, _SMOOTH)
 #: Three bands of detail, from fine to coarse, lie between these places in `_KEPT`.
 _BANDS = (0, 1, 3, 4)
 #: The square of a difference of normals that is too slight to be detail (0.6°).
 _FAINT = 1e-4
-#: The stiffness that a featureless surface seems to have: from sampling, and from its own noise
-#: when it is matched with a copy of itself.
-_SLACK, _SLACK_PER_ROUGHNESS = 2e-4, 0.03
+#: The stiffness that a featureless surface seems to have from its sampling.
+_SLACK = 2e-4
+#: The same from its own noise, when it is matched with a copy of itself.
+_SLACK_PER_ROUGHNESS = 0.03
 #: A cell blocks a motion if it would rise from its partner at this share of the motion's speed.
 _BLOCKING = 0.35
 #: Lists of neighbours are padded to this length, so that nearly all loops over them are as long.

@@ -19,25 +19,37 @@ from geoscale.surface.graph.samples import Samples
 from geoscale.surface.transforms import apply, from_parts, normalised, scale_of
 from geoscale.surface.vectors import cross, perpendicular
 
-#: A pixel's width, and the spacing of the cells that are drawn.
-_PIXEL, _SPACING = 1 / 64, 1 / 56
-#: A cell is drawn as a disc whose radius is this times the root of its area, and at most so many
-#: pixels.
-_DISC, _MOST_PIXELS = 0.8, 8.0
-#: A sensor must be this many of the model's radii from its centre. One that is orthographic is
-#: put at the second distance.
-_NEAREST, _AFAR = 1.3, 1000.0
-#: The scan agrees with the model within this gap, and is plainly behind it beyond this one.
-_AGREES, _BEHIND = 0.03, 0.05
+#: A pixel's width.
+_PIXEL = 1 / 64
+#: The spacing of the cells that are drawn.
+_SPACING = 1 / 56
+#: A cell is drawn as a disc whose radius is this times the root of its area.
+_DISC = 0.8
+#: The greatest such radius, in pixels.
+_MOST_PIXELS = 8.0
+#: A sensor must be this many of the model's radii from its centre.
+_NEAREST = 1.3
+#: One that is orthographic is put at this distance.
+_AFAR = 1000.0
+#: The scan agrees with the model within this gap.
+_AGREES = 0.03
+#: It is plainly behind the model beyond this one.
+_BEHIND = 0.05
 #: Gaps in depth are taken along the normal, but as if no surface were steeper than this cosine.
 #: A steeper one may well have given no return.
 _STEEP = 0.4
-#: The outline is judged between pixels that lie this far inside and outside it.
-_INSIDE, _OUTSIDE = 2, 3
-#: The scan goes on past the outline if it keeps within this height and this cosine.
-_LEVEL_WITH, _SMOOTH = 0.02, 0.85
-#: A gap stands out if it is this many times the median one, and more than this.
-_STANDS_OUT, _LEAST_GAP = 5.0, 0.008
+#: The outline is judged between a pixel that lies this far inside it...
+_INSIDE = 2
+#: ...and one that lies this far outside.
+_OUTSIDE = 3
+#: The scan goes on past the outline if it keeps within this height...
+_LEVEL_WITH = 0.02
+#: ...and its normals within this cosine.
+_SMOOTH = 0.85
+#: A gap stands out if it is this many times the median one...
+_STANDS_OUT = 5.0
+#: ...and more than this.
+_LEAST_GAP = 0.008
 #: Fewer agreeing pixels than this show nothing.
 _FEWEST_PIXELS = 20
 

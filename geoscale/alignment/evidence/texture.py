@@ -32,21 +32,27 @@ from geoscale.features.texture import (
 from geoscale.queries.nearest import SamplePoints, all_points, even_points
 from geoscale.surface.transforms import apply, scale_of
 
-#: A patch is a cell this many levels above the fine ones, and holds about so many of them.
-_PATCH_LEVELS, PATCH = 8, 40
+#: A patch is a cell this many levels above the fine ones.
+_PATCH_LEVELS = 8
+#: It holds about so many of them.
+PATCH = 40
 #: A patch is compared if this many of its cells lie on the other surface, and in full with twice
 #: as many.
 _FEWEST_CELLS = 14
-#: A patch starts to match at the first of these, and matches fully at the second: the correlation
-#: of the gradients, and the shared gradients' weaker direction over their stronger.
-_CORRELATED, _TWO_WAYS = (0.5, 0.75), (0.12, 0.3)
+#: A patch starts to match, and matches fully, at these correlations of the gradients.
+_CORRELATED = 0.5, 0.75
+#: The same for the shared gradients' weaker direction over their stronger.
+_TWO_WAYS = 0.12, 0.3
 #: The same for the misfit along the sensor's rays over the misfit under the pose.
 _MOVED = (1.3, 2.5)
 #: The squared difference, in contrasts, that sampling alone leaves in a channel.
 _LEAST_MISFIT = 0.007
-#: Texture holds a pose with this many matches in hue, or this many in brightness, which a shadow
-#: can imitate; and only if this share of the patches that have texture agree.
-_HUE_MATCHES, _BRIGHTNESS_MATCHES, _LEAST_AGREEMENT = 6.0, 12.0, 0.4
+#: Texture holds a pose with this many matches in hue...
+_HUE_MATCHES = 6.0
+#: ...or this many in brightness, which a shadow can imitate...
+_BRIGHTNESS_MATCHES = 12.0
+#: ...and only if this share of the patches that have texture agree.
+_LEAST_AGREEMENT = 0.4
 #: In ICP a difference of one contrast weighs as much as a height of this many cells.
 _HEIGHT_PER_CONTRAST = 0.5
 #: The larger surface's texture takes about 12 MB for each area the size of the smaller.

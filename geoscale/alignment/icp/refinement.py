@@ -39,9 +39,10 @@ _POINTS = 5000
 _AROUND = 20_000
 #: Tukey's reach for 95 % efficiency is 4.685 σ, and σ is 1.483 times the median height.
 REACH = 4.685 * 1.483
-#: The last ICP has at most this many rounds of two steps. It ends when a round shrinks the reach
-#: to no less than this share.
-_ROUNDS, _SETTLED = 5, 0.9
+#: The last ICP has at most this many rounds of two steps.
+_ROUNDS = 5
+#: It ends when a round shrinks the reach to no less than this share.
+_SETTLED = 0.9
 #: Its first reach is at least this many cells. In a precise scan, the few points that hold a weak
 #: motion may still be further off than the median height allows.
 _FIRST_REACH = 0.5
@@ -138,7 +139,10 @@ def _tightly(
     unit: float,
     widest: float,
 ) -> Fit:
-    """ICP whose reach follows the median height. Lengths are in the index's units."""
+    """ICP whose reach follows the median height. Lengths are in the index's units.
+
+    `schedules.fit_closely` stops at the spacing of its cells. This goes down to the noise.
+    """
     reach = np.inf
     for rounds_left in range(rounds, -1, -1):
         found = contacts(pose, points, index, NO_FREE_SPACE, np.inf)

@@ -37,19 +37,27 @@ _START = _FIRST_LOOK._replace(reaches=ROUGH.reaches[:3])
 _END = ROUGH._replace(reaches=ROUGH.reaches[3:])
 #: Poses that a first fit brings this close, as a share of the size, would end in the same place.
 _MERGED = SAME / 10
-#: The points of the close fit, and its reaches in cells.
-_CLOSE_POINTS, _CLOSE_REACHES = 1500, np.geomspace(2.1, 0.65, 8)
+#: The points of the close fit.
+_CLOSE_POINTS = 1500
+#: Its reaches, in cells.
+_CLOSE_REACHES = np.geomspace(2.1, 0.65, 8)
 #: On a model the reach is so many times the median gap, since a scan's smooth error may be wider
-#: than a cell. It is set anew at most so many times, until it shrinks to no less than this share.
-_PER_MEDIAN, _MODEL_ROUNDS, _SETTLED = 6.0, 4, 0.8
+#: than a cell.
+_PER_MEDIAN = 6.0
+#: It is set anew at most so many times...
+_MODEL_ROUNDS = 4
+#: ...or until it shrinks to no less than this share.
+_SETTLED = 0.8
 #: A pose with less than this share of the best one's rough score is no rival to it.
 _HOPELESS = 0.15
 #: With this power of their rarity, the points of a floor count for next to nothing.
 _DETAIL = 3
 #: Points agree by a Gaussian of their gap, which is this many cells wide.
 _GAP = 0.53
-#: Normals agree by exp(κ (cos − 1)): within 11°, or within 20° where a camera has rounded a model.
-_SHARPNESS, _SHARPNESS_ON_MODELS = 25.0, 8.0
+#: Normals agree by exp(κ (cos − 1)). This κ is for 11°.
+_SHARPNESS = 25.0
+#: This one is for 20°, where a camera has rounded a model.
+_SHARPNESS_ON_MODELS = 8.0
 
 
 def prepare(pairing: Pairing) -> None:

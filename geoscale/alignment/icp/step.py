@@ -47,10 +47,12 @@ from geoscale.surface.vectors import (
 
 #: Holds a motion that the shape leaves free, relative to the stiffness of a fixed one.
 DAMPING = 1e-4
-#: The rows of `moments`: three of rotation, three of translation, then these.
-GROWTH, HEIGHT = 6, 7
+#: The row of `moments` for a growth. Three of rotation and three of translation come before it.
+GROWTH = 6
+#: The row for the heights.
+HEIGHT = 7
 #: The distinct products of two of those rows.
-_PRODUCTS = 36
+PRODUCTS = 36
 #: A pose that keeps less weight than this many points have is left where it is.
 _FEWEST_POINTS = 3.0
 #: A difference of texture counts half at this many contrasts.
@@ -106,17 +108,43 @@ def _exact_step(
     points: Floats, heights: Floats, ups: Floats, reach: float, pivot: Vector, lever: float
 ) -> Floats:
     """Exact normals give a free motion no false gradient, so it needs less damping than usual."""
-    motion, system, products = np.eye(4), np.empty((8, 8)), np.zeros((_PRODUCTS + 1, LANES))
-    for first in range(0, len(points), LANES):
-        arms = times(sub(rows_from(points, first), pivot), 1.0 / lever)
-        _add_products(products, arms, rows_from(ups, first), lanes(heights, first // LANES), reach)
-    total = _sum_products(products, system)
+    motion, system, products = np.eye(4), np.empty((8, 8)), np.empty((PRODUCTS + 1, LANES))
+    total = sum_rows(points, ups, heights, len(points), reach, pivot, lever, products, system)
     if total >= _FEWEST_POINTS:
-        _solve(system, GROWTH, DAMPING / 10 * total)
+        solve(system, GROWTH, DAMPING / 10 * total)
         step = system[:, HEIGHT]
         turn = times((step[0], step[1], step[2]), 1.0 / lever)
         update(motion, turn, (step[3], step[4], step[5]), 1.0, pivot)
     return motion
+
+
+@inner
+def sum_rows(
+    points: Floats,
+    ups: Floats,
+    heights: Floats,
+    count: int,
+    reach: float,
+    pivot: Vector,
+    lever: float,
+    products: Floats,
+    sums: Floats,
+) -> float:
+    """`moments` of the first few points, whose heights are known and have a row of lanes spare."""
+    _clear(products)
+    for spare in range(count, count + LANES):
+        heights[spare] = np.inf
+    for first in range(0, count, LANES):
+        arms = times(sub(rows_from(points, first), pivot), 1.0 / lever)
+        _add_products(products, arms, rows_from(ups, first), lanes(heights, first // LANES), reach)
+    return _sum_products(products, sums)
+
+
+@inner
+def _clear(products: Floats) -> None:
+    for place in range(PRODUCTS + 1):
+        for lane in range(LANES):
+            products[place, lane] = 0.0
 
 
 @kernel
@@ -131,7 +159,7 @@ def _iterate(
     damping: float,
     photometry: Photometry | None,
 ) -> None:
-    system, batch, products = np.empty((8, 8)), new_batch(), np.empty((_PRODUCTS + 1, LANES))
+    system, batch, products = np.empty((8, 8)), new_batch(), np.empty((PRODUCTS + 1, LANES))
     centre, radius = _extent(points.points)
     for number in range(start, stop):
         pose = poses[number]
@@ -143,7 +171,7 @@ def _iterate(
                 break
             if photometry is not None:
                 add_photometric_moments(pose, photometry, reach, pivot, lever, system)
-            _solve(system, GROWTH + (scales[1] > 0), damping * total)
+            solve(system, GROWTH + (scales[1] > 0), damping * total)
             step, growth = system[:, HEIGHT], 1.0
             if scales[1] > 0:
                 growth = min(max(1.0 + step[GROWTH] / lever, scales[0] / scale), scales[1] / scale)
@@ -177,7 +205,7 @@ def moments(
 
     The arms a run from the pivot, in levers, and w is Tukey's weight.
     """
-    batch, products = new_batch(), np.empty((_PRODUCTS + 1, LANES))
+    batch, products = new_batch(), np.empty((PRODUCTS + 1, LANES))
     return _moments(pose, points, index, reach, pivot, lever, sums, batch, products)
 
 
@@ -193,9 +221,7 @@ def _moments(
     batch: Batch,
     products: Floats,
 ) -> float:
-    for place in range(_PRODUCTS + 1):
-        for lane in range(LANES):
-            products[place, lane] = 0.0
+    _clear(products)
     for first in range(0, len(points.points), BATCH):
         for chunk in range(look_up(index, pose, points, first, batch)):
             if any_lane(lanes(batch.samples, chunk) >= 0):
@@ -220,7 +246,7 @@ def _add_products(
         for k in range(i + 1):
             put_lanes(products, place, lanes(products, place) + terms[i] * terms[k])
             place += 1
-    put_lanes(products, _PRODUCTS, lanes(products, _PRODUCTS) + roots * roots)
+    put_lanes(products, PRODUCTS, lanes(products, PRODUCTS) + roots * roots)
 
 
 @inner
@@ -231,7 +257,7 @@ def _sum_products(products: Floats, sums: Floats) -> float:
         for k in range(i + 1):
             sums[i, k] = sums[k, i] = sum_lanes(lanes(products, place))
             place += 1
-    return sum_lanes(lanes(products, _PRODUCTS))
+    return sum_lanes(lanes(products, PRODUCTS))
 
 
 @kernel
@@ -266,7 +292,7 @@ def add_photometric_moments(
 
 
 @inner
-def _solve(system: Floats, freedoms: int, damping: float) -> None:
+def solve(system: Floats, freedoms: int, damping: float) -> None:
     """Gauss–Jordan on the first rows, which are positive definite; the answer comes last."""
     for i in range(freedoms):
         system[i, i] += damping

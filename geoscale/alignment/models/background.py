@@ -22,9 +22,12 @@ _LEAST_BACKGROUND = 0.02
 _MOST_SAG = 8.0
 #: A bent table bulges in front of its plane up to this many times as far as it sags behind it.
 _BULGE = 1.3
-#: Noise is read off this share of the cells of this level, about 2,000, from at most so many
-#: samples.
-_FLATTEST, _FLAT_LEVEL, _MOST_SAMPLES = 0.25, 7, 60_000
+#: Noise is read off this share of the cells, the flattest.
+_FLATTEST = 0.25
+#: Those are of this level, about 2,000.
+_FLAT_LEVEL = 7
+#: The most samples that it is read from.
+_MOST_SAMPLES = 60_000
 
 
 class _Wall(NamedTuple):

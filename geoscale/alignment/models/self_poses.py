@@ -10,20 +10,36 @@ from geoscale.alignment.models.whole import Whole
 from geoscale.alignment.poses import SAME, distinct, screw
 from geoscale.queries.nearest import all_points, even_points
 from geoscale.surface.frames import tangent_frames
+from geoscale.surface.transforms import apply
 
-#: Poses are proposed on the cells of this level, about 4,000, and from so many of them.
-_LEVEL, _ANCHORS = 8, 10
+#: Poses are proposed on the cells of this level, about 4,000.
+_LEVEL = 8
+#: They start from so many of those cells.
+_ANCHORS = 10
 #: A cell may be an anchor's image if its place about the centre is alike within so many cells.
-#: At most so many are taken for each anchor.
-_ALIKE, _IMAGES = 1.5, 300
-#: So many of the proposals are fitted, on so many points, with these reaches in cells.
-_FITTED, _POINTS, _REACHES = 160, 500, np.geomspace(3.0, 0.3, 8)
+_ALIKE = 1.5
+#: The most images of each anchor.
+_IMAGES = 300
+#: So many of the proposals are fitted.
+_FITTED = 160
+#: The points of that fit.
+_POINTS = 500
+#: Its reaches, in cells.
+_REACHES = np.geomspace(3.0, 0.3, 8)
 #: A near symmetry keeps this share of the surface within half a cell of it.
 _MOSTLY = 0.6
-#: A weak motion is followed for a whole turn in so many steps, which this damping keeps apart.
-_STEPS, _HOLDING = 72, 0.1
-#: The last fit is on the samples themselves, on so many, and with these reaches in cells.
-_CLOSE_POINTS, _CLOSE_REACHES = 1500, np.geomspace(0.4, 0.05, 4)
+#: A weak motion is followed for a whole turn in so many steps.
+_STEPS = 72
+#: The damping that keeps those steps apart.
+_HOLDING = 0.1
+#: The last fit is on so many of the samples themselves.
+_CLOSE_POINTS = 1500
+#: Its reaches, in cells.
+_CLOSE_REACHES = np.geomspace(0.4, 0.05, 4)
+#: Handedness is measured up to this share of the model's width...
+_HANDED = 0.1
+#: ...for so many of the best reflections.
+_MIRRORS = 4
 
 
 def near_symmetries(model: Whole) -> Floats:
@@ -42,6 +58,21 @@ def near_symmetries(model: Whole) -> Floats:
 def near_reflections(model: Whole) -> Floats:
     """(k, 4, 4) the poses in which most of its mirror image looks the same as the model."""
     return model.features.cached(("near reflections",), lambda: self_poses(model, mirrored=True))
+
+
+def handedness(model: Whole) -> float:
+    """How far its mirror image stands off it at the least, wherever that is furthest."""
+
+    def make() -> float:
+        points = model.features.original_points(_CLOSE_POINTS).points
+        reach = _HANDED * model.width
+        gaps = [
+            model.distances(apply(each, points), reach)
+            for each in near_reflections(model)[:_MIRRORS]
+        ]
+        return float(min((np.quantile(each, 0.998) for each in gaps), default=reach))
+
+    return model.features.cached(("handedness",), make)
 
 
 def self_poses(model: Whole, *, mirrored: bool) -> Floats:

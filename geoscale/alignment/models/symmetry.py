@@ -15,10 +15,14 @@ from geoscale.features.described import Matchable, describe
 from geoscale.surface.graph.mesh import faceting
 from geoscale.surface.transforms import apply, normalised
 
-#: By default a point may be off by this share of the width, or by this many times the noise.
-_TOLERANCE, _PER_NOISE = 0.002, 6.0
-#: A transform is tried on so many points in turn. This share of them may be off, as strays.
-_POINTS, _STRAYS = (200, 12_000), 0.0003
+#: By default a point may be off by this share of the width...
+_TOLERANCE = 0.002
+#: ...or by this many times the noise.
+_PER_NOISE = 6.0
+#: A transform is tried on so many points in turn.
+_POINTS = 200, 12_000
+#: This share of them may be off, as strays.
+_STRAYS = 0.0003
 #: Turns by these angles, in radians, are the symmetries of no n-fold axis.
 _ODD_ANGLES = 1.0, 2.4, 0.13
 #: Axes, and rotations, that are within this many radians (0.6°) are the same, whatever the

@@ -14,12 +14,16 @@ from geoscale.surface.surface import Surface
 
 #: A mesh is whole if its holes, taken together, span less than this share of its area.
 _OPEN = 0.06
-#: The width is measured on the cells of this level, about 600, and the shape on those of this one.
-_WIDTH_LEVEL, _SHAPE_LEVEL = 4, 9
+#: The width is measured on the cells of this level, about 600.
+_WIDTH_LEVEL = 4
+#: The shape is measured on those of this one.
+_SHAPE_LEVEL = 9
 #: A window whose centroid is this far off, in σ, is cut by a border.
 _CUT = 0.3
-#: A model is made of planes if its normal turns by less than 1° over σ on this share of it.
-_FLAT, _MOSTLY = 0.017, 0.35
+#: A cell is flat if its normal turns by less than this over σ, in radians (1°).
+_FLAT = 0.017
+#: A model is made of planes if this share of it is flat.
+_MOSTLY = 0.35
 
 
 class Whole:
@@ -40,7 +44,13 @@ class Whole:
             return False
         points, normals, areas, *_ = self.space.original.samples
         volume = areas @ np.einsum("ij,ij->i", points - self.centre, normals)
-        return bool(volume > 0 and np.linalg.norm(areas @ normals) < _OPEN * areas.sum())
+        return bool(volume > 0 and self.opening < _OPEN)
+
+    @lazy
+    def opening(self) -> float:
+        """The share of its area that its holes span, taken together: a half or more for a scan."""
+        _, normals, areas, *_ = self.space.original.samples
+        return float(np.linalg.norm(areas @ normals) / areas.sum())
 
     @lazy
     def centre(self) -> Floats:

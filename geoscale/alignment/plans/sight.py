@@ -18,31 +18,44 @@ from geoscale.queries.nearest import even_points
 from geoscale.queries.rays import first_hits
 from geoscale.surface.transforms import apply, from_parts, inverted
 
-#: A pose is judged on so many of the cells of this level.
-_CELLS, _LEVEL = 2500, 9
+#: A pose is judged on so many cells.
+_CELLS = 2500
+#: They are of this level.
+_LEVEL = 9
 #: Facts about the whole scan are read off so many points.
 _FEW = 500
-#: A cell is on the plan within this gap, and this share of its range, as a depth camera bends
-#: walls; and it is off the plan beyond this many times as much.
-_GAP, _BENDING, _OFF = 0.012, 0.008, 2.5
+#: A cell is on the plan within this gap...
+_GAP = 0.012
+#: ...and this share of its range, as a depth camera bends walls.
+_BENDING = 0.008
+#: It is off the plan beyond this many times as much.
+_OFF = 2.5
 #: Cells beyond this range count by their solid angle: they may lie outside a window.
 _FAR = 2.0
 #: A cell without a viewpoint was seen from at least this far in front of it.
 _STANDOFF = 0.25
-#: An inferred viewpoint may lie beyond a wall or, for merged scans, above the ceiling. So only this
-#: last share of its rays counts, and only within this height of the storey's middle.
-_SURE, _SURE_HEIGHT = 0.7, 0.35
-#: A scan of a room is at least this wide, and its median range is at most this.
-_SMALLEST, _FURTHEST = 0.5, 5.0
-#: The least share of the area that counts as a plane, and the most planes.
-_LEAST_PLANE, _MOST_PLANES = 0.007, 24
+#: An inferred viewpoint may lie beyond a wall, so only this last share of its rays counts.
+_SURE = 0.7
+#: That of merged scans may lie above the ceiling, so its rays count only within this height of the
+#: storey's middle.
+_SURE_HEIGHT = 0.35
+#: A scan of a room is at least this wide.
+_SMALLEST = 0.5
+#: Its median range is at most this.
+_FURTHEST = 5.0
+#: The least share of the area that counts as a plane.
+_LEAST_PLANE = 0.007
+#: The most planes that are sought.
+_MOST_PLANES = 24
 #: A cell faces the plan's way within 45° (this cosine).
 _FACING = 0.7
-#: A plane bounds a scan if at most this share lies further behind it than this.
-STRAY, _THICK = 0.03, 0.1
+#: A plane bounds a scan if at most this share of it lies behind.
+STRAY = 0.03
+#: A cell lies behind a plane from this depth.
+_THICK = 0.1
 
 
-class Cells(NamedTuple):
+class SightCells(NamedTuple):
     points: Floats
     normals: Floats
     eyes: Floats  #: the way from here to the point is empty
@@ -72,11 +85,11 @@ class Sight:
     storey: Storey
     scale: float  #: the plan's units to one of the scan's
     own_from_scan: Floats
-    cells: Cells  #: some of its own, spread evenly
+    cells: SightCells  #: some of its own, spread evenly
     area: float  #: that each of those stands for
     planes: Floats  #: (k, 4) the normal and the offset of each of its planes
 
-    def fewer(self, count: int) -> Cells:
+    def fewer(self, count: int) -> SightCells:
         return rows_of(self.cells, slice(None, None, _CELLS // count))
 
     @lazy
@@ -107,7 +120,7 @@ class Sight:
         eye = self.own_from_scan @ np.append(viewpoint.vector, 1)
         return self.storey.may_hold(poses[..., :3, :] @ eye)
 
-    def hits(self, poses: Floats, cells: Cells) -> Hits:
+    def hits(self, poses: Floats, cells: SightCells) -> Hits:
         """Under a pose, or under each of several (n, 4, 4)."""
         turns, shifts = poses[..., :3, :3].mT, poses[..., None, :3, 3]
         points, rays = cells.points @ turns + shifts, (cells.points - cells.eyes) @ turns
@@ -162,7 +175,7 @@ def _sight(scan: Features, storey: Storey, scale: float) -> Sight:
     areas = samples.areas * shrink**2 / np.maximum(ranges / _FAR, 1) ** 2
     samples = samples._replace(points=points, areas=areas)
     planes, labels = find_planes(samples, float(np.median(slacks)), _LEAST_PLANE, _MOST_PLANES)
-    cells = Cells(points, samples.normals, points + ranges[:, None] * towards, slacks, labels)
+    cells = SightCells(points, samples.normals, points + ranges[:, None] * towards, slacks, labels)
     rows = np.reshape([[*each.normal, each.point @ each.normal] for each in planes], (-1, 4))
     even = rows_of(cells, even_points(samples, _CELLS).indices)
     return Sight(scan, storey, scale, transform, even, areas.sum() / _CELLS, rows)

@@ -15,8 +15,10 @@ from geoscale.surface.frames import tangent_frames
 from geoscale.surface.surface import Surface
 from geoscale.surface.transforms import apply, from_parts, normalised
 
-#: A mesh is judged on so many points, and its axis is the normal of one of so many of them.
-_POINTS, _AXES = 600, 100
+#: A mesh is judged on so many points.
+_POINTS = 600
+#: Its axis is the normal of one of so many of them.
+_AXES = 100
 #: A face is level or upright within this many radians (1°).
 _TRUE = 0.017
 #: At most this share of the area is aslant, or level and far from floor and ceiling as sills are.

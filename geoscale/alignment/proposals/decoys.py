@@ -1,16 +1,20 @@
-"""Poses that mirror. None is ever an answer, but one that refutes the best pose shows it false.
+"""Poses that mirror or resize. None is an answer, but one that refutes the best shows it false.
 
 A scan that was exported with one axis flipped still lays its walls on the other scan's, and then
 only its furniture looks moved.
 """
 
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
 
+from geoscale._tables import middle
 from geoscale._threads import together
 from geoscale._types import Floats
-from geoscale.alignment.evidence.measurements import Evidence
+from geoscale.alignment.evidence.measurements import Evidence, measure
+from geoscale.alignment.evidence.residuals import SHARP
+from geoscale.alignment.icp.refinement import fit_points
 from geoscale.alignment.icp.schedules import ROUGH, fit_closely, rough_scores, shortlist
 from geoscale.alignment.models.self_poses import near_reflections
 from geoscale.alignment.pairing import Pairing
@@ -28,6 +32,9 @@ _FITTED = 10
 _AXES = 3
 #: A decoy is worth verifying if it has this share of the best pose's rough score.
 _AS_GOOD = 0.98
+#: A copy whose size is off by more than this share is a look-alike. Shrinkage and a camera's
+#: calibration come to less.
+RESIZED = 0.03
 
 
 def mirrored_poses(best: Evidence) -> Floats:
@@ -47,6 +54,18 @@ def mirrored_model_poses(best: Evidence) -> Floats:
     pairing = best.pairing
     poses = pairing.scan_from_model(best.pose) @ near_reflections(pairing.whole)
     return _if_as_good(pairing, best.pose, pairing.scan_from_model(poses))
+
+
+def resized_model(best: Evidence) -> Evidence | None:
+    """A library's model at the size that fits best, if that is another and fits closely."""
+    if not best.pairing.of_model or best.pairing.is_guess:
+        return None
+    guessing = replace(best.pairing, is_guess=True)
+    fit = fit_points(guessing, fit_closely(guessing, best.pose[None])[0])
+    size, width = scale_of(fit.pose), best.pairing.model_width
+    if abs(size - 1) < RESIZED or middle(np.abs(np.append(fit.heights, width))) > SHARP * width:
+        return None
+    return measure(replace(best.pairing, factor=size), fit.pose)
 
 
 def _across_planes(best: Evidence) -> Floats:

@@ -17,18 +17,26 @@ from geoscale.queries.nearest import SamplePoints
 from geoscale.surface.frames import OBLIQUE, tangent_frames
 from geoscale.surface.vectors import ZERO, add_times, put, rotate, row, squared_distance
 
-#: The voters are this many cells. The larger surface has no more than the second number.
-_POINTS, _MOST_POINTS = 500, 4000
-#: Normals are counted in this many bins of turn about a direction, and this many of tilt from it.
-_TURNS, _TILTS = 120, 12
-#: The turns that are kept for each pair of directions, and the translations for each rotation.
-_TURNS_KEPT, _SHIFTS_KEPT = 4, 6
+#: The voters are this many cells.
+_POINTS = 500
+#: The larger surface has no more than this many.
+_MOST_POINTS = 4000
+#: Normals are counted in this many bins of turn about a direction...
+_TURNS = 120
+#: ...and this many of tilt from it.
+_TILTS = 12
+#: The turns that are kept for each pair of directions.
+_TURNS_KEPT = 4
+#: The translations that are kept for each rotation.
+_SHIFTS_KEPT = 6
 #: Rotations within 12° of each other (the trace of the one between them exceeds this) are one.
 _SAME_ROTATION = 1 + 2 * np.cos(np.radians(12))
 #: Two points vote if their normals are within 20° (this cosine).
 _ALIKE = 0.94
-#: The width of a bin of translations, as a share of the size, and the most bins along an axis.
-_BIN, _MOST_BINS = 1 / 22, 72
+#: The width of a bin of translations, as a share of the size.
+_BIN = 1 / 22
+#: The most bins along an axis.
+_MOST_BINS = 72
 #: The bin, in a corner that no vote reaches, that takes those that fall outside.
 _OUTSIDE = 0
 

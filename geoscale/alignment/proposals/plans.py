@@ -13,22 +13,32 @@ from geoscale._tables import rows_of
 from geoscale._types import Floats
 from geoscale.alignment.evidence.plan import Place, place_at
 from geoscale.alignment.icp.step import icp_step
-from geoscale.alignment.plans.sight import STRAY, Cells, Sight
+from geoscale.alignment.plans.sight import STRAY, Sight, SightCells
 from geoscale.alignment.poses import SAME, displacement, distinct
 from geoscale.surface.transforms import from_parts, inverted, normalised
 
-#: In radians: two planes cross if they are this far from parallel, and two angles are the same.
-_CROSSING, _SAME_ANGLE = np.radians(25), np.radians(5)
+#: Two planes cross if they are this far from parallel.
+_CROSSING = np.radians(25)
+#: Two angles are the same within this.
+_SAME_ANGLE = np.radians(5)
 #: The most pairs of a scan's upright planes that are tried. Some are its furniture's.
 _PAIRS = 9
-#: In storeys: how high a scan may be, if the plan has a floor and a ceiling, and if it lacks one.
-_HIGHEST, _HIGHEST_IF_OPEN = 1.1, 2.0
+#: How high a scan may be, in storeys, if the plan has a floor and a ceiling.
+_HIGHEST = 1.1
+#: The same if it lacks one.
+_HIGHEST_IF_OPEN = 2.0
 #: A pose is kept if one of so many cells of each of its three planes lands on the plan.
 _PROBES = 4
-#: Those that remain are scored on so many cells, of which one behind the plan costs this much.
-_SCORED, _BEHIND = 100, 2.0
-#: The best so many are fitted, on so many cells and with these reaches, in storeys.
-_FITTED, _FIT_CELLS, _REACHES = 48, 500, (0.08, 0.05, 0.03, 0.03)
+#: Those that remain are scored on so many cells.
+_SCORED = 100
+#: A cell behind the plan costs this much.
+_BEHIND = 2.0
+#: The best so many are fitted.
+_FITTED = 48
+#: The cells of that fit.
+_FIT_CELLS = 500
+#: Its reaches, in storeys.
+_REACHES = 0.08, 0.05, 0.03, 0.03
 #: A rough pose is off by less than this share of the scan's size.
 _ROUGH = 0.25
 #: In choosing the place whose slides are tried, a cell in conflict costs this many that agree.
@@ -87,7 +97,7 @@ def closely_fitted(sight: Sight, pose: Floats) -> Floats:
     return _fitted(sight, pose[None], sight.cells, reaches)[0]
 
 
-def _fitted(sight: Sight, poses: Floats, cells: Cells, reaches: Iterable[float]) -> Floats:
+def _fitted(sight: Sight, poses: Floats, cells: SightCells, reaches: Iterable[float]) -> Floats:
     """ICP, in which each cell's partner is the face that its ray meets."""
     for reach in reaches:
         hits = sight.hits(poses, cells)

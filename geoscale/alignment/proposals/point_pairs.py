@@ -21,12 +21,18 @@ from geoscale.surface.frames import OBLIQUE, tangent_frames
 from geoscale.surface.graph.samples import Cells, restricted, thin
 from geoscale.surface.vectors import dot, norm, row, sub
 
-#: The spacing of the points, as a share of the model's width; and the most that a model has.
-_SPACING, _MOST_POINTS = 1 / 20, 900
+#: The spacing of the points, as a share of the model's width.
+_SPACING = 1 / 20
+#: The most that a model has.
+_MOST_POINTS = 900
 #: Each point's normal is that of a cell this many times as fine.
 _FINER = 1.8
-#: The bins of distance, of each of the three angles, and of the turn about a normal.
-_DISTANCES, _ANGLES, _TURNS = 20, 10, 30
+#: The bins of a pair's distance.
+_DISTANCES = 20
+#: The bins of each of its three angles.
+_ANGLES = 10
+#: The bins of its turn about a normal.
+_TURNS = 30
 #: Of the model's pairs in one bin, at most so many get a vote. Planes have far more.
 _MOST_VOTES = 300
 #: The best places that are kept for each of the scan's points.
@@ -43,7 +49,6 @@ class PairTable(NamedTuple):
 
     points: Oriented
     step: float  #: the width of a bin of distance
-    spacing: float
     starts: Integers  #: where each bin's pairs start
     firsts: Integers  #: each pair's first point
     turns: Integers  #: the direction of its second about the first one's normal
@@ -60,16 +65,27 @@ def from_point_pairs(pairing: Pairing, *, references: int, most: int) -> Floats:
 
 def voting_level(pairing: Pairing) -> int:
     """The level of the scan's cells from which the voters are drawn."""
-    return level_with(pairing.scan, _table(pairing.whole).spacing * pairing.model_scale / _FINER)
+    return level_with(pairing.scan, voter_spacing(pairing.whole) * pairing.model_scale / _FINER)
 
 
 def voted_poses(pairing: Pairing, searched: Booleans, references: int) -> Floats:
     """Scan-from-model poses from some cells of the `voting_level`, those with most votes first."""
-    table, scale = _table(pairing.whole), pairing.model_scale
     if not searched.any():
         return np.empty((0, 4, 4))
     cells = restricted(pairing.scan.space.cells(voting_level(pairing)), searched)
-    sparse = _spread_out(cells, table.spacing * scale)
+    sparse = _spread_out(cells, voter_spacing(pairing.whole) * pairing.model_scale)
+    return poses_voted_by(pairing.whole, sparse, references, pairing.model_scale)
+
+
+def voter_spacing(model: Whole) -> float:
+    return max(_SPACING * model.width, model.space.size / _MOST_POINTS**0.5)
+
+
+def poses_voted_by(
+    model: Whole, sparse: SamplePoints, references: int, scale: float = 1.0
+) -> Floats:
+    """The same from points that are the `voter_spacing` apart."""
+    table = _table(model)
     # Sorted along one axis, the points near one lie in a run.
     voters = _oriented(rows_of(sparse, np.argsort(sparse.points[:, 0], kind="stable")))
     chosen = np.unique(np.linspace(0, len(voters.points) - 1, references).astype(int))
@@ -102,14 +118,14 @@ def _oriented(points: SamplePoints) -> Oriented:
 
 def _table(model: Whole) -> PairTable:
     def make() -> PairTable:
-        spacing = max(_SPACING * model.width, model.space.size / _MOST_POINTS**0.5)
+        spacing = voter_spacing(model)
         cells = model.space.cells(level_with(model.features, spacing / _FINER))
         points, step = _oriented(_spread_out(cells, spacing)), model.width / _DISTANCES
         bins, turns = _all_pairs(points, step)
         order = np.argsort(bins, kind="stable")
         starts = np.searchsorted(bins[order], np.arange(_DISTANCES * _ANGLES**3 + 1))
         firsts = (order // len(points.points)).astype(np.int16)
-        return PairTable(points, step, spacing, starts, firsts, turns[order])
+        return PairTable(points, step, starts, firsts, turns[order])
 
     return model.features.cached(("point pairs",), make)
 

@@ -25,15 +25,26 @@ from geoscale.surface.transforms import inverted, scale_of
 
 #: The most rivals that are verified.
 _RIVALS = 10
-#: Then this many of the poses that fit are composed with each other, up to so many times over.
-_COMPOSED, _CLOSURES = 4, 3
-#: The weakest motions are followed in steps of this share of the size, for this many steps or for
-#: half a turn each way.
-_SLIDES, _STEP, _STEPS = 2, 0.035, 32
+#: Then this many of the poses that fit are composed with each other.
+_COMPOSED = 4
+#: That is done up to so many times over.
+_CLOSURES = 3
+#: So many of the weakest motions are followed.
+_SLIDES = 2
+#: Their step, as a share of the size.
+_STEP = 0.035
+#: They go for this many steps, or for half a turn, each way.
+_STEPS = 32
 #: A slid pose is worth fitting if this share of what touched under the best pose is still near.
-_STILL_NEAR, _SLID_POINTS = 0.3, 80
-#: Repeats are sought for this many keypoints of the overlap, at this level, in so many places each.
-_KEYPOINTS, _LEVEL, _PLACES = 12, 3, 8
+_STILL_NEAR = 0.3
+#: That is judged on so many points.
+_SLID_POINTS = 80
+#: Repeats are sought for this many keypoints of the overlap.
+_KEYPOINTS = 12
+#: The level of their descriptors.
+_LEVEL = 3
+#: The places that are kept for each.
+_PLACES = 8
 #: A match is a repeat if its squared score is this share of the median of the best matches'.
 _ALIKE = 0.1
 #: Planes suggest rivals if they hold this share of the overlap. Descriptors find those of the rest.
@@ -100,7 +111,7 @@ def _turns_about_planes(best: Evidence) -> Floats:
 def turned_model_poses(best: Evidence) -> Floats:
     """A whole model's near symmetries that give another answer, fitted."""
     pairing = best.pairing
-    motions = symmetries_by_equality(pairing)[1]
+    motions = symmetries_by_equality(pairing.model)[1]
     if not len(motions):
         return motions
     poses = pairing.scan_from_model(pairing.scan_from_model(best.pose) @ motions)

@@ -8,6 +8,7 @@ matter have the comparator's margin m. They are coupled as by Price, Knerr, Pers
 
 With no margins that is the softmax. But the verifier judges each pose alone, and so cannot choose
 between two that both fit. Those are *tied*: in the sum they have equal s, and only m parts them.
+Where the verifier sees a photograph's edges too, a wide lead still counts: see `Kind.slack`.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -111,6 +112,8 @@ class Kind(Generic[Known]):
     symmetries: Callable[[Sequence[Known]], Booleans] | None = None
     #: The free motions of a pose, found by trial.
     free_motions: Callable[[Known], Floats] | None = None
+    #: How much of the verifier's lead may be chance, where two poses both fit. By default, all.
+    slack: float = np.inf
 
 
 def least_contender(best: float) -> float:
@@ -134,7 +137,8 @@ def decide(
     is_symmetry, is_tied, margins = _compared(ordered, odds, kind)
     # What shows that two shapes are one holds for each of its symmetries.
     alone = np.where(is_symmetry, odds[0], odds)
-    standings = np.where(is_tied, odds[0], np.minimum(odds, odds[0]) - DECOY_RARITY * is_decoy)
+    tied = np.minimum(odds + (np.inf if kind is None else kind.slack), odds[0])
+    standings = np.where(is_tied, tied, np.minimum(odds, odds[0]) - DECOY_RARITY * is_decoy)
     against = np.vstack([-alone, standings[:, None] - standings + margins])
     confidences = np.exp(-logsumexp(against, axis=0))
     confidences /= max(confidences.sum(), 1.0)

@@ -47,7 +47,8 @@ class Network(NamedTuple):
     @classmethod
     def from_json(cls, entry: dict[str, Any]) -> "Network":
         arrays = (np.array(entry[field]) for field in cls._fields[1:-1])
-        return cls(entry["names"], *arrays, entry["bias"])  # type: ignore[call-arg,arg-type]
+        read = cls(entry["names"], *arrays, entry["bias"])  # type: ignore[call-arg,arg-type]
+        return read._replace(weights=read.weights.reshape(-1, len(read.names)))
 
 
 class Networks(NamedTuple):
@@ -63,6 +64,7 @@ class Verifier(NamedTuple):
     scans: Networks  #: for two scans
     models: Networks  #: for a scan and a whole model
     plans: Networks  #: for a scan in a floor plan
+    frames: Network  #: that a model's pose in a depth camera's frame is right
     comparator: Network  #: how badly a pose conflicts beside a rival
     #: The log-odds that a pose loses for each that the wrong poses of its search gain.
     per_decoy_level: float
@@ -76,8 +78,8 @@ class Verifier(NamedTuple):
         scans, models, plans = (
             Networks(*map(Network.from_json, entries[kind])) for kind in cls._fields[:3]
         )
-        comparator = Network.from_json(entries["comparator"])
-        return cls(scans, models, plans, comparator, entries["per_decoy_level"])
+        frames, comparator = (Network.from_json(entries[kind]) for kind in cls._fields[3:5])
+        return cls(scans, models, plans, frames, comparator, entries["per_decoy_level"])
 
 
 @cache

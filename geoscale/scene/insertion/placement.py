@@ -15,6 +15,7 @@ from geoscale.errors import InputError
 from geoscale.io.conversion import SurfaceLike, as_surface
 from geoscale.io.photos import displayed, linear
 from geoscale.normals.prediction import as_photo
+from geoscale.queries.pinhole import camera_of
 from geoscale.queries.tracer import Tracer
 from geoscale.reflectance.materials.brdf import BRDF
 from geoscale.reflectance.rendering.lights import Light, as_light
@@ -23,7 +24,6 @@ from geoscale.scene.insertion.lighting import recovered, under_given_light
 from geoscale.scene.insertion.shading import Shading
 from geoscale.scene.insertion.surroundings import Surroundings
 from geoscale.scene.insertion.transport import Illumination, Transport
-from geoscale.scene.pinhole import camera_of
 from geoscale.surface.transforms import apply, as_similarity
 
 #: A recovered light is trusted up to this uncertainty. The unknown paint alone leaves 0.12.

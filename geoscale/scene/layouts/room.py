@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from geoscale._compiled import lazy
 from geoscale._types import Booleans, Floats, Integers
 from geoscale.errors import RefusedError
+from geoscale.queries.pinhole import camera_of
 from geoscale.scene.gravity.frame import Frame, frame_of
 from geoscale.scene.gravity.inputs import SceneLike, whole_surface
 from geoscale.scene.gravity.vertical import Placed, line_of_sight
@@ -17,7 +18,6 @@ from geoscale.scene.layouts.bounds import RoomLevels, find_levels, find_walls
 from geoscale.scene.layouts.outline import MOST_WALLS, OutlineSide, find_outline
 from geoscale.scene.layouts.plan import Plan, PlanSensor, Wall, signed_area
 from geoscale.scene.layouts.scanned import ScannedRoom, UprightCells, scanned_room
-from geoscale.scene.pinhole import camera_of
 from geoscale.surface.prisms import cap_triangles
 from geoscale.surface.surface import Surface
 from geoscale.surface.transforms import apply, from_parts, inverted

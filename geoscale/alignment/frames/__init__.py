@@ -1,0 +1,1 @@
+"""One depth camera's frame, and models drawn into it."""
