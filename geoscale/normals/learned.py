@@ -3,7 +3,7 @@
 import hashlib
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,15 +15,25 @@ from geoscale.errors import InputError
 from geoscale.io.storage import blamed_on_format, naming, read_bytes
 from geoscale.normals.framing import is_object, object_crop, room_crop
 from geoscale.normals.prediction import HALF_SURE, Prediction
+from geoscale.normals.pretrained import load_pretrained
 
-#: The backbone's name at huggingface.co.
-BACKBONE = "facebook/dinov2-small"
+
+class Backbone(NamedTuple):
+    """A pretrained network whose features a head reads."""
+
+    name: str  #: at huggingface.co
+    revision: str  #: the one that our heads were trained on
+    checksum: str  #: the `weights_checksum` of that revision's model.safetensors
+
+
+#: DINOv2 with 22 million weights.
+SMALL = Backbone(
+    "facebook/dinov2-small",
+    "ed25f3a31f01632728cabb09d1542f84ab7b0056",
+    "c323e901ac246eccfbbb9e63feb2c7b88b1ba8c9d6f8f4d9d19e800a94015ccd",
+)
 #: The head that the package ships, as `geoscale.training` writes it.
 HEAD = Path(__file__).parent / "data/head.npz"
-#: The backbone's revision that the head was trained on.
-REVISION = "ed25f3a31f01632728cabb09d1542f84ab7b0056"
-#: The `weights_checksum` of that revision's model.safetensors.
-_CHECKSUM = "c323e901ac246eccfbbb9e63feb2c7b88b1ba8c9d6f8f4d9d19e800a94015ccd"
 
 
 class Learned:
@@ -63,31 +73,14 @@ class Learned:
 
 
 @cache
-def load_backbone(folder: Path | None) -> Any:
-    import_extra("torch", "normals")
-    transformers = import_extra("transformers", "normals")
+def load_backbone(folder: Path | None, backbone: Backbone = SMALL) -> Any:
+    """From huggingface.co, or from a folder with an unchanged copy."""
+    name = backbone.name
     if folder is not None and not (folder / "config.json").is_file():
-        raise InputError(f"{folder}: it holds no config.json, as a copy of {BACKBONE} does")
-    if folder is not None and weights_checksum(folder / "model.safetensors") != _CHECKSUM:
-        raise InputError(f"{folder}: the head was trained on {BACKBONE}, and these weights differ")
-    logging = transformers.utils.logging
-    shows_bars = logging.is_progress_bar_enabled()
-    try:
-        logging.disable_progress_bar()
-        backbone = transformers.Dinov2Model.from_pretrained(
-            str(folder or BACKBONE), revision=REVISION, use_safetensors=True
-        )
-    except (OSError, RuntimeError, ValueError) as error:
-        cause = str(error).partition("\n")[0]
-        raise InputError(
-            f"{folder or BACKBONE} cannot be loaded; name a copy with --backbone: {cause}"
-        ) from error
-    finally:
-        if shows_bars:
-            logging.enable_progress_bar()
-    if (backbone.config.hidden_size, backbone.config.num_hidden_layers) != (384, 12):
-        raise InputError(f"{folder}: the head was trained on {BACKBONE}, and this is another model")
-    return backbone.eval()
+        raise InputError(f"{folder}: it holds no config.json, as a copy of {name} does")
+    if folder is not None and weights_checksum(folder / "model.safetensors") != backbone.checksum:
+        raise InputError(f"{folder}: the head was trained on {name}, and these weights differ")
+    return load_pretrained("Dinov2Model", folder or name, backbone.revision, "--backbone")
 
 
 def weights_checksum(path: Path) -> str:
