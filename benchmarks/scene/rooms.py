@@ -12,12 +12,12 @@ import geoscale as gs
 from benchmarks.simulators.other_rooms import other_room
 from benchmarks.tables import print_table
 from geoscale._types import Floats, Integers
-from geoscale.io.images import read_image
 from geoscale.queries.camera import Camera
 from geoscale.queries.tracer import Tracer
 from geoscale.surface.transforms import apply
 from geoscale.synthetic.rooms import Room
-from geoscale.training.rooms import CAMERA, CROP
+from geoscale.training import rooms as nyu
+from geoscale.training.rooms import CAMERA
 
 _SHAPE = 480, 640
 ICL_CAMERA = np.array([[525, 0, 319.5], [0, 525, 239.5], [0, 0, 1]])
@@ -27,13 +27,7 @@ app = typer.Typer(add_completion=False)
 
 def nyu_scan(data: Path, frame: str) -> gs.Surface:
     """The part of a frame, such as `test/00001`, that the depth camera saw."""
-    folder, mask = data / "normals/nyuv2", np.zeros(_SHAPE, bool)
-    mask[CROP] = True
-    rows = csv.DictReader((folder / "depth8_scale.csv").read_text().splitlines())
-    step = next(float(r["metres_per_level"]) for r in rows if int(r["index0"]) == int(frame[-5:]))
-    return gs.Surface.from_depth(
-        (read_image(folder / f"{frame}.png") + 0.5) * step, CAMERA, mask=mask
-    )
+    return nyu.nyu_scan(data / "normals/nyuv2", frame)
 
 
 def true_ups(data: Path, split: str) -> dict[str, Floats]:

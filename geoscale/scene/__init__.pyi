@@ -15,3 +15,5 @@ from .layouts.room import layout as layout
 from .objects.furniture import Box as Box
 from .objects.furniture import Boxes as Boxes
 from .objects.furniture import boxes as boxes
+from .semantics.pixels import Classes as Classes
+from .semantics.pixels import classes as classes

@@ -10,6 +10,7 @@ from geoscale.reflectance.fitting.space import MATERIALS
 from geoscale.reflectance.formats.reading import read_brdf
 from geoscale.reflectance.inverse.prior import PRIOR
 from geoscale.reflectance.rendering.lights import read_environment
+from geoscale.scene.semantics.scores import CLASS_HEAD
 from geoscale.training import gloss, pictures
 from geoscale.training.materials import fit_materials, measured_files
 
@@ -44,6 +45,14 @@ def normals(
     logging.basicConfig(format="%(message)s")
     logging.getLogger("geoscale").setLevel(logging.INFO)
     train_head(make_examples(nyu, bfloat16=bfloat16), output, start=start, bfloat16=bfloat16)
+
+
+@app.command()
+def classes(nyu: Path, output: Path = CLASS_HEAD, bfloat16: bool = False) -> None:
+    """The head of scene.classes, from the labelled frames of NYU Depth V2."""
+    from geoscale.training.classes import labelled_views, train_classes
+
+    train_classes(list(labelled_views(nyu, bfloat16=bfloat16)), output)
 
 
 if __name__ == "__main__":

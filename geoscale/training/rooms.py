@@ -12,6 +12,7 @@ from scipy.ndimage import correlate1d, maximum_filter, minimum_filter
 from geoscale._types import Booleans, Floats
 from geoscale.io.images import read_image
 from geoscale.io.photos import read_photo
+from geoscale.surface.surface import Surface
 from geoscale.surface.transforms import normalised
 
 #: The focal lengths of NYU's camera, in pixels.
@@ -38,12 +39,25 @@ class Labelled(NamedTuple):
     edges: Booleans  #: (rows, cols, 3) convex, concave, occluding
 
 
+def nyu_depth(folder: Path, frame: str) -> Floats:
+    """(rows, cols) in metres, of a frame such as `test/00001`."""
+    rows = csv.DictReader((folder / "depth8_scale.csv").read_text().splitlines())
+    step = next(float(r["metres_per_level"]) for r in rows if int(r["index0"]) == int(frame[-5:]))
+    return (read_image(folder / f"{frame}.png") + np.float32(0.5)) * step
+
+
+def nyu_scan(folder: Path, frame: str) -> Surface:
+    """The part of that frame that the depth camera saw."""
+    depth = nyu_depth(folder, frame)
+    mask = np.zeros(depth.shape, bool)
+    mask[CROP] = True
+    return Surface.from_depth(depth, CAMERA, mask=mask)
+
+
 def rooms(folder: Path, split: str, step: int = 1) -> Iterator[Labelled]:
     """From `split/N.jpg` and 8-bit `split/N.png`, whose levels `depth8_scale.csv` gives."""
-    rows = csv.DictReader((folder / "depth8_scale.csv").read_text().splitlines())
-    steps = {int(row["index0"]): float(row["metres_per_level"]) for row in rows}
     for path in sorted((folder / split).glob("*.jpg"))[::step]:
-        depth = (read_image(path.with_suffix(".png")) + np.float32(0.5)) * steps[int(path.stem)]
+        depth = nyu_depth(folder, f"{split}/{path.stem}")
         fitted, normals = _plane_normals(depth), np.zeros((*depth.shape, 3), np.float32)
         normals[CROP] = fitted[CROP]
         jumps = maximum_filter(depth, _BAND) > (1 + _JUMP) * minimum_filter(depth, _BAND)

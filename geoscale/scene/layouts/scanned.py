@@ -31,7 +31,7 @@ from geoscale.surface.normal_map import NormalMap
 from geoscale.surface.sensor import Sensor
 from geoscale.surface.surface import Surface
 from geoscale.surface.transforms import apply, from_parts, normalised, scale_of
-from geoscale.units import unit_after
+from geoscale.units import factor_between, unit_after
 
 #: The level whose cells are used, if a scan has a viewpoint: about 130 across a depth frame.
 _LEVEL = 12
@@ -61,6 +61,12 @@ _MOST_RAYS = 1_000_000
 _NEIGHBOURS = 9
 #: A cell is surrounded by a set of cells if this share of those neighbours belong to it.
 _SURROUNDED = 0.8
+#: A room is at least this many times as high as a sensor stands.
+_PER_EYE_HEIGHT = 1.7
+#: A usual room's height, in metres.
+USUAL_HEIGHT = 2.6
+#: The greatest height of a room whose unit is not known, in metres.
+_MOST_HEIGHT = 5.0
 
 
 class UprightCells(NamedTuple):
@@ -109,6 +115,17 @@ class ScannedRoom:
     def unit(self) -> str | None:
         first = self.scans[0]
         return unit_after(whole_surface(first).unit, scale_of(first.pose))
+
+    @lazy
+    def metre(self) -> float:
+        """In the scan's unit. If that is not known, it is the power of ten that makes the scan as
+        high as a room; and if none does, the scan is taken to be as high as a usual room."""
+        lowest = weighted_quantile(self.cells.points[:, 2], self.cells.weights, 0.002)
+        eye = np.median(self.sensors[:, 2]) if len(self.sensors) else np.nan
+        height = np.fmax(self.span, _PER_EYE_HEIGHT * (eye - lowest))
+        power = 10 ** np.floor(np.log10(max(height, 1e-300)))
+        is_power = self.is_measured and height < _MOST_HEIGHT * power
+        return factor_between("m", self.unit) or float(power if is_power else height / USUAL_HEIGHT)
 
     @lazy
     def neighbours(self) -> Integers:
@@ -183,6 +200,10 @@ def scanned_room(scene: SceneLike, camera: ArrayLike | None) -> ScannedRoom:
         np.reshape(sensors, (-1, 3)),
         photograph is None,
     )
+
+
+def weighted_quantile(values: Floats, weights: Floats, share: float) -> float:
+    return float(np.quantile(values, share, weights=weights, method="inverted_cdf"))
 
 
 def _integrated(photograph: Photograph) -> Surface:
