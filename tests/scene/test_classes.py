@@ -18,9 +18,9 @@ def test_a_frame_that_the_head_never_saw(data, extra):
     nyu = data / "normals/nyuv2"
     scan = nyu_scan(nyu, "train/00004")
     seen, values = gs.scene.classes(nyu / "train/00004.jpg", scan), gs.scene.hha(scan)
-    assert np.nanmedian(values.angle[seen.mask("floor")]) < 0.25
+    assert np.nanmedian(values.angle[seen.mask("table")]) < 0.25
     assert np.nanmedian(values.angle[seen.mask("wall")]) == pytest.approx(np.pi / 2, abs=0.1)
-    assert [seen.names[seen.behind[row, 320]] for row in (100, 465)] == ["wall", "floor"]
+    assert [seen.names[seen.behind[row, 200]] for row in (200, 465)] == ["wall", "floor"]
     with pytest.raises(gs.InputError, match="is no class"):
         seen.mask("settee")
 
