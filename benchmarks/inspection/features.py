@@ -187,8 +187,17 @@ def _changes(applied: AppliedPlan) -> list[tuple[str, ModelFace, float]]:
             changes["resized", face] = np.diff(check.limits)[0]
         is_placed = check.kind in _PLACES and check.datums and face not in datums
         if is_placed and (face.has_axis or check.kind != "runout"):
-            changes["moved", face] = max(changes.get(("moved", face), 0), 1.5 * check.within)
+            amount = 1.5 * check.within
+            if check.kind == "runout":
+                # A circle runs out by twice its shift, and a short arc by less than that shift.
+                amount /= np.ptp(face.offsets(face.samples)[1] @ _aside(face))
+            changes["moved", face] = max(changes.get(("moved", face), 0), amount)
     return [(how, face, amount) for (how, face), amount in changes.items()]
+
+
+def _aside(face: ModelFace) -> Floats:
+    """The direction in which a face is moved."""
+    return face.axis if face.kind == "plane" else np.linalg.svd(face.axis[None])[2][1]
 
 
 @app.command()
@@ -199,17 +208,15 @@ def nist(data: Path, points: int = 400_000, only: str = "", changes: bool = True
         model, random = gs.describe(path), np.random.default_rng(0)
         places, normals, labels = sampled(model, points, random)
         noise = in_unit(f"{_NOISE} mm", model.surface.unit)
-        scan, pose = in_own_frame(places, normals, noise, random)
+        scan = in_own_frame(places, normals, noise, random)[0]
         start = time.process_time()
         report = gs.inspect(scan, model)
         print(path.name, f"{time.process_time() - start:.1f} s", report, *report.checks, sep="\n  ")
         applied, right = AppliedPlan(report.plan, Nominal.of(model)), []
         for how, face, amount in _changes(applied) if changes else ():
             own, changed = labels == face.label, places.copy()
-            aside = face.axis if face.kind == "plane" else np.linalg.svd(face.axis[None])[2][1]
-            changed[own] += amount * (normals[own] if how == "resized" else aside)
-            scan, pose = in_own_frame(changed, normals, noise, random)
-            found = gs.inspect(scan, model, initial=pose).checks
+            changed[own] += amount * (normals[own] if how == "resized" else _aside(face))
+            found = gs.inspect(in_own_frame(changed, normals, noise, random)[0], model).checks
             pairs = list(zip(report.plan.checks, found, strict=True))
             concerned = [each for wanted, each in pairs if face in applied.faces_of(wanted)]
             kinds = ("diameter",) if how == "resized" else _PLACES
@@ -220,7 +227,7 @@ def nist(data: Path, points: int = 400_000, only: str = "", changes: bool = True
             )
             words = [f"{each.name} {each.verdict}" for each in found if not each.passed]
             print(
-                f"  {how} by {amount:.3g}: {due[0].name}",
+                f"  {how} by {amount:.3g}: {due[0]}",
                 "" if right[-1] else "NOT RIGHT",
                 words,
                 flush=True,

@@ -26,7 +26,8 @@ class Capability:
     values : (parts,)
         In the batch's order; NaN where it was not measured.
     mean, sigma : float or None
-        σ is the sample's standard deviation, so a drift counts against the process.
+        σ is the sample's standard deviation, so a drift counts against the process. It is no less
+        than the rounding of the check's last decimal, so parts that are alike have a finite Cp.
     cp : float or None
         The width of the limits over 6 σ. A zone has one limit, and so none.
     cpk : float or None
@@ -85,15 +86,19 @@ def capabilities(reports: Sequence[Inspection]) -> tuple[Capability, ...]:
 def capability_of(check: Check, values: Floats) -> Capability:
     order = np.flatnonzero(np.isfinite(values))
     own = values[order]
-    if len(own) < 2 or check.limits is None or not np.ptp(own):
+    if len(own) < 2 or check.limits is None:
         return Capability(check, values, float(own[0]) if len(own) else None)
-    mean, sigma = float(own.mean()), float(own.std(ddof=1))
+    # Rounding to a step has this standard deviation.
+    least = check.step / np.sqrt(12)
+    mean = float(own.mean())
+    sigma = float(max(own.std(ddof=1), least))
     lower, upper = check.limits
     cp = None if check.is_zone else (upper - lower) / (6 * sigma)
     cpk = min(upper - mean, np.inf if check.is_zone else mean - lower) / (3 * sigma)
     steps = order - order.mean()
     trend = float(steps @ own / (steps @ steps))
     freedom = len(own) - 2
-    error = np.linalg.norm(own - mean - trend * steps) / np.sqrt(max(freedom, 1) * steps @ steps)
+    scatter = np.linalg.norm(own - mean - trend * steps) / np.sqrt(max(freedom, 1))
+    error = max(scatter, least) / np.linalg.norm(steps)
     drifts = freedom > 0 and abs(trend) > stdtrit(freedom, 1 - _CHANCE / 2) * error
     return Capability(check, values, mean, sigma, cp, cpk, trend, bool(drifts))

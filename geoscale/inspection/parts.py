@@ -12,7 +12,7 @@ from geoscale._types import Floats, Integers, Progress
 from geoscale.errors import InputError
 from geoscale.inspection.checks.evaluation import measure_checks
 from geoscale.inspection.deviations.gaps import gaps_in_view, is_cut_off
-from geoscale.inspection.deviations.judgement import Judgement, judge
+from geoscale.inspection.deviations.judgement import SurfaceVerdict, judge
 from geoscale.inspection.deviations.missing import missing_material
 from geoscale.inspection.deviations.region import Region, place_of
 from geoscale.inspection.deviations.sides import SidedPoints
@@ -194,7 +194,7 @@ def _measured(
     )
 
 
-def _beside(found: Judgement, missing: list[Region]) -> list[Region]:
+def _beside(found: SurfaceVerdict, missing: list[Region]) -> list[Region]:
     """Those that are not within the bounds of a region which the scan's own points show."""
     shown = [found.points[each.indices] for each in found.regions if each.peak < 0]
     return [

@@ -59,6 +59,7 @@ class Finding(NamedTuple):
     points: Floats  #: (k, 3) on the model
     normals: Floats  #: (k, 3)
     zone: tuple[float, float]  #: the distances that are drawn pale
+    is_measured: bool = True  #: false for a check that has no value, and so nothing to show
 
 
 def color_scale(zone: tuple[float, float]) -> ScalarMappable:
@@ -96,6 +97,7 @@ def findings_on(report: Inspection) -> list[Finding]:
             points = points if len(points) else check.place[None]
             points = points[np.argsort(np.linalg.norm(points - check.place, axis=1))]
             add(number, status_of(check), _title(check), points, _zone(report, check))
+            found[-1] = found[-1]._replace(is_measured=check.actual is not None)
     for number, region in numbered_regions(report):
         is_gap = np.isnan(region.peak)
         title = kind_of(region) + ("" if is_gap else f": {signed_text(region.peak, report.unit)}")

@@ -74,10 +74,9 @@ class ShownPart(NamedTuple):
 
     @property
     def faults(self) -> list[Finding]:
-        """What failed, and then what is in doubt."""
-        return [
-            each for status in ("bad", "doubt") for each in self.findings if each.status == status
-        ]
+        """What failed, and then what was measured and is in doubt."""
+        measured = [each for each in self.findings if each.is_measured]
+        return [each for status in ("bad", "doubt") for each in measured if each.status == status]
 
 
 def draw_inspection(report: Inspection) -> Figure:

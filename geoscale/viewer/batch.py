@@ -58,7 +58,8 @@ def _verdict(results: Sequence[Inspection], found: Sequence[Capability]) -> Verd
     headline = listed([f"{counts[verdict]} {verdict}" for verdict in STATUSES if counts[verdict]])
     details = [f"The {each.check.name} drifts." for each in found if each.drifts]
     if seen := [each.coverage for each in results if each]:
-        details.append(f"At least {int(100 * min(seen))}% of each part was seen.")
+        parts = "each part" if all(results) else "each part that was measured"
+        details.append(f"At least {int(100 * min(seen))}% of {parts} was seen.")
     guesses = {guess_text(each) for each in results if each} - {""}
     details += [f"{each[0].upper()}{each[1:]}." for each in sorted(guesses)]
     worst = next(

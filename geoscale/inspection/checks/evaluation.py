@@ -12,7 +12,7 @@ from geoscale.inspection.checks.fitting import FittedFace, NotMeasuredError, fit
 from geoscale.inspection.checks.locations import DerivedFeature
 from geoscale.inspection.checks.result import Check
 from geoscale.inspection.checks.zones import Reading
-from geoscale.inspection.deviations.judgement import Judgement
+from geoscale.inspection.deviations.judgement import SurfaceVerdict
 from geoscale.inspection.model.faces import PARALLEL, ModelFace
 from geoscale.inspection.plans.applied import AppliedPlan
 from geoscale.inspection.plans.plan import (
@@ -44,7 +44,7 @@ _AS_NOMINAL = 2.0
 _CAPABLE = 0.1
 
 
-def measure_checks(plan: AppliedPlan, found: Judgement) -> tuple[Check, ...]:
+def measure_checks(plan: AppliedPlan, found: SurfaceVerdict) -> tuple[Check, ...]:
     gauge = _Gauge(plan, found)
     return tuple(gauge.check(each) for each in plan.plan.checks)
 
@@ -75,7 +75,7 @@ def _badness(check: Check) -> tuple[int, float]:
 class _Gauge:
     """Fits each face once."""
 
-    def __init__(self, plan: AppliedPlan, found: Judgement) -> None:
+    def __init__(self, plan: AppliedPlan, found: SurfaceVerdict) -> None:
         self.plan = plan
         self.found = found
         self._fits: dict[tuple[ModelFace, str | None], FittedFace] = {}

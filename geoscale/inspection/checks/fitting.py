@@ -17,7 +17,7 @@ from geoscale._tables import middle, some
 from geoscale._types import Booleans, Floats, Integers
 from geoscale.alignment.icp.refinement import REACH
 from geoscale.features.primitives.exact import Cone
-from geoscale.inspection.deviations.judgement import Judgement
+from geoscale.inspection.deviations.judgement import SurfaceVerdict
 from geoscale.inspection.model.faces import ModelFace
 from geoscale.inspection.model.nominal import Nominal, beyond, hull_planes
 from geoscale.inspection.neighbourhoods import spreads_of
@@ -127,7 +127,7 @@ class FittedFace:
         return Filtered(places, self.face.offsets(places)[1], residuals, float(noise))
 
 
-def fit_face(found: Judgement, face: ModelFace, outline: Floats | None) -> FittedFace:
+def fit_face(found: SurfaceVerdict, face: ModelFace, outline: Floats | None) -> FittedFace:
     """By least squares, to the points that are on it, less a margin along its border."""
     fit = _FaceFit(found, face, outline)
     labels = found.model.faces.labels
@@ -166,7 +166,7 @@ def _growth(face: ModelFace, places: Floats) -> Floats:
 class _FaceFit:
     """The parameters are the amounts of the motions that move the face, and then its growth."""
 
-    def __init__(self, found: Judgement, face: ModelFace, outline: Floats | None) -> None:
+    def __init__(self, found: SurfaceVerdict, face: ModelFace, outline: Floats | None) -> None:
         self.found = found
         self.face = face
         self.outline = outline

@@ -70,13 +70,20 @@ class Check:
         """Whether `actual` is the width of a zone, which has an upper limit only."""
         return self.kind not in SIZES and not self.is_signed
 
+    @property
+    def _decimals(self) -> int:
+        """Enough to show a fiftieth of its tolerance."""
+        width = self.limits[1] - self.limits[0] if self.limits else 0.0
+        decimals = 2 - math.floor(math.log10(2.001 * (width or abs(self.actual or 1.0))))
+        return min(max(decimals, 0), _MOST_DECIMALS)
+
+    @property
+    def step(self) -> float:
+        """What the last decimal of its figures is worth."""
+        return 10.0**-self._decimals
+
     def number(self, value: float | None) -> str:
-        """With the decimals that show a fiftieth of its tolerance."""
-        if value is None:
-            return ""
-        width = (self.limits[1] - self.limits[0] if self.limits else 0) or abs(value) or 1.0
-        decimals = 2 - math.floor(math.log10(2.001 * width))
-        return f"{value:z.{min(max(decimals, 0), _MOST_DECIMALS)}f}"
+        return "" if value is None else f"{value:z.{self._decimals}f}"
 
     def text(self, value: float | None) -> str:
         """The same with its unit."""
@@ -100,8 +107,7 @@ class Check:
         """Rounded up, so that it is never shown as nothing."""
         if self.uncertainty is None:
             return ""
-        step = 10.0 ** -len(self.number(self.uncertainty).partition(".")[2])
-        return f"±{self.text(step * max(math.ceil(self.uncertainty / step), 1))}"
+        return f"±{self.text(self.step * max(math.ceil(self.uncertainty / self.step), 1))}"
 
     def __str__(self) -> str:
         if self.actual is None:

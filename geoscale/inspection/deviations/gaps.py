@@ -8,7 +8,7 @@ import numpy as np
 
 from geoscale._tables import some, sphere_points
 from geoscale._types import Booleans, Floats, Integers
-from geoscale.inspection.deviations.judgement import Judgement
+from geoscale.inspection.deviations.judgement import SurfaceVerdict
 from geoscale.inspection.deviations.region import Region
 from geoscale.inspection.model.nominal import Nominal
 from geoscale.inspection.neighbourhoods import connected
@@ -49,7 +49,7 @@ _ON_FRAME = 0.3
 _BESIDE = 0.9
 
 
-def gaps_in_view(found: Judgement, viewpoint: Sensor | None) -> list[Region]:
+def gaps_in_view(found: SurfaceVerdict, viewpoint: Sensor | None) -> list[Region]:
     """`viewpoint` is where the scan seems to be seen from, if it has no sensor and is one view."""
     model = found.model
     # A camera that smears its edges also drops thin things.
@@ -91,7 +91,7 @@ def is_cut_off(gap: Region, scan: Surface) -> bool:
     return bool(np.isin(gap.indices, frame).mean() > _ON_FRAME)
 
 
-def share_of_view(found: Judgement) -> float:
+def share_of_view(found: SurfaceVerdict) -> float:
     """How much the scan has of what the model shows to its sensor, or to the side that was seen."""
     model = found.model
     probes = some(np.arange(len(model.points)), _PROBES)
@@ -102,14 +102,14 @@ def share_of_view(found: Judgement) -> float:
     return float(found.seen[shown].mean()) if len(shown) else 0.0
 
 
-def _region(found: Judgement, places: Floats, area: float) -> Region:
+def _region(found: SurfaceVerdict, places: Floats, area: float) -> Region:
     """With the points around it."""
     kept = np.flatnonzero(~found.ignored)
     around = kept[np.unique(found.places.query(places)[1])]
     return Region(around, places.mean(axis=0), area * len(places), np.nan)
 
 
-def _is_empty(found: Judgement, places: Floats) -> Booleans:
+def _is_empty(found: SurfaceVerdict, places: Floats) -> Booleans:
     """Whether the scan keeps further from each place than its points do from their neighbours."""
     reach = found.noise.reach + found.smear
     gaps, nearest = found.places.query(places, distance_upper_bound=3 * reach)
@@ -121,7 +121,7 @@ def _is_empty(found: Judgement, places: Floats) -> Booleans:
 
 
 def _in_view(
-    found: Judgement, viewpoint: Sensor | None, is_empty: Booleans, places: Integers
+    found: SurfaceVerdict, viewpoint: Sensor | None, is_empty: Booleans, places: Integers
 ) -> Booleans:
     """Which of some of the model's points the scan should have shown."""
     model = found.model
@@ -152,7 +152,7 @@ def _in_view(
     return counts > np.maximum(_MOST_VIEWS * faced, _SOME_VIEWS * is_scanned.sum())
 
 
-def _shown_surely(found: Judgement, sensor: Sensor, places: Integers) -> Booleans:
+def _shown_surely(found: SurfaceVerdict, sensor: Sensor, places: Integers) -> Booleans:
     """From a sensor and from around it, with nothing else of the scan in front of them."""
     model = found.model
     points = model.points[places]

@@ -43,7 +43,7 @@ _OUTLYING = 5.0
 
 
 @dataclass(frozen=True, eq=False)
-class Judgement:
+class SurfaceVerdict:
     pose: Floats  #: model from scan
     neighbours: Neighbourhoods  #: of the points, in the model's frame
     sensor: Sensor | None  #: in the model's frame
@@ -88,7 +88,7 @@ class Judgement:
 
 def judge(
     scan: SidedPoints, pose: Floats, model: Nominal, limits: SurfaceLimits, fixture: bool
-) -> Judgement | None:
+) -> SurfaceVerdict | None:
     """None if hardly any of the points are on the model."""
     placed = scan.placed(pose)
     points, sensor = placed.points, placed.sensor
@@ -146,7 +146,7 @@ def judge(
         regions.append(Region(members, centre, float(areas.sum()), peak, is_body))
     regions.sort(key=lambda each: -abs(each.peak))
     ignored |= ~is_failing & (sizes - halves > _OUTLYING * noise.sigma)
-    return Judgement(
+    return SurfaceVerdict(
         pose,
         neighbours,
         sensor,

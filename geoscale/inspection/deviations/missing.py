@@ -4,7 +4,7 @@ import numpy as np
 
 from geoscale._tables import some
 from geoscale._types import Booleans, Floats, Integers
-from geoscale.inspection.deviations.judgement import Judgement
+from geoscale.inspection.deviations.judgement import SurfaceVerdict
 from geoscale.inspection.deviations.limits import SurfaceLimits
 from geoscale.inspection.deviations.region import Region
 from geoscale.inspection.model.nominal import Nominal
@@ -30,7 +30,7 @@ _LINKED = 1.5
 _UNDERSIDE = 0.4
 
 
-def missing_material(found: Judgement, limits: SurfaceLimits) -> list[Region]:
+def missing_material(found: SurfaceVerdict, limits: SurfaceLimits) -> list[Region]:
     """Each region has the points that were seen through it, on the table or elsewhere."""
     model, noise = found.model, found.noise
     behind, rays = _rays(found)
@@ -58,7 +58,7 @@ def missing_material(found: Judgement, limits: SurfaceLimits) -> list[Region]:
     return sorted(regions, key=lambda each: each.peak)
 
 
-def _rays(found: Judgement) -> tuple[Integers, Floats]:
+def _rays(found: SurfaceVerdict) -> tuple[Integers, Floats]:
     """The points that may have been seen through the model, and the directions to their sensor.
 
     Without a sensor, they are the table's points that the model stands on, as seen from above.
@@ -80,7 +80,7 @@ def _rays(found: Judgement) -> tuple[Integers, Floats]:
     return under, np.tile(up, (len(under), 1))
 
 
-def _on_tables(found: Judgement, points: Floats) -> Booleans:
+def _on_tables(found: SurfaceVerdict, points: Floats) -> Booleans:
     is_on = np.zeros(len(points), bool)
     for table in found.tables:
         is_on |= np.abs(table.heights(points)) < table.plane.thickness

@@ -16,7 +16,7 @@ from geoscale.alignment.hypotheses import is_contradicted
 from geoscale.alignment.verdict.decision import CONCEIVABLE, Hypothesis, Kind, decide
 from geoscale.alignment.verdict.verifier import TRUSTED_LOG_ODDS
 from geoscale.inspection.deviations.gaps import share_of_view
-from geoscale.inspection.deviations.judgement import Judgement, judge
+from geoscale.inspection.deviations.judgement import SurfaceVerdict, judge
 from geoscale.inspection.deviations.limits import SurfaceLimits
 from geoscale.inspection.deviations.sides import SidedPoints
 from geoscale.inspection.model.nominal import Nominal
@@ -63,7 +63,7 @@ _ROUNDS = 3
 class Aligned(NamedTuple):
     """The pose that was chosen, with the verdict on the surface under it."""
 
-    found: Judgement
+    found: SurfaceVerdict
     scan: SidedPoints  #: in its own frame, with the sensor or normals that proved right
     rough: RoughPoses  #: from which it came
 
@@ -77,7 +77,7 @@ class _PoseTrial(NamedTuple):
     limits: SurfaceLimits
     fixture: bool
 
-    def judged(self, pose: Floats) -> Judgement | None:
+    def judged(self, pose: Floats) -> SurfaceVerdict | None:
         return judge(self.scan, pose, self.model, self.limits, self.fixture)
 
 
@@ -125,7 +125,7 @@ def chosen(
     return best.evidence if best and decide([best], chance=_NONE_RIGHT).is_trusted else reasons[0]
 
 
-def _is_whole_view(found: Judgement) -> bool:
+def _is_whole_view(found: SurfaceVerdict) -> bool:
     """Whether nearly all of a scan is within its limits, and it fills the model's outline.
 
     The verifier knows nothing of the tolerance, and doubts a flat part that is seen face on. But
@@ -136,7 +136,7 @@ def _is_whole_view(found: Judgement) -> bool:
     return is_within and found.coverage > _LEAST_SEEN and share_of_view(found) > least
 
 
-def _marks(rivals: Sequence[Judgement]) -> list[Marks]:
+def _marks(rivals: Sequence[SurfaceVerdict]) -> list[Marks]:
     """On the scan's points: those that fail conflict, and those that are set aside say nothing."""
     marks = []
     for each in rivals:
@@ -146,7 +146,9 @@ def _marks(rivals: Sequence[Judgement]) -> list[Marks]:
     return marks
 
 
-def _improved(best: Judgement, rivals: Floats, trial: _PoseTrial, is_given: bool) -> Judgement:
+def _improved(
+    best: SurfaceVerdict, rivals: Floats, trial: _PoseTrial, is_given: bool
+) -> SurfaceVerdict:
     """The same, unless another pose refutes it on the points that fail.
 
     A pose that was given does not give way to one that only hides the fault.
@@ -174,13 +176,13 @@ def _improved(best: Judgement, rivals: Floats, trial: _PoseTrial, is_given: bool
     return best
 
 
-def _unless_refuted(known: Judgement, other: Judgement) -> Judgement:
+def _unless_refuted(known: SurfaceVerdict, other: SurfaceVerdict) -> SurfaceVerdict:
     """Registration cannot tell the two apart, so they start even."""
     ranking = decide((Hypothesis(each, 0.0) for each in (known, other)), Kind(_marks))
     return ranking.best.evidence if ranking.hypotheses[1].refuted else known
 
 
-def _promising_poses(found: Judgement, rivals: Floats, trial: _PoseTrial) -> list[Floats]:
+def _promising_poses(found: SurfaceVerdict, rivals: Floats, trial: _PoseTrial) -> list[Floats]:
     """The fitted poses, among rivals (k, 4, 4) and the pose itself, that fit most failing points.
 
     That pose is first shifted to suit those points, which may be all that holds it along some way.

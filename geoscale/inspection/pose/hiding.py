@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 from geoscale._tables import some
 from geoscale._types import Booleans, Floats, Integers
 from geoscale.alignment.models.self_poses import near_symmetries
-from geoscale.inspection.deviations.judgement import Judgement
+from geoscale.inspection.deviations.judgement import SurfaceVerdict
 from geoscale.surface.transforms import apply, inverted
 
 #: The number of points on which two poses are compared.
@@ -37,7 +37,7 @@ _STRAY = 0.005
 _SAME_SIDE = 0.2
 
 
-def hides(found: Judgement, other: Floats, tolerance: float) -> bool:
+def hides(found: SurfaceVerdict, other: Floats, tolerance: float) -> bool:
     """Whether `found` hides a feature that the scan lacks under the `other` pose."""
     motion = other @ inverted(found.pose)
     if Rotation.from_matrix(motion[:3, :3]).magnitude() < _SAME_SIDE:
@@ -46,7 +46,7 @@ def hides(found: Judgement, other: Floats, tolerance: float) -> bool:
     return _is_unmade(found, motion, rows, _is_off(found, motion, rows, tolerance))
 
 
-def hidden_feature(found: Judgement, tolerance: float) -> Floats | None:
+def hidden_feature(found: SurfaceVerdict, tolerance: float) -> Floats | None:
     """The middle of a feature that the scan would lack in another pose, which fits the rest."""
     if found.coverage > _MOST_SEEN:
         return None
@@ -59,7 +59,7 @@ def hidden_feature(found: Judgement, tolerance: float) -> Floats | None:
     return None
 
 
-def _keeping_creases(found: Judgement, motions: Floats) -> list[Floats]:
+def _keeping_creases(found: SurfaceVerdict, motions: Floats) -> list[Floats]:
     """Those that lay the creases which were seen on creases again. Any other is refuted."""
     creases = found.model.creases
     if creases is None:
@@ -73,13 +73,13 @@ def _keeping_creases(found: Judgement, motions: Floats) -> list[Floats]:
     ]
 
 
-def _is_off(found: Judgement, motion: Floats, rows: Integers, limit: float) -> Booleans:
+def _is_off(found: SurfaceVerdict, motion: Floats, rows: Integers, limit: float) -> Booleans:
     points = apply(motion, found.points[rows])
     footings = found.model.footings(points, found.footings.normals[rows] @ motion[:3, :3].T)
     return np.abs(found.model.with_depths(points, footings).distances) > limit
 
 
-def _is_unmade(found: Judgement, motion: Floats, rows: Integers, is_off: Booleans) -> bool:
+def _is_unmade(found: SurfaceVerdict, motion: Floats, rows: Integers, is_off: Booleans) -> bool:
     """Whether the points that a motion puts off the model continue a face that stays on it, and
     come to lie where `found` saw nothing.
     """
