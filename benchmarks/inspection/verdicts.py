@@ -147,9 +147,9 @@ class Case:
         changed, clouds = 0, []
         for view in views:
             options = {"shape": (side, side), "camera": camera, "seed": random.integers(10**6)}
-            image, other = (
-                scan(merged([each, *table]), view, noise=_NOISE, **options) for each in (own, sound)
-            )
+            image = other = scan(merged([own, *table]), view, noise=_NOISE, **options)
+            if own is not sound:
+                other = scan(merged([sound, *table]), view, noise=_NOISE, **options)
             points = apply(inverted(view), image.points)
             shifts = moves(points) * (points[:, 2:] > 5 * _NOISE if table else 1)
             changed += np.count_nonzero(np.linalg.norm(shifts, axis=1) > 2 * self.tolerance)
@@ -190,7 +190,7 @@ def cases(first: int, count: int) -> Iterator[Case]:
 
 @app.command()
 def main(
-    first: Annotated[int, typer.Option(help="The seed of the first design.")] = 100,
+    first: Annotated[int, typer.Option(help="The seed of the first design.")] = 400,
     designs: Annotated[int, typer.Option(help=f"Each is scanned {_SCANS} times.")] = 30,
     only: Annotated[str, typer.Option(help="Scans, as in 103.4,107.0.")] = "",
 ) -> None:

@@ -63,7 +63,7 @@ def batch_summary(
     if found:
         rows = [["check", "mean", "sigma", "trend a part", "Cp", "Cpk", ""]]
         for own in found:
-            lengths = map(own.check.text, (own.mean, own.sigma, own.trend))
+            lengths = map(own.check.text, (own.mean, own.sigma, own.trend), (0, 1, 1))
             ratios = ("" if each is None else f"{each:.2f}" for each in (own.cp, own.cpk))
             rows.append([own.check.name, *lengths, *ratios, "drifts" * own.drifts])
         lines += ["", *_aligned(rows), ""]
@@ -119,7 +119,8 @@ def _check_facts(check: Check) -> dict[str, Any]:
 
 def capability_facts(found: Capability) -> dict[str, Any]:
     names = "mean", "sigma", "cp", "cpk", "trend", "drifts"
-    return {"name": found.check.name} | {name: getattr(found, name) for name in names}
+    identity = {"name": found.check.name, "unit": found.check.unit}
+    return identity | {name: getattr(found, name) for name in names}
 
 
 def table_of(parts: list[dict[str, Any]], found: tuple[Capability, ...]) -> bytes:
@@ -136,7 +137,8 @@ def table_of(parts: list[dict[str, Any]], found: tuple[Capability, ...]) -> byte
         actuals = {
             name: each["actual"] for name, each in zip(names, part.get("checks", ()), strict=False)
         }
-        writer.writerow(part | actuals | {"scan": scan, "regions": len(part.get("regions", ()))})
+        regions = len(part["regions"]) if "regions" in part else None
+        writer.writerow(part | actuals | {"scan": scan, "regions": regions})
     rows = {
         "nominal": [each.check.nominal for each in found],
         "lower limit": [(each.check.limits or [None])[0] for each in found],

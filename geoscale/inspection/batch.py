@@ -50,7 +50,7 @@ class Capability:
     def __repr__(self) -> str:
         figures = {"Cp": self.cp, "Cpk": self.cpk}
         words = [f"{name} {value:.2f}" for name, value in figures.items() if value is not None]
-        words += [f"drifts by {self.check.text(self.trend)} a part"] * self.drifts
+        words += [f"drifts by {self.check.text(self.trend, 1)} a part"] * self.drifts
         return f"<Capability of {self.check.name}: {', '.join(words) or 'too few parts'}>"
 
 

@@ -14,6 +14,7 @@ from geoscale.inspection.checks.evaluation import measure_checks
 from geoscale.inspection.deviations.gaps import gaps_in_view, is_cut_off
 from geoscale.inspection.deviations.judgement import SurfaceVerdict, judge
 from geoscale.inspection.deviations.missing import missing_material
+from geoscale.inspection.deviations.outlines import overhang_of, receded_outlines
 from geoscale.inspection.deviations.region import Region, place_of
 from geoscale.inspection.deviations.sides import SidedPoints
 from geoscale.inspection.model.nominal import Nominal
@@ -29,7 +30,15 @@ from geoscale.registration.steps import described
 from geoscale.surface.graph.cloud import distinct
 from geoscale.surface.sensor import Sensor
 from geoscale.surface.surface import Surface
-from geoscale.units import Length, UnitFactor, as_unit, in_unit, length_text, parse_length
+from geoscale.units import (
+    Length,
+    UnitFactor,
+    as_unit,
+    in_unit,
+    length_text,
+    parse_length,
+    unit_text,
+)
 
 #: A scan is aligned on about this many of its points, or three times as many of a cloud's.
 _POINTS = 12_000
@@ -164,13 +173,21 @@ def _measured(
         if found.smeared.sum() > _MOST_SMEARED * np.count_nonzero(~found.ignored):
             smear = length_text(max(found.smear, found.noise.reach), plan.unit, "model", 2)
             return f"the scan's edges are smeared over {smear}, too much for this tolerance"
+        if limits is not None and (overhang := overhang_of(found, limits)):
+            return (
+                f"a face runs {length_text(overhang, plan.unit, 'model', 2)} beyond its outline, "
+                "but no wall shows there: the part is too large, or the scanner fattens edges; "
+                "scan it from aside"
+            )
         if not aligned.rough.is_given and (place := hidden_feature(found, tolerance)) is not None:
             return (
                 "the scan does not show which way round the part is: turned, it would lack the "
-                f"feature at {place_of(place)}; scan that side too, or give an initial pose"
+                f"feature at {place_of(place)} {unit_text(plan.unit, 'model')}; scan that side "
+                "too, or give an initial pose"
             )
-        if plan.surface is not None and plan.coverage is None and not fixture:
-            gaps = gaps_in_view(found, _viewpoint(aligned))
+        if limits is not None and plan.surface and plan.coverage is None and not fixture:
+            viewpoint = _viewpoint(aligned)
+            gaps = gaps_in_view(found, viewpoint) or receded_outlines(found, limits, viewpoint)
     own = _own_numbers(found.points, owners)
     gaps = [replace(each, indices=own(each.indices), unit=plan.unit) for each in gaps]
 

@@ -145,7 +145,7 @@ class Inspection:
 
     @property
     def gaps(self) -> tuple[Region, ...]:
-        """Thin material that was in view and left no point. Their `peak` is NaN."""
+        """Material that was in view and left no point. Their `peak` is NaN."""
         return self._measured.gaps
 
     @property
@@ -303,4 +303,5 @@ def kind_of(region: Region) -> str:
 def region_text(region: Region) -> str:
     peak = "" if np.isnan(region.peak) else f", {signed_text(region.peak, region.unit)}"
     area = area_text(region.area, region.unit, "model")
-    return f"{kind_of(region)}{peak} over {area} at {place_of(region.centre)}"
+    place = f"{place_of(region.centre)} {unit_text(region.unit, 'model')}"
+    return f"{kind_of(region)}{peak} over {area} at {place}"

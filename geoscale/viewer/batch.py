@@ -94,13 +94,13 @@ def _checks(found: Sequence[Capability]) -> Markup:
     for number, each in enumerate(found, 1):
         check = each.check
         cpk = "" if each.cpk is None else f"{each.cpk:.2f}"
-        trend = check.text(each.trend)
+        trend = check.text(each.trend, 1)
         rows.append(
             (
                 f"{number}. {check.name}",
                 check.limits_text,
                 check.text(each.mean),
-                check.text(each.sigma),
+                check.text(each.sigma, 1),
                 badge("doubt", trend) if each.drifts else trend,
                 "" if each.cp is None else f"{each.cp:.2f}",
                 badge("doubt", cpk) if each.cpk is not None and each.cpk < _CAPABLE else cpk,

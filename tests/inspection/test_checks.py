@@ -8,6 +8,7 @@ from geoscale.inspection.batch import capability_of
 from geoscale.inspection.checks.evaluation import conforms
 from geoscale.inspection.checks.zones import Reading, least_largest, span_of
 from geoscale.inspection.model.nominal import Nominal
+from geoscale.plot.inspection import ShownPart
 from geoscale.surface.transforms import apply
 from tests.shapes import motion
 
@@ -146,6 +147,8 @@ def test_what_is_not_seen_or_not_supported_is_not_measured_and_has_no_pass(plate
     assert [each.verdict for each in report.checks] == ["passed", *["not measured"] * 3]
     assert report.checks[1].note.endswith(" A")
     assert (bool(report), report.passed, report.verdict) == (True, False, "undecided")
+    shown = ShownPart.of(report)
+    assert (len(shown.findings), shown.faults) == (4, [])
 
 
 def test_a_step_face_is_exact_between_its_vertices(features):
@@ -201,3 +204,9 @@ def test_cp_and_cpk_are_the_limits_over_the_spread():
     assert (size.cp, size.cpk, size.drifts) == (pytest.approx(2), pytest.approx(1), False)
     zone = capability_of(gs.Check("f", "flatness", limits=(0, 0.09)), 0.01 * np.arange(2.0, 5))
     assert (zone.cp, zone.cpk, zone.trend) == (None, pytest.approx(2), pytest.approx(0.01))
+
+
+@pytest.mark.parametrize("step", [0, 1e-11])
+def test_parts_that_are_alike_spread_by_the_rounding_of_the_last_decimal(step):
+    bore = capability_of(gs.Check("d", "diameter", limits=(9.97, 10.03)), 10 + step * np.arange(5))
+    assert (bore.cp, bore.drifts) == (pytest.approx(0.06 / 6 / (0.001 / 12**0.5)), False)

@@ -3,6 +3,7 @@ import pytest
 
 import geoscale as gs
 from geoscale.surface.transforms import apply, inverted
+from geoscale.viewer.batch import batch_report
 from tests.shapes import boxes, motion
 
 #: In millimetres. The post is too small to register by, and tells one end from the other.
@@ -107,6 +108,7 @@ def test_noise_and_strays_do_not_fail_a_part_but_too_much_noise_has_no_verdict()
     assert (bool(refused), refused.passed) == (False, False)
     with pytest.raises(gs.RefusedError, match="noise"):
         _ = refused.regions
+    assert "% of each part that was measured was seen" in batch_report([report, refused])
 
 
 def test_a_table_is_ignored_and_a_clamp_only_if_it_is_said_to_be_one():

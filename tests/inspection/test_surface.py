@@ -89,6 +89,50 @@ def test_a_bore_is_as_much_too_wide_as_the_table_shows_through_it():
     assert region.peak == pytest.approx(-1, abs=0.15)
 
 
+@pytest.mark.parametrize("has_sensor", [True, False])
+def test_a_bore_or_a_hole_that_shows_no_wall_keeps_a_thick_part_from_passing(has_sensor):
+    step, eye = boxes([(8, 2, 3), (14, 7, 9)]), (1, 0, 300)
+    model = gs.describe(merged([ring(8), step]))
+
+    def report_on(points):
+        return inspected(gs.Surface.from_points(points, sensor=eye if has_sensor else None), model)
+
+    points = seen_from(model.surface, eye).points
+    radii = np.hypot(*points[:, :2].T)
+    assert report_on(points).passed
+    # A scanner that loses points along every edge is no reason to doubt the part.
+    assert report_on(points[(radii > 4.6) & (radii < 19.4)]).passed
+    gap = report_on(points[radii > 4.6]).gaps[0]
+    assert radii[radii > 4.6][gap.indices].max() < 5.2
+    (gap,) = report_on(points[np.hypot(points[:, 0] + 12, points[:, 1]) > 2]).gaps
+    np.testing.assert_allclose(gap.centre, (-12, 0, 4), atol=0.5)
+
+
+def test_a_corner_that_broke_off_the_far_edge_is_a_gap():
+    eye = (-50, -20, 80)
+    points = seen_from(boxes(BLOCK), eye).points
+    scan = gs.Surface.from_points(points[points @ (1, 1, 0) < 27], sensor=eye)
+    (gap,) = inspected(scan, boxes(BLOCK)).gaps
+    np.testing.assert_allclose(gap.centre, (19, 11, 10), atol=1.5)
+
+
+def test_one_row_of_points_beyond_the_outline_of_a_sheet_is_not_taken_for_outliers():
+    x, y = np.mgrid[-25:25:0.6, -25:25:0.6].reshape(2, -1)
+    points = np.c_[0.8 * x + 0.6 * y, 0.8 * y - 0.6 * x, np.full(len(x), 0.8)]
+    points[:, 2] += np.random.default_rng(0).normal(0, 0.02, len(x))
+    model = gs.describe(boxes(SHEET))
+    sound, large = (points[(np.abs(points[:, :2]) < np.add((20, 12), k)).all(1)] for k in (0, 0.3))
+    assert inspected(sound, model).passed
+    assert "beyond its outline" in inspected(large, model).reason
+
+
+def test_a_missing_pin_is_a_gap_in_a_cloud_from_all_round():
+    model = boxes(BLOCK, [(5, 5, 9), (5.5, 5.5, 17)])
+    points = trimesh.sample.sample_surface(boxes(BLOCK).to_trimesh(), 8000, seed=0)[0]
+    (gap,) = inspected(points, model, tolerance=0.3).gaps
+    np.testing.assert_allclose(gap.centre[:2], 5.25, atol=0.3)
+
+
 def test_a_pocket_that_was_not_made_is_not_hidden_underneath():
     x, y = np.meshgrid(np.linspace(-20, 20, 81), np.linspace(-12, 12, 49))
     top = np.dstack([x, y, 10 - 3.0 * (np.maximum(np.abs(x - 8), np.abs(y)) < 6)])

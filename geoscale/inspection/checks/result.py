@@ -82,14 +82,15 @@ class Check:
         """What the last decimal of its figures is worth."""
         return 10.0**-self._decimals
 
-    def number(self, value: float | None) -> str:
-        return "" if value is None else f"{value:z.{self._decimals}f}"
+    def number(self, value: float | None, more: int = 0) -> str:
+        """A batch's spread and trend have one `more` decimal."""
+        return "" if value is None else f"{value:z.{self._decimals + more}f}"
 
-    def text(self, value: float | None) -> str:
+    def text(self, value: float | None, more: int = 0) -> str:
         """The same with its unit."""
         if value is None:
             return ""
-        return self.number(value) + (
+        return self.number(value, more) + (
             "°" if self.unit == "°" else f" {unit_text(self.unit, 'model')}"
         )
 

@@ -29,7 +29,8 @@ _DIRECTIONS = sphere_points(48)
 _PROBES = 1200
 #: A view was scanned if no more than this share of what it shows is empty.
 _MOST_EMPTY = 0.2
-#: An inferred viewpoint is wrong if more than this share of what it shows is empty.
+#: An inferred viewpoint is wrong if more than this share of what it shows is empty, or of what
+#: was seen looks away from it.
 _CONTRADICTED = 0.05
 #: A place was in view of a merged cloud if it shows in this share of the views that it faces.
 _MOST_VIEWS = 0.7
@@ -79,7 +80,7 @@ def gaps_in_view(found: SurfaceVerdict, viewpoint: Sensor | None) -> list[Region
     if np.count_nonzero(is_shown) - in_gaps > in_gaps:
         return []
     gaps.sort(key=len, reverse=True)
-    return [_region(found, points[own], area) for own in gaps]
+    return [gap_at(found, points[own], area * len(own)) for own in gaps]
 
 
 def is_cut_off(gap: Region, scan: Surface) -> bool:
@@ -102,11 +103,11 @@ def share_of_view(found: SurfaceVerdict) -> float:
     return float(found.seen[shown].mean()) if len(shown) else 0.0
 
 
-def _region(found: SurfaceVerdict, places: Floats, area: float) -> Region:
-    """With the points around it."""
+def gap_at(found: SurfaceVerdict, places: Floats, area: float) -> Region:
+    """The gap that has some places on the model, with the points around it."""
     kept = np.flatnonzero(~found.ignored)
     around = kept[np.unique(found.places.query(places)[1])]
-    return Region(around, places.mean(axis=0), area * len(places), np.nan)
+    return Region(around, places.mean(axis=0), float(area), np.nan)
 
 
 def _is_empty(found: SurfaceVerdict, places: Floats) -> Booleans:
@@ -126,6 +127,12 @@ def _in_view(
     """Which of some of the model's points the scan should have shown."""
     model = found.model
     probes = some(np.arange(len(model.points)), _PROBES)
+    if viewpoint is not None:
+        seen = probes[found.seen[probes]]
+        cosines = np.vecdot(model.normals[seen], viewpoint.towards(model.points[seen]))
+        # A cloud that was merged from all round has a viewpoint too, which is within it.
+        if np.count_nonzero(cosines < -_FACING) > _CONTRADICTED * len(seen):
+            viewpoint = None
     sensor = found.sensor or viewpoint
     share = 1.0
     if sensor is not None:

@@ -34,9 +34,10 @@ class Region:
     unit: str | None = None
 
     def __repr__(self) -> str:
-        peak = "+" * (self.peak > 0) + length_text(self.peak, self.unit, "model")
+        peak = "peak " + "+" * (self.peak > 0) + length_text(self.peak, self.unit, "model")
+        peak = "no points" if np.isnan(self.peak) else peak
         area = area_text(self.area, self.unit, "model")
-        return f"<Region: peak {peak}, area {area}, at {place_of(self.centre)}>"
+        return f"<Region: {peak}, area {area}, at {place_of(self.centre)}>"
 
 
 def place_of(point: Floats) -> str:
