@@ -51,7 +51,8 @@ def _detail(shape: NormalMap, depths: Floats) -> Floats:
     divergence = np.zeros(depths.shape, np.float32)
     for axis, own in enumerate((divergence, divergence.T)):
         slopes = shape.normals[..., 1 - axis] / np.maximum(-shape.normals[..., 2], 0.05)
-        slopes, mask, known = (each.swapaxes(0, axis) for each in (slopes, shape.mask, depths))
+        slopes, known = slopes.swapaxes(0, axis), depths.swapaxes(0, axis)
+        mask = shape.mask.swapaxes(0, axis)
         lacking = (slopes[1:] + slopes[:-1]) / 2 - np.diff(known, axis=0)
         lacking *= mask[1:] & mask[:-1] & (np.abs(lacking) < _STEEPEST)
         own[:-1] += lacking

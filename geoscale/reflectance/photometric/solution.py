@@ -32,7 +32,7 @@ def solve_all(stack: Stack, fit: Adjusted, progress: Progress) -> tuple[Floats, 
     count = int(stack.mask.sum())
     grid, mask, step = stack.grid(max(_MOST_SEARCHED, int(_SEARCHED_SHARE * count)))
     states, costs, shadows = _searched(stack, fit, grid)
-    usual = np.median(shadows)
+    usual = float(np.median(shadows))
     is_dark = shadows > usual
     lit = states[numbered(mask)[nearest_in(image_of(mask, ~is_dark))][mask]]
     states[is_dark], costs[is_dark] = _in_shadow(
