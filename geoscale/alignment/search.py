@@ -78,8 +78,7 @@ def search_poses(
                 ranking = with_poses(ranking, side, shortlist(side, poses, each_round.verified))
                 if ranking.confidence > _DECISIVE:
                     break
-            # A shape may repeat at another size, so the first round looks at every size.
-            if number > 0 and ranking.confidence > _DECISIVE:
+            if ranking.confidence > _DECISIVE:
                 break
         if ranking.confidence > _DECISIVE:
             break

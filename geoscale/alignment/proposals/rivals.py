@@ -52,7 +52,7 @@ _PLANAR = 0.15
 #: Turns are tried about this many dominant directions.
 _AXES = 2
 #: At unknown scale, a repeat is sought at these multiples of the best pose's scale.
-_SIZES = 2 ** (np.r_[-3:0, 1:4] / 3)
+_SIZES = 2 ** (np.r_[-6:0, 1:7] / 3)
 #: The most near symmetries of a model that are verified.
 _TURNED = 4
 #: Poses with these log-odds fit well enough to be composed.
