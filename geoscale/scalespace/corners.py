@@ -28,8 +28,8 @@ class Corners:
     scales : (n,)
         The σ at which each stands out most, in the surface's units.
     strengths : (n,)
-        How likely each is to be found again: the octaves through which it persists, times its
-        contrast with its surroundings, less if it is faint or near a border.
+        How likely each is to be found again: the octaves through which it persists, times the
+        square of its contrast with its surroundings, less if it is faint or near a border.
     unit : str or None
         The surface's.
     """
@@ -100,7 +100,7 @@ def _located(space: ScaleSpace, selections: list[Selection]) -> tuple[Floats, ..
         corners = corners[going_on]
         strong = strong[going_on]
         places = selection.finer[places[going_on]]
-    strengths = levels / LEVELS_PER_OCTAVE * clarities * responses / (responses + _FAINT)
+    strengths = levels / LEVELS_PER_OCTAVE * clarities**2 * responses / (responses + _FAINT)
     return points, normals, scales, responses, strengths
 
 
