@@ -1,14 +1,17 @@
 """Comparing the descriptors of two sets of corners."""
 
-from collections.abc import Iterator
+from collections.abc import Sized
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
-from geoscale._types import Floats, Integers
+from geoscale._tables import rows_of
+from geoscale._types import Booleans, Floats, Integers
 from geoscale.features.described import describe
 from geoscale.features.descriptors import Descriptors
 from geoscale.features.polar import BINS, RING_SLICES, matched_poses
+from geoscale.features.search import compare_all, spectra_of
 from geoscale.io.conversion import SurfaceLike
 from geoscale.units import factor_between
 
@@ -24,7 +27,7 @@ _BATCH = 2**22
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Correspondences:
-    """Pairs of corners that are each other's best match, most similar first.
+    """Pairs of corners that are each other's best match, the best first.
 
     Attributes
     ----------
@@ -32,6 +35,7 @@ class Correspondences:
         Indices into the two sets of descriptors.
     source_points, target_points : (k, 3)
     similarities : (k,)
+        As `similarity` gives them.
     scales : (k,)
         The target's radius over the source's, which estimates the ratio of the surfaces' sizes.
     transforms : (k, 4, 4)
@@ -80,15 +84,19 @@ def similarity(
     """
     ours, theirs = _descriptors(source), _descriptors(target)
     scores = np.zeros((len(ours), len(theirs)))
-    for rows, turned in _correlations(ours, theirs, scale):
-        scores[rows] = turned.max(axis=1)
+    for rows in _batches(ours, _TURNS * max(len(theirs), 4 * BINS)):
+        correlations = _correlations(ours.grids.bins[rows], theirs.grids.bins)
+        scores[rows] = correlations * _are_comparable(ours, rows, theirs, scale)
     return scores
 
 
 def match(
     source: SurfaceLike | Descriptors, target: SurfaceLike | Descriptors, *, scale: bool = False
 ) -> Correspondences:
-    """The mutual best matches by `similarity`. Many are wrong, as with any local descriptor.
+    """The mutual best matches. Many are wrong, as with any local descriptor.
+
+    They are ranked as `register` and `recognize` rank theirs: by shared area, times relief, over
+    disagreement. Unless `scale` is set, two radii may differ by at most √2.
 
     Parameters
     ----------
@@ -104,25 +112,44 @@ def match(
     ((3, 3), (3, 4, 4))
     """
     ours, theirs = _descriptors(source), _descriptors(target)
-    partners = np.zeros(len(ours), int)
-    turns = np.zeros(len(ours), int)
-    scores = np.zeros(len(ours))
-    best_for_them = np.zeros(len(theirs))
-    for rows, turned in _correlations(ours, theirs, scale):
-        flat = turned.reshape(len(turned), -1)
-        turns[rows], partners[rows] = np.divmod(flat.argmax(axis=1), len(theirs))
-        scores[rows] = flat.max(axis=1)
-        best_for_them = np.maximum(best_for_them, turned.max(axis=(0, 1)))
-    order = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores > 0)]
-    first = order[scores[order] >= best_for_them[partners[order]]]
-    second = partners[first]
+    first, second, turns = _mutual_best(ours, theirs, scale)
     ratios = theirs.radii[second] / ours.radii[first]
     frames = ours.frames[first] * (ratios[:, None, None] if scale else _factor(ours, theirs))
     points = ours.points[first], theirs.points[second]
-    transforms = matched_poses(
-        points[0], frames, points[1], theirs.frames[second], 2 * np.pi * turns[first] / _TURNS
-    )
-    return Correspondences(first, second, *points, scores[first], ratios, transforms, theirs.unit)
+    transforms = matched_poses(points[0], frames, points[1], theirs.frames[second], turns)
+    similarities = np.zeros(len(first))
+    for rows in _batches(first, _TURNS * BINS * BINS):
+        bins = ours.grids.bins[first[rows]], theirs.grids.bins[second[rows]]
+        similarities[rows] = _correlations(*bins).diagonal()
+    return Correspondences(first, second, *points, similarities, ratios, transforms, theirs.unit)
+
+
+def _mutual_best(
+    ours: Descriptors, theirs: Descriptors, scale: bool
+) -> tuple[Integers, Integers, Floats]:
+    """Our corners and theirs, best first, and the turn from each to its partner."""
+    partners, (turns, scores) = np.zeros(len(ours), int), np.zeros((2, len(ours)))
+    searched, best_for_them = spectra_of(theirs.grids), np.zeros(len(theirs))
+    for rows in _batches(ours, len(theirs)) if len(theirs) else ():
+        all_turns, all_scores = compare_all(spectra_of(rows_of(ours.grids, rows)), searched)
+        all_scores *= _are_comparable(ours, rows, theirs, scale)
+        partners[rows] = all_scores.argmax(axis=1)
+        best = np.arange(len(all_scores)), partners[rows]
+        turns[rows], scores[rows] = -all_turns[best], all_scores[best]
+        best_for_them = np.maximum(best_for_them, all_scores.max(axis=0))
+    order = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores)]
+    first = order[scores[order] >= best_for_them[partners[order]]]
+    return first, partners[first], turns[first]
+
+
+def _batches(rows: Sized, products_each: int) -> list[slice]:
+    step = 1 + _BATCH // products_each
+    return [slice(start, start + step) for start in range(0, len(rows), step)]
+
+
+def _are_comparable(ours: Descriptors, rows: slice, theirs: Descriptors, scale: bool) -> Booleans:
+    ratios = _factor(ours, theirs) * ours.radii[rows, None] / theirs.radii
+    return scale | (np.abs(np.log(ratios)) <= np.log(_RADIUS_RATIO))
 
 
 def _descriptors(thing: SurfaceLike | Descriptors) -> Descriptors:
@@ -133,6 +160,7 @@ def _factor(ours: Descriptors, theirs: Descriptors) -> float:
     return factor_between(ours.unit, theirs.unit) or 1.0
 
 
+@cache
 def _turning() -> Floats:
     """(turns, bins, bins): matrices that turn a descriptor anticlockwise, by interpolation."""
     matrices = np.zeros((_TURNS, BINS, BINS), np.float32)
@@ -144,23 +172,15 @@ def _turning() -> Floats:
     return matrices
 
 
-def _correlations(
-    ours: Descriptors, theirs: Descriptors, scale: bool
-) -> Iterator[tuple[slice, Floats]]:
-    """For one batch of our descriptors after another: (batch, turns, m)."""
-    turning = _turning()
-    step = 1 + _BATCH // (_TURNS * max(len(theirs), BINS * 4))
-    our_signal, their_signal = (side.relief * side.coverage[..., None] for side in (ours, theirs))
-    their_energy = (their_signal * theirs.relief).sum(axis=2)
-    for start in range(0, len(ours) if len(theirs) else 0, step):
-        rows = slice(start, start + step)
-        signal = turning @ our_signal[rows, None]
-        coverage = (turning @ ours.coverage[rows, None, :, None])[..., 0]
-        energy = np.square(signal).sum(axis=3) / np.maximum(coverage, 1e-6)
-        products = signal.reshape(len(signal), _TURNS, -1) @ their_signal.reshape(len(theirs), -1).T
-        lengths = np.sqrt((energy @ theirs.coverage.T) * (coverage @ their_energy.T)) + 1e-12
-        usable = coverage @ theirs.coverage.T >= _FEWEST_BINS
-        if not scale:
-            ratios = _factor(ours, theirs) * ours.radii[rows, None, None] / theirs.radii
-            usable &= np.abs(np.log(ratios)) <= np.log(_RADIUS_RATIO)
-        yield rows, np.where(usable, products / lengths, 0.0).clip(-1, 1)
+def _correlations(ours: Floats, theirs: Floats) -> Floats:
+    """(n, m) for two sets of polar grids' bins, each pair at its best turn."""
+    turning, their_coverage = _turning(), theirs[..., 3]
+    our_signal, their_signal = (bins[..., :3] * bins[..., 3:] for bins in (ours, theirs))
+    their_energy = (their_signal * theirs[..., :3]).sum(axis=2)
+    signal = turning @ our_signal[:, None]
+    coverage = (turning @ ours[:, None, :, 3:])[..., 0]
+    energy = np.square(signal).sum(axis=3) / np.maximum(coverage, 1e-6)
+    products = signal.reshape(-1, _TURNS, 3 * BINS) @ their_signal.reshape(-1, 3 * BINS).T
+    lengths = np.sqrt((energy @ their_coverage.T) * (coverage @ their_energy.T)) + 1e-12
+    usable = coverage @ their_coverage.T >= _FEWEST_BINS
+    return np.where(usable, products / lengths, 0.0).clip(-1, 1).max(axis=1)

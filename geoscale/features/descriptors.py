@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from geoscale._compiled import lazy
 from geoscale._types import Floats
-from geoscale.features.polar import BINS, RADIUS, RING_SLICES, sample_grids
+from geoscale.features.polar import BINS, RADIUS, RING_SLICES, PolarGrids, sample_grids
 from geoscale.queries.nearest import index_of, nearest_samples
 from geoscale.scalespace.corners import Corners
 from geoscale.scalespace.space import ScaleSpace
@@ -52,6 +53,12 @@ class Descriptors:
     def relief(self) -> Floats:
         """(n, 60, 3) the normals less that of a plane."""
         return self.normals - _FLAT
+
+    @lazy
+    def grids(self) -> PolarGrids:
+        """The form in which they are compared."""
+        bins = np.concatenate([self.relief, self.coverage[..., None]], axis=2, dtype=np.float32)
+        return PolarGrids(self.points, self.frames, bins)
 
     def vectors(self, *, scale_invariant: bool = False) -> Floats:
         """(n, 49) or (n, 48): vectors that no turn changes, to be compared by Euclidean distance.

@@ -182,6 +182,23 @@ def search_runs(
     return places, turns * (2 * np.pi / _TURNS), scores
 
 
+def compare_all(keypoints: Spectra, searched: Spectra) -> tuple[Floats, Floats]:
+    """(n, m) for every pair: the searched one's best turn, in radians, and the squared score."""
+    found = np.empty((len(keypoints.points), 2, len(searched.blocks) * WIDE), np.float32)
+    spread(_compare, len(found), keypoints.blocks, searched.blocks, found, grain=_TILE)
+    scores, turns = found[..., : len(searched.points)].swapaxes(0, 1)
+    return turns * (2 * np.pi / _TURNS), scores
+
+
+@kernel
+def _compare(start: int, stop: int, keypoints: Floats, blocks: Floats, found: Floats) -> None:
+    sums = np.empty(_HARMONICS * 6 * WIDE, np.float32)
+    for block in range(len(blocks)):
+        for keypoint in range(start, stop):
+            _correlate(keypoints[keypoint // WIDE], keypoint % WIDE, blocks[block], sums)
+            _best_turns(sums, block, found[keypoint, 0], found[keypoint, 1])
+
+
 @kernel
 def _visit(
     start: int,
