@@ -1,7 +1,7 @@
 """The four sets of real scans, their true poses, and the pairs to register."""
 
 import csv
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -89,6 +89,11 @@ class Pair:
             points = np.where(grid[..., None] >= 0, source.points[grid], np.nan)
             source = gs.Surface.from_grid(points, sensor=source.sensor)
         return source.transformed(self.motion), self.target.read()
+
+    def resized(self, random: np.random.Generator) -> "Pair":
+        """The source at 0.25–4 times its size, and thinned so that its spacing gives no hint."""
+        factor, step = np.exp(random.uniform(np.log(0.25), np.log(4))), int(random.integers(1, 4))
+        return replace(self, motion=self.motion @ np.diag([factor] * 3 + [1]), step=step)
 
     def error(self, target_from_source: Floats) -> float:
         """RMS distance of the source's points from where the nearest truth puts them."""

@@ -4,7 +4,6 @@ import time
 import timeit
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -131,12 +130,7 @@ def bare(data: Path) -> None:
 @app.command()
 def scale(data: Path) -> None:
     """The source resized by 0.25–4, and thinned to every 1st, 2nd or 3rd row and column."""
-    random, rows = np.random.default_rng(1), []
-
-    def resized(pair: Pair) -> Pair:
-        factor, step = np.exp(random.uniform(np.log(0.25), np.log(4))), int(random.integers(1, 4))
-        return replace(pair, motion=pair.motion @ np.diag([factor] * 3 + [1]), step=step)
-
+    resized, rows = partial(Pair.resized, random=np.random.default_rng(1)), []
     for group in TOLERANCES:
         pairs = [p for p in related_pairs(data) if p.source.group == group and p.overlap >= 0.3]
         outcomes = measure(partial(ours, scale=True), list(map(resized, pairs)))

@@ -7,19 +7,14 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
-from unittest.mock import patch
 
 import numpy as np
 import typer
 
 import geoscale as gs
 from benchmarks.datasets.field import FieldPair, different_buildings, field_pairs, read_points
-from benchmarks.datasets.scans import SITES, TOLERANCES, related_pairs
 from benchmarks.fitting.folds import left_out
 from benchmarks.tables import print_table
-from geoscale.alignment.proposals.descriptors import from_corners, from_even_keypoints
-from geoscale.alignment.proposals.planes import from_planes
-from geoscale.alignment.search import ROUNDS
 
 _KINDS = "rooms", "rooms-low", "vehicle", "terrestrial"
 _CONFIDENCES = 0.2, 0.5, 0.8, 0.95
@@ -192,65 +187,6 @@ def kinds(seeds: int = 8, workers: int = 1, only: list[str] | None = None) -> No
                 flush=True,
             )
     print_table([f"Trusted and right, of {seeds}", *FORMS, "Near", "Wrong"], rows)
-
-
-def _one_radius(pairing: object, *, bands: tuple, most: int) -> object:
-    return from_corners(pairing, bands=((range(8), 6),), most=most)
-
-
-def _variants() -> dict[str, tuple]:
-    def only(*sources: Callable) -> tuple:
-        return tuple(each for each in ROUNDS if each.source.func in sources)
-
-    (corners,) = only(from_corners)
-    fixed = corners._replace(source=partial(_one_radius, **corners.source.keywords))
-    return {
-        "All sources": ROUNDS,
-        "Without planes": only(from_corners, from_even_keypoints),
-        "Without corners": only(from_planes, from_even_keypoints),
-        "Without evenly spread keypoints": only(from_planes, from_corners),
-        "Planes alone": only(from_planes),
-        "Corners alone, at their selected scales": (corners,),
-        "Corners alone, all at one scale": (fixed,),
-    }
-
-
-def _ablated(sites: tuple[str, ...], scans: tuple, error: Callable) -> list[Outcome]:
-    outcomes = []
-    for rounds in _variants().values():
-        with left_out(*sites), patch("geoscale.alignment.search.ROUNDS", rounds):
-            outcomes.append(outcome(scans, error))
-    return outcomes
-
-
-@app.command()
-def ablation(data: Path, each: int = typer.Option(50, help="Pairs of each set.")) -> None:
-    """The search without each source of poses, on pairs that overlap by 10–30 %."""
-    rooms = [pair for pair in field_pairs(data) if pair.kind == "rooms-low"]
-    images = [pair for pair in related_pairs(data) if 0.1 <= pair.overlap < 0.3]
-    columns = [
-        [
-            _ablated(pair.sites, tuple(map(gs.describe, pair.read())), pair.error)
-            for pair in rooms[:: len(rooms) // each][:each]
-        ],
-        [
-            _ablated(
-                (SITES[pair.source.group],),
-                tuple(map(gs.describe, pair.read())),
-                lambda pose, pair=pair: pair.error(pose) / TOLERANCES[pair.source.group],
-            )
-            for pair in images[:each]
-        ],
-    ]
-    rows = [[name] for name in _variants()]
-    for column in columns:
-        for row, outcomes in zip(rows, zip(*column, strict=True), strict=True):
-            right = [each.error <= 1 for each in outcomes]
-            trusted = sum(each.is_trusted and each.error <= 1 for each in outcomes)
-            wrong = sum(each.is_trusted and each.error > 3 for each in outcomes)
-            row.append(f"{trusted} / {sum(right)} / {wrong}")
-    header = f"rooms-low, {len(columns[0])} pairs", f"Range images, {len(columns[1])} pairs"
-    print_table(["Trusted and right / best right / wrong", *header], rows)
 
 
 if __name__ == "__main__":
