@@ -28,3 +28,14 @@ gs.plot.save(gs.plot.draw_features(space, corners, edges), "features.png")
 
 in_mm = gs.find_corners(scan.transformed(np.diag([1000, 1000, 1000, 1])))
 assert np.allclose(in_mm.scales[:10], 1000 * corners.scales[:10], rtol=0.01)
+
+# A corner's descriptor is the normals on a disc around it, whose radius follows its scale.
+
+ours = gs.describe(space)
+gs.plot.save(gs.plot.draw_descriptors(ours), "descriptors.png")
+
+# Corners of two scans are matched by their descriptors. The pose shows which matches are right.
+
+theirs = gs.describe("data_samples/boulder_060.ply")
+pose = gs.register(ours, theirs).transform
+gs.plot.save(gs.plot.draw_matches(ours, theirs, gs.match(ours, theirs), pose), "matches.png")

@@ -12,6 +12,10 @@ assert len(paint.lobes) == 3
 assert reflectance.log_rms(paint, samples) < 0.03
 gs.plot.save(gs.plot.draw_fit("paint", samples, paint), "fit.png")
 
+# The number of lobes was chosen from the samples: a fourth would gain nothing.
+
+gs.plot.save(gs.plot.draw_lobes("paint", samples), "lobes.png")
+
 # The lobes go into a small JSON file. Saved as `.binary`, they make a table that renderers read.
 
 paint.save("paint.json")

@@ -8,7 +8,10 @@ from .decomposition import draw_textured as draw_textured
 from .features import draw_features as draw_features
 from .figures import save as save
 from .inspection import draw_inspection as draw_inspection
+from .matches import draw_descriptors as draw_descriptors
+from .matches import draw_matches as draw_matches
 from .materials import draw_fit as draw_fit
+from .materials import draw_lobes as draw_lobes
 from .materials import draw_space as draw_space
 from .normals import draw_normals as draw_normals
 from .pair import draw_registration as draw_registration

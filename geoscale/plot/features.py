@@ -8,7 +8,6 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from geoscale._types import Booleans, Floats
 from geoscale.io.conversion import SurfaceLike
 from geoscale.plot.figures import PLAIN_COLOR, panels
 from geoscale.plot.scans import title_of
@@ -26,8 +25,6 @@ _CONVEX = "#d55e00"
 _CONCAVE = "#0072b2"
 #: More corners than this would hide the surface.
 _MOST_CORNERS = 400
-#: A feature is hidden when it is this many pixels behind what is seen there.
-_BEHIND = 8.0
 
 
 def draw_features(space: SurfaceLike, corners: Corners, edges: Edges) -> Figure:
@@ -69,14 +66,8 @@ def draw_features(space: SurfaceLike, corners: Corners, edges: Edges) -> Figure:
     return figure
 
 
-def _visible(canvas: Canvas, points: Floats) -> Booleans:
-    cols, rows, depths = canvas.place(points).T
-    pixels = np.ravel_multi_index((rows.astype(int), cols.astype(int)), canvas.depths.shape, "clip")
-    return depths < canvas.depths.flat[pixels] + _BEHIND
-
-
 def _draw_corners(panel: Axes, canvas: Canvas, corners: Corners, scale: ScalarMappable) -> None:
-    shown = np.flatnonzero(_visible(canvas, corners.points))[:_MOST_CORNERS]
+    shown = np.flatnonzero(canvas.shows(corners.points))[:_MOST_CORNERS]
     canvas.paint(panel, PLAIN_COLOR, f"{len(corners):,} corners, {len(shown):,} shown")
     widths = 2 * corners.scales[shown] * np.linalg.norm(canvas.axes[0])
     circles = EllipseCollection(
@@ -94,7 +85,7 @@ def _draw_corners(panel: Axes, canvas: Canvas, corners: Corners, scale: ScalarMa
 
 def _draw_edges(panel: Axes, canvas: Canvas, edges: Edges) -> None:
     canvas.paint(panel, PLAIN_COLOR, f"{len(edges):,} edges")
-    visible, places = _visible(canvas, edges.points), canvas.place(edges.points)[:, :2]
+    visible, places = canvas.shows(edges.points), canvas.place(edges.points)[:, :2]
     starts = np.flatnonzero(visible[:-1] & visible[1:] & (np.diff(edges.labels) == 0))
     lines = LineCollection(
         list(np.stack([places[starts], places[starts + 1]], axis=1)),

@@ -11,7 +11,10 @@ from geoscale._threads import parallel_map
 from geoscale._types import Floats
 from geoscale.io.photos import displayed, white_of
 from geoscale.plot.figures import panels, show
+from geoscale.plot.labels import name_marks
 from geoscale.reflectance.fitting.dsbrdf import DSBRDF
+from geoscale.reflectance.fitting.from_samples import fit_dsbrdf
+from geoscale.reflectance.fitting.lobe_search import MOST_LOBES
 from geoscale.reflectance.fitting.space import material_space
 from geoscale.reflectance.materials.brdf import BRDF
 from geoscale.reflectance.materials.measured import DARK, Samples, log_rms
@@ -20,6 +23,8 @@ from geoscale.reflectance.rendering.studio import studio
 from geoscale.surface.normal_map import NormalMap
 
 _CURVES = 10, 40, 65  # θd, in degrees
+#: The width of a material's ball in the plot of their space, in points.
+_BALL = 20
 
 
 def ball(brdf: BRDF, size: int = 160) -> Floats:
@@ -76,8 +81,35 @@ def _curves(axes: Axes, samples: Samples, fit: DSBRDF, degrees: float) -> None:
     axes.set_title(f"f + 0.001 at θd = {degrees}°", fontsize=10)
 
 
+def draw_lobes(name: str, samples: Samples) -> Figure:
+    """A material's fit with each number of lobes, and its error against that number.
+
+    Examples
+    --------
+    >>> import geoscale as gs
+    >>> samples = gs.reflectance.read_brdf("data_samples/reflectance/paint.csv")
+    >>> errors = gs.plot.draw_lobes("paint", samples).axes[0].lines[0].get_ydata()
+    >>> bool(errors[0] > 3 * errors[2])  # the paint has three lobes
+    True
+    """
+    counts = range(1, MOST_LOBES + 1)
+    fits = parallel_map(lambda count: fit_dsbrdf(samples, count), counts)
+    figure = Figure(figsize=(11, 5.5), layout="constrained")
+    halves = figure.add_gridspec(2, 1, height_ratios=(2, 1))
+    above, below = figure.add_subfigure(halves[0]), figure.add_subfigure(halves[1])
+    curve = above.subplots()
+    curve.plot(counts, [log_rms(fit, samples) for fit in fits], "o-")
+    curve.set(xlabel="lobes", ylabel="log-RMS error", xticks=counts, ylim=(0, None))
+    curve.set_title(name, parse_math=False)
+    images = [ball(each, 90) for each in (samples, *fits)]
+    titles = ["measured", "1 lobe", *(f"{count} lobes" for count in counts[1:])]
+    for panel, image, title in zip(below.subplots(1, len(images)), images, titles, strict=True):
+        show(panel, displayed(image, white_of(images[0])), title)
+    return figure
+
+
 def draw_space(marked: Mapping[str, BRDF]) -> Figure:
-    """MERL's materials by their first two components, with crosses for some others.
+    """MERL's materials, named, by their first two components, with crosses for some others.
 
     Examples
     --------
@@ -87,8 +119,8 @@ def draw_space(marked: Mapping[str, BRDF]) -> Figure:
     >>> figure.axes[0].texts[0].get_text().strip()
     'grey'
     """
-    space, figure = material_space(), Figure(figsize=(10, 8), layout="constrained")
-    axes, inside, light = figure.subplots(), NormalMap.sphere(28), studio().resized(32)
+    space, figure = material_space(), Figure(figsize=(14, 10), layout="constrained")
+    axes, inside, light = figure.subplots(), NormalMap.sphere(_BALL), studio().resized(32)
     images = parallel_map(lambda brdf: render(inside, brdf, light), space.values())
     places = np.array([space.project(brdf)[:, :2].mean(axis=0) for brdf in space.values()])
     for image, place in zip(images, places, strict=True):
@@ -101,4 +133,7 @@ def draw_space(marked: Mapping[str, BRDF]) -> Figure:
         if len(marked) <= 12:
             axes.text(x, y, f"  {name}", color="magenta", parse_math=False, zorder=5)
     axes.set(xlabel="first component", ylabel="second component", title="The 100 MERL materials")
+    figure.draw_without_rendering()
+    figure.set_layout_engine("none")
+    name_marks(axes, places, list(space), _BALL)
     return figure

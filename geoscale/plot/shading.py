@@ -36,6 +36,8 @@ _MOST_RADIUS = 0.05 * _PIXELS
 _BEND = 0.5
 #: The camera's distance, in pixels.
 _AFAR = 1e8
+#: A point is hidden when it is this many pixels behind what is seen there.
+_BEHIND = 8.0
 
 
 def disc_radii(areas: Floats) -> tuple[Floats, Booleans]:
@@ -117,6 +119,13 @@ class Canvas:
     def place(self, points: Floats) -> Floats:
         """Column, row and depth, in pixels."""
         return points @ self.axes.T - self.corner
+
+    def shows(self, points: Floats) -> Booleans:
+        """Which points of the surface are not hidden."""
+        cols, rows, depths = self.place(points).T
+        places = rows.astype(int), cols.astype(int)
+        pixels = np.ravel_multi_index(places, self.depths.shape, "clip")
+        return depths < self.depths.flat[pixels] + _BEHIND
 
     def paint(self, axes: Axes, colors: ArrayLike, title: str, *, shaded: bool = True) -> None:
         """Show the splats in one RGB colour, or in one each."""

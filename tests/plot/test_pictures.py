@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from matplotlib.colors import to_hex
 
 import geoscale as gs
 from geoscale.plot.figures import SOURCE_COLOR
@@ -8,7 +9,7 @@ from geoscale.plot.upright import upright
 from geoscale.scene.gravity.vertical import Placed
 from geoscale.surface.transforms import from_parts
 from tests.rooms import frame, station
-from tests.shapes import motion
+from tests.shapes import motion, truth
 
 
 def tilt(scan, true_up):
@@ -70,3 +71,15 @@ def test_the_plan_of_a_pair_shows_walls_apart_by_the_poses_error(error):
     gaps = np.linalg.norm(places[is_source][::10, None] - places[~is_source], axis=2).min(axis=1)
     assert plan.get_title() == "walls, from above"
     assert np.median(gaps) == pytest.approx(error, abs=0.04)
+
+
+def test_matches_are_drawn_right_only_under_the_true_pose(views):
+    sides = [gs.describe(view) for view in views]
+    matches = gs.match(*sides)
+
+    def right_share(pose):
+        lines = gs.plot.draw_matches(*sides, matches, pose).artists
+        return np.mean([to_hex(line.get_edgecolor()) == "#009e73" for line in lines])
+
+    assert right_share(truth(*views)) > 0.3
+    assert right_share(motion(0)) == 0
