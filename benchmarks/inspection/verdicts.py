@@ -15,7 +15,7 @@ import typer
 from numpy.random import Generator
 
 import geoscale as gs
-from benchmarks.inspection.solids import block, made, meshed, rod, slot
+from benchmarks.inspection.solids import block, cone, made, meshed, rod, slot
 from benchmarks.simulators.shapes import box
 from benchmarks.tables import print_table
 from geoscale._types import Floats
@@ -35,7 +35,7 @@ _IN_VIEW = 25
 #: The ways to scan a part.
 _WAYS = list(product(("range image", "bare cloud", "all round"), (False, True)))
 #: The faults that move the surface of a sound part.
-_WARPS = "dent", "bump", "chatter", "bent", "too large", "scratch"
+_WARPS = "dent", "bump", "chatter", "bent", "too large", "too small", "scratch", "twisted"
 
 app = typer.Typer(add_completion=False)
 
@@ -47,14 +47,16 @@ class Design:
     kind: str
     bodies: dict[str, Any]
     cuts: dict[str, Any]
-    faults: dict[str, dict[str, Any]]  #: the bodies and cuts that each replaces; None for none
+    #: The bodies and cuts that each replaces; None for none. One called "excess" is a new body.
+    faults: dict[str, dict[str, Any]]
     height: float
     spot: Floats  #: (x, y) of a plain place on the top
 
     def mesh(self, fault: str = "") -> gs.Surface:
         changes = self.faults.get(fault, {})
-        bodies = self.bodies | {k: v for k, v in changes.items() if k in self.bodies}
-        cuts = self.cuts | {k: v for k, v in changes.items() if k not in self.bodies}
+        names = {*self.bodies, "excess"}
+        bodies = self.bodies | {k: v for k, v in changes.items() if k in names}
+        cuts = self.cuts | {k: v for k, v in changes.items() if k not in names}
         solid = meshed(made(*([v for v in each.values() if v] for each in (bodies, cuts))))
         return gs.Surface.from_mesh(solid.points, solid.faces)
 
@@ -98,6 +100,12 @@ def design(number: int) -> Design:
         faults |= {"pin missing": {"pin": None}}
     if kind != "disc":
         faults["corner broken"] = {"chip": rod((x, -y, z - 4), 14, 5)}
+        faults["burr"] = {"excess": block((-10, -y, z / 2), (15, 0.6 - y, z + 0.8))}
+        faults["flash"] = {"excess": block((-10, -y - 2, 0), (15, 1 - y, min(z, 0.8)))}
+        faults["notch"] = {"notch": block((5, -y - 1, -1), (10, 2.5 - y, z + 1))}
+    faults["extra pin"] = {"excess": rod((*spot, z / 2), 3, z / 2 + 4)}
+    faults["bore not through"] = {"bore": rod((*at[:2], max(z / 2, z - 3)), bore, z)}
+    faults["bore countersunk"] = {"sink": cone((*at[:2], z - 1), bore - 0.2, bore + 3.8, 2)}
     return Design(kind, bodies, cuts, faults, z, spot)
 
 
@@ -115,9 +123,10 @@ def warp(fault: str, part: Design, tolerance: float) -> Callable[[Floats], Float
             "chatter": 2.5 * tolerance * np.sin(4 * x) * (np.abs(x) < 6) * (np.abs(y) < 9) * is_top,
             "scratch": -4 * tolerance * (np.abs(x - y / 3) < 0.7) * (np.abs(y) < 9) * is_top,
             "bent": 0.08 * (x - 22).clip(0),
+            "twisted": tolerance / 150 * points[:, 0] * points[:, 1],
         }
-        if fault == "too large":
-            return tolerance / 10 * points
+        if fault in ("too large", "too small"):
+            return (1 if fault == "too large" else -1) * tolerance / 10 * points
         return np.outer(heights.get(fault, 0 * x), (0, 0, 1))
 
     return moves
@@ -190,7 +199,7 @@ def cases(first: int, count: int) -> Iterator[Case]:
 
 @app.command()
 def main(
-    first: Annotated[int, typer.Option(help="The seed of the first design.")] = 400,
+    first: Annotated[int, typer.Option(help="The seed of the first design.")] = 500,
     designs: Annotated[int, typer.Option(help=f"Each is scanned {_SCANS} times.")] = 30,
     only: Annotated[str, typer.Option(help="Scans, as in 103.4,107.0.")] = "",
 ) -> None:

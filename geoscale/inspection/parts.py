@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 from geoscale._types import Floats, Integers, Progress
 from geoscale.errors import InputError
 from geoscale.inspection.checks.evaluation import measure_checks
-from geoscale.inspection.deviations.gaps import gaps_in_view, is_cut_off
+from geoscale.inspection.deviations.gaps import gaps_in_view, is_cut_off, viewpoint_of
 from geoscale.inspection.deviations.judgement import SurfaceVerdict, judge
 from geoscale.inspection.deviations.missing import missing_material
 from geoscale.inspection.deviations.outlines import overhang_of, receded_outlines
@@ -28,7 +28,6 @@ from geoscale.inspection.result import Inspection, Measurement
 from geoscale.io.conversion import SurfaceLike, as_surface
 from geoscale.registration.steps import described
 from geoscale.surface.graph.cloud import distinct
-from geoscale.surface.sensor import Sensor
 from geoscale.surface.surface import Surface
 from geoscale.units import (
     Length,
@@ -186,7 +185,7 @@ def _measured(
                 "too, or give an initial pose"
             )
         if limits is not None and plan.surface and plan.coverage is None and not fixture:
-            viewpoint = _viewpoint(aligned)
+            viewpoint = found.sensor or viewpoint_of(found)
             gaps = gaps_in_view(found, viewpoint) or receded_outlines(found, limits, viewpoint)
     own = _own_numbers(found.points, owners)
     gaps = [replace(each, indices=own(each.indices), unit=plan.unit) for each in gaps]
@@ -224,21 +223,6 @@ def _beside(found: SurfaceVerdict, missing: list[Region]) -> list[Region]:
             for own in shown
         )
     ]
-
-
-def _viewpoint(aligned: Aligned) -> Sensor | None:
-    """Where a scan of one view seems to be seen from, in the model's frame."""
-    found = aligned.found
-    places = (side.source.viewpoint for side in aligned.rough.pairing.sides())
-    sensors = [each.transformed(found.pose) for each in places if each is not None]
-    kept = ~found.ignored
-
-    def facing(sensor: Sensor) -> float:
-        return float(
-            np.vecdot(sensor.towards(found.points[kept]), found.footings.normals[kept]).mean()
-        )
-
-    return max(sensors, key=facing, default=None)
 
 
 def _measured_points(scan: Surface) -> tuple[SidedPoints, Integers]:

@@ -108,7 +108,9 @@ def test_noise_and_strays_do_not_fail_a_part_but_too_much_noise_has_no_verdict()
     assert (bool(refused), refused.passed) == (False, False)
     with pytest.raises(gs.RefusedError, match="noise"):
         _ = refused.regions
-    assert "% of each part that was measured was seen" in batch_report([report, refused])
+    page = batch_report([report, refused])
+    assert "1 passed and 1 refused" in page
+    assert "% of each part that was measured was seen" in page
 
 
 def test_a_table_is_ignored_and_a_clamp_only_if_it_is_said_to_be_one():

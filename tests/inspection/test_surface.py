@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 import trimesh
 from scipy.ndimage import gaussian_filter
+from scipy.spatial.transform import Rotation
 
 import geoscale as gs
-from geoscale.surface.transforms import apply, inverted
+from geoscale.surface.transforms import apply, from_parts, inverted
 from geoscale.synthetic import look_at, merged
 from tests.inspection.test_parts import BLOCK, MODEL, PART, dented, inspected, scanned
 from tests.shapes import boxes
@@ -114,6 +115,23 @@ def test_a_corner_that_broke_off_the_far_edge_is_a_gap():
     scan = gs.Surface.from_points(points[points @ (1, 1, 0) < 27], sensor=eye)
     (gap,) = inspected(scan, boxes(BLOCK)).gaps
     np.testing.assert_allclose(gap.centre, (19, 11, 10), atol=1.5)
+
+
+def test_a_notch_in_a_bare_cloud_is_a_gap_but_the_shadow_of_a_wall_is_not():
+    model = gs.describe(boxes(SHEET, WALL))
+    points = seen_from(model.surface, (60, 25, 80)).points
+    assert inspected(points, model).passed
+    is_notch = (points[:, 0] < -17) & (np.abs(points[:, 1]) < 2.5)
+    (gap,) = inspected(points[~is_notch], model).gaps
+    np.testing.assert_allclose(gap.centre[:2], (-18.7, 0), atol=0.7)
+
+
+@pytest.mark.parametrize("eye", [(1, 0, 300), (0, 1, 280), (2, 14, 300)])
+def test_a_sound_part_on_a_table_passes_though_hardly_a_wall_holds_its_pose(eye):
+    model = merged([ring(8), boxes([(8, 2, 3), (14, 7, 9)])])
+    rough = from_parts(Rotation.from_rotvec((0, 0, 0.01)).as_matrix(), (0.2, -0.3, 0))
+    scan = seen_from(merged([model, boxes(TABLE)]), eye, 220)
+    assert inspected(scan, model, initial=rough).passed
 
 
 def test_one_row_of_points_beyond_the_outline_of_a_sheet_is_not_taken_for_outliers():

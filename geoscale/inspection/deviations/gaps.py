@@ -29,9 +29,14 @@ _DIRECTIONS = sphere_points(48)
 _PROBES = 1200
 #: A view was scanned if no more than this share of what it shows is empty.
 _MOST_EMPTY = 0.2
-#: An inferred viewpoint is wrong if more than this share of what it shows is empty, or of what
-#: was seen looks away from it.
+#: A scan is not one view if more than this share of what was seen is hidden from the best.
 _CONTRADICTED = 0.05
+#: A scanner loses more and more of a face that looks at it by less than this cosine.
+_GRAZING = 0.2
+#: The slopes by which a view's direction is varied, from half of the step between `_DIRECTIONS`.
+_STEPS = 0.26, 0.13, 0.06
+#: Of the views that explain a scan equally well, this weight prefers the one that faces it.
+_SQUARENESS = 0.01
 #: A place was in view of a merged cloud if it shows in this share of the views that it faces.
 _MOST_VIEWS = 0.7
 #: A cloud was scanned from all round if it has this share of the directions.
@@ -51,7 +56,7 @@ _BESIDE = 0.9
 
 
 def gaps_in_view(found: SurfaceVerdict, viewpoint: Sensor | None) -> list[Region]:
-    """`viewpoint` is where the scan seems to be seen from, if it has no sensor and is one view."""
+    """`viewpoint` is the scan's sensor, or where it seems to be seen from if it is one view."""
     model = found.model
     # A camera that smears its edges also drops thin things.
     if found.smear > found.noise.reach:
@@ -81,6 +86,25 @@ def gaps_in_view(found: SurfaceVerdict, viewpoint: Sensor | None) -> list[Region
         return []
     gaps.sort(key=len, reverse=True)
     return [gap_at(found, points[own], area * len(own)) for own in gaps]
+
+
+def viewpoint_of(found: SurfaceVerdict) -> Sensor | None:
+    """The far sensor to which the model shows what was seen, and no more; None if there is none."""
+    model = found.model
+    probes = some(np.arange(len(model.points)), _PROBES)
+    is_seen, is_empty = found.seen[probes], _is_empty(found, model.points[probes])
+
+    def cost(ray: Floats) -> float:
+        cosines = model.normals[probes] @ ray
+        shown = _shows(model, probes, ray, 0.0) * (cosines / _GRAZING).clip(0, 1)
+        return float(shown @ is_empty + (1 - shown - _SQUARENESS * cosines) @ is_seen / 2)
+
+    best = min(_DIRECTIONS, key=cost)
+    arms = np.mgrid[-1:2, -1:2, :1].reshape(3, -1).T
+    for step in _STEPS:
+        best = min(normalised(best + step * arms @ tangent_frames(best[None])[0]), key=cost)
+    hidden = np.count_nonzero(~_shows(model, probes[is_seen], best, 0.0))
+    return Sensor.looking_along(-best) if hidden <= _CONTRADICTED * is_seen.sum() else None
 
 
 def is_cut_off(gap: Region, scan: Surface) -> bool:
@@ -128,27 +152,12 @@ def _in_view(
     model = found.model
     probes = some(np.arange(len(model.points)), _PROBES)
     if viewpoint is not None:
-        seen = probes[found.seen[probes]]
-        cosines = np.vecdot(model.normals[seen], viewpoint.towards(model.points[seen]))
-        # A cloud that was merged from all round has a viewpoint too, which is within it.
-        if np.count_nonzero(cosines < -_FACING) > _CONTRADICTED * len(seen):
-            viewpoint = None
-    sensor = found.sensor or viewpoint
-    share = 1.0
-    if sensor is not None:
-        is_shown = _shows(model, probes, sensor.towards(model.points[probes]))
+        is_shown = _shows(model, probes, viewpoint.towards(model.points[probes]))
         share = np.count_nonzero(is_shown & is_empty[probes]) / max(np.count_nonzero(is_shown), 1)
-    if sensor is not None and (found.sensor is not None or share < _CONTRADICTED):
-        return _shown_surely(found, sensor, places) & (share < _MOST_EMPTY)
+        return _shown_surely(found, viewpoint, places) & (share < _MOST_EMPTY)
     views = model.features.cached(
         ("views",), lambda: np.array([_shows(model, probes, each) for each in _DIRECTIONS])
     )
-    if sensor is not None:
-        # The model tells where one view was from better than the scan alone does.
-        empties = (views & is_empty[probes]).sum(axis=1)
-        best = np.argmin(empties + (~views & found.seen[probes]).sum(axis=1) / 2)
-        is_scanned = empties[best] < _MOST_EMPTY * views[best].sum()
-        return _shown_surely(found, Sensor.looking_along(-_DIRECTIONS[best]), places) & is_scanned
     is_scanned = (views & is_empty[probes]).sum(axis=1) < _MOST_EMPTY * views.sum(axis=1)
     counts = np.zeros(len(places))
     for direction in _DIRECTIONS[is_scanned]:
@@ -181,11 +190,11 @@ def _shown_surely(found: SurfaceVerdict, sensor: Sensor, places: Integers) -> Bo
     return is_shown
 
 
-def _shows(model: Nominal, places: Integers, rays: Floats) -> Booleans:
+def _shows(model: Nominal, places: Integers, rays: Floats, least: float = _FACING) -> Booleans:
     """Which of some of the model's points face along rays (3,) or (n, 3), and are not hidden."""
     points = model.points[places]
     rays = np.broadcast_to(rays, points.shape)
-    is_shown = np.vecdot(model.normals[places], rays) > _FACING
+    is_shown = np.vecdot(model.normals[places], rays) > least
     starts = points + model.overhang * model.normals[places]
     is_shown[is_shown] = np.isinf(model.runs(starts[is_shown], rays[is_shown]))
     return is_shown

@@ -13,13 +13,16 @@ from scipy.spatial.distance import cdist
 
 from geoscale._tables import joined, some
 from geoscale._types import Booleans, Floats
+from geoscale.alignment.icp.step import icp_step
 from geoscale.inspection.deviations.gaps import gap_at
 from geoscale.inspection.deviations.judgement import SurfaceVerdict
 from geoscale.inspection.deviations.limits import SurfaceLimits
 from geoscale.inspection.deviations.region import Region
 from geoscale.inspection.neighbourhoods import connected, spreads_of
+from geoscale.surface.frames import tangent_frames
 from geoscale.surface.graph.cloud import distinct
 from geoscale.surface.sensor import Sensor
+from geoscale.surface.transforms import apply, normalised
 
 #: A face is seen square on above this cosine, 18°, within which scanners lose its walls.
 _SQUARE = 0.95
@@ -47,6 +50,12 @@ _LONG = 6.0
 _DEEP = 2.0
 #: Two faces look the same way above this cosine.
 _ALIKE = 0.9
+#: A point tells where its face is this many times as well as where that face ends.
+_HELD = 10.0
+#: The number of points that tell on which side of an edge its face lies.
+_AROUND = 8
+#: The number of rays on the cone of a shadow.
+_RAYS = 8
 #: A point is beyond its limit, or off its neighbours' plane, by this many times the noise.
 _PER_NOISE = 3.0
 #: A point lies beside a face, and not over it, if it is off the face's normal by this cosine.
@@ -76,7 +85,7 @@ def receded_outlines(
         return []
     places, normals, cosines = joined([faces, edges])
     is_edge = np.arange(len(places)) >= len(faces.points)
-    gaps = found.places.query(places)[0]
+    gaps = found.places.query(apply(_centring(found, edges), places))[0]
     # A face that is seen aslant has its points further apart.
     widest = np.quantile((gaps * cosines)[~is_edge], _WIDEST)
     usual = max(np.median((gaps * cosines)[is_edge]), widest)
@@ -124,6 +133,33 @@ def overhang_of(found: SurfaceVerdict, limits: SurfaceLimits) -> float:
     return max((float(np.quantile(distances[each], _WIDEST)) for each in long), default=0.0)
 
 
+def _centring(found: SurfaceVerdict, edges: _PlacesInView) -> Floats:
+    """The motion of the model after which the points stop equally short of all its edges.
+
+    A scan that shows no walls fits as well anywhere within a pixel. Its points hold the other ways.
+    """
+    creases, model, noise = found.model.creases, found.model, found.noise
+    assert creases is not None
+    tangents = creases.data[creases.query(edges.points, [2])[1][:, 0]] - edges.points
+    across = normalised(np.cross(tangents, edges.normals))
+    kept = np.flatnonzero(~found.ignored)
+    around = found.points[kept[found.places.query(edges.points, _AROUND)[1]]]
+    shortfalls = np.vecdot(edges.points[:, None] - around, across[:, None])
+    # The nearest point may overhang its edge, but most of those around it do not.
+    signs = np.sign(shortfalls.mean(axis=1))
+    outward, heights = signs[:, None] * across, signs * shortfalls[:, 0]
+    heights -= np.median(heights)
+    held = some(kept, _PLACES)
+    return icp_step(
+        np.vstack([edges.points, found.points[held]]),
+        np.r_[heights, np.zeros(len(held))],
+        np.vstack([outward, _HELD * found.footings.normals[held]]),
+        noise.reach,
+        tuple(model.centre),
+        model.width / 2,
+    )
+
+
 def _sensor_along_normal(found: SurfaceVerdict) -> Sensor | None:
     """If the scan seems to be taken along its mean normal, since it shows no walls."""
     side = found.footings.normals[~found.ignored].mean(axis=0)
@@ -140,7 +176,13 @@ def _in_view(found: SurfaceVerdict, sensor: Sensor, places: Floats) -> _PlacesIn
     normals = model.footings(fronts, rays).normals
     cosines = np.vecdot(normals, rays)
     is_kept = cosines > _FACING
-    is_kept[is_kept] = np.isinf(model.runs(fronts[is_kept], rays[is_kept]))
+    # A low wall may lie between all the obstacles that `_is_shaded` tries, but not between rays.
+    angles = 2 * np.pi * np.arange(_RAYS) / _RAYS
+    arms = _SHADOW * np.column_stack([np.cos(angles), np.sin(angles), np.zeros(_RAYS)])
+    frames = tangent_frames(rays)
+    for arm in (np.zeros(3), *arms):
+        aside = normalised(rays[is_kept] + arm @ frames[is_kept])
+        is_kept[is_kept] = np.isinf(model.runs(fronts[is_kept], aside))
     for table in found.tables:
         is_kept &= ~table.holds(places)
     is_kept[is_kept] = ~_is_shaded(found, places[is_kept], rays[is_kept])

@@ -105,6 +105,7 @@ def chosen(
         trial = _PoseTrial(sided, fitting_points(sided, pose, model), model, limits, fixture)
         if (found := trial.judged(pose)) is None:
             continue
+        trial = trial._replace(fitting=_off_tables(trial.fitting, found))
         # A rival's offset from the first pose is known better than the rival itself.
         rivals = poses[1:] @ np.linalg.inv(poses[0]) @ found.pose
         aligned = Aligned(_improved(found, rivals, trial, rough.is_given), sided, rough)
@@ -123,6 +124,13 @@ def chosen(
         return min(whole_views, key=lambda each: len(each.found.failing))
     best = max(doubted, key=lambda each: each.log_odds, default=None)
     return best.evidence if best and decide([best], chance=_NONE_RIGHT).is_trusted else reasons[0]
+
+
+def _off_tables(scan: SidedPoints, found: SurfaceVerdict) -> SidedPoints:
+    """A table's points beside a wall pull on it, which matters if few points lie on that wall."""
+    for table in found.tables:
+        scan = scan.rows(~table.holds(scan.placed(found.pose).points))
+    return scan
 
 
 def _is_whole_view(found: SurfaceVerdict) -> bool:
