@@ -153,7 +153,7 @@ def _in_view(
     probes = some(np.arange(len(model.points)), _PROBES)
     if viewpoint is not None:
         is_shown = _shows(model, probes, viewpoint.towards(model.points[probes]))
-        share = np.count_nonzero(is_shown & is_empty[probes]) / max(np.count_nonzero(is_shown), 1)
+        share = (is_shown & is_empty[probes]).sum() / max(int(is_shown.sum()), 1)
         return _shown_surely(found, viewpoint, places) & (share < _MOST_EMPTY)
     views = model.features.cached(
         ("views",), lambda: np.array([_shows(model, probes, each) for each in _DIRECTIONS])
