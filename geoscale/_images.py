@@ -52,3 +52,17 @@ def enlarged(image: NDArray[Any], step: int, shape: tuple[int, ...]) -> NDArray[
     rows = np.minimum(np.arange(shape[0]) // step, image.shape[0] - 1)
     cols = np.minimum(np.arange(shape[1]) // step, image.shape[1] - 1)
     return image[np.ix_(rows, cols)]
+
+
+def filled(image: Floats, weights: Floats) -> Floats:
+    """An image (rows, cols, k), taken from the pixels around as far as its weights are below 1."""
+    if min(weights.shape) <= 2:
+        around = np.tensordot(weights, image, 2) / (weights.sum() + 1e-300)
+    else:
+        sums = gaussian_filter(np.dstack([image * weights[..., None], weights]), 1.0, axes=(0, 1))
+        sums = sums[::2, ::2]
+        coarse = filled(
+            sums[..., :-1] / (sums[..., -1:] + 1e-300), np.minimum(3 * sums[..., -1], 1)
+        )
+        around = interpolated(coarse, np.indices(weights.shape) / 2)
+    return around + (image - around) * weights[..., None]

@@ -1,5 +1,6 @@
 """Photographs to decompose, rendered from measured materials or real; and errors of the answers."""
 
+import json
 from collections.abc import Iterator
 from functools import cache
 from io import BytesIO
@@ -15,7 +16,9 @@ from scipy.spatial.transform import Rotation
 import geoscale as gs
 from benchmarks.reflectance.materials import slices
 from geoscale import reflectance as rf
+from geoscale._images import image_of
 from geoscale._types import Floats
+from geoscale.io.images import read_image, read_mask
 from geoscale.io.photos import displayed
 from geoscale.queries.camera import Camera
 from geoscale.queries.tracer import Tracer
@@ -172,3 +175,64 @@ def diligent(data: Path, name: str) -> Iterator[tuple[Floats, Floats]]:
     for path in sorted(folder.glob("[0-9]*.png")):
         row = int(path.stem) - 1
         yield gs.read_photo(path) / 65535 / powers[row], directions[row] * (1, -1, -1)
+
+
+class PaintedObject(NamedTuple):
+    name: str
+    photo: NDArray[np.uint16]
+    shape: gs.NormalMap
+    paint: Floats  #: (rows, cols, 3) the measured reflectance, up to a gain
+
+
+def painted_objects(data: Path) -> Iterator[PaintedObject]:
+    """Those of MIT's intrinsic images, with Barron and Malik's shapes."""
+    for folder in sorted((data / "reflectance/mit_berkeley").iterdir()):
+        mask = read_mask(folder / "mask.png")
+        with np.load(folder / "depth.npz") as arrays:
+            down, across = np.gradient(-arrays["depth"].astype(float))
+        normals = np.dstack([across, down, -np.ones(mask.shape)])
+        photo, paint = (
+            gs.read_photo(folder / f"{name}.png") for name in ("original", "reflectance")
+        )
+        yield PaintedObject(
+            folder.name, photo, gs.NormalMap(normals, "opencv", mask), paint / 65535
+        )
+
+
+def paint_error(found: Floats, true: Floats) -> float:
+    """Between albedos (n, 3), whatever the gain of each channel."""
+    ours, theirs = (np.log(each / each.mean(axis=0) + 0.05) for each in (found, true))
+    return float(np.sqrt(np.var(ours - theirs, axis=0).mean()))
+
+
+class FramedObject(NamedTuple):
+    name: str
+    photo: NDArray[np.uint8]
+    frame: gs.Surface
+    shape: gs.NormalMap  #: of its model, where that is seen
+
+
+def framed_objects(data: Path) -> Iterator[FramedObject]:
+    """Each of YCB's objects that is mostly in view, in the first depth frame that has its pose."""
+    folder, seen = data / "range/known_objects/ycb", set()
+    names = json.loads((folder / "models/names.json").read_bytes())
+    for scene in sorted((folder / "test").iterdir())[:7]:
+        path = min((scene / "depth").iterdir())
+        own, truths = (
+            json.loads((scene / f"scene_{each}.json").read_bytes())[str(int(path.stem))]
+            for each in ("camera", "gt")
+        )
+        matrix, depths = np.reshape(own["cam_K"], (3, 3)), read_image(path) * own["depth_scale"]
+        for truth in (each for each in truths if each["obj_id"] not in seen):
+            pose = from_parts(np.reshape(truth["cam_R_m2c"], (3, 3)), truth["cam_t_m2c"])
+            mesh = gs.read(folder / f"models/obj_{truth['obj_id']:06}.ply").transformed(pose)
+            hits = Tracer(mesh).look(Camera(np.eye(4), matrix, depths.shape))
+            is_seen = (depths[hits.mask] == 0) | (depths[hits.mask] > hits.points[:, 2] - 15)
+            if is_seen.mean() > 0.9:
+                seen.add(truth["obj_id"])
+                yield FramedObject(
+                    names[str(truth["obj_id"])],
+                    gs.read_photo(next((scene / "rgb").glob(f"{path.stem}.*"))),
+                    gs.Surface.from_depth(depths, matrix),
+                    gs.NormalMap(image_of(hits.mask, hits.normals * is_seen[:, None]), "opencv"),
+                )

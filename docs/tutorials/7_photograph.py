@@ -1,7 +1,7 @@
 # # Start from a photograph
 #
 # With no scanner, the normals can be predicted. This needs the `normals` extra, and downloads
-# DINOv2-small the first time.
+# DINOv2 the first time.
 
 import geoscale as gs
 from geoscale import reflectance
@@ -20,7 +20,8 @@ assert errors.mean < 22
 print(gs.find_corners(predicted))
 gs.plot.save(gs.plot.draw_scans([predicted.to_surface()]), "integrated.png")
 
-# It also gives the shape for a decomposition, in which unsure pixels count for less.
+# It also gives the shape for a decomposition, which refines it. Without a shape, `decompose` finds
+# the object and predicts its normals itself.
 
 red, green, blue = reflectance.decompose(photo, predicted).brdf.albedo()
 print(f"The albedo is {red:.2f}, {green:.2f}, {blue:.2f}.")

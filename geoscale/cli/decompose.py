@@ -9,6 +9,7 @@ import geoscale as gs
 from geoscale.cli import decompose_views
 from geoscale.cli.console import NO_ANSWER, progress, report, running
 from geoscale.cli.options import (
+    At,
     Backbone,
     Camera,
     Convention,
@@ -19,6 +20,7 @@ from geoscale.cli.options import (
     Mask,
     Output,
     Relight,
+    Segmenter,
 )
 
 if TYPE_CHECKING:
@@ -40,6 +42,7 @@ _RESULTS = (
         "decomposition.json",
     ),
 )
+_NORMALS = "normals.npy", "normals.png", "confidence.png"
 
 
 def decompose(
@@ -69,6 +72,7 @@ def decompose(
         Option(metavar="FILE", help="Mesh-from-camera poses, named after the photographs."),
     ] = None,
     mask: Mask = None,
+    at: At = None,
     point_lights: Annotated[
         int | None, Option(help="Find this many lamps.", show_default="lamps if they fit")
     ] = None,
@@ -100,11 +104,18 @@ def decompose(
     camera: Camera = None,
     depth_scale: DepthScale = None,
     backbone: Backbone = None,
+    segmenter: Segmenter = None,
     as_json: Json = False,
 ) -> None:
     """Recover an object's material, and the light around it, from a photograph."""
     from geoscale.cli.files import Folder
-    from geoscale.cli.pictures import read_color, read_light, read_material
+    from geoscale.cli.pictures import (
+        read_color,
+        read_light,
+        read_material,
+        write_mask,
+        write_normals,
+    )
     from geoscale.io.images import read_mask
 
     with running():
@@ -129,10 +140,13 @@ def decompose(
             relight,
             camera,
         )
-        folder = None if output is None else Folder(output, _RESULTS, filter(None, inputs))
+        is_found = normals is None and mesh is None
+        names = _RESULTS + _NORMALS * is_found + ("mask.png",) * (is_found and mask is None)
+        folder = None if output is None else Folder(output, names, filter(None, inputs))
         if mesh is not None:
             others = (
                 mask,
+                at,
                 point_lights,
                 varying,
                 grey_card,
@@ -155,19 +169,29 @@ def decompose(
                 "light": _lights(read_light(light_file, lamps), len(photos)),
                 "brdf": read_material(material) if material else None,
             }
-            shape = _shape(
-                photos[0], normals, convention, scan, mask, camera, depth_scale, backbone
-            )
+            options |= {
+                "mask": None if mask is None else read_mask(mask),
+                "at": at,
+                "predictor": lambda photo, inside: gs.normals.Learned(backbone)(photo, inside),
+                "segmenter": segmenter,
+            }
+            shape = _shape(normals, convention, scan, mask, camera, depth_scale)
             results = gs.reflectance.decompose(photos, shape, progress=progress, **options)
             each = list(map(_photograph, paths, results))
             facts = _facts(results, results[0].materials, each, folder)
         summary = _summary(facts)
         if folder is not None:
-            progress("writing the results")
             if mesh is not None:
+                progress("writing the results")
                 decompose_views.write(folder, model)
             else:
-                _write(folder, results, new_light or gs.reflectance.studio(), bool(varying))
+                _write(
+                    folder, results, new_light or gs.reflectance.studio().resized(64), bool(varying)
+                )
+                if is_found:
+                    write_normals(folder, results[0].normal_map)
+                if is_found and mask is None:
+                    write_mask(folder, results[0].normal_map.mask)
             folder.write_json("decomposition.json", facts)
             summary.append(folder.finish())
         report(summary, facts, as_json)
@@ -185,26 +209,23 @@ def _lights(light: "gs.reflectance.Light | None", photos: int) -> Any:
 
 
 def _shape(
-    photo: Any,
     normals: Path | None,
     convention: str | None,
     scan: Path | None,
     mask: Path | None,
     camera: Path | None,
     depth_scale: float | None,
-    backbone: Path | None,
-) -> "gs.NormalMap":
-    from geoscale.cli.pictures import predict_normals, read_normals, read_scan_normals
+) -> "gs.NormalMap | gs.Surface | None":
+    from geoscale.cli.pictures import read_normals
 
     if normals is not None:
         return read_normals(normals, convention, mask)
-    if scan is not None:
-        return read_scan_normals(scan, camera, depth_scale, mask)
-    if mask is None:
-        raise gs.InputError(
-            "give the shape with --normals, --scan or --mesh, or the object's outline with --mask"
-        )
-    return predict_normals(photo, mask, backbone)
+    if scan is None:
+        return None
+    frame = gs.read(scan, camera=camera, depth_scale=depth_scale)
+    if frame.grid is None:
+        raise gs.InputError(f"{scan}: only a range image has a normal map, not a {frame.kind}")
+    return frame
 
 
 def _photograph(path: Path, found: "gs.reflectance.Decomposition") -> dict[str, Any]:
@@ -217,6 +238,8 @@ def _photograph(path: Path, found: "gs.reflectance.Decomposition") -> dict[str, 
         "residual": found.residual,
         "noise": found.noise,
         "painted": found.painted,
+        "refined": found.refined,
+        "pixels": int(found.normal_map.mask.sum()),
         **{name: values.tolist() for name, values in lamps.items()},
     }
 
@@ -260,6 +283,8 @@ def _summary(facts: dict[str, Any]) -> list[str]:
             light = "lamps" if "directions" in each else "an environment"
             verdict = "" if each["trusted"] else ", not trusted"
             lines.append(f"{each['name']}: {paint}, under {light}{verdict}")
+        if each.get("refined"):
+            lines.append("  an object of {pixels:,} pixels, with predicted normals".format(**each))
         for way in each.get("directions", []):
             lines.append("  a lamp towards {:.3f}, {:.3f}, {:.3f}".format(*way))
     if facts["gltf_error"] is not None:
@@ -279,7 +304,11 @@ def _write(
     from geoscale.plot.figures import save
 
     first = results[0]
+    progress("taking the shading off")
+    write_albedo(folder, first.albedo)
+    progress("relighting")
     relit, parted = first.relit(new_light), varying or len(first.materials) > 1
+    progress("writing the results")
     named = {f"material_{k}.json": each for k, each in enumerate(first.materials, 1) if parted}
     named |= {"material.glb": first.brdf} | ({} if varying else {"material.json": first.brdf})
     for name, brdf in named.items():
@@ -292,7 +321,6 @@ def _write(
         gs.write_photo(folder.file(f"rendering{end}.exr"), found.rendering)
         save(draw_decomposition(found, relit, parted), folder.file(f"decomposition{end}.png"))
     gs.write_photo(folder.file("relit.exr"), relit)
-    write_albedo(folder, first.albedo)
     if parted:
         write_image(folder.file("labels.png"), (first.labels + 1).astype("u1"))
         gs.write_photo(folder.file("diffuse.exr"), first.diffuse)

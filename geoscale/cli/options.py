@@ -88,6 +88,18 @@ Relight = Annotated[
     Path | None,
     Option(metavar="FILE", help="A light to show the object in.", show_default="a studio"),
 ]
+At = Annotated[
+    tuple[int, int] | None,
+    Option(metavar="ROW COL", help="A pixel of the object.", show_default="the main object"),
+]
+Segmenter = Annotated[
+    Path | None,
+    Option(
+        metavar="FOLDER",
+        help="A copy of SAM 2.1, for finding the object.",
+        show_default="from huggingface.co",
+    ),
+]
 Backbone = Annotated[
     Path | None,
     Option(

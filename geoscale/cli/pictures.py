@@ -7,10 +7,10 @@ from typing import Any
 import geoscale as gs
 from geoscale.cli.console import progress
 from geoscale.cli.files import Folder, Inputs
-from geoscale.io.images import read_mask, write_image
+from geoscale.io.images import write_image
 from geoscale.io.intrinsics import Intrinsics, read_intrinsics
 from geoscale.io.photos import displayed
-from geoscale.io.storage import naming, suffix_of
+from geoscale.io.storage import suffix_of
 from geoscale.normals.prediction import is_photograph
 from geoscale.surface.conventions import signs_of
 
@@ -32,6 +32,10 @@ def write_normals(folder: Folder, found: gs.NormalMap) -> None:
     for name, shares in pictures.items():
         if shares is not None:
             write_image(folder.file(f"{name}.png"), (65535 * shares).round().astype("u2"))
+
+
+def write_mask(folder: Folder, mask: Any) -> None:
+    write_image(folder.file("mask.png"), 255 * mask.astype("u1"))
 
 
 def write_albedo(folder: Folder, albedo: Any) -> None:
@@ -79,17 +83,8 @@ def read_pinhole(path: Path, image: Path, shape: tuple[int, ...] | None = None) 
     return intrinsics
 
 
-def read_scan_normals(
-    path: Path, camera: Path | None, depth_scale: float | None, mask: Path | None
-) -> gs.NormalMap:
-    scan = gs.read(path, camera=camera, depth_scale=depth_scale)
-    inside = None if mask is None else read_mask(mask)
-    with naming(path):
-        return gs.NormalMap(gs.NormalMap.from_surface(scan).normals, "opencv", inside)
-
-
 def predict_normals(
-    image: Any, mask: Path | str | None, backbone: Path | None, moge: Path | None = None
+    image: Any, mask: Any, backbone: Path | None, moge: Path | None = None
 ) -> gs.NormalMap:
     """Of a photograph or its path. The network loads only once the files have proved good."""
 

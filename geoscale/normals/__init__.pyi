@@ -8,3 +8,4 @@ from .metrics import errors as errors
 from .predicting import Predictor as Predictor
 from .predicting import predict as predict
 from .prediction import Prediction as Prediction
+from .segmenter import foreground as foreground

@@ -14,7 +14,7 @@ from geoscale._types import AnyPath, Booleans
 from geoscale.errors import InputError
 from geoscale.io.storage import blamed_on_format, naming, read_bytes
 from geoscale.normals.framing import is_object, object_crop, room_crop
-from geoscale.normals.prediction import HALF_SURE, Prediction
+from geoscale.normals.prediction import Prediction, confidence_of
 from geoscale.normals.pretrained import load_pretrained
 
 
@@ -68,7 +68,7 @@ class Learned:
             plain, mirrored = self._head(tokens_of(self._backbone, images), images).numpy()
         mirrored = mirrored[..., ::-1] * np.array([-1, 1, 1, 1, 1, 1, 1], np.float32)[:, None, None]
         planes = crop.pasted((plain + mirrored) / 2, photo.shape)
-        confidence = 1 / (1 + (np.exp(planes[..., 3]) / HALF_SURE) ** 2)
+        confidence = confidence_of(np.exp(planes[..., 3]))
         return Prediction(planes[..., :3], mask, confidence, expit(planes[..., 4:]), photo)
 
 

@@ -29,6 +29,8 @@ class Prediction(NormalMap):
         The photograph that they were predicted from, as sRGB.
     """
 
+    confidence: Floats
+
     def __init__(
         self,
         normals: Floats,
@@ -45,6 +47,11 @@ class Prediction(NormalMap):
 def expected_errors(confidence: Floats) -> Floats:
     """In radians, for the built-in predictor's confidence."""
     return HALF_SURE * np.sqrt(1 / confidence - 1)
+
+
+def confidence_of(errors: Floats) -> Floats:
+    """For expected errors in radians."""
+    return 1 / (1 + (errors / HALF_SURE) ** 2)
 
 
 def as_photo(photo: ArrayLike | AnyPath) -> NDArray[Any]:

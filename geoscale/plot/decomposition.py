@@ -16,6 +16,7 @@ from geoscale.reflectance.inverse.multiview.result import TexturedModel
 from geoscale.reflectance.inverse.result import Decomposition
 from geoscale.reflectance.photometric.result import PhotometricStereo
 from geoscale.reflectance.rendering.lights import Light, PointLights
+from geoscale.surface.normal_map import NormalMap
 
 #: Pictures are thinned to about this many pixels along their longer side.
 _PIXELS = 500
@@ -28,6 +29,8 @@ _MOST_DRAWN = 900
 
 def draw_decomposition(found: Decomposition, relit: Floats, varying: bool = False) -> Figure:
     """The photograph, its rendering and albedo, the material, the light, and `relit`.
+
+    Normals that were refined are shown too, and where the object was found.
 
     Parameters
     ----------
@@ -47,7 +50,11 @@ def draw_decomposition(found: Decomposition, relit: Floats, varying: bool = Fals
     >>> len(gs.plot.draw_decomposition(found, found.relit(lamp)).axes)
     6
     """
-    figure, axes = panels(2 + varying, 3, _heading(found.reason), 3.6)
+    figure, axes = panels(2 + varying, 3 + found.refined, _heading(found.reason), 3.6)
+    if found.refined:
+        columns = np.reshape(np.array(axes, object), (-1, 4))
+        _show_shape(columns[:, 3], found)
+        axes = list(columns[:, :3].flat)
     crop = _crop(found.labels >= 0)
     white = white_of(found.image[crop])
     show(axes[0], displayed(found.image[crop], white), "photograph")
@@ -129,6 +136,16 @@ def draw_textured(found: TexturedModel) -> Figure:
     show(axes[len(numbers)], displayed(ball(found.brdf)), "material")
     _show_light(axes[-1], found.environment)
     return figure
+
+
+def _show_shape(axes: Any, found: Decomposition) -> None:
+    shape = found.normal_map
+    step = 1 + max(shape.mask.shape) // _PIXELS
+    show(axes[0], 255 * shape.mask[::step, ::step, None].repeat(3, 2).astype(np.uint8), "mask")
+    crop = _crop(shape.mask)
+    show(axes[1], NormalMap(shape.normals[crop], "opencv").colors(), "normals")
+    for spare in axes[2:]:
+        spare.set_axis_off()
 
 
 def _heading(reason: str | None) -> str:

@@ -11,7 +11,8 @@ from geoscale.reflectance.inverse.gauss_newton import Problem, as_ratios, gauss_
 from geoscale.reflectance.inverse.prior import Prior
 from geoscale.reflectance.inverse.reflectance_map import Pixels
 from geoscale.reflectance.rendering.lights import Light, PointLights
-from geoscale.reflectance.rendering.tables import transport_of
+from geoscale.reflectance.rendering.tables import by_entry_of_lamp, transport_of
+from geoscale.surface.transforms import normalised
 
 #: Added to values before their logarithm is taken, as a share of their mean.
 _DARK = 0.03
@@ -89,35 +90,45 @@ def fit_appearance(
             [PointLights(each[:, :3], np.exp(each[:, 3:])) for each in moved] or start.lights,
         )
 
-    def parts(x: Floats) -> list[tuple[Any, Floats]]:
-        """For each region and channel, its transport and its table."""
-        materials, lights = unpacked(x)
-        return [
-            pair
-            for region, own in zip(regions, fixed, strict=True)
-            for pair in zip(
-                own or transport_of(region.pixels.normals, lights[region.light]),
-                materials[region.material].table(prior),
-                strict=True,
-            )
-        ]
+    def shown(region: MaterialRegion, table: Floats, lamp: Floats) -> Floats:
+        """(3, n) under a lamp, which is its direction and then its ln intensities."""
+        transport = by_entry_of_lamp(region.pixels.normals, normalised(lamp[:3]))
+        return (transport @ table.T * np.exp(lamp[3:])).T
+
+    def lamps_of(x: Floats, region: MaterialRegion) -> Floats:
+        return x[known:].reshape(len(lamps), -1, 6)[region.light]
 
     def predict(x: Floats) -> Floats:
-        return np.concatenate([transport @ table for transport, table in parts(x)])
+        tables, rows = [each.table(prior) for each in unpacked(x).materials], []
+        for region, own in zip(regions, fixed, strict=True):
+            table = tables[region.material]
+            if own is None:
+                rows += list(
+                    np.sum([shown(region, table, each) for each in lamps_of(x, region)], 0)
+                )
+            else:
+                rows += [transport @ each for transport, each in zip(own, table, strict=True)]
+        return np.concatenate(rows)
 
     def slopes(x: Floats) -> Floats:
-        here, row = predict(x), 0
-        jacobian = np.zeros((len(here), len(x)))
-        for number, (transport, table) in enumerate(parts(x)):
-            column = size * regions[number // 3].material + number % 3 * size // 3
-            jacobian[row : (row := row + transport.shape[0]), column : column + size // 3] = (
-                transport @ (table[:, None] * basis)
-            )
-        for column in range(known, len(x)):
-            jacobian[:, column] = (
-                predict(x + _DIFFERENCE * (np.arange(len(x)) == column)) - here
-            ) / _DIFFERENCE
-        return jacobian
+        (materials, lights), blocks = unpacked(x), []
+        for region, own in zip(regions, fixed, strict=True):
+            table = materials[region.material].table(prior)
+            block = np.zeros((3, len(region.pixels.weights), len(x)))
+            transports = own or transport_of(region.pixels.normals, lights[region.light])
+            for channel, transport in enumerate(transports):
+                column = size * region.material + channel * size // 3
+                by_entry = table[channel, :, None] * basis
+                block[channel, :, column : column + size // 3] = transport @ by_entry
+            for number, lamp in enumerate([] if own else lamps_of(x, region)):
+                column = known + 6 * (region.light * len(lamps[0].directions) + number)
+                here = shown(region, table, lamp)
+                for axis in range(3):
+                    moved = shown(region, table, lamp + _DIFFERENCE * (np.arange(6) == axis))
+                    block[:, :, column + axis] = (moved - here) / _DIFFERENCE
+                    block[axis, :, column + 3 + axis] = here[axis]
+            blocks.append(block.reshape(-1, len(x)))
+        return np.vstack(blocks) if blocks[1:] else blocks[0]
 
     precision = np.zeros((len(first), len(first)))
     coupled = np.linalg.inv(spread**2 * (np.ones((3, 3)) + _BETWEEN_CHANNELS**2 * np.eye(3)))
@@ -140,11 +151,11 @@ def fit_appearance(
             for s in regions
         ]
     )
-    seen, shown = (
+    seen, expected = (
         np.bincount(columns, each + observed.floors / 100, len(first)) + 1e-300
         for each in (observed.values, predict(first))
     )
-    first += np.log(seen / shown)  # albedos start where they match each region's mean
+    first += np.log(seen / expected)  # albedos start where they match each region's mean
     problem = Problem(
         predict, slopes, lambda x: float((x - first) @ precision @ (x - first)) / 2, regularise
     )

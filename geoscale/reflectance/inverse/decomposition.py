@@ -1,7 +1,10 @@
 """What material and light made a photograph."""
 
 from collections.abc import Sequence
-from typing import Any, overload
+from functools import partial
+from itertools import cycle
+from os import PathLike
+from typing import Any, NamedTuple, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,25 +14,37 @@ from geoscale._images import (
     image_of,
     nearest_in,
 )
-from geoscale._types import Floats, Integers, Progress
+from geoscale._types import AnyPath, Floats, Integers, Progress
 from geoscale.errors import InputError
-from geoscale.io.conversion import SurfaceLike, as_surface
+from geoscale.io.conversion import SurfaceLike
+from geoscale.normals.predicting import Predictor
+from geoscale.normals.prediction import Prediction, as_photo
 from geoscale.reflectance.fitting.from_tables import lobes_of
 from geoscale.reflectance.inverse import scale_ambiguity
-from geoscale.reflectance.inverse.factorisation import Factorisation, Factors, mean_color
+from geoscale.reflectance.inverse.factorisation import Factorisation
+from geoscale.reflectance.inverse.full_size import FullSize
 from geoscale.reflectance.inverse.model_selection import select_light_model, validate
 from geoscale.reflectance.inverse.prior import Prior, shipped_prior
-from geoscale.reflectance.inverse.reflectance_map import Photo, photo_of
+from geoscale.reflectance.inverse.reflectance_map import Photo, check_sizes
 from geoscale.reflectance.inverse.regions import (
     MOST_MATERIALS,
 )
 from geoscale.reflectance.inverse.result import Decomposition
 from geoscale.reflectance.inverse.segmentation import select_albedo_model, without_held_out
+from geoscale.reflectance.inverse.separation import Separation, normal_changes, separate
+from geoscale.reflectance.inverse.shapes import CorrectedPrediction, shape_of
 from geoscale.reflectance.inverse.smoothness import Smoothness, number_of
-from geoscale.reflectance.inverse.verdict import reason_against, reason_against_shape
+from geoscale.reflectance.inverse.verdict import (
+    Validation,
+    reason_against,
+    reason_against_frame,
+    reason_against_prediction,
+    reason_against_shape,
+)
+from geoscale.reflectance.inverse.white_balance import balanced
 from geoscale.reflectance.materials.brdf import BRDF
 from geoscale.reflectance.rendering.lights import Environment, Light, as_light
-from geoscale.reflectance.rendering.tables import albedos_of, table_of
+from geoscale.reflectance.rendering.tables import albedos_of, split_table, table_of
 from geoscale.surface.normal_map import NormalMap
 
 #: The most lamps that may be asked for.
@@ -43,15 +58,21 @@ _BRIGHTEST = 10.0
 
 
 @overload
-def decompose(image: NDArray[Any], shape: SurfaceLike, **options: Any) -> Decomposition: ...
+def decompose(
+    image: NDArray[Any] | AnyPath, shape: SurfaceLike | None = None, **options: Any
+) -> Decomposition: ...
 @overload
 def decompose(
-    image: Sequence[NDArray[Any]], shape: SurfaceLike | Sequence[SurfaceLike], **options: Any
+    image: Sequence[NDArray[Any]],
+    shape: SurfaceLike | Sequence[SurfaceLike] | None = None,
+    **options: Any,
 ) -> list[Decomposition]: ...
 def decompose(  # type: ignore[misc]
     image: Any,
-    shape: Any,
+    shape: Any = None,
     *,
+    mask: ArrayLike | AnyPath | None = None,
+    at: ArrayLike | None = None,
     point_lights: int | None = None,
     light: Light | Sequence[Light] | None = None,
     brdf: BRDF | None = None,
@@ -61,9 +82,11 @@ def decompose(  # type: ignore[misc]
     light_prior: Smoothness = "l1",
     lobe_priors: tuple[Smoothness, Smoothness] = ("l1", "potts"),
     prior: Prior | None = None,
+    predictor: Predictor | None = None,
+    segmenter: AnyPath | None = None,
     progress: Progress = lambda step: None,
 ) -> Decomposition | list[Decomposition]:
-    """Recover the material and the distant light from a photograph of a known shape.
+    """Recover the material and the distant light from a photograph of an object.
 
     The result is true only if it predicts pixels that it was not fitted to. Unless something known
     settles them, the light gets the colour of the highlights, and the material an albedo of 0.5 in
@@ -71,11 +94,17 @@ def decompose(  # type: ignore[misc]
 
     Parameters
     ----------
-    image : (rows, cols, 3), or a list of photographs of one material
+    image : (rows, cols, 3) or path, or a list of photographs of one material
         uint8 is sRGB; uint16 and floats are linear.
-    shape : NormalMap or SurfaceLike, or one for each photograph
+    shape : NormalMap or SurfaceLike, or one for each photograph, optional
         Normals or a range image, pixel for pixel with the photograph, and not a bare array.
-        Pixels weigh by a normal map's confidence.
+        Pixels weigh by a normal map's confidence. Without it the object is found in the first
+        photograph, and its normals are predicted and refined. That needs the `normals` extra, and
+        so does the noisy frame of a depth camera.
+    mask : (rows, cols) or path, optional
+        True on the object.
+    at : (row, col), optional
+        Or a pixel of it, if it is not the picture's main one.
     point_lights : int or False, optional
         Find this many distant lamps; or, if False, an environment. By default, whichever fits.
     light : Environment or PointLights, or one for each photograph, optional
@@ -95,6 +124,8 @@ def decompose(  # type: ignore[misc]
         On the steps of the diffuse and of the specular strength between pixels.
     prior : Prior, optional
         Another than the one that was learned from MERL's materials.
+    predictor, segmenter : optional
+        As for `normals.predict` and `normals.foreground`.
     progress : callable, optional
 
     Returns
@@ -109,98 +140,108 @@ def decompose(  # type: ignore[misc]
     >>> bool(found), float(found.environment.directions[0, 0].round(1)), found.albedo.shape
     (True, 0.6, (48, 48, 3))
     """
-    several = isinstance(image, list | tuple) and all(hasattr(each, "ndim") for each in image)
-    images = list(image) if several else [image]
+    several = isinstance(image, list | tuple) and all(
+        hasattr(each, "ndim") or isinstance(each, str | PathLike) for each in image
+    )
+    images = list(map(as_photo, image if several else [image]))
     lights = None if light is None else list(map(as_light, _each(light, len(images), "light")))
     _check(len(images), point_lights, lights, brdf, varying)
-    shapes = _each(shape, len(images), "shape")
-    photos = [photo_of(each, _normals_of(own)) for each, own in zip(images, shapes, strict=True)]
+    priors = number_of(lobe_priors[0]), number_of(lobe_priors[1])
+    smoothness = number_of(light_prior)
     reference = scale_ambiguity.reference_of(images[0], albedo, grey_card)
     if reference is not None and (lights or brdf is not None):
         raise InputError("a known light or material leaves nothing for an albedo or a card to fix")
-    priors = number_of(lobe_priors[0]), number_of(lobe_priors[1])
+    given = _each(shape, len(images), "shape") if isinstance(shape, list | tuple) else [shape]
+    shapes = [
+        shape_of(each, own, mask, at, predictor, segmenter, progress)
+        for each, own in zip(images, given, strict=False)
+    ]
     table = None if brdf is None else table_of(brdf)
-    method = Factorisation(
-        photos, None, prior or shipped_prior(), table, number_of(light_prior), progress
-    )
     # NumPy and SciPy each bring a BLAS, and taking turns their idle threads starve each other.
     with threadpool_limits(1, "blas"):
+        pictures = [_prepared(each, own, progress) for each, own in zip(images, cycle(shapes))]
+        photos = [each.photo for each in pictures]
         progress("judging the material")
-        method = select_albedo_model(method, varying, lights)
+        method, separations = select_albedo_model(
+            Factorisation(photos, None, prior or shipped_prior(), table, smoothness, progress),
+            [each.separation for each in pictures],
+            varying,
+            lights,
+        )
+        judge = partial(validate, labels=method.labels, is_painted=any(separations))
+        trial = without_held_out(method)
         if lights:
-            factors = without_held_out(method).under(lights)
-            validation = validate(factors, photos, method.labels)
+            factors = trial.under(lights)
         else:
-            factors, validation = select_light_model(
-                without_held_out(method), photos, method.labels, point_lights
-            )
+            factors = select_light_model(trial, partial(judge, photos=photos), point_lights)
+        validation = judge(factors, [each.unrefined for each in pictures])
         environments = not lights and isinstance(factors.lights[0], Environment)
         if environments:
-            factors = _with_tables(factors, method.tables_in_environments())
+            factors = factors.with_tables(method.tables_in_environments())
+        if environments and brdf is None and _shows_no_gloss(method.photos):
+            factors = factors.with_tables(split_table(factors.tables)[0])
         color_known = True
         if brdf is None and lights:
             _check_exposure(factors.tables)
         elif brdf is None:
-            factors, color_known = _resolve_ambiguity(method, factors, reference)
+            factors, color_known = balanced(method, factors, reference, photos[0], separations[0])
         materials = [lobes_of(each) if brdf is None else brdf for each in factors.tables]
         if environments:
             progress("finding the light")
             factors = factors._replace(lights=method.environments_on(materials))
+    reasons = map(_reason_against, photos, cycle(shapes), validation)
     results = [
         Decomposition(
             materials,
             light,
-            _label_image(photo, method.labels),
             own.error,
-            reason_against_shape(photo.shape) or reason_against(own),
+            reason,
             color_known,
+            full,
             photo,
+            _label_image(photo, method.labels),
+            separation.highlights if separation and separation.is_used else None,
             priors,
             True if varying or bare is not photo else varying,
         )
-        for photo, bare, light, own in zip(
-            photos, method.photos, factors.lights, validation, strict=True
+        for (full, photo, _, _), bare, separation, light, own, reason in zip(
+            pictures, method.photos, separations, factors.lights, validation, reasons, strict=True
         )
     ]
     return results if several else results[0]
 
 
-def _with_tables(factors: Factors, tables: Floats) -> Factors:
-    """With other materials, and the lights dimmed by as much as the first of those is brighter."""
-    ratios = albedos_of(factors.tables[0]) / (albedos_of(tables[0]) + 1e-300)
-    return Factors(tables, [light.scaled(ratios) for light in factors.lights])
+class PreparedPhoto(NamedTuple):
+    full: FullSize
+    photo: Photo  #: the small one
+    unrefined: Photo  #: the same with the normals that came in, which have not seen its shading
+    separation: Separation | None
 
 
-def _resolve_ambiguity(
-    method: Factorisation, factors: Factors, reference: scale_ambiguity.Reference | None
-) -> tuple[Factors, bool]:
-    """With brightness and colour shared out, and whether the colours are known."""
-    if (colors := method.colors(factors)) is not None and isinstance(
-        factors.lights[0], Environment
-    ):
-        # The networks and the dichromatic model err in different ways, and their mean errs least.
-        tables, own = factors.tables.copy(), colors[0].material
-        ratios = albedos_of(tables[own]) / albedos_of(colors[1].table)
-        tables[own] = np.sqrt(tables[own] * colors[1].table * ratios[:, None])
-        factors = method.with_environments(tables, 2)
-    albedos = albedos_of(factors.tables)
-    if reference is not None:
-        gains = scale_ambiguity.gains_by_reference(reference, albedos[0], factors.lights[0])
-    elif colors is not None:
-        gains = scale_ambiguity.gains_by_rule(
-            albedos, factors.lights[colors[0].light].mean() / colors[1].light
-        )
-    else:
-        sizes = np.bincount(
-            [each.material for each in method.regions],
-            [len(each.pixels.weights) for each in method.regions],
-        )
-        color = mean_color([each.pixels for each in method.regions])
-        gains = scale_ambiguity.gains_by_rule(
-            albedos, color / np.average(albedos, axis=0, weights=sizes)
-        )
-    known = reference is not None or colors is not None
-    return _with_tables(factors, gains[:, None] * factors.tables), known
+def _prepared(image: NDArray[Any], shape: NormalMap, progress: Progress) -> PreparedPhoto:
+    """Reduced, and with predicted normals refined."""
+    check_sizes(image, shape)
+    full = FullSize.of(image, shape)
+    photo = full.small(is_rough=isinstance(shape, Prediction))
+    if not photo.is_rough:
+        return PreparedPhoto(full, photo, photo, None)
+    progress("refining the normals")
+    separation = separate(photo)
+    changes = normal_changes(photo, separation)
+    return PreparedPhoto(full.with_changes(changes), photo.with_changes(changes), photo, separation)
+
+
+def _reason_against(photo: Photo, shape: NormalMap, validation: Validation) -> str | None:
+    if isinstance(shape, CorrectedPrediction):
+        return reason_against_frame(validation, shape.gap)
+    if photo.is_rough:
+        return reason_against_prediction(validation)
+    return reason_against_shape(photo.shape) or reason_against(validation)
+
+
+def _shows_no_gloss(photos: Sequence[Photo]) -> bool:
+    """With rough normals only highlights can show any, and the prior's guess would be glossy."""
+    return all(photo.is_rough and not len(photo.mirrors) for photo in photos)
 
 
 def _check_exposure(tables: Floats) -> None:
@@ -221,14 +262,6 @@ def _each(given: Any, count: int, name: str) -> list[Any]:
     if len(items) != count:
         raise InputError(f"give one {name}, or one for each photograph")
     return items
-
-
-def _normals_of(shape: SurfaceLike) -> NormalMap:
-    if isinstance(shape, np.ndarray):
-        raise InputError(
-            "an array could hold normals or points; give a NormalMap or Surface.from_grid(points)"
-        )
-    return shape if isinstance(shape, NormalMap) else NormalMap.from_surface(as_surface(shape))
 
 
 def _check(

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -23,7 +23,7 @@ from geoscale.reflectance.inverse.dichromatic import (
     under_lamps,
 )
 from geoscale.reflectance.inverse.environment import fit_environment
-from geoscale.reflectance.inverse.lamps import fit_lamps, initial_lamps
+from geoscale.reflectance.inverse.lamps import fit_lamps, initial_lamps, turned_to_highlights
 from geoscale.reflectance.inverse.prior import Estimate, Prior
 from geoscale.reflectance.inverse.reflectance_map import Photo, Pixels, binned, thinned
 from geoscale.reflectance.inverse.regions import colors_of, unshaded
@@ -31,6 +31,7 @@ from geoscale.reflectance.materials.brdf import BRDF
 from geoscale.reflectance.rendering.lights import Light, PointLights
 from geoscale.reflectance.rendering.pictures import shade
 from geoscale.reflectance.rendering.tables import albedos_of, table_of
+from geoscale.surface.transforms import normalised
 
 #: The bins across the picture of a ball, for its statistics.
 ESTIMATE_BINS = 64
@@ -46,11 +47,20 @@ _HELD = 0.1
 _ALTERNATIONS = 2
 #: The bins on which a light's level is set.
 _LEVELLED = 400
+#: Pixels whose normals lie within this many radians of a highlight's show the gloss.
+_ROUND_HIGHLIGHT = np.radians(6)
+#: Each weighs as much as so many others.
+_HIGHLIGHT_WEIGHT = 15.0
 
 
 class Factors(NamedTuple):
     tables: Floats  #: (materials, 3, entries)
     lights: list[Light]  #: one for each photograph
+
+    def with_tables(self, tables: Floats) -> "Factors":
+        """With other materials, and the lights dimmed by as much as the first is brighter."""
+        ratios = albedos_of(self.tables[0]) / (albedos_of(tables[0]) + 1e-300)
+        return Factors(tables, [light.scaled(ratios) for light in self.lights])
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +106,10 @@ class Factorisation:
 
     @lazy
     def _bins(self) -> list[MaterialRegion]:
-        return [region._replace(pixels=binned(region.pixels)) for region in self.regions]
+        return [
+            region._replace(pixels=_stressed(binned(region.pixels), self.photos[region.light]))
+            for region in self.regions
+        ]
 
     @lazy
     def _plain(self) -> Sequence[Photo]:
@@ -126,9 +139,8 @@ class Factorisation:
     def with_lamps(self, first: Factors) -> Factors:
         self.progress("finding the lamps")
         if self.table is None:
-            return self.under(
-                fit_lamps(self._plain, first.lights, self.materials[0], self.prior)[1]
-            )
+            lamps = fit_lamps(self._plain, first.lights, self.materials[0], self.prior)[1]
+            return self.under(list(map(_with_highlights, lamps, self.photos)))
         # To the fit of lamps, a known material is a prior with one member.
         only = Prior(np.log(self.table + 1e-12), np.zeros((1, self.table.shape[1])), [], [])
         start = Material(np.zeros((3, 1)), np.ones(3))
@@ -170,7 +182,8 @@ class Factorisation:
 
     def environments_on(self, materials: list[BRDF]) -> list[Light]:
         """In full detail, and levelled on the materials themselves, which tables only sample."""
-        lights = self.with_environments(np.array([table_of(each) for each in materials]), 3).lights
+        tables = np.array([table_of(each) for each in materials])
+        lights = self.with_environments(tables, 2 if self.photos[0].is_rough else 3).lights
         for number, light in enumerate(lights):
             region = next(each for each in self._bins if each.light == number)
             few = thinned(region.pixels, _LEVELLED)
@@ -191,6 +204,21 @@ class Factorisation:
             fit_environment(*own, self.smoothness, error, levels)
             for own in _by_light(self._bins, tables)
         ]
+
+
+def _stressed(bins: Pixels, photo: Photo) -> Pixels:
+    """Highlights are all that shows a painted object's gloss, and a sharp one has few pixels."""
+    if not len(photo.mirrors):
+        return bins
+    is_near = (bins.normals @ normalised(photo.mirrors).T).max(axis=1) > np.cos(_ROUND_HIGHLIGHT)
+    weights = bins.weights * np.where(is_near, _HIGHLIGHT_WEIGHT, 1)
+    return bins._replace(weights=weights / weights.mean())
+
+
+def _with_highlights(lamps: Light, photo: Photo) -> Light:
+    if not photo.is_rough or not len(photo.mirrors):
+        return lamps
+    return turned_to_highlights(cast(PointLights, lamps), photo.mirrors)
 
 
 def _by_light(

@@ -15,12 +15,16 @@ from geoscale.reflectance.inverse.appearance import (
 from geoscale.reflectance.inverse.prior import Prior
 from geoscale.reflectance.inverse.reflectance_map import Photo, Pixels, binned, paired
 from geoscale.reflectance.rendering.lights import Light, PointLights, texel_directions
+from geoscale.reflectance.rendering.pictures import VIEW
 from geoscale.reflectance.rendering.tables import by_entry_of_lamp
+from geoscale.surface.transforms import normalised
 
 #: How far apart the pixels of a pair are, as a share of the object's width.
 _REACH = 0.01
 #: The pairs that are drawn from all photographs together.
 _PAIRS = 8000
+#: A highlight is that of a lamp if its normal lies within this many radians of the half vector.
+_MIRRORED = np.radians(8)
 
 
 def fit_lamps(
@@ -44,6 +48,14 @@ def fit_lamps(
     turned = fit_appearance(pairs, whole, prior, move_lamps=True, paired=True)
     lamps = zip(turned.lights, whole.lights, strict=True)
     return whole.materials[0], [PointLights(new.directions, old.intensities) for new, old in lamps]  # type: ignore[union-attr]
+
+
+def turned_to_highlights(lamps: PointLights, mirrors: Floats) -> PointLights:
+    """Shading gives a lamp within some degrees, and a sharp highlight needs it more exactly."""
+    halves = normalised(lamps.directions + VIEW)
+    gaps = np.linalg.norm(halves[:, None] - normalised(mirrors), axis=2)
+    halves = normalised((gaps < _MIRRORED) @ mirrors + 1e-9 * np.abs(mirrors).sum() * halves)
+    return PointLights(2 * (halves @ VIEW)[:, None] * halves - VIEW, lamps.intensities)
 
 
 def initial_lamps(pixels: Pixels, table: Floats, most: int) -> list[Light]:

@@ -1,5 +1,6 @@
 """Lamps or an environment: the simplest light that predicts held-out pixels as well as any."""
 
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
@@ -23,31 +24,33 @@ _INTERREFLECTED = 0.15
 
 
 def select_light_model(
-    method: Factorisation, photos: list[Photo], labels: Integers | None, lamps: int | None
-) -> tuple[Factors, list[Validation]]:
+    method: Factorisation, judge: Callable[[Factors], list[Validation]], lamps: int | None
+) -> Factors:
     """With so many lamps, with none but an environment, or by default with whichever suits.
 
-    `method` has the pixels to fit to, and `photos` all of them.
+    `method` has the pixels to fit to, and `judge` validates on the others.
     """
     if lamps:
-        factors = method.with_lamps(method.initial_lamps(lamps)[-1])
-        return factors, validate(factors, photos, labels)
+        return method.with_lamps(method.initial_lamps(lamps)[-1])
     environment = method.with_environments(method.tables_in_environments(), 2)
-    validation = validate(environment, photos, labels)
     if lamps is None:
-        guesses = method.initial_lamps(_MOST_LAMPS)
-        errors = np.array([_error(validate(each, photos, labels)) for each in guesses])
-        if errors.min() < _PROMISING * _error(validation):
+        guesses, rival = method.initial_lamps(_MOST_LAMPS), _error(judge(environment))
+        errors = np.array([_error(judge(each)) for each in guesses])
+        if errors.min() < _PROMISING * rival:
             factors = method.with_lamps(guesses[np.argmax(errors <= _TOLERATED * errors.min())])
-            own = validate(factors, photos, labels)
-            if _error(own) <= _TOLERATED * _error(validation) and not any(map(reason_against, own)):
-                return factors, own
-    return environment, validation
+            own = judge(factors)
+            if _error(own) <= _TOLERATED * rival and _passes(own, method.photos):
+                return factors
+    return environment
 
 
-def validate(factors: Factors, photos: list[Photo], labels: Integers | None) -> list[Validation]:
+def validate(
+    factors: Factors, photos: list[Photo], labels: Integers | None, *, is_painted: bool
+) -> list[Validation]:
     return [
-        validation_of(photo, partial(_radiance, photo, labels, factors.tables, light))
+        validation_of(
+            photo, partial(_radiance, photo, labels, factors.tables, light), is_painted=is_painted
+        )
         for photo, light in zip(photos, factors.lights, strict=True)
     ]
 
@@ -65,6 +68,11 @@ def _radiance(
     interreflected = np.median((pixels.values - radiance)[unlit], axis=0)
     interreflected = interreflected.clip(0, _INTERREFLECTED * pixels.values.mean(axis=0))
     return radiance + interreflected * (1 - radiance / (radiance.max(axis=0) + 1e-300))
+
+
+def _passes(validation: list[Validation], photos: Sequence[Photo]) -> bool:
+    """Rough normals show no detail that could speak for an environment."""
+    return photos[0].is_rough or not any(map(reason_against, validation))
 
 
 def _error(validation: list[Validation]) -> float:

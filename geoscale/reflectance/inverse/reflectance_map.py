@@ -6,11 +6,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.ndimage import gaussian_filter
 
-from geoscale._images import numbered
+from geoscale._images import image_of, numbered
 from geoscale._tables import rows_of, sums_by
 from geoscale._types import Booleans, Floats, Integers
 from geoscale.errors import InputError
 from geoscale.io.photos import linear
+from geoscale.reflectance.rendering.pictures import facing
 from geoscale.surface.normal_map import NormalMap
 from geoscale.surface.transforms import normalised
 
@@ -42,10 +43,20 @@ class Photo(NamedTuple):
     values: Floats  #: (rows, cols, 3) linear, and zero outside the mask
     used: Booleans  #: (rows, cols)
     pixels: Pixels  #: those that are used
+    clipped: Booleans  #: (rows, cols, 3)
+    is_rough: bool = False  #: its normals are only a prior
+    #: (k, 3) the normals of the highlights that were found in it, times their powers
+    mirrors: Floats = np.empty((0, 3))
 
     def within(self, mask: Booleans) -> "Photo":
         """The photograph with only the pixels of a mask used."""
         return self._replace(used=self.used & mask, pixels=rows_of(self.pixels, mask[self.used]))
+
+    def with_changes(self, changes: Floats) -> "Photo":
+        """With (rows, cols, 3) added to its normals."""
+        normals = image_of(self.shape.mask, facing((self.shape.normals + changes)[self.shape.mask]))
+        shape = NormalMap(normals, "opencv", confidence=self.shape.confidence)
+        return self._replace(shape=shape, pixels=self.pixels._replace(normals=normals[self.used]))
 
     def coarse(self, across: int) -> "tuple[Photo, int]":
         """Every so many rows and columns, so that about across² pixels are left; and that step."""
@@ -53,8 +64,12 @@ class Photo(NamedTuple):
         grid = np.zeros(self.used.shape, bool)
         grid[::step, ::step] = True
         pixels = rows_of(self.pixels, grid[self.used])
-        return Photo(
-            self.shape, self.values[::step, ::step], self.used[::step, ::step], pixels
+        kept = np.s_[::step, ::step]
+        return self._replace(
+            values=self.values[kept],
+            used=self.used[kept],
+            pixels=pixels,
+            clipped=self.clipped[kept],
         ), step
 
 
@@ -62,12 +77,16 @@ def photo_of(image: ArrayLike, shape: NormalMap) -> Photo:
     return photo_from(*linear(image), shape)
 
 
-def photo_from(values: Floats, clipped: Booleans, shape: NormalMap) -> Photo:
+def check_sizes(values: Floats, shape: NormalMap) -> None:
     if values.shape[:2] != shape.mask.shape:
         sizes = (*values.shape[:2], *shape.mask.shape)
         raise InputError(
             "the photograph has {} × {} pixels, but the normals {} × {}".format(*sizes)
         )
+
+
+def photo_from(values: Floats, clipped: Booleans, shape: NormalMap) -> Photo:
+    check_sizes(values, shape)
     weights = np.ones(shape.mask.shape) if shape.confidence is None else shape.confidence
     measured = shape.mask & np.isfinite(values).all(axis=2)
     values = np.where(measured[..., None], np.maximum(values, 0), 0)
@@ -88,7 +107,7 @@ def photo_from(values: Floats, clipped: Booleans, shape: NormalMap) -> Photo:
         clipped[used].astype(np.float32),
         weights[used] / weights[used].max(),
     )
-    return Photo(shape, values, used, _smoothed(pixels, shape, used))
+    return Photo(shape, values, used, _smoothed(pixels, shape, used), clipped)
 
 
 def _smoothed(pixels: Pixels, shape: NormalMap, used: Booleans) -> Pixels:

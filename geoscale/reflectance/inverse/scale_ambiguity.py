@@ -9,6 +9,7 @@ from geoscale._types import Floats
 from geoscale.errors import InputError
 from geoscale.io.photos import linear
 from geoscale.reflectance.fitting.dsbrdf import DSBRDF
+from geoscale.reflectance.inverse.statistics import CHROMA
 from geoscale.reflectance.rendering.lights import Light
 from geoscale.reflectance.rendering.pictures import VIEW, shade
 from geoscale.reflectance.rendering.tables import ALBEDO
@@ -16,6 +17,12 @@ from geoscale.surface.checks import as_finite, as_floats
 
 #: The albedo of a photographer's grey card.
 _GREY_CARD = 0.18
+#: That of white paint, which the rule lets no paint exceed.
+WHITE = 0.9
+#: The range of ln colour from blue to orange that lights have: from twilight to a candle.
+_WARMTH = -0.8, 2.0
+#: The most from purple to green, either way. A fluorescent tube has 0.25.
+_GREENNESS = 0.4
 
 
 class Reference(NamedTuple):
@@ -43,6 +50,12 @@ def reference_of(
     if not ((radiance := np.median(values[inside], axis=0)) > 0).all():
         raise InputError("the grey card is black in the photograph")
     return Reference(known, radiance)
+
+
+def is_usual_light(color: Floats) -> bool:
+    """Any other colour that highlights seem to have is more likely that of some paint."""
+    warmth, greenness = CHROMA @ np.log(color + 1e-300)
+    return bool(_WARMTH[0] < warmth < _WARMTH[1] and abs(greenness) < _GREENNESS)
 
 
 def gains_by_rule(albedos: Floats, color_gains: Floats) -> Floats:

@@ -7,6 +7,8 @@ import numpy as np
 from geoscale._types import Integers
 from geoscale.reflectance.inverse.albedo_removal import remove_albedo
 from geoscale.reflectance.inverse.factorisation import Factorisation
+from geoscale.reflectance.inverse.key_light import hues_of
+from geoscale.reflectance.inverse.reflectance_map import Photo, thinned
 from geoscale.reflectance.inverse.regions import (
     initial_labels,
     merged,
@@ -14,28 +16,56 @@ from geoscale.reflectance.inverse.regions import (
     relabelled,
     unshaded,
 )
+from geoscale.reflectance.inverse.separation import Separation, separate, without_paint
 from geoscale.reflectance.inverse.verdict import fitted_mask
 from geoscale.reflectance.rendering.lights import Light
 from geoscale.reflectance.rendering.pictures import shade
 from geoscale.reflectance.rendering.tables import Tabulated
 
+#: A paint counts if it covers this share of the object.
+_PAINTED = 0.1
+#: Lights hardly differ from green to purple. So an object that is both by this much in ln colour
+#: has two paints, even a round one, on which any shading is a function of the normal.
+_GREEN = 0.2
+#: Paint is coloured if its hue differs from the usual one by this much.
+_COLOURED = 0.2
+
 
 def select_albedo_model(
-    method: Factorisation, varying: int | None, lights: list[Light] | None
-) -> Factorisation:
-    """With the object parted into materials, or else with its paint taken off."""
+    method: Factorisation,
+    separations: list[Separation | None],
+    varying: int | None,
+    lights: list[Light] | None,
+) -> tuple[Factorisation, list[Separation | None]]:
+    """With the object parted into materials, or else with its paint taken off.
+
+    A photograph whose paint is taken off gets a separation, if it has none yet.
+    """
     if varying:
         count = None if varying is True else varying
         if (labels := _labels(method, count, lights)).any():
-            return replace(method, labels=labels)
+            return replace(method, labels=labels), separations
     elif varying is not None:
-        return method
+        return method, separations
     single = varying is None and method.table is None and len(method.photos) == 1
     if single and (plain := plain_regions(method.photos[0])) is not None:
-        return replace(method, labels=plain)
-    return replace(
-        method, photos=[remove_albedo(each, fitted_mask(each)) for each in method.photos]
-    )
+        return replace(method, labels=plain), separations
+    photos, own = zip(*map(_unpainted, method.photos, separations), strict=True)
+    return replace(method, photos=photos), list(own)
+
+
+def _unpainted(photo: Photo, separation: Separation | None) -> tuple[Photo, Separation | None]:
+    """Grey paint shows only against a function of the normal. Coloured paint shows by its hue."""
+    if separation is None:
+        bare, hues = remove_albedo(photo, fitted_mask(photo)), hues_of(thinned(photo.pixels).values)
+        purple, green = np.quantile(hues[:, 1], [_PAINTED, 1 - _PAINTED])
+        if bare is photo and min(-purple, green) < _GREEN:
+            return photo, None
+        separation = separate(photo)
+        spread = np.quantile(np.linalg.norm(hues - np.median(hues, axis=0), axis=1), 1 - _PAINTED)
+        if spread < _COLOURED:
+            return bare, separation._replace(is_used=False)
+    return without_paint(photo, separation), separation
 
 
 def _labels(method: Factorisation, count: int | None, lights: list[Light] | None) -> Integers:

@@ -3,15 +3,16 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import gaussian_filter, maximum_filter, median_filter, minimum_filter, zoom
+from scipy.ndimage import maximum_filter, median_filter, minimum_filter
 
 from geoscale._compiled import kernel
-from geoscale._images import (
-    image_of,
-)
+from geoscale._images import filled
 from geoscale._types import Floats, Integers
 from geoscale.reflectance.fitting.dsbrdf import DSBRDF
+from geoscale.reflectance.inverse.highlights import Highlights
+from geoscale.reflectance.inverse.key_light import DARK
 from geoscale.reflectance.inverse.reflectance_map import Photo
+from geoscale.reflectance.inverse.separation import shading_in
 from geoscale.reflectance.inverse.smoothness import stiffness_in_kernel
 from geoscale.reflectance.materials.lobes import Lobe
 from geoscale.surface.vectors import add_times, put, row, squared_distance, times
@@ -36,6 +37,14 @@ _SPECULAR_NOISE = 0.8
 _DIM_NOISE = 0.4
 #: Light is dim where the diffuse part is under this share of its mean.
 _DIM = 0.25
+#: The same for rough normals, whose shading has been taken from the picture.
+_ROUGH_DIM = 0.06
+#: A predicted shadow may be off by this share of the object's width.
+_SHADOW_REACH = 0.012
+#: The shading of measured normals is corrected where it is off by more than this in ln.
+_FAR_OFF = 0.25
+#: The most of a painted pixel's dimmest channel that the material's gloss is taken to explain.
+_GLOSSY = 0.3
 #: An object is painted if this share of it differs from its rendering.
 _PAINTED_SHARE = 0.003
 #: The least such difference, as a share of the diffuse part.
@@ -45,8 +54,6 @@ _SIGNIFICANT = 4.0
 #: Interreflection and a lamp's uneven beam change brightness by about this share, so less is
 #: hardly taken for paint.
 _UNEVEN = 0.12
-#: A predicted shadow may be off by this share of the object's width.
-_SHADOW_REACH = 0.012
 #: The most radiance that the object bounces onto itself, over its albedo times the lamps' power.
 _MOST_INTERREFLECTION = 0.03
 
@@ -93,46 +100,72 @@ def has_varying_albedo(photo: Photo, parts: Floats) -> bool:
     return bool(patches.sum() > _PAINTED_SHARE * photo.used.sum())
 
 
+class PaintMap(NamedTuple):
+    strengths: Floats  #: (rows, cols, 2, 3)
+    clarity: Floats  #: (rows, cols) how well a pixel shows its own paint, from 0 to 1
+    floor: Floats  #: (3,) a radiance below which it hardly does
+
+
 def fit_texture(
-    photo: Photo, parts: Floats, lit: Floats, labels: Integers, kinds: tuple[int, int]
-) -> Floats:
-    """The strengths (rows, cols, 2, 3). In dim light, they are those of pixels nearby."""
-    noise, diffuse = _noise(photo, parts), parts[:, :, 0]
-    reach = 2 * round(_SHADOW_REACH * np.sqrt(photo.used.sum())) + 1
-    doubt = lit - minimum_filter(lit, reach) + 0.5 * (1 - lit)
-    mean = photo.pixels.values.mean(axis=0) + 1e-300
+    photo: Photo,
+    parts: Floats,
+    lit: Floats,
+    highlights: Highlights | None,
+    labels: Integers,
+    kinds: tuple[int, int],
+) -> PaintMap:
+    """Under a highlight, and in dim light, the strengths are those of the pixels nearby."""
+    gloss = parts[:, :, 1] if highlights is None else _gloss(photo, parts[:, :, 1], highlights)
+    body, mean = np.maximum(photo.values - gloss, 0), photo.pixels.values.mean(axis=0) + 1e-300
+    shown = photo.used & ~(photo.clipped.any(axis=2) & (gloss > 0.1 * body).any(axis=2))
+    clarity = shown / (1 + (gloss.sum(axis=2) / (body.sum(axis=2) + 1e-3 * mean.sum())) ** 2)
+    diffuse = parts[:, :, 0]
+    if highlights is not None:
+        diffuse = _corrected(photo, filled(body, np.minimum(2 * clarity, 1)), diffuse)
+    parts = np.stack([diffuse, gloss], axis=2)
     # At grazing light, a small error of the normal is a large one of shading.
-    doubt += _DIM_NOISE * np.exp(
-        -diffuse.sum(axis=2) / (_DIM * np.mean(diffuse[photo.used].sum(1)) + 1e-300)
-    )
-    noise += doubt[..., None] * mean
-    clipped = image_of(photo.used, photo.pixels.clipped > 0) & (parts.sum(axis=2) > photo.values)
-    noise[~photo.used[..., None] | clipped] = np.inf
-    ratios = np.maximum(photo.values - parts[:, :, 1], 0) / (diffuse + 1e-300)
+    shading = diffuse.sum(axis=2) / (diffuse[photo.used].sum(axis=1).mean() + 1e-300)
+    doubt = _DIM_NOISE * np.exp(-shading / (_ROUGH_DIM if photo.is_rough else _DIM))
+    reach = 2 * round(_SHADOW_REACH * np.sqrt(photo.used.sum())) + 1
+    doubt += lit - minimum_filter(lit, reach) + 0.5 * (1 - lit)
+    noise = _noise(photo, parts) + doubt[..., None] * mean
+    noise[~shown] = np.inf
     weights = (diffuse / noise) ** 2
+    sure = (weights / (weights + 4 / _UNIT**2)).mean(axis=2)
     expected = np.ones(parts.shape)
-    expected[:, :, 0] = _filled(np.where(weights > 0, ratios, 1.0), weights)
+    expected[:, :, 0] = filled(body / (diffuse + 1e-300), sure)
     strengths = fit_strengths(photo.values, parts, labels, kinds, noise, expected)
     squares = np.square(strengths - 1).mean(axis=3, keepdims=True)
-    return 1 + (strengths - 1) * squares / (squares + _UNEVEN**2)
+    strengths = 1 + (strengths - 1) * squares / (squares + _UNEVEN**2)
+    return PaintMap(
+        strengths, clarity * np.exp(-doubt / _DIM_NOISE), 0.05 * (mean + mean.mean() / 10)
+    )
+
+
+def _gloss(photo: Photo, rendered: Floats, highlights: Highlights) -> Floats:
+    """Under paint the material's gloss is less sure, and cannot be much of what is seen."""
+    room = _GLOSSY * photo.values.min(axis=2, keepdims=True)
+    bounded = rendered * np.minimum(room / (rendered.min(axis=2, keepdims=True) + 1e-300), 1)
+    return np.maximum(bounded, photo.values - highlights.body)
+
+
+def _corrected(photo: Photo, body: Floats, diffuse: Floats) -> Floats:
+    """The diffuse rendering, with the shading that it lacks and the picture has.
+
+    With measured normals that is only what is far off, as a shadow is. The rest is gradual paint.
+    """
+    floor = DARK * diffuse[photo.used].mean(axis=0) + 1e-300
+    grey = diffuse.mean(axis=2)
+    logs = np.log(shading_in(photo, body, grey) / (grey + floor.mean()))
+    if not photo.is_rough:
+        logs = logs**5 / (logs**4 + _FAR_OFF**4)
+    corrected = (diffuse + floor) * np.exp(logs)[..., None]
+    return np.maximum(corrected - floor, 0.1 * corrected)
 
 
 def _noise(photo: Photo, parts: Floats) -> Floats:
     floor = _DARK_NOISE * (photo.pixels.values.mean(axis=0) + 0.1 * photo.pixels.values.mean())
     return floor + _NOISE * parts[:, :, 0] + _SPECULAR_NOISE * parts[:, :, 1]
-
-
-def _filled(values: Floats, weights: Floats) -> Floats:
-    """Each value drawn towards the mean of those around, as far as its precision is low."""
-    around: Floats | float = 1.0
-    if min(values.shape[:2]) > 2:
-        sums, totals = (
-            gaussian_filter(each, 1.0, axes=(0, 1))[::2, ::2]
-            for each in (values * weights, weights)
-        )
-        coarse = _filled(sums / (totals + 1e-300), 2 * totals)
-        around = zoom(coarse, np.divide(values.shape, coarse.shape), order=1)
-    return (weights * values + around / _UNIT**2 * 4) / (weights + 4 / _UNIT**2)
 
 
 def split(brdf: DSBRDF) -> list[DSBRDF]:

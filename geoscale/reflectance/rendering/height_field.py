@@ -16,7 +16,7 @@ from geoscale._images import image_of, nearest_in, neighbour_pairs, numbered
 from geoscale._types import Booleans, Floats, Integers
 from geoscale.reflectance.materials.brdf import BRDF
 from geoscale.reflectance.rendering.lights import Environment, Light, PointLights
-from geoscale.reflectance.rendering.pictures import facing, reflected, shade
+from geoscale.reflectance.rendering.pictures import facing, shade
 from geoscale.surface.normal_map import NormalMap
 from geoscale.surface.vectors import dot, row
 
@@ -141,17 +141,16 @@ def shade_parts(
     ]
     if isinstance(light, Environment):
         for inside, index, part in regions:
-            shaded[inside, index] = shade(normals[inside], part, light)
-        return (
-            shaded
-            if height_field is None
-            else shaded * height_field.unoccluded(light)[:, None, None]
-        )
+            beneath = float(shaded[:, 0, 1].sum(where=inside)) / max(inside.sum(), 1)
+            shaded[inside, index] = shade(normals[inside], part, light, beneath=beneath)
+        if height_field is not None:
+            shaded *= height_field.unoccluded(light)[:, None, None]
+        return shaded
     for direction, intensity in zip(light.directions, light.intensities, strict=True):
+        lamp = PointLights(direction, intensity)
         lit = np.ones(len(normals)) if height_field is None else height_field.lit(direction)
         for inside, index, part in regions:
-            arriving = lit[inside, None] * intensity
-            shaded[inside, index] += reflected(normals[inside], part, direction) * arriving
+            shaded[inside, index] += shade(normals[inside], part, lamp) * lit[inside, None]
     return shaded
 
 

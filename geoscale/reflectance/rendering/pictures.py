@@ -1,11 +1,15 @@
 """Pictures of a normal map in a material and a distant light, without shadows."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
+from scipy.ndimage import maximum_filter
 
 from geoscale._compiled import inner, kernel
 from geoscale._images import image_of, interpolated
 from geoscale._threads import spread
-from geoscale._types import Floats
+from geoscale._types import Booleans, Floats, Integers
 from geoscale.errors import InputError
 from geoscale.reflectance.materials.brdf import BRDF
 from geoscale.reflectance.rendering.lights import Environment, Light, PointLights
@@ -30,6 +34,14 @@ _CORE = 0.8
 #: Where pixels far outnumber them, so many normals to the width of the picture's finest detail are
 #: rendered, and the pixels interpolated.
 _PER_DETAIL = 3.0
+#: That grid of normals is thinned by these factors in turn. The first still misses no detail.
+_THINNINGS = 4, 2, 1
+#: The fewest normals across a grid.
+_LEAST_ACROSS = 52
+#: A thinned grid serves where it errs by less than this share of the picture's brightness.
+_TOLERANCE = 0.01
+#: Lamps light so many normals at a time, which bounds the memory.
+_CHUNK = 50_000
 
 
 def render(normal_map: NormalMap, brdf: BRDF, light: Light) -> Floats:
@@ -76,13 +88,15 @@ def ball_normals(size: int) -> Floats:
     return normals[normals[..., 2] < -0.2]
 
 
-def shade(normals: Floats, brdf: BRDF, light: Light, views: Floats = VIEW) -> Floats:
-    """(n, 3) the radiance of surfaces with these normals, towards one view or one for each."""
+def shade(
+    normals: Floats, brdf: BRDF, light: Light, views: Floats = VIEW, beneath: float = 0.0
+) -> Floats:
+    """(n, 3) the radiance of surfaces with these normals, towards one view or one for each.
+
+    `beneath` is the mean radiance that this will be added to, which hides small errors.
+    """
     if isinstance(light, PointLights):
-        shaded: Floats = np.zeros(normals.shape)
-        for direction, intensity in zip(light.directions, light.intensities, strict=True):
-            shaded += reflected(normals, brdf, direction, views) * intensity
-        return shaded
+        return _under_lamps(normals, views, brdf, light)
     theta_h, theta_d = table_angles(*_TABLE[:2])
     table = brdf.evaluate(
         theta_h[..., None], theta_d[:, None], np.arccos(np.linspace(0, 1, _TABLE[2]))
@@ -91,14 +105,60 @@ def shade(normals: Floats, brdf: BRDF, light: Light, views: Floats = VIEW) -> Fl
     fallen = (profiles < _CORE * np.maximum.accumulate(profiles)).any(axis=1)
     core = float(theta_h[fallen.argmax(), 0]) if fallen.any() else 1.0
     across = int(2.6 * _PER_DETAIL / max(min(core, 0.15), np.pi / 4 / light.shape[0]))
-    if across**2 > len(normals) / 2 or views is not VIEW:
-        return _under_environment(normals, views, table, core, light)
-    # Stereographic coordinates, in which a step is about the same angle everywhere.
-    y, x = np.indices((across, across)).reshape(2, -1) * 2 / (across - 1) - 1
-    nodes = facing(np.stack([2 * x, 2 * y, x * x + y * y - 1], axis=1))
-    shaded = _under_environment(nodes, VIEW, table, core, light).reshape(across, across, 3)
-    places = ((normals[:, 1::-1] / (1 - normals[:, 2:]) + 1) * (across - 1) / 2).T
-    return interpolated(shaded, places)
+    sizes = sorted({max(across // each, _LEAST_ACROSS) for each in _THINNINGS})
+    sizes = [each for each in sizes if each**2 <= len(normals) / 2]
+    exact = partial(_under_environment, table=table, core=core, light=light)
+    if not sizes or views is not VIEW:
+        return exact(normals, views)
+    shaded, rough = _on_grids(normals, exact, sizes, beneath)
+    if sizes[-1] < across and len(rough):
+        shaded[rough] = exact(normals[rough], VIEW)
+    return shaded
+
+
+def _under_lamps(normals: Floats, views: Floats, brdf: BRDF, lamps: PointLights) -> Floats:
+    shaded = np.zeros(normals.shape)
+    for start in range(0, len(normals), _CHUNK):
+        rows = slice(start, start + _CHUNK)
+        own = views if views.ndim == 1 else views[rows]
+        for direction, intensity in zip(lamps.directions, lamps.intensities, strict=True):
+            shaded[rows] += reflected(normals[rows], brdf, direction, own) * intensity
+    return shaded
+
+
+def _on_grids(
+    normals: Floats, exact: Callable[[Floats, Floats], Floats], sizes: list[int], beneath: float
+) -> tuple[Floats, Integers]:
+    """Interpolated on ever finer grids, each rendered only where the last was too coarse.
+
+    They are in stereographic coordinates, in which a step is about the same angle everywhere.
+    With the values come the rows for which even the finest grid was too coarse.
+    """
+    shaded, left = np.empty(normals.shape), np.arange(len(normals))
+    for across in sizes:
+        places = ((normals[left, 1::-1] / (1 - normals[left, 2:]) + 1) * (across - 1) / 2).T
+        nearest = tuple(places.round().astype(np.int32).clip(0, across - 1))
+        needed = np.zeros((across, across), bool)
+        needed[nearest] = True
+        needed = maximum_filter(needed, 3)
+        if needed.sum() >= len(left):
+            shaded[left] = exact(normals[left], VIEW)
+            return shaded, left[:0]
+        y, x = np.array(np.nonzero(needed)) * 2 / (across - 1) - 1
+        nodes = facing(np.stack([2 * x, 2 * y, x * x + y * y - 1], axis=1))
+        grid = image_of(needed, exact(nodes, VIEW))
+        shaded[left] = interpolated(grid, places)
+        allowed = _TOLERANCE * (grid.sum(axis=2) + 3 * (beneath + shaded.mean() / 10))
+        left = left[(_interpolation_errors(grid, needed) > allowed)[nearest]]
+    return shaded, left
+
+
+def _interpolation_errors(grid: Floats, known: Booleans) -> Floats:
+    """Near each node, summed over the channels: an eighth of the second differences."""
+    padded = np.pad(np.where(known[..., None], grid, np.nan), [(1, 1), (1, 1), (0, 0)], "edge")
+    down = padded[2:, 1:-1] + padded[:-2, 1:-1] - 2 * grid
+    across = padded[1:-1, 2:] + padded[1:-1, :-2] - 2 * grid
+    return np.nan_to_num(np.abs(down) + np.abs(across)).sum(axis=2) / 8
 
 
 def reflected(normals: Floats, brdf: BRDF, directions: Floats, views: Floats = VIEW) -> Floats:
