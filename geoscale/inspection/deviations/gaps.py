@@ -6,7 +6,7 @@ from passing if material could be missing there unseen, and the scan has few oth
 
 import numpy as np
 
-from geoscale._tables import some, sphere_points
+from geoscale._tables import rows_of, some, sphere_points
 from geoscale._types import Booleans, Floats, Integers
 from geoscale.inspection.deviations.judgement import SurfaceVerdict
 from geoscale.inspection.deviations.region import Region
@@ -92,19 +92,25 @@ def viewpoint_of(found: SurfaceVerdict) -> Sensor | None:
     """The far sensor to which the model shows what was seen, and no more; None if there is none."""
     model = found.model
     probes = some(np.arange(len(model.points)), _PROBES)
-    is_seen, is_empty = found.seen[probes], _is_empty(found, model.points[probes])
+    is_empty, seen = _is_empty(found, model.points[probes]), found.seen[probes].sum()
+    empty = model.points[probes[is_empty]], model.normals[probes[is_empty]]
+    # The scan's own places, since the model's count as seen for a little way into every shadow.
+    kept = some(np.flatnonzero(~found.ignored), _PROBES)
+    scanned = rows_of(found.footings, kept).places(found.points[kept]), found.footings.normals[kept]
+
+    def shown(points: Floats, normals: Floats, ray: Floats) -> Floats:
+        return _is_clear(model, points, normals, ray, 0.0) * (normals @ ray / _GRAZING).clip(0, 1)
 
     def cost(ray: Floats) -> float:
-        cosines = model.normals[probes] @ ray
-        shown = _shows(model, probes, ray, 0.0) * (cosines / _GRAZING).clip(0, 1)
-        return float(shown @ is_empty + (1 - shown - _SQUARENESS * cosines) @ is_seen / 2)
+        explained = shown(*scanned, ray) + _SQUARENESS * scanned[1] @ ray
+        return float(shown(*empty, ray).sum() - seen * explained.mean())
 
     best = min(_DIRECTIONS, key=cost)
     arms = np.mgrid[-1:2, -1:2, :1].reshape(3, -1).T
     for step in _STEPS:
         best = min(normalised(best + step * arms @ tangent_frames(best[None])[0]), key=cost)
-    hidden = np.count_nonzero(~_shows(model, probes[is_seen], best, 0.0))
-    return Sensor.looking_along(-best) if hidden <= _CONTRADICTED * is_seen.sum() else None
+    hidden = 1 - _is_clear(model, *scanned, best, 0.0).mean()
+    return Sensor.looking_along(-best) if hidden <= _CONTRADICTED else None
 
 
 def is_cut_off(gap: Region, scan: Surface) -> bool:
@@ -190,11 +196,16 @@ def _shown_surely(found: SurfaceVerdict, sensor: Sensor, places: Integers) -> Bo
     return is_shown
 
 
-def _shows(model: Nominal, places: Integers, rays: Floats, least: float = _FACING) -> Booleans:
+def _shows(model: Nominal, places: Integers, rays: Floats) -> Booleans:
     """Which of some of the model's points face along rays (3,) or (n, 3), and are not hidden."""
-    points = model.points[places]
+    return _is_clear(model, model.points[places], model.normals[places], rays, _FACING)
+
+
+def _is_clear(
+    model: Nominal, points: Floats, normals: Floats, rays: Floats, least: float
+) -> Booleans:
     rays = np.broadcast_to(rays, points.shape)
-    is_shown = np.vecdot(model.normals[places], rays) > least
-    starts = points + model.overhang * model.normals[places]
+    is_shown = np.vecdot(normals, rays) > least
+    starts = points + model.overhang * normals
     is_shown[is_shown] = np.isinf(model.runs(starts[is_shown], rays[is_shown]))
     return is_shown
