@@ -19,6 +19,7 @@ CALLS = {
     "assemble": (FIRST, PHOTO, (SECOND,)),
     "recognize": (FIRST, PHOTO, ("--models", SECOND)),
     "inspect": (FIRST, PHOTO, (SECOND, "--tolerance", "0.001")),
+    "draft-plan": (SAMPLES / "part/bracket.stl", PHOTO, ("-o", "never-written.toml")),
     "compare": (FIRST, PHOTO, (SECOND,)),
     "georeference": (FIRST, PHOTO, (PAINT,)),
     "section": (FIRST, PHOTO, ("-o", "never-written.dxf")),

@@ -75,6 +75,13 @@ def classes(
         The intrinsics of a depth file.
     backbone : path, optional
         A folder with a copy of DINOv2-small. By default it comes from huggingface.co, once.
+
+    Examples
+    --------
+    >>> import geoscale as gs
+    >>> seen = gs.scene.classes("data_samples/room/photo.jpg")
+    >>> seen.names[seen.behind[-1, 100]]
+    'floor'
     """
     picture = exposed(as_photo(photo))
     return classes_in(picture, None if scan is None else scanned_room(scan, camera), backbone)
