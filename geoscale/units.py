@@ -57,6 +57,21 @@ _EXACT = 1e-9
 _RARITY = {"mm": 0.0, "m": 0.0, "in": 0.1, "cm": 0.4, "ft": 1.0, "µm": 1.0}
 #: How much less likely it is that two units differ than that they are the same, as a logarithm.
 _DIFFERENT = 0.3
+#: The number by which a DXF file states each unit, in `$INSUNITS`.
+DXF_UNITS = {
+    "in": 1,
+    "ft": 2,
+    "mm": 4,
+    "cm": 5,
+    "m": 6,
+    "km": 7,
+    "mil": 9,
+    "yd": 10,
+    "nm": 12,
+    "µm": 13,
+    "dm": 14,
+    "us-ft": 21,
+}
 
 
 def _folded(text: str) -> str:

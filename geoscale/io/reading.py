@@ -40,6 +40,7 @@ _READERS = {
     ".obj": ("obj", "read_obj"),
     ".stl": ("stl", "read_stl"),
     ".off": ("off", "read_off"),
+    ".dxf": ("dxf", "read_dxf"),
     ".glb": ("gltf", "read_glb"),
     **dict.fromkeys([".step", ".stp"], ("step.solids", "read_step")),
 }
@@ -122,8 +123,8 @@ def read_all(
 ) -> list[Surface]:
     """Read every scan of a file, a Stanford `.conf` or a folder. The options are those of `read`.
 
-    A folder's files come in natural order (2 before 10). Its `.txt` and `.conf` files, masks and
-    photographs are passed over, and so are its images if there is no `camera`.
+    A folder's files come in natural order (2 before 10). Its `.txt`, `.conf` and `.dxf` files,
+    masks and photographs are passed over, and so are its images if there is no `camera`.
 
     Examples
     --------
@@ -281,7 +282,7 @@ def scans_in(folder: Path, options: DepthOptions) -> Iterator[Surface]:
     """Those of a folder's files in their natural order, each read when it is asked for."""
     with naming(folder):
         files = [file for file in folder.iterdir() if file.is_file() and file.name[0] != "."]
-    wanted = {*_READERS, *(() if options.camera is None else _IMAGES)} - {".txt"}
+    wanted = {*_READERS, *(() if options.camera is None else _IMAGES)} - {".txt", ".dxf"}
     files = sorted((file for file in files if suffix_of(file) in wanted), key=_natural_order)
     aside = {other.resolve() for file in files for other in options.companions(file)}
     is_empty = True

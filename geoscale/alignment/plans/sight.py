@@ -52,7 +52,7 @@ _FACING = 0.7
 #: A plane bounds a scan if at most this share of it lies behind.
 STRAY = 0.03
 #: A cell lies behind a plane from this depth.
-_THICK = 0.1
+THICK = 0.1
 
 
 class SightCells(NamedTuple):
@@ -100,7 +100,7 @@ class Sight:
     @lazy
     def is_outermost(self) -> Booleans:
         """(k,) whether nothing lies behind each plane."""
-        return np.mean(self.heights < -_THICK, axis=1) < STRAY
+        return np.mean(self.heights < -THICK, axis=1) < STRAY
 
     @lazy
     def up(self) -> Floats:

@@ -13,7 +13,7 @@ from geoscale._tables import rows_of
 from geoscale._types import Floats
 from geoscale.alignment.evidence.plan import Place, place_at
 from geoscale.alignment.icp.step import icp_step
-from geoscale.alignment.plans.sight import STRAY, Sight, SightCells
+from geoscale.alignment.plans.sight import STRAY, THICK, Sight, SightCells
 from geoscale.alignment.poses import SAME, displacement, distinct
 from geoscale.surface.transforms import from_parts, inverted, normalised
 
@@ -27,6 +27,8 @@ _PAIRS = 9
 _HIGHEST = 1.1
 #: The same if it lacks one.
 _HIGHEST_IF_OPEN = 2.0
+#: The share of a scan that may lie below its floor or above its ceiling, as seen from a window.
+_OUTDOORS = 0.25
 #: A pose is kept if one of so many cells of each of its three planes lands on the plan.
 _PROBES = 4
 #: Those that remain are scored on so many cells.
@@ -130,9 +132,10 @@ def _corners(sight: Sight) -> Iterator[list[int]]:
     sizes = np.bincount(cells.labels + 1, minlength=len(normals) + 1)[1:]
     order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
     highest = _HIGHEST if sight.storey.has_both_ends else _HIGHEST_IF_OPEN
-    is_end = sight.is_outermost & (np.mean(sight.heights > highest, axis=1) < STRAY)
+    beyond = np.mean((sight.heights < -THICK) | (sight.heights > highest), axis=1)[order]
+    ends = np.r_[order[beyond < STRAY], order[beyond < _OUTDOORS]]
     axes = list[Floats]()
-    for level in order[is_end[order]]:
+    for level in ends:
         if any(normals[level] @ each > np.cos(_CROSSING) for each in axes):
             continue
         axes.append(normals[level])

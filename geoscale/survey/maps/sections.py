@@ -14,11 +14,10 @@ from geoscale.errors import InputError
 from geoscale.inspection.result import place_of
 from geoscale.io.conversion import SurfaceLike
 from geoscale.io.storage import replacing, suffix_of
-from geoscale.scene.layouts.plan import DXF_UNITS
 from geoscale.surface.checks import as_finite
 from geoscale.survey.maps.frames import on_its_map, plane_axes
 from geoscale.survey.maps.tracing import cloud_curves, mesh_curves
-from geoscale.units import length_text, unit_text
+from geoscale.units import DXF_UNITS, length_text, unit_text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
