@@ -9,9 +9,10 @@ from geoscale._types import Floats
 from geoscale.queries.pinhole import camera_of
 from geoscale.scene.gravity.frame import frame_of
 from geoscale.scene.gravity.inputs import SceneLike, normals_of, whole_surface
-from geoscale.scene.layouts.bounds import find_levels
+from geoscale.scene.layouts.levels import find_levels
 from geoscale.scene.layouts.room import Layout
 from geoscale.scene.layouts.scanned import scanned_room
+from geoscale.scene.models import fitted_models
 from geoscale.surface.transforms import apply, normalised
 
 
@@ -77,7 +78,7 @@ def hha(scene: SceneLike | Layout, *, camera: ArrayLike | None = None) -> HHA:
     """
     scanned = scene.shell.scanned if isinstance(scene, Layout) else scanned_room(scene, camera)
     columns = []
-    levels = find_levels(scanned)
+    levels = find_levels(scanned.in_metres(), fitted_models().level).levels.scaled(scanned.metre)
     for scan in scanned.scans:
         surface, eye = whole_surface(scan), scan.features.viewpoint
         transform = scanned.upright_from_scene @ scan.pose

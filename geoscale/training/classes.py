@@ -16,8 +16,9 @@ from torch.nn import functional
 from geoscale._types import Integers
 from geoscale.io.images import read_image
 from geoscale.io.photos import read_photo
-from geoscale.scene.layouts.room import CEILING, FLOOR, NOTHING, Layout, layout
+from geoscale.scene.layouts.room import Layout, layout
 from geoscale.scene.layouts.scanned import scanned_room
+from geoscale.scene.layouts.shell import CEILING, FLOOR, NOTHING
 from geoscale.scene.semantics.cues import resampled
 from geoscale.scene.semantics.network import ClassHead
 from geoscale.scene.semantics.scores import NAMES, SURFACES, HeadInputs, head_inputs, token_places

@@ -13,6 +13,7 @@ from geoscale.queries.rays import ray_lengths
 from geoscale.queries.triangles import Triangles
 from geoscale.queries.viewpoint import signs_pulled
 from geoscale.scalespace.space import ScaleSpace
+from geoscale.scene.gravity.density import dense_areas, dense_level, dense_size
 from geoscale.surface.frames import OBLIQUE, tangent_frames
 from geoscale.surface.graph.samples import Cells
 from geoscale.surface.transforms import normalised
@@ -40,9 +41,10 @@ _FACING = 0.9
 
 def is_merged_interior(cloud: Features) -> bool:
     """Whether a cloud without a sensor encloses rooms, and was not seen from one place in them."""
-    cells = cloud.space.cells(min(_ROUGH_LEVEL, cloud.space.finest))
-    front, back = _depths(cells, cloud.space.size)
-    points, normals, areas, _, _ = cells.samples
+    space = cloud.space
+    cells = space.cells(level := min(dense_level(space, _ROUGH_LEVEL), space.finest))
+    front, back = _depths(cells, dense_size(space))
+    (points, normals, *_), areas = cells.samples, dense_areas(space, level)
     if np.average(np.maximum(front, back), weights=areas) < _ENCLOSED:
         return False
     if cloud.viewpoint is None:
@@ -53,9 +55,9 @@ def is_merged_interior(cloud: Features) -> bool:
 
 def facing_rooms(space: ScaleSpace) -> Features:
     """The cloud with its normals turned into the rooms, and without a viewpoint."""
-    level = min(MERGED_LEVEL, space.finest + 1)
+    level = min(dense_level(space, MERGED_LEVEL), space.finest + 1)
     cells = space.cells(level)
-    front, back = _depths(cells, space.size)
+    front, back = _depths(cells, dense_size(space))
     return Features(space.turned(level, signs_pulled(cells.samples, front - back)), sided=True)
 
 

@@ -1,7 +1,7 @@
 """Which way is up in some scans, where neither their files nor the caller say so exactly.
 
 A camera is held about level and a laser scanner stands about upright, which gives a first guess.
-Without a sensor, up is the way that floors and tables face. Floors and walls then make it exact:
+Without a sensor, the contents tell. Floors and walls then make it exact:
 up is parallel or perpendicular to the most normals (Gupta, Girshick, Arbeláez and Malik, 2014).
 """
 
@@ -15,6 +15,9 @@ from geoscale.features.described import Features
 from geoscale.features.directions import dominant_directions
 from geoscale.normals.axes import Axes, axes_of_normals, faced_axes
 from geoscale.queries.nearest import even_points
+from geoscale.scene.gravity.contents import FACING, SQUARELY, up_by_contents
+from geoscale.scene.gravity.density import dense_areas, dense_level, nearness_of
+from geoscale.surface.graph.samples import Samples
 from geoscale.surface.sensor import Sensor
 from geoscale.surface.surface import Surface
 from geoscale.surface.transforms import apply, normalised, scale_of
@@ -34,12 +37,8 @@ _SEEN = 0.8
 _FAR = 0.9999
 #: The cosine of a camera's steepest pitch.
 _PITCH = np.cos(np.radians(50))
-#: A normal faces a direction within this cosine.
-_FACING = np.cos(np.radians(15))
-#: How much it counts that a direction is the frame's z, against the share of area facing it.
-_Z_PRIOR = 0.3
-#: The same for the frame's y.
-_Y_PRIOR = 0.15
+#: A guess of up stands if this share of the normals face it squarely.
+_LEAST_FLOOR = 0.05
 #: Normals point away from the centre by less than this share in a scene, and by more on an object.
 _CONVEX = 0.1
 #: Where nothing tells the front, things are seen at a slant to their axes, so that two sides show.
@@ -70,7 +69,6 @@ class Guess(NamedTuple):
 
 def guess_up(scans: Sequence[Placed]) -> Guess:
     points, normals = even_cells(scans)
-    arms = points - points.mean(axis=0)
     is_scene = is_seen_from_within(points, normals)
     stated = [scan.turned(up) for scan in scans if (up := scan.features.surface.up) is not None]
     is_surveyed = any(scan.features.surface.crs for scan in scans)
@@ -81,11 +79,11 @@ def guess_up(scans: Sequence[Placed]) -> Guess:
         return Guess(normalised(mean), is_scene)
     directions = dominant_directions(normals, _MOST_DIRECTIONS)
     if is_scene and len(directions):
-        return Guess(_floor_normal(arms, normals, directions), is_scene)
+        return Guess(up_by_contents(points, normals, directions), is_scene)
     if guesses:
         return Guess(guesses[0], is_scene)
     # Parts are drawn with flat faces along z, and other models mostly with y up.
-    return Guess(_Z if (np.abs(directions[:, 2]) > _FACING).any() else _Y, is_scene)
+    return Guess(_Z if (np.abs(directions[:, 2]) > FACING).any() else _Y, is_scene)
 
 
 def is_seen_from_within(points: Floats, normals: Floats) -> bool:
@@ -132,11 +130,19 @@ def line_of_sight(features: Features) -> Floats:
 def even_cells(scans: Sequence[Placed]) -> tuple[Floats, Floats]:
     points, normals = [], []
     for scan in scans:
-        finest = min(_LEVEL, scan.features.space.finest)
-        sampled = scan.features.sample_points(finest, -(-_POINTS // len(scans)))
+        cells, areas = _dense_cells(scan.features)
+        if (eye := scan.features.surface.sensor) is not None and not eye.orthographic:
+            areas = cells.areas * nearness_of(scan.features.space, cells.points, eye.vector)
+        sampled = even_points(cells, -(-_POINTS // len(scans)), areas)
         points.append(apply(scan.pose, sampled.points))
         normals.append(scan.turned(sampled.normals))
     return np.vstack(points), np.vstack(normals)
+
+
+def _dense_cells(features: Features) -> tuple[Samples, Floats]:
+    space = features.space
+    finest = min(dense_level(space, _LEVEL), space.finest)
+    return space.cells(finest).samples, dense_areas(space, finest)
 
 
 def _sensor_up(features: Features) -> Floats | None:
@@ -178,27 +184,9 @@ def _image_up(surface: Surface, sensor: Sensor) -> Floats | None:
     return normalised(rays[0] - rays[1])
 
 
-def _floor_normal(arms: Floats, normals: Floats, directions: Floats) -> Floats:
-    """More faces up than down, a place is wider than it is high, and up is often along z or y."""
-    candidates = np.vstack([directions, -directions])
-    cosines = candidates @ normals.T
-    along = (cosines > _FACING).mean(axis=1)
-    against = (cosines < -_FACING).mean(axis=1)
-    # Floor and ceiling, or two walls, are seen about equally, and which more is chance.
-    facing = np.where(abs(along - against) < np.minimum(along, against), 0.0, along - against)
-    heights = (candidates @ arms.T).std(axis=1) / np.linalg.norm(arms, 2) * np.sqrt(len(arms))
-    priors = _Z_PRIOR * (np.abs(candidates[:, 2]) > _FACING) + _Y_PRIOR * (
-        np.abs(candidates[:, 1]) > _FACING
-    )
-    priors *= np.where(candidates.sum(axis=1) > 0, 1.0, 0.8)
-    return candidates[np.argmax(facing - heights / 2 + priors)]
-
-
 def _seen_normals(scan: Placed, scans: int) -> Floats:
     """Normals spread by area over range squared, since a sensor measures near things better."""
-    features, eye = scan.features, scan.features.viewpoint
-    cells = features.space.cells(min(_LEVEL, features.space.finest)).samples
-    weights = cells.areas
+    (cells, weights), eye = _dense_cells(scan.features), scan.features.viewpoint
     if eye is not None and not eye.orthographic:
         squares = np.square(cells.points - eye.vector).sum(axis=1)
         weights = weights / np.maximum(squares, np.median(squares) / 9)
@@ -209,12 +197,14 @@ def _fitted_up(axes: Axes, guess: Floats, sight: Floats, normals: Floats) -> Flo
     """Minimise Σ (n · up)² over the normals that are about level, less that over the upright."""
     if not axes.faced.any():
         return guess
-    up = upward_axis(axes.rows, guess, sight)
+    # The axes may be those of a large sloping ceiling.
+    is_floors = np.mean(normals @ guess > SQUARELY) > _LEAST_FLOOR
+    up = guess if is_floors else upward_axis(axes.rows, guess, sight)
     hold: Floats = np.zeros((3, 3))
-    if not axes and abs((only := axes.rows[axes.faced][0]) @ up) < _FACING:
+    if not axes and abs((only := axes.rows[axes.faced][0]) @ up) < FACING:
         up = level(guess, only)
         hold = _HOLD * len(normals) * np.outer(up, up)
-    for width in _WIDTHS:
+    for width in _WIDTHS.clip(max=_WIDTHS[-1]) if is_floors else _WIDTHS:
         squares = (normals @ up) ** 2
         weights = np.exp(-squares / (2 * width**2)) - np.exp((squares - 1) / (2 * width**2))
         least = np.linalg.eigh((normals.T * weights) @ normals - hold)[1][:, 0]
@@ -234,5 +224,5 @@ def _commonest_wall(up: Floats, normals: Floats) -> Floats:
         weights = np.exp(-((misses / width) ** 2) / 2)
         starts += np.vecdot(weights, misses) / (weights.sum(axis=1) + 1e-9)
     turns = starts[weights.sum(axis=1).argmax()] + np.arange(4) * np.pi / 2
-    heading = turns[(np.cos(headings - turns[:, None]) > _FACING).sum(axis=1).argmax()]
+    heading = turns[(np.cos(headings - turns[:, None]) > FACING).sum(axis=1).argmax()]
     return np.cos(heading) * first + np.sin(heading) * second

@@ -35,6 +35,8 @@ _BACKING = {"boxstyle": "round,pad=0.05", "facecolor": "white", "alpha": 0.7, "l
 _STYLES: dict[str, dict[str, Any]] = {
     "wall": {"color": "black", "linewidth": 3, "solid_capstyle": "projecting"},
     "inferred wall": {"color": "0.6", "linewidth": 3, "solid_capstyle": "projecting"},
+    "door": {"color": "#d08a3c", "linewidth": 5, "solid_capstyle": "butt"},
+    "window": {"color": "#6eafe6", "linewidth": 5, "solid_capstyle": "butt"},
     "end of the scan": {"color": "0.5", "linewidth": 1, "linestyle": ":"},
     "box": {"color": "0.3", "linewidth": 1.4},
     "guessed box": {"color": "0.3", "linewidth": 1.4, "linestyle": "--"},
@@ -52,6 +54,7 @@ class Dimension(NamedTuple):
     end: Floats
     is_seen: bool
     text: str
+    stretches: Floats  #: (k, 2, 2) the parts that were seen
 
 
 class Footprint(NamedTuple):
@@ -71,6 +74,7 @@ class PlanDrawing(NamedTuple):
     walls: list[Dimension]
     sensors: Sequence[tuple[Floats, Floats, bool]]  #: as `PlanSensor`
     unit: str | None
+    openings: Sequence[tuple[str, Floats, Floats]] = ()  #: the kind and the ends of each
     boxes: Sequence[Footprint] = ()
     points: Floats = np.empty((0, 2))
 
@@ -112,7 +116,7 @@ def length_labels(walls: list[Dimension], labeller: Labeller) -> list[Label]:
     """One for each wall. The long walls choose first, so that only short ones need leaders."""
     labels = {}
     for number in np.argsort([-np.linalg.norm(wall.end - wall.start) for wall in walls]):
-        start, end, _, text = walls[number]
+        start, end, _, text, _ = walls[number]
         labels[number] = labeller.beside(text, start, end)
     return [labels[number] for number in sorted(labels)]
 
@@ -133,8 +137,10 @@ def _draw_room(axes: Axes, drawing: PlanDrawing) -> None:
             axes.fill(*outline.T, facecolor=color)
             axes.plot(*np.vstack([outline, outline[:1]]).T, **_STYLES["end of the scan"])
     axes.plot(*drawing.points.T, **_STYLES["scanned points"])
-    for start, end, is_seen, _ in drawing.walls:
-        axes.plot(*np.transpose([start, end]), **_STYLES["wall" if is_seen else "inferred wall"])
+    lines = [("inferred wall", wall.start, wall.end) for wall in drawing.walls]
+    lines += [("wall", start, end) for wall in drawing.walls for start, end in wall.stretches]
+    for kind, start, end in (*lines, *drawing.openings):
+        axes.plot(*np.transpose([start, end]), **_STYLES[kind])
 
 
 def _draw_sensors(axes: Axes, drawing: PlanDrawing, labeller: Labeller) -> None:
@@ -170,7 +176,11 @@ def _draw_boxes(axes: Axes, boxes: Sequence[Footprint], labeller: Labeller) -> N
 
 def _kinds_in(drawing: PlanDrawing) -> list[str]:
     """Those of `_STYLES` that are drawn."""
-    kinds = {"wall" if wall.is_seen else "inferred wall" for wall in drawing.walls}
+    kinds = {kind for kind, *_ in drawing.openings}
+    for wall in drawing.walls:
+        kinds |= {"wall"} if wall.is_seen else set()
+        if len(wall.stretches) != 1 or not np.allclose(wall.stretches[0], wall[:2]):
+            kinds.add("inferred wall")
     kinds |= {"guessed box" if box.is_guessed else "box" for box in drawing.boxes}
     kinds |= {_sensor_kind(sight, is_inferred) for _, sight, is_inferred in drawing.sensors}
     if not drawing.is_closed:
@@ -193,8 +203,9 @@ def _draw_key(axes: Axes, drawing: PlanDrawing, start: Floats, height: float) ->
     axes.plot(*ends, color="black", linewidth=1.2, gid="scale")
     right = write(length_text(bar, drawing.unit), left + bar + height / 2, y)
     entries = [(kind, _STYLES[kind]) for kind in _kinds_in(drawing)]
-    if any(wall.text.startswith("≥") for wall in drawing.walls):
-        entries.append(("≥ runs out of the scan", {}))
+    for note in ("≥ runs out of the scan", "≈ a corner is not measured"):
+        if any(wall.text[0] == note[0] for wall in drawing.walls):
+            entries.append((note, {}))
     entries.append((f"lengths in {unit_text(drawing.unit)}", {}))
     x = np.inf
     for text, style in entries:

@@ -1,7 +1,9 @@
 """A floor plan, and its files."""
 
+import math
 from dataclasses import dataclass, field
 from io import StringIO
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -17,7 +19,7 @@ from geoscale.scene.layouts.drawing import (
     labeller_among,
     length_labels,
 )
-from geoscale.units import unit_text
+from geoscale.units import DXF_UNITS, unit_text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -29,21 +31,14 @@ _CAPITALS = 0.72
 #: How far a dimension's line stands from its wall, over the plan's longer side.
 _OFFSET = 0.01
 #: The DXF layers, and their colours' numbers.
-_LAYERS = {"WALLS": 7, "INFERRED": 8, "OPEN": 9, "DIMENSIONS": 5, "SENSORS": 1}
-#: The number by which a DXF file states each unit, in `$INSUNITS`.
-DXF_UNITS = {
-    "in": 1,
-    "ft": 2,
-    "mm": 4,
-    "cm": 5,
-    "m": 6,
-    "km": 7,
-    "mil": 9,
-    "yd": 10,
-    "nm": 12,
-    "µm": 13,
-    "dm": 14,
-    "us-ft": 21,
+_LAYERS = {
+    "WALLS": 7,
+    "INFERRED": 8,
+    "OPEN": 9,
+    "DIMENSIONS": 5,
+    "SENSORS": 1,
+    "DOORS": 30,
+    "WINDOWS": 4,
 }
 
 
@@ -54,15 +49,24 @@ class Wall(NamedTuple):
     ----------
     start, end : (2,)
     is_seen : bool
-        False if it is inferred, as the far side of a corner is.
+        False if it is inferred, as the far side of a corner is, or if it may be furniture.
     is_whole : bool
-        False if it runs out of the scan, and may be longer.
+        Whether both its corners are measured. It is not if it runs out of the scan.
+    confidence : float
+        The chance that what is seen on it is a wall.
+    uncertainty : float or None
+        The standard deviation of its length. None if it runs out of the scan, and may be longer.
+    seen : tuple of (from, to), or None
+        The stretches on which there are points, as distances from its start. None for all of it.
     """
 
     start: Floats
     end: Floats
     is_seen: bool
     is_whole: bool
+    confidence: float = 1.0
+    uncertainty: float | None = None
+    seen: tuple[tuple[float, float], ...] | None = None
 
     @property
     def length(self) -> float:
@@ -73,6 +77,43 @@ class Wall(NamedTuple):
         """(2,) into the room."""
         x, y = (self.end - self.start) / self.length
         return np.array([-y, x])
+
+    @property
+    def stretches(self) -> Floats:
+        """(k, 2, 2) the ends of the parts on which there are points."""
+        seen = [(0, self.length)] * self.is_seen if self.seen is None else self.seen
+        return self.start + np.reshape(seen, (-1, 2, 1)) / self.length * (self.end - self.start)
+
+
+class Opening(NamedTuple):
+    """A door or a window.
+
+    Attributes
+    ----------
+    kind : str
+        "door" or "window".
+    wall : int
+        Its wall's number in `plan.walls`.
+    start, end : (2,)
+        From above, in the order of that wall's.
+    bottom, top : float
+        Above the floor.
+    """
+
+    kind: str
+    wall: int
+    start: Floats
+    end: Floats
+    bottom: float
+    top: float
+
+    @property
+    def width(self) -> float:
+        return float(np.linalg.norm(self.end - self.start))
+
+    @property
+    def height(self) -> float:
+        return self.top - self.bottom
 
 
 class PlanSensor(NamedTuple):
@@ -103,9 +144,13 @@ class Plan:
     walls : list of Wall
         The sides of the outlines that are walls. The others only bound what was seen.
     height : float or None
-        From the floor to the ceiling, if both were seen.
+        From the floor to the ceiling's highest part, if both were seen.
     unit : str or None
     sensors : list of PlanSensor
+    openings : list of Opening
+        The doors and windows.
+    least_height : float or None
+        To the ceiling's lowest part, which differs if it slopes.
     """
 
     outlines: list[Floats]
@@ -113,6 +158,8 @@ class Plan:
     height: float | None
     unit: str | None = None
     sensors: list[PlanSensor] = field(default_factory=list)
+    openings: list[Opening] = field(default_factory=list)
+    least_height: float | None = None
 
     @property
     def is_closed(self) -> bool:
@@ -144,26 +191,35 @@ class Plan:
             [outline for outline in self.outlines if signed_area(outline) < 0],
             self.is_closed,
             [
-                Dimension(each.start, each.end, each.is_seen, self.label(each))
+                Dimension(each.start, each.end, each.is_seen, self.label(each), each.stretches)
                 for each in self.walls
             ],
             self.sensors,
             self.unit,
+            [(each.kind, each.start, each.end) for each in self.openings],
         )
 
     @property
     def _size(self) -> float:
         return float(np.ptp(np.vstack(self.outlines), axis=0).max())
 
-    @property
-    def _decimals(self) -> int:
-        """For a room, centimetres in metres, and whole numbers in smaller units."""
-        return max(2 - int(np.floor(np.log10(np.median([each.length for each in self.walls])))), 0)
+    def _decimals(self, wall: Wall) -> int:
+        """At most centimetres in metres, or whole numbers in smaller units; and no digit that is
+        less than a third of the length's uncertainty."""
+        most = max(2 - int(np.floor(np.log10(np.median([each.length for each in self.walls])))), 0)
+        if not wall.uncertainty:
+            return most
+        worth = -int(np.ceil(np.log10(wall.uncertainty / 3)))
+        return min(
+            most, max(worth, most - 1 if most else worth, -int(np.floor(np.log10(wall.length))))
+        )
 
     def label(self, wall: Wall) -> str:
-        """Its length, after ≥ if it may be longer."""
-        number = f"{wall.length:.{self._decimals}f}"
-        return ("" if wall.is_whole else "≥ ") + (number if float(number) else f"{wall.length:.1g}")
+        """Its length to the precision that it has: after ≥ if it may be longer, and after ≈ if a
+        corner is not measured."""
+        decimals = self._decimals(wall)
+        number = f"{round(wall.length, decimals):.{max(decimals, 0)}f}"
+        return _sign(wall) + (number if float(number) else f"{wall.length:.1g}")
 
     def _svg(self) -> str:
         from matplotlib import rc_context
@@ -186,12 +242,16 @@ class Plan:
         space, solid = document.modelspace(), {(*wall.start, *wall.end) for wall in self.walls}
         style = {"dimtxt": text, "dimtsz": text / 2, "dimexo": text / 2, "dimexe": text / 2}
         style |= {"dimclrd": _LAYERS["DIMENSIONS"], "dimclre": _LAYERS["DIMENSIONS"]}
-        style |= {"dimgap": text / 4, "dimlfac": 1, "dimdec": self._decimals, "dimdsep": ord(".")}
+        style |= {"dimgap": text / 4, "dimlfac": 1, "dimdsep": ord(".")}
         dimensions = self._drawing.walls
         labels = length_labels(dimensions, labeller_among(dimensions, text / _CAPITALS))
         for wall, label in zip(self.walls, labels, strict=True):
-            layer = "WALLS" if wall.is_seen else "INFERRED"
-            space.add_line(wall.start, wall.end, dxfattribs={"layer": layer})
+            ends = [wall.start, *wall.stretches.reshape(-1, 2), wall.end]
+            for number, (start, end) in enumerate(pairwise(ends)):
+                if math.dist(start, end) > 1e-6 * wall.length:
+                    layer = "WALLS" if number % 2 else "INFERRED"
+                    space.add_line(start, end, dxfattribs={"layer": layer})
+            decimals = self._decimals(wall)
             # The text reads from the first point to the second.
             order = 1 if label.along @ (wall.end - wall.start) > 0 else -1
             first, second = (wall.start, wall.end)[::order]
@@ -199,15 +259,20 @@ class Plan:
                 first,
                 second,
                 -order * _OFFSET * self._size,
-                text="<>" if wall.is_whole else "≥ <>",
+                text=f"{_sign(wall)}<>",
                 dimstyle="Standard",
-                override=style,
+                override=style | {"dimdec": max(decimals, 0), "dimrnd": 10.0**-decimals},
                 dxfattribs={"layer": "DIMENSIONS"},
             )
             dimension.set_location(tuple(label.centre))
             dimension.render()
             if label.leader is not None:
                 space.add_line(label.leader[0], label.leader[1], dxfattribs={"layer": "DIMENSIONS"})
+        for opening in self.openings:
+            # Its elevation and its thickness are those of the opening, so it shows in 3D too.
+            near, far = ((*each, opening.bottom) for each in (opening.start, opening.end))
+            attributes = {"layer": f"{opening.kind.upper()}S", "thickness": opening.height}
+            space.add_line(near, far, dxfattribs=attributes)
         for sensor in self.sensors:
             space.add_circle(sensor.place, text / 2, dxfattribs={"layer": "SENSORS"})
         for outline in self.outlines:
@@ -221,6 +286,12 @@ class Plan:
         lengths = ", ".join(map(self.label, self.walls))
         state = "closed" if self.is_closed else "open"
         return f"<Plan: {state}, with walls of {lengths} {unit_text(self.unit)}>"
+
+
+def _sign(wall: Wall) -> str:
+    if wall.is_whole:
+        return ""
+    return "≥ " if wall.uncertainty is None else "≈ "
 
 
 def signed_area(outline: Floats) -> float:

@@ -1,113 +1,33 @@
 """The empty room: its floor, ceiling and walls, whether they are seen or hidden."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
-from matplotlib.path import Path
 from numpy.typing import ArrayLike
 
 from geoscale._compiled import lazy
-from geoscale._types import Booleans, Floats, Integers
+from geoscale._types import AnyPath, Booleans, Floats, Integers
 from geoscale.errors import RefusedError
+from geoscale.normals.prediction import as_photo, exposed
 from geoscale.queries.pinhole import camera_of
 from geoscale.scene.gravity.frame import Frame, frame_of
 from geoscale.scene.gravity.inputs import SceneLike, whole_surface
 from geoscale.scene.gravity.vertical import Placed, line_of_sight
-from geoscale.scene.layouts.bounds import RoomLevels, find_levels, find_walls
-from geoscale.scene.layouts.outline import MOST_WALLS, OutlineSide, find_outline
-from geoscale.scene.layouts.plan import Plan, PlanSensor, Wall, signed_area
-from geoscale.scene.layouts.scanned import ScannedRoom, UprightCells, scanned_room
-from geoscale.surface.prisms import cap_triangles
+from geoscale.scene.layouts.measuring import measured_openings, measured_walls
+from geoscale.scene.layouts.meshing import room_triangles
+from geoscale.scene.layouts.plan import Plan, PlanSensor
+from geoscale.scene.layouts.scanned import ScannedRoom, scanned_room
+from geoscale.scene.layouts.shell import NOTHING, RoomSearch, Shell, search_room
+from geoscale.scene.layouts.verdict import TRUSTED, layout_confidence, wall_confidences, why_refused
+from geoscale.scene.models import fitted_models
+from geoscale.scene.semantics.cells import classes_of_frame, with_classes
+from geoscale.scene.semantics.pixels import Classes
 from geoscale.surface.surface import Surface
 from geoscale.surface.transforms import apply, from_parts, inverted
 
 if TYPE_CHECKING:
     import trimesh
-
-#: The label of what is no part of the empty room.
-NOTHING = -1
-#: The floor's label.
-FLOOR = 0
-#: The ceiling's label.
-CEILING = 1
-#: The first wall's label. The others follow it.
-FIRST_WALL = 2
-#: A room's floor, ceiling and walls hold at least this share of a scan of it.
-_LEAST_SHARE = 0.15
-#: Over the square of the room's height: the most that a plane may show of a wall, and be left out.
-_SLIGHT = 0.3
-#: A point is part of a surface within this many margins, which leaves no halo of noise.
-_PART_OF = 1.5
-
-
-class Shell(NamedTuple):
-    """A room in its scans' upright axes."""
-
-    scanned: ScannedRoom
-    levels: RoomLevels
-    rings: list[list[OutlineSide]]
-    left_out: float  #: the area of the largest wall that there was no room for
-
-    @property
-    def walls(self) -> list[tuple[OutlineSide, tuple[bool, bool]]]:
-        """Each, and whether its start and its end run out of the scan."""
-        return [
-            (side, (ring[k - 1].line.is_open, ring[(k + 1) % len(ring)].line.is_open))
-            for ring in self.rings
-            for k, side in enumerate(ring)
-            if not side.line.is_open
-        ]
-
-    def labels(self, cells: UprightCells) -> Integers:
-        """The surface that each cell lies on, or `NOTHING`."""
-        heights, gaps = cells.points[:, 2], []
-        for level in self.levels[:2]:
-            distances = np.abs(heights - (np.inf if level is None else level))
-            gaps.append(distances / self.scanned.margins((0, 0, 1), cells))
-        for side, _ in self.walls:
-            places = cells.points[:, :2] @ side.line.along
-            past = np.maximum(
-                side.start @ side.line.along - places, places - side.end @ side.line.along
-            )
-            distances = np.maximum(np.abs(side.line.heights(cells.points)), past)
-            gaps.append(distances / self.scanned.margins([*side.line.normal, 0], cells))
-        return np.where(np.min(gaps, axis=0) < _PART_OF, np.argmin(gaps, axis=0), NOTHING)
-
-    def holds(self, points: Floats) -> Booleans:
-        """Whether points lie within its walls. Beyond its open sides, they do."""
-        outlines = [np.array([side.start for side in ring]) for ring in self.rings]
-        crossed = np.zeros(len(points), int)
-        for outline in outlines:
-            crossed += Path(outline).contains_points(points[:, :2])
-        is_held = (crossed % 2 == 1) | (not outlines)
-        for side in (side for ring in self.rings for side in ring if side.line.is_open):
-            is_held |= side.line.heights(points) < 0
-        return is_held
-
-    def cast(self, eye: Floats, rays: Floats) -> tuple[Floats, Integers]:
-        """How many of its lengths each ray (..., 3) runs in the empty room, and what it meets.
-
-        Unlike a mesh's faces, its floor and some of its walls run on for ever.
-        """
-        runs = []
-        with np.errstate(divide="ignore", invalid="ignore"):
-            for level, facing in zip(self.levels[:2], (1, -1), strict=True):
-                run = ((np.nan if level is None else level) - eye[..., 2]) / rays[..., 2]
-                runs.append(np.where((run > 0) & (facing * rays[..., 2] < 0), run, np.inf))
-            for (start, end, line, _), (from_afar, to_afar) in self.walls:
-                slopes = rays[..., :2] @ line.normal
-                run = -line.heights(eye) / slopes
-                places = eye[..., :2] @ line.along + run * (rays[..., :2] @ line.along)
-                within = from_afar | (places >= start @ line.along)
-                within &= to_afar | (places <= end @ line.along)
-                if self.levels.floor is None:
-                    lowest = self.levels.bottom - 2 * self.scanned.thickness
-                    within &= eye[..., 2] + run * rays[..., 2] > lowest
-                runs.append(np.where((run > 0) & (slopes < 0) & within, run, np.inf))
-        nearest = np.min(runs, axis=0)
-        is_met = nearest < np.inf
-        return np.where(is_met, nearest, np.nan), np.where(is_met, np.argmin(runs, axis=0), NOTHING)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -120,10 +40,17 @@ class Layout:
     ----------
     reason : str or None
         Why it is false.
+    confidence : float
+        The chance that it is right.
+    classes : Classes or None
+        Those of its photograph, if one was used.
     """
 
     reason: str | None
     shell: Shell = field(repr=False)
+    confidence: float
+    classes: Classes | None
+    _search: RoomSearch
 
     @property
     def _trusted(self) -> Shell:
@@ -159,13 +86,19 @@ class Layout:
     @lazy
     def plan(self) -> Plan:
         """The floor plan."""
-        origin, (floor, ceiling, *_) = self._origin[:2], self._trusted.levels
+        origin, levels, search = self._origin[:2], self._trusted.levels, self._search
         outlines = [
             np.array([side.start for side in ring]) - origin for ring in self._trusted.rings
         ]
-        walls = [_wall(side, ends, origin) for side, ends in self._trusted.walls]
-        height = None if floor is None or ceiling is None else ceiling - floor
-        return Plan(outlines, walls, height, self.unit, self._sensors)
+        confidences = wall_confidences(search, fitted_models())
+        walls = measured_walls(search, confidences, origin, levels.metre)
+        openings = measured_openings(search, walls, origin, levels.metre)
+        height = least = None
+        if levels.floor is not None and levels.ceiling is not None:
+            height = levels.ceiling - levels.floor
+            feet = np.reshape([wall[:2] for wall in walls], (-1, 2)) + origin
+            least = float(np.clip(levels.ceiling_over(feet).min() - levels.floor, 0, height))
+        return Plan(outlines, walls, height, self.unit, self._sensors, openings, least)
 
     @property
     def _sensors(self) -> list[PlanSensor]:
@@ -208,22 +141,22 @@ class Layout:
         return (grid < 0) | (self.point_labels[grid] == NOTHING)
 
     def mesh(self) -> "trimesh.Trimesh":
-        """The walls, and the floor and ceiling if they were seen, in the scan's frame."""
-        levels, corners = self._trusted.levels, list[Floats]()
-        for wall in self.plan.walls:
-            quad = np.array(
-                [[*end, z] for end in wall[:2] for z in (0, levels.top - levels.bottom)]
-            )
-            corners.append(quad[[[0, 1, 3], [0, 3, 2]]])
-        for level, order in ((levels.floor, [0, 1, 2]), (levels.ceiling, [2, 1, 0])):
-            if level is None:
-                continue
-            for rings in _rooms(self.plan.outlines):
-                flat = np.vstack(rings)[cap_triangles(rings)[:, order]]
-                corners.append(np.dstack([flat, np.full(flat.shape[:2], level - levels.bottom)]))
-        vertices, faces = np.unique(np.vstack(corners).reshape(-1, 3), return_inverse=True, axis=0)
-        vertices = apply(inverted(self.transform), vertices)
-        mesh = Surface.from_mesh(vertices, faces.reshape(-1, 3), unit=self.unit)
+        """The walls, and the floor and ceiling if they were seen, in the scan's frame.
+
+        Doors are brown and windows blue, so that it stays closed.
+        """
+        levels, origin = self._trusted.levels, self._origin
+        roof = levels.roof + np.outer(levels.roof[:, :2] @ origin[:2] - origin[2], (0, 0, 1))
+        own = levels._replace(top=levels.top - origin[2], roof=roof)
+        corners, colors = room_triangles(self.plan, own)
+        rows = np.column_stack([corners.reshape(-1, 3), colors.repeat(3, axis=0)])
+        rows, faces = np.unique(rows, return_inverse=True, axis=0)
+        mesh = Surface.from_mesh(
+            apply(inverted(self.transform), rows[:, :3]),
+            faces.reshape(-1, 3),
+            colors=rows[:, 3:].astype(np.uint8) if self.plan.openings else None,
+            unit=self.unit,
+        )
         return mesh.to_trimesh().copy()
 
     @lazy
@@ -248,7 +181,13 @@ class Layout:
         return f"<Layout: {', '.join([*parts, f'{count} wall' + 's' * (count > 1)])}>"
 
 
-def layout(scene: SceneLike, *, camera: ArrayLike | None = None) -> Layout:
+def layout(
+    scene: SceneLike,
+    *,
+    camera: ArrayLike | None = None,
+    photo: ArrayLike | AnyPath | None = None,
+    backbone: AnyPath | None = None,
+) -> Layout:
     """The floor, ceiling and walls of a room, continued behind its furniture.
 
     Parameters
@@ -257,6 +196,11 @@ def layout(scene: SceneLike, *, camera: ArrayLike | None = None) -> Layout:
         Lengths are in its units. A photograph's unit is its median depth.
     camera : (3, 3), optional
         The intrinsics of a photograph or a depth file.
+    photo : (rows, cols, 3) or path, optional
+        The photograph of a depth frame; by default its colours. With the `normals` extra, its
+        `classes` tell a wardrobe from a wall and a bed from the floor.
+    backbone : path, optional
+        As in `classes`.
 
     Examples
     --------
@@ -265,48 +209,15 @@ def layout(scene: SceneLike, *, camera: ArrayLike | None = None) -> Layout:
     >>> room.depth.shape
     (120, 160)
     """
-    shell = shell_of(scanned_room(scene, camera))
-    return Layout(_refusal(shell), shell)
+    scanned = scanned_room(scene, camera)
+    seen = classes_of_frame(scanned, None if photo is None else exposed(as_photo(photo)), backbone)
+    return layout_of(scanned, seen)
 
 
-def shell_of(scanned: ScannedRoom) -> Shell:
-    levels = find_levels(scanned)
-    walls = find_walls(scanned, levels) if scanned.axes.faced.any() else []
-    rings = find_outline(walls, scanned, levels) if walls else []
-    return Shell(scanned, levels, rings, walls[MOST_WALLS].support if walls[MOST_WALLS:] else 0.0)
-
-
-def _refusal(shell: Shell) -> str | None:
-    scanned = shell.scanned
-    if not scanned.axes.faced.any():
-        return frame_of(scanned.axes).reason
-    if not shell.walls:
-        return "it shows no wall: something is seen behind or above every upright plane"
-    if not scanned.axes and shell.levels.floor is None:
-        return frame_of(scanned.axes).reason
-    if shell.left_out > _SLIGHT * shell.levels.scale**2:
-        return f"its walls lie in more than {MOST_WALLS} planes; take a few rooms at a time"
-    share = np.average(shell.labels(scanned.cells) != NOTHING, weights=scanned.cells.weights)
-    if share < _LEAST_SHARE:
-        return f"only {share:.0%} of it lies on a floor, a ceiling or a wall; take in more of them"
-    return None
-
-
-def _wall(side: OutlineSide, runs_out: tuple[bool, bool], origin: Floats) -> Wall:
-    """An end that runs out of the scan is put where the wall was last seen."""
-    line, ends = side.line, np.array([side.start, side.end])
-    places = ends @ line.along
-    seen = line.places[(line.votes > 0) & (line.places > places[0]) & (line.places < places[1])]
-    if len(seen) > 1:
-        ends += np.outer(((seen.min(), seen.max()) - places) * runs_out, line.along)
-    return Wall(ends[0] - origin, ends[1] - origin, bool(side.support > 0), not any(runs_out))
-
-
-def _rooms(outlines: list[Floats]) -> list[list[Floats]]:
-    """Each anticlockwise outline, and then the pillars within it."""
-    pillars = [each for each in outlines if signed_area(each) < 0]
-    return [
-        [outline, *(each for each in pillars if Path(outline).contains_point(tuple(each[0])))]
-        for outline in outlines
-        if signed_area(outline) > 0
-    ]
+def layout_of(scanned: ScannedRoom, seen: Classes | None = None) -> Layout:
+    if seen is not None:
+        scanned = with_classes(scanned, seen.chances.classes)
+    search = search_room(scanned, fitted_models())
+    confidence = layout_confidence(search, fitted_models())
+    reason = None if confidence >= TRUSTED else why_refused(search)
+    return Layout(reason, search.shell.in_units_of(scanned), confidence, seen, search)

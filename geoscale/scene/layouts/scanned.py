@@ -1,6 +1,6 @@
 """The cells of some scans, set upright, with the place that each was seen from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ from geoscale.features.described import Features, describe_thinned
 from geoscale.features.planes import find_planes
 from geoscale.normals.axes import Axes
 from geoscale.normals.photograph import Photograph
+from geoscale.scene.gravity.density import dense_areas, dense_level, dense_size, nearness_of
 from geoscale.scene.gravity.frame import upright_axes
 from geoscale.scene.gravity.inputs import (
     FEWEST_POINTS,
@@ -64,9 +65,15 @@ _SURROUNDED = 0.8
 #: A room is at least this many times as high as a sensor stands.
 _PER_EYE_HEIGHT = 1.7
 #: A usual room's height, in metres.
-USUAL_HEIGHT = 2.6
-#: The greatest height of a room whose unit is not known, in metres.
-_MOST_HEIGHT = 5.0
+_USUAL_HEIGHT = 2.6
+#: The greatest height of a room whose unit is not known, in metres, with the ground seen outside.
+_MOST_HEIGHT = 7.0
+#: A cell whose nearness is less than this is left out of the scene's height.
+_FAR_OFF = 0.25
+#: Over the scene's height: the depth and the width of the patches in which a wall's copies meet.
+_PATCH = 0.12, 0.05
+#: An inferred viewpoint is taken for a sensor if it is at the origin within this share of the size.
+_AT_ORIGIN = 0.1
 
 
 class UprightCells(NamedTuple):
@@ -77,11 +84,12 @@ class UprightCells(NamedTuple):
     areas: Floats
     eyes: Floats  #: (n, 3) the way from here to the point is empty
     growths: Floats  #: how many times noisier it is than one at the median range; at least 1
+    nearness: Floats  #: 1, or less for one that is far from its sensor
 
     @property
     def weights(self) -> Floats:
         """Areas, of which the far ones count for less: they may lie beyond a door or a mirror."""
-        return self.areas / self.growths
+        return self.areas * self.nearness
 
     @property
     def rays(self) -> Floats:
@@ -109,23 +117,53 @@ class ScannedRoom:
     thickness: float  #: of a surface at the median range, on either side
     span: float  #: from the lowest cell to the highest
     sensors: Floats  #: (k, 3) those that are known
-    is_measured: bool  #: a photograph's lengths are not
+    metre: float  #: in the scan's unit; if that is not known, as its height suggests
+    error: float  #: the standard deviation of a surface's place, at the median range
+    #: For each class that a photograph tells, the chance (n,) that each cell is of it.
+    chances: dict[str, Floats] = field(default_factory=dict)
 
     @property
     def unit(self) -> str | None:
         first = self.scans[0]
         return unit_after(whole_surface(first).unit, scale_of(first.pose))
 
+    def in_metres(self) -> "ScannedRoom":
+        """Its cells and sensors in metres. Its scans and its transform no longer go with them."""
+        cells, shrink = self.cells, 1 / self.metre
+        points, eyes, areas = shrink * cells.points, shrink * cells.eyes, shrink**2 * cells.areas
+        return replace(
+            self,
+            cells=cells._replace(points=points, eyes=eyes, areas=areas),
+            spacing=shrink * self.spacing,
+            thickness=shrink * self.thickness,
+            span=shrink * self.span,
+            sensors=shrink * self.sensors,
+            metre=1.0,
+            error=shrink * self.error,
+        )
+
+    @property
+    def is_by_camera(self) -> bool:
+        """Only a depth camera's noise grows with the range."""
+        return bool(self.cells.growths.max() > 1)
+
     @lazy
-    def metre(self) -> float:
-        """In the scan's unit. If that is not known, it is the power of ten that makes the scan as
-        high as a room; and if none does, the scan is taken to be as high as a usual room."""
-        lowest = weighted_quantile(self.cells.points[:, 2], self.cells.weights, 0.002)
-        eye = np.median(self.sensors[:, 2]) if len(self.sensors) else np.nan
-        height = np.fmax(self.span, _PER_EYE_HEIGHT * (eye - lowest))
-        power = 10 ** np.floor(np.log10(max(height, 1e-300)))
-        is_power = self.is_measured and height < _MOST_HEIGHT * power
-        return factor_between("m", self.unit) or float(power if is_power else height / USUAL_HEIGHT)
+    def height_range(self) -> tuple[float, float]:
+        return _height_range(self.cells)
+
+    @lazy
+    def pitch(self) -> float:
+        """The spacing of the cells that are kept, had they been of one scan."""
+        return float(np.sqrt(np.median(self.cells.areas)))
+
+    @lazy
+    def _rays(self) -> Floats:
+        return self.cells.rays
+
+    def chance_of(self, *names: str) -> Floats:
+        """(n,) that each cell is of one of some classes, by its photograph; 0 if there is none."""
+        known = (self.chances[name] for name in names if name in self.chances)
+        return sum(known, np.zeros(len(self.cells.areas)))
 
     @lazy
     def neighbours(self) -> Integers:
@@ -147,9 +185,11 @@ class ScannedRoom:
 
     def margins(self, normal: ArrayLike, cells: UprightCells | None = None) -> Floats:
         """How far each cell may lie from a plane that it is part of. Noise runs along the rays."""
-        cells = self.cells if cells is None else cells
-        along = np.abs(cells.rays @ np.asarray(normal))
-        return self.thickness * np.maximum(cells.growths * along, 1)
+        growths = (self.cells if cells is None else cells).growths
+        if not len(growths) or growths.max() == 1:
+            return np.full(len(growths), self.thickness)
+        rays = self._rays if cells is None or cells is self.cells else cells.rays
+        return self.thickness * np.maximum(growths * np.abs(rays @ np.asarray(normal)), 1)
 
     def planes(self, among: Booleans) -> list[tuple[Floats, Floats]]:
         """A point and the normal of each plane among some of the cells, about the largest first."""
@@ -165,7 +205,7 @@ class ScannedRoom:
         """All the points of a scan as it was given, as cells without area or normal."""
         points = whole_surface(scan).points
         zeros = np.zeros(points.shape)
-        return _cells(scan, points, zeros, zeros[:, 0], self.upright_from_scene, self.span)
+        return _cells(scan, points, zeros, zeros[:, 0], self.upright_from_scene)
 
 
 def scanned_room(scene: SceneLike, camera: ArrayLike | None) -> ScannedRoom:
@@ -179,27 +219,65 @@ def scanned_room(scene: SceneLike, camera: ArrayLike | None) -> ScannedRoom:
         axes = upright_axes(photograph)
     samples = [_samples(scan.features) for scan in scans]
     points = np.vstack([apply(s.pose, own.points) for s, own in zip(scans, samples, strict=True)])
-    transform = from_parts(axes.rows, -axes.rows @ points.mean(axis=0))
-    span = float(np.ptp(np.quantile(apply(transform, points)[:, 2], (0.002, 0.998))))
-    parts = [_cells(s, *own[:3], transform, span) for s, own in zip(scans, samples, strict=True)]
+    transform = from_parts(axes.rows, -axes.rows @ np.median(points, axis=0))
+    parts = [_cells(s, *own[:3], transform) for s, own in zip(scans, samples, strict=True)]
     step = -(-len(points) // _MOST_CELLS)
     cells = rows_of(joined(parts), slice(None, None, step))
+    sensors = np.reshape([e for scan in scans if (e := _eye(scan, transform)) is not None], (-1, 3))
+    lowest, highest = _height_range(cells)
+    span = max(highest - lowest, 1e-300)
+    cells = _stood_off(cells._replace(areas=step * cells.areas), span)
     noises, spacings = np.transpose([_noise_and_spacing(scan) for scan in scans])
-    sensors = [eye for scan in scans if (eye := _eye(scan, transform)) is not None]
-    is_camera = all(line_of_sight(scan.features).any() for scan in scans)
+    is_camera = len(sensors) > 0 and all(line_of_sight(scan.features).any() for scan in scans)
     bending = _CAMERA_BENDS * is_camera if photograph is None else _PHOTOGRAPH_BENDS
     usual_range = float(np.median(np.linalg.norm(cells.points - cells.eyes, axis=1)))
+    noise = max(float(np.median(noises)), _wall_scatter(cells, span))
+    eye = np.median(sensors[:, 2]) if len(sensors) else lowest
+    unit = unit_after(whole_surface(scans[0]).unit, scale_of(scans[0].pose))
+    height = max(span, _PER_EYE_HEIGHT * float(eye - lowest))
     return ScannedRoom(
         scans,
         axes,
         transform,
-        cells._replace(areas=step * cells.areas),
+        cells,
         float(np.median(spacings)),
-        max(_PER_NOISE * float(np.median(noises)), _PER_HEIGHT * span, bending * usual_range),
+        max(_PER_NOISE * noise, _PER_HEIGHT * span, bending * usual_range),
         span,
-        np.reshape(sensors, (-1, 3)),
-        photograph is None,
+        sensors,
+        factor_between("m", unit) or _metre(height, is_measured=photograph is None),
+        max(noise, bending * usual_range / _PER_NOISE),
     )
+
+
+def _metre(height: float, is_measured: bool) -> float:
+    """A power of ten, if one makes this the height of a room. Otherwise it is a usual room's."""
+    power = 10 ** np.floor(np.log10(height))
+    return float(power if is_measured and height < _MOST_HEIGHT * power else height / _USUAL_HEIGHT)
+
+
+def _height_range(cells: UprightCells) -> tuple[float, float]:
+    """The lowest and the highest z, without the far view from a window."""
+    weights = cells.weights * (cells.nearness > _FAR_OFF)
+    weights = weights if weights.any() else cells.weights
+    lowest, highest = (weighted_quantile(cells.points[:, 2], weights, q) for q in (0.002, 0.998))
+    return lowest, highest
+
+
+def _wall_scatter(cells: UprightCells, span: float) -> float:
+    """How far the copies of a wall stray from their mean, where several scans of it were merged."""
+    axes = np.abs(cells.normals).argmax(axis=1)
+    chosen = np.flatnonzero((axes < 2) & (np.abs(cells.normals).max(axis=1) > 0.9))
+    points, axes = cells.points[chosen] / span, axes[chosen]
+    depths, places = points[np.arange(len(axes)), axes], points[np.arange(len(axes)), 1 - axes]
+    sides = 2 * axes + (cells.normals[chosen, axes] > 0)
+    bins = np.column_stack(
+        [sides, depths // _PATCH[0], places // _PATCH[1], points[:, 2] // _PATCH[1]]
+    )
+    keys = bins.astype(np.int64) @ (1, 1 << 3, 1 << 23, 1 << 43)
+    _, owners, counts = np.unique(keys, return_inverse=True, return_counts=True)
+    squares = np.bincount(owners, (depths - (np.bincount(owners, depths) / counts)[owners]) ** 2)
+    variances = squares[counts > 2] / (counts[counts > 2] - 1)
+    return span * float(np.sqrt(np.median(variances))) if len(variances) else 0.0
 
 
 def weighted_quantile(values: Floats, weights: Floats, share: float) -> float:
@@ -221,8 +299,8 @@ def _integrated(photograph: Photograph) -> Surface:
 
 
 def _level(features: Features) -> int:
-    is_merged = features.viewpoint is None
-    return min(MERGED_LEVEL if is_merged else _LEVEL, features.space.finest + 1)
+    level = MERGED_LEVEL if _known_sensor(features) is None else _LEVEL
+    return min(dense_level(features.space, level), features.space.finest + 1)
 
 
 def _samples(features: Features) -> Samples:
@@ -253,28 +331,46 @@ def _free_space(scan: Placed, upright_from_scene: Floats) -> ScanFreeSpace:
 
 
 def _eye(scan: Placed, upright_from_scene: Floats) -> Floats | None:
-    eye = scan.features.viewpoint
+    eye = _known_sensor(scan.features)
+    return None if eye is None else apply(upright_from_scene @ scan.pose, eye)
+
+
+def _known_sensor(features: Features) -> Floats | None:
+    """Merged scans may look like one view, but no sensor stood there and no rays came from it."""
+    eye = features.viewpoint
     if eye is None or eye.orthographic:
         return None
-    return apply(upright_from_scene @ scan.pose, eye.vector)
+    is_at_origin = np.linalg.norm(eye.vector) < _AT_ORIGIN * dense_size(features.space)
+    return eye.vector if features.surface.sensor is not None or is_at_origin else None
 
 
 def _cells(
-    scan: Placed,
-    points: Floats,
-    normals: Floats,
-    areas: Floats,
-    upright_from_scene: Floats,
-    span: float,
+    scan: Placed, points: Floats, normals: Floats, areas: Floats, upright_from_scene: Floats
 ) -> UprightCells:
+    """Without a sensor, a cell's eye is the cell itself, and it is far if its points are sparse."""
     transform, eye = upright_from_scene @ scan.pose, _eye(scan, upright_from_scene)
+    space, sensor = scan.features.space, _known_sensor(scan.features)
+    ones: Floats = np.ones(len(areas))
+    nearness = ones
+    if sensor is not None:
+        nearness = nearness_of(space, points, sensor)
+    elif areas.any():
+        nearness = dense_areas(space, _level(scan.features)) / (areas + 1e-300)
     points = apply(transform, points)
     normals = normalised(normals @ transform[:3, :3].T)
     areas = areas * scale_of(transform) ** 2
     if eye is None:
-        return UprightCells(
-            points, normals, areas, points + _STANDOFF * span * normals, np.ones(len(areas))
-        )
+        return UprightCells(points, normals, areas, points, ones, nearness)
+    squares = np.square(points - eye).sum(axis=1) + 1e-300
     usual = np.median(np.square(apply(transform, _samples(scan.features).points) - eye).sum(axis=1))
-    growths = np.clip(np.square(points - eye).sum(axis=1) / usual, 1, _MOST_GROWTH)
-    return UprightCells(points, normals, areas, np.broadcast_to(eye, points.shape), growths)
+    is_camera = line_of_sight(scan.features).any()
+    growths = np.clip(squares / usual, 1, _MOST_GROWTH if is_camera else 1)
+    return UprightCells(
+        points, normals, areas, np.broadcast_to(eye, points.shape), growths, nearness
+    )
+
+
+def _stood_off(cells: UprightCells, span: float) -> UprightCells:
+    """A cell without a sensor was seen from some way in front of it."""
+    is_bare = (cells.eyes == cells.points).all(axis=1, keepdims=True)
+    return cells._replace(eyes=cells.eyes + is_bare * _STANDOFF * span * cells.normals)
