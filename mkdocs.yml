@@ -58,6 +58,7 @@ nav:
       - photometric.md
       - normals.md
       - rooms.md
+      - shapes.md
       - attributes.md
   - Reference:
       - command.md

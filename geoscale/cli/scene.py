@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 _RESULTS = (
     *("scene.json", "layout.png", "plan.svg", "plan.dxf", "room.ply", "hha.png", "hha.npy"),
-    *("parse.png", "plane_*.png", "inserted.png"),
+    *("parse.png", "plane_*.png", "inserted.png", "furnished.glb", "furnished.html"),
 )
 #: The most planes whose textures are written.
 _TEXTURES = 8
@@ -84,7 +84,7 @@ def scene(
         if is_photo:
             facts, summary = _photograph(path, camera, backbone, folder)
         else:
-            facts, summary = _room(scans[0] if len(scans) == 1 else scans, folder)
+            facts, summary = _room(scans[0] if len(scans) == 1 else scans, backbone, folder)
         if folder is not None:
             if mesh is not None:
                 facts["reason"] = write_inserted(wanted, scans, color, facts["up"], folder)
@@ -126,37 +126,24 @@ def _photograph(
     return facts, summary
 
 
-def _room(scans: Any, folder: "Folder | None") -> tuple[dict[str, Any], list[str]]:
+def _room(
+    scans: Any, backbone: Path | None, folder: "Folder | None"
+) -> tuple[dict[str, Any], list[str]]:
     from geoscale.io.images import write_image
 
     progress("finding the room")
-    room = gs.scene.layout(scans)
+    room = gs.scene.layout(scans, backbone=backbone)
     boxes, (facts, summary) = gs.scene.boxes(room), _of_frame(room.frame)
     facts |= {"trusted": bool(room), "reason": room.reason, "unit": room.unit, "plan": None}
+    facts["confidence"] = room.confidence
     if room:
-        plan = room.plan
-        walls = [
-            each._asdict()
-            | {"start": each.start.tolist(), "end": each.end.tolist(), "length": each.length}
-            for each in plan.walls
-        ]
-        facts["plan"] = {"plan_from_scan": room.transform.tolist(), "closed": plan.is_closed}
-        facts["plan"] |= {
-            "area": plan.area if plan.is_closed else None,
-            "height": plan.height,
-            "walls": walls,
-        }
-        summary.append(f"walls: {', '.join(map(plan.label, plan.walls))} {unit_text(room.unit)}")
-        summary += [f"floor area: {area_text(plan.area, room.unit, digits=4)}"] * plan.is_closed
-        summary += (
-            []
-            if plan.height is None
-            else [f"height: {length_text(plan.height, room.unit, digits=4)}"]
-        )
+        facts["plan"] = {"plan_from_scan": room.transform.tolist(), **_plan_facts(room.plan)}
+        summary += _plan_lines(room.plan)
     else:
         summary.append(f"no layout: {room.reason}")
     facts["boxes"] = [
         {
+            "kind": each.kind,
             "transform": each.transform.tolist(),
             "extents": each.extents.tolist(),
             "rests_on": each.rests_on,
@@ -173,10 +160,40 @@ def _room(scans: Any, folder: "Folder | None") -> tuple[dict[str, Any], list[str
         room.plan.save(folder.file("plan.dxf"))
         gs.write(folder.file("room.ply"), room.mesh())
         gs.plot.save(gs.plot.draw_layout(room, boxes), folder.file("layout.png"))
+    if boxes:
+        boxes.save(folder.file("furnished.glb"))
+        gs.show(boxes, path=folder.file("furnished.html"))
     if getattr(scans, "grid", None) is not None and (values := gs.scene.hha(room)):
         write_image(folder.file("hha.npy"), values.__array__("f4"))
         write_image(folder.file("hha.png"), values.colors())
     return facts, summary
+
+
+def _plan_facts(plan: "gs.scene.Plan") -> dict[str, Any]:
+    def listed(part: "gs.scene.Wall | gs.scene.Opening") -> dict[str, Any]:
+        return part._asdict() | {"start": part.start.tolist(), "end": part.end.tolist()}
+
+    return {
+        "closed": plan.is_closed,
+        "area": plan.area if plan.is_closed else None,
+        "height": plan.height,
+        "least_height": plan.least_height,
+        "walls": [listed(each) | {"length": each.length} for each in plan.walls],
+        "openings": [listed(each) for each in plan.openings],
+    }
+
+
+def _plan_lines(plan: "gs.scene.Plan") -> list[str]:
+    lines = [f"walls: {', '.join(map(plan.label, plan.walls))} {unit_text(plan.unit)}"]
+    if plan.is_closed:
+        lines.append(f"floor area: {area_text(plan.area, plan.unit, digits=4)}")
+    if plan.height is not None and plan.least_height is not None:
+        heights = (length_text(h, plan.unit, digits=3) for h in (plan.least_height, plan.height))
+        lines.append(f"height: {' to '.join(dict.fromkeys(heights))}")
+    for each in plan.openings:
+        width = length_text(each.width, plan.unit, digits=2)
+        lines.append(f"{each.kind} in wall {each.wall}: about {width} wide")
+    return lines
 
 
 def _of_frame(frame: "gs.scene.Frame") -> tuple[dict[str, Any], list[str]]:

@@ -7,6 +7,7 @@ from .gravity.frame import Frame as Frame
 from .gravity.frame import upright as upright
 from .insertion.placement import Insertion as Insertion
 from .insertion.placement import insert as insert
+from .layouts.plan import Opening as Opening
 from .layouts.plan import Plan as Plan
 from .layouts.plan import PlanSensor as PlanSensor
 from .layouts.plan import Wall as Wall
@@ -17,3 +18,5 @@ from .objects.furniture import Boxes as Boxes
 from .objects.furniture import boxes as boxes
 from .semantics.pixels import Classes as Classes
 from .semantics.pixels import classes as classes
+from .shape.space import ShapeSpace as ShapeSpace
+from .shape.space import shape_space as shape_space

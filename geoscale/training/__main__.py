@@ -11,6 +11,7 @@ from geoscale.reflectance.formats.reading import read_brdf
 from geoscale.reflectance.inverse.prior import PRIOR
 from geoscale.reflectance.rendering.lights import read_environment
 from geoscale.scene.semantics.scores import CLASS_HEAD
+from geoscale.scene.shape.layers import WEIGHTS
 from geoscale.training import gloss, pictures
 from geoscale.training.materials import fit_materials, measured_files
 
@@ -42,8 +43,7 @@ def normals(
     """
     from geoscale.training.head import make_examples, train_head
 
-    logging.basicConfig(format="%(message)s")
-    logging.getLogger("geoscale").setLevel(logging.INFO)
+    _log_progress()
     train_head(make_examples(nyu, bfloat16=bfloat16), output, start=start, bfloat16=bfloat16)
 
 
@@ -53,6 +53,45 @@ def classes(nyu: Path, output: Path = CLASS_HEAD, bfloat16: bool = False) -> Non
     from geoscale.training.classes import labelled_views, train_classes
 
     train_classes(list(labelled_views(nyu, bfloat16=bfloat16)), output)
+
+
+@app.command()
+def shapes(
+    modelnet: Path,
+    output: Path = WEIGHTS,
+    device: str = "cpu",
+    share: float = 1.0,
+    batches: int = 1,
+) -> None:
+    """The space of shapes, from ModelNet10's voxels as .npz.
+
+    --output is a folder. --share is that of the usual examples and steps.
+    --batches makes each step so many times as large, which costs a GPU no time.
+    """
+    from geoscale.training.things.recipe import Run, train_shapes
+
+    _log_progress()
+    train_shapes(Run(modelnet, output, device, share, batches))
+
+
+@app.command()
+def things(
+    modelnet: Path,
+    output: Path = WEIGHTS,
+    device: str = "cpu",
+    share: float = 1.0,
+    batches: int = 1,
+) -> None:
+    """The networks that part a room's things and find their sides and kinds, in the same way."""
+    from geoscale.training.things.recipe import Run, train_things
+
+    _log_progress()
+    train_things(Run(modelnet, output, device, share, batches))
+
+
+def _log_progress() -> None:
+    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%X")
+    logging.getLogger("geoscale").setLevel(logging.INFO)
 
 
 if __name__ == "__main__":

@@ -25,6 +25,7 @@ from geoscale.io.reading import read_all
 from geoscale.io.storage import replacing
 from geoscale.recognition.result import Detection, Recognition
 from geoscale.registration.result import Registration
+from geoscale.scene.objects.furniture import Boxes
 from geoscale.surface.checks import as_floats
 from geoscale.surface.surface import Surface
 from geoscale.survey.changes.result import Changes
@@ -32,6 +33,7 @@ from geoscale.survey.control.result import Georeference
 from geoscale.viewer.assembly import assembly_report, group_report
 from geoscale.viewer.changes import changes_report
 from geoscale.viewer.control import control_report
+from geoscale.viewer.furnished import furnished_report
 from geoscale.viewer.inspection import inspection_report
 from geoscale.viewer.parts import file_name
 from geoscale.viewer.recognition import recognition_report
@@ -131,6 +133,8 @@ def _page_of(thing: Any) -> str:
         return recognition_view(thing._scene, thing).html
     if isinstance(thing, Inspection):
         return inspection_report(thing)
+    if isinstance(thing, Boxes):
+        return furnished_report(thing)
     if isinstance(thing, Changes):
         return changes_report(thing)
     if isinstance(thing, Georeference):

@@ -70,7 +70,9 @@ def test_a_screen_stands_on_a_table_whose_top_gives_no_return():
     screen = (4.2, 2.1, 0.78), (4.3, 2.6, 1.2)
     found, bounds = boxes_of(*table((3.8, 4.5), (1.6, 3.0), 0.78), screen, eye=(1, 2, 1.2))
     assert [each.rests_on for each in found] == [None, 0]
-    assert np.allclose(bounds.mean(axis=1), [(4.18, 2.33, 0.39), np.mean(screen, 0)], atol=0.12)
+    assert np.allclose(bounds[0].mean(axis=0), (4.18, 2.33, 0.39), atol=0.12)
+    # Only the screen's front shows, so nothing tells its depth.
+    assert np.allclose(bounds[1].flat[[0, 1, 2, 4, 5]], np.delete(screen, 3), atol=0.03)
 
 
 def test_a_picture_and_a_rug_get_no_box():

@@ -16,12 +16,12 @@ from geoscale.scene.insertion.compositing import _matted
 from geoscale.scene.insertion.irradiance import evenly_by, patches
 from geoscale.scene.insertion.surroundings import _thickness
 from geoscale.scene.insertion.transport import Illumination, Sites, sampled_rays, summed
-from geoscale.scene.layouts.bounds import Line, RoomLevels
+from geoscale.scene.layouts.levels import RoomLevels
+from geoscale.scene.layouts.lines import Line
 from geoscale.scene.layouts.outline import OutlineSide, _arrangement
 from geoscale.scene.layouts.plan import Plan, Wall, signed_area
-from geoscale.scene.layouts.room import CEILING, FIRST_WALL, FLOOR, Shell
+from geoscale.scene.layouts.shell import CEILING, FIRST_WALL, FLOOR, Shell
 from geoscale.scene.objects.cuboids import Cuboid
-from geoscale.scene.objects.kinds import STEP, _chances
 from geoscale.scene.shape.contact import contact_of
 from geoscale.scene.shape.solid import Solid
 from geoscale.surface.transforms import from_parts, inverted, normalised
@@ -66,7 +66,7 @@ def test_two_crossing_lines_cut_a_rectangle_into_four_regions():
 
 def test_rays_in_an_empty_room_meet_its_nearest_surface():
     ring = [OutlineSide(*wall[:2], line, 1.0) for wall, line in zip(WALLS, LINES, strict=True)]
-    shell = Shell(None, RoomLevels(0.0, 2.5, 0.0, 2.5, 2.5, 1.0), [ring], 0.0)
+    shell = Shell(None, RoomLevels(0.0, 2.5, 0.0, 2.5, 1.0, np.array([[0, 0, 2.5]])), [ring])
     rays = np.array([(0, 0, -2.0), (0.1, 0, 1), (1, 0, 0.1), (-1, 1, 0)])
     lengths, labels = shell.cast(np.ones(3), rays)
     assert np.allclose(lengths, (0.5, 1.5, 3, 1))
@@ -80,16 +80,7 @@ def test_the_cuboid_round_a_turned_box_is_that_box():
     points, faces = trimesh.sample.sample_surface(box, 3000, seed=0)
     found = Cuboid.around(np.array(points), box.face_normals[faces])
     assert np.allclose([found.length, found.breadth, *found.centre], [2, 1, 3, 1, 2])
-    assert found.furthest(np.eye(3)[0]) == pytest.approx(box.bounds[1, 0])
-    assert found.overlap(found.spanning(2, 2.1, 9), np.eye(3)[2]) == pytest.approx(0.15)
     assert found.covers(found.lattice()).all()
-
-
-def test_the_chances_of_a_size_sum_to_one_and_have_its_median():
-    lengths = STEP * np.arange(1, 500)
-    sums = np.cumsum(_chances(np.array([[1.5, 0.2]]), lengths)[0])
-    assert sums[-1] == pytest.approx(1, abs=0.02)
-    assert lengths[np.searchsorted(sums, sums[-1] / 2)] == pytest.approx(1.5, abs=STEP)
 
 
 @pytest.mark.parametrize("sun", [0, 500], ids=["even", "with a bright patch"])

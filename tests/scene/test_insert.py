@@ -55,10 +55,12 @@ def test_it_matches_mitsuba_under_a_given_and_a_recovered_light(extra, light, bo
     mi.set_variant("scalar_rgb")
     case = rendered(0, light, (60, 80), 49)
     found = case.inserted(case.light)
-    if case.light is not None:
+    assert (error := case.error(found.image)) < bound
+    if case.light is None:
+        assert error / 2 < found.uncertainty < 2 * error
+    else:
         assert found, found.reason
-    assert found.uncertainty < bound
-    assert case.error(found.image) < bound
+        assert found.uncertainty < bound
 
 
 @pytest.mark.parametrize("contrast", [0, 0.15])

@@ -91,14 +91,16 @@ def test_a_bare_cloud_of_a_flat_has_the_walls_between_its_rooms(merged_flat, hig
     assert areas == pytest.approx(sorted(signed_area(each.outline) for each in rooms), rel=0.03)
 
 
-def test_the_mere_front_of_a_wardrobe_in_a_bare_cloud_is_no_true_box(merged_flat):
-    fronts = [box for box in gs.scene.boxes(merged_flat[1]) if box.extents[1] < 0.05]
-    assert any(box.extents[2] > 1.5 for box in fronts)
-    assert not any(fronts)
+def test_a_wardrobe_in_a_bare_cloud_is_whole_though_only_its_front_shows(merged_flat):
+    rooms, points = merged_flat
+    true = np.array([piece.extents for room in rooms for piece in room.pieces])
+    tall = [box.extents for box in gs.scene.boxes(points) if box and box.extents[2] > 1.5]
+    assert len(tall) >= 3
+    assert all(np.abs(true - each).max(axis=1).min() < 0.15 for each in tall)
 
 
 def test_more_walls_than_a_plan_can_take_are_refused_and_not_dropped(monkeypatch):
-    for module in ("outline", "room"):
+    for module in ("outline", "verdict"):
         monkeypatch.setattr(f"geoscale.scene.layouts.{module}.MOST_WALLS", 3)
     assert "more than 3 planes" in gs.scene.layout(station()).reason
 

@@ -82,3 +82,26 @@ def test_the_head_is_trained_on_every_kind_of_picture(tmp_path, monkeypatch, ext
         changes = [np.abs(after[name] - before[name]).max() for name in before]
     assert min(changes) > 0
     assert max(changes) == pytest.approx(0, abs=0.02)
+
+
+def test_the_networks_of_things_train_and_run_as_the_shipped_ones_do(data, tmp_path, extra):
+    extra("torch")
+    from geoscale.scene.objects.networks import sides_and_kind
+    from geoscale.scene.shape.layers import StoredLayers
+    from geoscale.training.things import examples, losses, models, recipe
+
+    voxels, kinds = models.modelnet(data / "range/modelnet10_32.npz", "test")
+    by_kind = {
+        name: [*filter(None, (models.furniture_model(k, voxels[k], number) for k in own[:4]))]
+        for number, name in enumerate(gs.scene.shape_space().kinds)
+        for own in [np.flatnonzero(kinds == number)]
+    }
+    random = np.random.default_rng(0)
+    rooms = examples.seen_rooms(by_kind, 3, random)
+    table = recipe.table_of(each for room in rooms for each in examples.box_examples(room, random))
+    layers = recipe.fitted("sides", losses.box_loss, table, recipe.Run(data, tmp_path, share=1e-4))
+    grids = np.unpackbits(table.grid[:2], axis=1).reshape(2, 24, 24, -1)
+    given = [each.astype("f4") for each in (grids, table.facts[:2], np.zeros((2, 11)))]
+    trained = sides_and_kind(layers, *map(recipe.torch.from_numpy, given))
+    saved = sides_and_kind(StoredLayers(tmp_path / "sides.npz"), *given)
+    assert np.allclose(saved[-1], trained[-1], atol=0.02)

@@ -99,7 +99,7 @@ def under_given_light(
     ground, furniture, tried = frame.ground_of(mesh), frame.furniture_around(mesh.centre), []
     illumination = Illumination.of(light, frame.distance)
     for walls, penalty in ((frame.walls, 1.0), ([], _WORSE))[: 2 if frame.walls else 1]:
-        transport = Transport(frame, ground, walls + furniture)
+        transport = Transport(frame, ground, [*walls, *furniture])
         direct, bounced = (
             shading.blur @ each.mean(axis=1)
             for each in transport.irradiance(transport.sites(shading.pixels), illumination, _RAYS)

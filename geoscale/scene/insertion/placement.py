@@ -128,7 +128,7 @@ def insert(
     placed = as_surface(mesh).transformed(camera.camera_from_mesh @ as_similarity(pose, "pose"))
     tracer = Tracer(placed)
     if light is None:
-        panels = frame.walls + frame.furniture_around(tracer.centre)
+        panels = [*frame.walls, *frame.furniture_around(tracer.centre)]
         transport = Transport(frame, frame.ground_of(tracer), panels)
         illumination, uncertainty = recovered(transport, shading, tracer, brdf)
         light = illumination.seen_from(tracer.centre)

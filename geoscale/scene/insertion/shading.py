@@ -6,7 +6,7 @@ from scipy.sparse import csr_array, diags_array
 
 from geoscale._types import Booleans, Floats, Integers
 from geoscale.scene.insertion.surroundings import Surroundings
-from geoscale.scene.layouts.room import FIRST_WALL, NOTHING
+from geoscale.scene.layouts.shell import FIRST_WALL, NOTHING
 
 #: Pixels are taken so many of the mesh's steps apart.
 _STRIDE = 2

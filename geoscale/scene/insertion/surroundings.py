@@ -14,7 +14,8 @@ from geoscale._types import Booleans, Floats, Integers
 from geoscale.errors import InputError
 from geoscale.queries.camera import Camera
 from geoscale.queries.tracer import Tracer
-from geoscale.scene.layouts.room import FIRST_WALL, FLOOR, NOTHING, Layout, layout
+from geoscale.scene.layouts.room import Layout, layout
+from geoscale.scene.layouts.shell import FIRST_WALL, FLOOR, NOTHING
 from geoscale.scene.objects.furniture import Box, boxes
 from geoscale.surface.camera import pixel_rays
 from geoscale.surface.frames import furthest_axes, tangent_frames
@@ -45,6 +46,8 @@ _RUNS_ON = 1.2
 _BEYOND = 0.4
 #: A box is shrunk by this share, so that it does not cover what was seen of its object.
 _SHRUNK = 0.03
+#: How far a thing's whole shape may be from what was seen of it, over its longest side.
+_SHAPE_ERROR = 0.06
 
 
 class Panel(NamedTuple):
@@ -64,6 +67,14 @@ class Panel(NamedTuple):
         sides = sides @ transform[:3, :3]
         normal = normalised(np.cross(*sides))
         return cls(np.append(normal, -normal @ corner), corner, sides, pixels)
+
+
+class HiddenShape(NamedTuple):
+    """The triangles of a thing's whole shape that the camera does not see."""
+
+    triangles: Floats  #: (n, 3, 3)
+    normals: Floats
+    pixels: Booleans  #: (rows, cols) those that show its paint
 
 
 class Surroundings:
@@ -157,15 +168,28 @@ class Surroundings:
         pixels, is_inside = self.pixels_of(points)
         return is_inside & ~(self.depth[pixels] - 2 * self.thickness[pixels] < points[:, 2])
 
-    def furniture_around(self, point: Floats) -> list[Panel]:
-        """The far sides of the objects in the room, but for one whose box holds a point."""
-        sides = []
+    def furniture_around(self, point: Floats) -> list[Panel | HiddenShape]:
+        """What is hidden of the things in the room, but of a plain box that holds a point."""
+        parts = list[Panel | HiddenShape]()
         for box in self._boxes:
-            if (np.abs(apply(inverted(box.transform), point)) > box.extents / 2).any():
-                pixels = np.zeros(self.depth.shape, bool)
-                pixels.flat[self._indices[box.indices]] = True
-                sides += [each for each in _sides(box, pixels) if each.plane[3] < 0]
-        return sides
+            pixels = np.zeros(self.depth.shape, bool)
+            pixels.flat[self._indices[box.indices]] = True
+            if box.kind is not None:
+                parts.append(self._hidden(box, pixels))
+            elif (np.abs(apply(inverted(box.transform), point)) > box.extents / 2).any():
+                parts += [each for each in _sides(box, pixels) if each.plane[3] < 0]
+        return parts
+
+    def _hidden(self, box: Box, pixels: Booleans) -> HiddenShape:
+        """Those that face the camera just behind its points are what it saw, and are left out."""
+        mesh = box.mesh()
+        middles, normals = mesh.triangles_center, mesh.face_normals
+        at, is_inside = self.pixels_of(middles)
+        behind = middles[:, 2] - self.limits[at]
+        is_facing = np.vecdot(middles, normals) < 0
+        is_shown = behind < is_facing * _SHAPE_ERROR * box.extents.max()
+        is_kept = ~(is_inside & is_shown) & normals.any(axis=1)
+        return HiddenShape(mesh.triangles[is_kept], normals[is_kept], pixels)
 
     def ground_of(self, mesh: Tracer) -> Panel | None:
         """The floor; without one, the table or the wall whose plane a mesh touches."""

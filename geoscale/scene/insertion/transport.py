@@ -5,7 +5,7 @@ What the photograph does not show, as the back of a chair or the floor under a t
 A ray that meets nothing brings the sky. Lamps have rays of their own.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -26,8 +26,8 @@ from geoscale.reflectance.rendering.lights import (
 )
 from geoscale.reflectance.rendering.pictures import reflected
 from geoscale.reflectance.rendering.shadows import for_sampling, sampled_directions
-from geoscale.scene.insertion.surroundings import Panel, Surroundings
-from geoscale.scene.layouts.room import NOTHING
+from geoscale.scene.insertion.surroundings import HiddenShape, Panel, Surroundings
+from geoscale.scene.layouts.shell import NOTHING
 from geoscale.surface.frames import furthest_axes, tangent_frames
 from geoscale.surface.surface import Surface
 
@@ -49,6 +49,8 @@ _FEWEST = 4
 _MOST = 48
 #: It is sunk by this share of that depth, to lie behind what is seen of it.
 _SUNK = 0.004
+#: So many triangles of a thing's shape are one cell.
+_PER_CELL = 11
 #: A pixel shows a point whose depth is within this share of its own.
 _SHOWN = 0.04
 #: The rays by which an unseen surface is shaded.
@@ -116,10 +118,10 @@ class Illumination(NamedTuple):
 
 
 class _Grid(NamedTuple):
-    """The cells of a panel."""
+    """The cells of a panel or of a hidden shape."""
 
     sites: Sites
-    corners: Floats  #: (n, 4, 3)
+    triangles: Floats  #: (k, 3, 3)
     pixels: Booleans  #: (rows, cols) those that show its paint
 
 
@@ -130,7 +132,9 @@ class Transport:
     unseen ones are the backs of some pixels, and a grid on each panel.
     """
 
-    def __init__(self, frame: Surroundings, ground: Panel | None, others: list[Panel]) -> None:
+    def __init__(
+        self, frame: Surroundings, ground: Panel | None, others: Sequence[Panel | HiddenShape]
+    ) -> None:
         self.frame, self.ground = frame, ground
         is_taken = np.zeros(frame.depth.shape, bool)
         is_taken[frame.coarse][::2, ::2] = True
@@ -141,10 +145,13 @@ class Transport:
         self.is_thin = frame.labels[self.fronts] == NOTHING
         self.is_thin |= not self.is_thin.any()
         backs = rows_of(Sites(points, -normals, -normals, -lifts), self.is_thin)
-        self.grids = [_grid(each, frame) for each in filter(None, [ground, *others])]
+        self.grids = [
+            _grid(each, frame) if isinstance(each, Panel) else _shape_cells(each, frame)
+            for each in filter(None, [ground, *others])
+        ]
         self.unseen = joined([backs, *(each.sites for each in self.grids)])
         self.tree = KDTree(self.unseen.points, balanced_tree=False, compact_nodes=False)
-        self.tracer = Tracer(_with_cells(frame.mesh, [each.corners for each in self.grids]))
+        self.tracer = Tracer(_with_cells(frame.mesh, [each.triangles for each in self.grids]))
         guesses = self._painted(frame.radiance[self.fronts])
         #: (cells, 3) until `shade_unseen`, an unseen one is as bright as its paint is elsewhere.
         self.radiance = np.vstack([frame.radiance.reshape(-1, 3), guesses, np.zeros(3)])
@@ -233,14 +240,21 @@ def _grid(panel: Panel, frame: Surroundings) -> _Grid:
     points = points[~frame.is_empty(points)]
     normals, lifts = (np.full(points.shape, each) for each in (panel.plane[:3], 2 * depth))
     corners = points[:, None] - depth + np.array([[-1, -1], [-1, 1], [1, -1], [1, 1]]) @ steps / 2
-    return _Grid(Sites(points, normals, normals, lifts), corners, panel.pixels)
+    triangles = np.vstack([corners[:, :3], corners[:, 1:]])
+    return _Grid(Sites(points, normals, normals, lifts), triangles, panel.pixels)
 
 
-def _with_cells(mesh: Surface, corners: list[Floats]) -> Surface:
+def _shape_cells(shape: HiddenShape, frame: Surroundings) -> _Grid:
+    points, normals = shape.triangles[::_PER_CELL].mean(axis=1), shape.normals[::_PER_CELL]
+    lifts = 2 * _SUNK * frame.distance * normals
+    return _Grid(Sites(points, normals, normals, lifts), shape.triangles, shape.pixels)
+
+
+def _with_cells(mesh: Surface, triangles: list[Floats]) -> Surface:
     assert mesh.faces is not None
-    points = np.vstack([mesh.points, *(each.reshape(-1, 3) for each in corners)])
-    cells = np.arange(len(mesh.points), len(points)).reshape(-1, 4)
-    return Surface.from_mesh(points, np.vstack([mesh.faces, cells[:, :3], cells[:, 1:]]))
+    points = np.vstack([mesh.points, *(each.reshape(-1, 3) for each in triangles)])
+    cells = np.arange(len(mesh.points), len(points)).reshape(-1, 3)
+    return Surface.from_mesh(points, np.vstack([mesh.faces, cells]))
 
 
 def batches(sites: Sites, count: int) -> Iterator[Sites]:

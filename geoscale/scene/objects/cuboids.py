@@ -39,7 +39,11 @@ class Cuboid(NamedTuple):
         aligned = (facing.sum() * np.exp(-4j * _HEADINGS)).real / (np.abs(facing).sum() + 3)
         areas = (high - low).prod(axis=1) * (1 - _ALIGNED * aligned)
         best = np.argmin(areas * (1 - _ALONG_WALLS * (_HEADINGS == 0)))
-        return cls(_FRAMES[best], *_ends(_FRAMES[best] @ points.T))
+        return cls.along_axes(_FRAMES[best], points)
+
+    @classmethod
+    def along_axes(cls, axes: Floats, points: Floats) -> "Cuboid":
+        return cls(axes, *_ends(axes @ points.T))
 
     @property
     def extents(self) -> Floats:
@@ -67,14 +71,6 @@ class Cuboid(NamedTuple):
     @property
     def centre(self) -> Floats:
         return (self.low + self.high) / 2 @ self.axes
-
-    def furthest(self, way: Floats) -> float:
-        """The greatest coordinate of its corners along a unit vector."""
-        return float(self.centre @ way + np.abs(self.axes @ way) @ self.extents / 2)
-
-    def overlap(self, other: "Cuboid", way: Floats) -> float:
-        """The length that two share along a unit vector; negative across a gap."""
-        return sum(min(self.furthest(each), other.furthest(each)) for each in (way, -way))
 
     def covers(self, points: Floats, margin: float = 0.0) -> Booleans:
         """Whether points lie over or under it."""

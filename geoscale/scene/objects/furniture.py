@@ -1,35 +1,36 @@
 """Boxes round the objects in a room, and what rests on what."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import product
-from typing import Any, NamedTuple, overload
+from typing import Any, overload
 
 import numpy as np
+import trimesh
 from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
-from geoscale._types import Floats, Integers
+from geoscale._types import AnyPath, Floats, Integers
 from geoscale.scene.gravity.inputs import SceneLike
-from geoscale.scene.layouts.room import NOTHING, Layout, Shell, layout
-from geoscale.scene.objects.completion import completed, may_stand
-from geoscale.scene.objects.contents import Cluster, RoomContents
+from geoscale.scene.layouts.room import Layout, layout
+from geoscale.scene.layouts.shell import NOTHING, Shell
+from geoscale.scene.objects.completion import Whole, WholeShape, completed, whole_shape
+from geoscale.scene.objects.contents import RoomContents
 from geoscale.scene.objects.cuboids import Cuboid
-from geoscale.scene.objects.fragments import join_contained
+from geoscale.scene.objects.furnished import save_furnished
 from geoscale.scene.objects.separation import find_clusters
+from geoscale.scene.shape.space import shape_space
 from geoscale.surface.transforms import apply, from_parts, inverted
 from geoscale.units import lengths_text
 
 #: One box rests on another if this share of its bottom lies within the other's top.
 _RESTS = 0.8
-#: In metres: the longest stem or foot that may go unseen between the two.
-_STEM = 0.3
+#: In metres: the most that a bottom may be off the floor, or off the top that it stands on.
+_OFF = 0.15
 #: The greatest breadth of one piece, in metres.
 _BROADEST = 2.3
 #: The greatest length of one piece, in metres.
 _LONGEST = 3.5
-#: In metres: a box that is thinner may be one face of a deep object.
-_SHEET = 0.1
 #: A box is trusted if its centre has this chance of being right.
 _LIKELY = 0.75
 
@@ -51,6 +52,8 @@ class Box:
     reason : str or None
         Why it is false. It is then still the best guess.
     unit : str or None
+    kind : str or None
+        One of `shape_space().kinds`, such as "chair"; None for any other thing.
     """
 
     transform: Floats
@@ -59,6 +62,22 @@ class Box:
     rests_on: int | None
     reason: str | None = None
     unit: str | None = None
+    kind: str | None = None
+    _shape: WholeShape | None = None
+
+    @property
+    def code(self) -> Floats | None:
+        """(64,) its shape in `shape_space`, if it has a kind."""
+        return None if self._shape is None else self._shape.code
+
+    def mesh(self) -> trimesh.Trimesh:
+        """Its whole shape in the scan's frame, within the box. Without a kind it is the box."""
+        if self._shape is None:
+            return trimesh.creation.box(self.extents, self.transform)
+        mesh = shape_space().mesh(self._shape.code)
+        places = apply(inverted(self.transform) @ self._shape.frame, mesh.vertices)
+        mesh.vertices = apply(self.transform, places.clip(-self.extents / 2, self.extents / 2))
+        return mesh
 
     @property
     def corners(self) -> Floats:
@@ -69,7 +88,8 @@ class Box:
     def description(self) -> str:
         base = "" if self.rests_on is None else f", on box {self.rests_on}"
         doubt = "" if self.reason is None else f" ({self.reason})"
-        return lengths_text(self.extents, self.unit) + base + doubt
+        kind = "" if self.kind is None else f"{self.kind}, "
+        return kind + lengths_text(self.extents, self.unit) + base + doubt
 
     def __bool__(self) -> bool:
         return self.reason is None
@@ -80,11 +100,25 @@ class Box:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Boxes(Sequence[Box]):
-    """A sequence of `Box`, by falling volume. If it is empty it is false, and `reason` says why."""
+    """A sequence of `Box`, by falling volume. If it is empty it is false, and `reason` says why.
+
+    `room` is the `Layout` that they stand in. `gs.show` shows both.
+    """
 
     _boxes: tuple[Box, ...]
-    reason: str | None = None
-    unit: str | None = None
+    reason: str | None
+    unit: str | None
+    room: Layout = field(repr=False)
+
+    def meshes(self) -> dict[str, trimesh.Trimesh]:
+        """In the scan's frame: the "room", if it was found, and each thing, such as "0 bed"."""
+        things = {f"{k} {box.kind or 'box'}": box.mesh() for k, box in enumerate(self)}
+        return ({"room": self.room.mesh()} if self.room else {}) | things
+
+    def save(self, path: AnyPath) -> None:
+        """Write the furnished room as `.glb`: upright, in metres, with a node for each mesh."""
+        contents = RoomContents(self.room.shell)
+        save_furnished(path, self.meshes(), np.linalg.inv(contents.scan_from_room))
 
     @overload
     def __getitem__(self, index: int) -> Box: ...
@@ -101,10 +135,10 @@ class Boxes(Sequence[Box]):
 
 
 def boxes(scene: SceneLike | Layout, *, camera: ArrayLike | None = None) -> Boxes:
-    """Upright cuboids round the objects in a room, and what rests on what.
+    """The things in a room: each one's upright cuboid, kind and whole shape, and what it rests on.
 
-    A box reaches down to what it stands on. A side that was not seen is put where the usual sizes
-    of furniture make it likeliest, and the box is false if that leaves its centre in doubt.
+    A box reaches down to what it stands on. A side that was not seen is put where it is likeliest,
+    and the box is false if that leaves its centre in doubt.
 
     Parameters
     ----------
@@ -123,72 +157,53 @@ def boxes(scene: SceneLike | Layout, *, camera: ArrayLike | None = None) -> Boxe
     room = scene if isinstance(scene, Layout) else layout(scene, camera=camera)
     shell = room.shell if room else room.shell._replace(rings=[])
     if not room and (shell.levels.floor is None or not shell.scanned.axes.faced[2]):
-        return Boxes(
-            (), f"it shows no floor or walls to stand things against: {room.reason}", room.unit
-        )
+        reason = f"it shows no floor or walls to stand things against: {room.reason}"
+        return Boxes((), reason, room.unit, room)
     contents = RoomContents(shell)
     if not (clusters := find_clusters(contents)):
-        return Boxes((), "nothing stands out from its floor and walls", room.unit)
-    pieces = _pieces(contents, clusters)
-    if len(fewer := join_contained(contents, clusters, [each.box for each in pieces])) < len(
-        clusters
-    ):
-        clusters, pieces = fewer, _pieces(contents, fewer)
-    order = np.argsort([-each.box.extents.prod() for each in pieces], kind="stable").tolist()
-    places: dict[int | None, int] = {old: new for new, old in enumerate(order)}
-    indices = list(_indices(shell, [each.members for each in clusters]))
-    found = [
-        Box(
-            *_placed(contents, piece.box),
-            own,
-            places.get(piece.base),
-            _doubt(piece, shell),
-            room.unit,
-        )
-        for piece, own in zip(pieces, indices, strict=True)
-    ]
-    return Boxes(tuple(found[k] for k in order), None, room.unit)
+        return Boxes((), "nothing stands out from its floor and walls", room.unit, room)
+    wholes, bases = _stacked([completed(contents, each) for each in clusters])
+    order = np.argsort([-each.box.extents.prod() for each in wholes], kind="stable").tolist()
+    indices, found = list(_indices(shell, [each.members for each in clusters])), []
+    for k in order:
+        base = None if bases[k] is None else order.index(bases[k])
+        if (shape := whole_shape(contents, clusters[k], wholes[k])) is not None:
+            shape = shape._replace(frame=contents.scan_from_room @ shape.frame)
+        facts = indices[k], base, _doubt(wholes[k], shell), room.unit, wholes[k].kind, shape
+        transform, extents = _placed(contents, wholes[k].box)
+        found.append(Box(transform, extents, *facts))
+    return Boxes(tuple(found), None, room.unit, room)
 
 
-class _Piece(NamedTuple):
-    box: Cuboid  #: round the whole of it
-    chance: float  #: that its centre is right
-    base: int | None
+def _stacked(wholes: list[Whole]) -> tuple[list[Whole], list[int | None]]:
+    """With each bottom put on the floor or on a top, if it is near one; and whose top that is."""
+    stacked, bases = [], []
+    for whole in wholes:
+        box, base = whole.box, _base(whole.box, [each.box for each in wholes])
+        if base is not None or box.low[2] < _OFF < box.high[2]:
+            box = box.spanning(2, 0 if base is None else wholes[base].box.high[2], box.high[2])
+        stacked.append(whole._replace(box=box))
+        bases.append(base)
+    return stacked, bases
 
 
-def _pieces(contents: RoomContents, clusters: list[Cluster]) -> list[_Piece]:
-    """The lowest are completed first, since the others may rest on them."""
-    seen, pieces = [each.box for each in clusters], dict[int, _Piece]()
-    for k in np.argsort([each.high[2] for each in seen], kind="stable").tolist():
-        box, others = seen[k], seen[:k] + seen[k + 1 :]
-        if (base := _base(box, pieces, 2 * contents.touch)) is not None:
-            box, others = box.spanning(2, pieces[base].box.high[2], box.high[2]), []
-        stands = base is None and may_stand(contents, box)
-        pieces[k] = _Piece(
-            *completed(contents, clusters[k]._replace(box=box), others, stands), base
-        )
-    return [pieces[k] for k in range(len(clusters))]
-
-
-def _base(box: Cuboid, lower: dict[int, _Piece], reach: float) -> int | None:
-    """The highest piece whose top a box lies on, or just over, as a lamp's shade does."""
+def _base(box: Cuboid, others: list[Cuboid]) -> int | None:
+    """The box on whose top one lies."""
     bottom, gaps = box.lattice(), dict[int, float]()
-    for number, (other, *_) in lower.items():
-        gap = box.low[2] - other.high[2]
-        is_over = -reach < gap < _STEM and box.high[2] > other.high[2]
-        if is_over and other.covers(bottom, reach).mean() > _RESTS:
-            gaps[number] = abs(gap)
+    for number, other in enumerate(others):
+        gap = abs(box.low[2] - other.high[2])
+        is_over = gap < min(_OFF, box.low[2]) and box.centre[2] > other.high[2]
+        if is_over and other.covers(bottom, _OFF).mean() > _RESTS:
+            gaps[number] = gap
     return min(gaps, key=gaps.__getitem__, default=None)
 
 
-def _doubt(piece: _Piece, shell: Shell) -> str | None:
-    if piece.box.breadth > _BROADEST or piece.box.length > _LONGEST:
+def _doubt(whole: Whole, shell: Shell) -> str | None:
+    if whole.box.breadth > _BROADEST or whole.box.length > _LONGEST:
         return "it is too large for one piece of furniture"
-    if shell.levels.floor is None and piece.box.low[2] <= 0:
+    if shell.levels.floor is None and whole.box.low[2] <= 0:
         return "no floor was seen, so its height is a guess"
-    # Without a sensor nothing tells hidden space from empty, so no box is completed.
-    is_mere_face = not shell.scanned.free_spaces and piece.box.breadth < _SHEET
-    if piece.chance < _LIKELY or is_mere_face:
+    if whole.chance < _LIKELY:
         return "much of it was not seen, so its size is a guess"
     return None
 
