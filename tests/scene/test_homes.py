@@ -66,6 +66,8 @@ def test_a_length_is_printed_to_the_precision_that_it_has():
     assert plan.label(wall._replace(uncertainty=0.08)) == "3.6"
     assert plan.label(wall._replace(uncertainty=0.3, is_whole=False)) == "≈ 3.6"
     assert plan.label(wall._replace(is_whole=False)) == "≥ 3.63"
+    short = wall._replace(end=np.array([0.5827, 0]))
+    assert replace(plan, walls=[short], metre=1.0).label(short) == "0.58"
 
 
 def drawing(path, outline, units=ezdxf.units.MM):

@@ -151,6 +151,8 @@ class Plan:
         The doors and windows.
     least_height : float or None
         To the ceiling's lowest part, which differs if it slopes.
+    metre : float or None
+        A metre in its lengths. Without a unit it is a guess from the room's height.
     """
 
     outlines: list[Floats]
@@ -160,6 +162,7 @@ class Plan:
     sensors: list[PlanSensor] = field(default_factory=list)
     openings: list[Opening] = field(default_factory=list)
     least_height: float | None = None
+    metre: float | None = None
 
     @property
     def is_closed(self) -> bool:
@@ -206,7 +209,8 @@ class Plan:
     def _decimals(self, wall: Wall) -> int:
         """At most centimetres in metres, or whole numbers in smaller units; and no digit that is
         less than a third of the length's uncertainty."""
-        most = max(2 - int(np.floor(np.log10(np.median([each.length for each in self.walls])))), 0)
+        usual = self.metre or np.median([each.length for each in self.walls]) / 3
+        most = max(2 - round(np.log10(usual)), 0)
         if not wall.uncertainty:
             return most
         worth = -int(np.ceil(np.log10(wall.uncertainty / 3)))

@@ -98,7 +98,9 @@ class Layout:
             height = levels.ceiling - levels.floor
             feet = np.reshape([wall[:2] for wall in walls], (-1, 2)) + origin
             least = float(np.clip(levels.ceiling_over(feet).min() - levels.floor, 0, height))
-        return Plan(outlines, walls, height, self.unit, self._sensors, openings, least)
+        return Plan(
+            outlines, walls, height, self.unit, self._sensors, openings, least, levels.metre
+        )
 
     @property
     def _sensors(self) -> list[PlanSensor]:
