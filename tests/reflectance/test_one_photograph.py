@@ -140,6 +140,14 @@ def test_a_real_painted_object(data):
     assert ph.angle(found.environment.mean(), np.ones(3)) < 5
 
 
+def test_a_real_frame_that_is_upside_down_is_refused(data, extra):
+    extra("transformers")
+    _, photo, frame, true = next(each for each in ph.framed_objects(data) if "chef" in each[0])
+    depths = np.where(frame.grid >= 0, frame.points[frame.grid, 2], 0)[::-1, ::-1]
+    turned = gs.Surface.from_depth(depths, [[1067, 0, 319.5], [0, 1067, 239.5], [0, 0, 1]])
+    assert not rf.decompose(photo, turned, mask=true.mask)
+
+
 def test_the_command_needs_only_a_photograph(tmp_path, extra):
     extra("transformers")
     done = run("decompose", SAMPLES / "reflectance/photo.png", "-o", tmp_path, "--json")

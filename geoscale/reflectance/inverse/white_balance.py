@@ -49,7 +49,8 @@ def balanced(
     elif separation:
         arriving = shade(thinned(photo.pixels, _FEW).normals, DSBRDF.matte(), factors.lights[0])
         ratios = arriving.mean(axis=0) / (1 if tint is None else tint)
-        gains = scale_ambiguity.gains_by_rule(albedos, ratios + 1e-6 * ratios.max())
+        # On a wrong shape the lamp may end up behind the object, and has then no colour.
+        gains = scale_ambiguity.gains_by_rule(albedos, ratios + (1e-6 * ratios.max() or 1.0))
     else:
         sizes = np.bincount(
             [each.material for each in method.regions],
