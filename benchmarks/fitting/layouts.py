@@ -132,7 +132,7 @@ def fit_verdicts(examples: Sequence[RoomExample], searches: Sequence[RoomSearch]
                 walls.append(
                     (measured, np.clip(2.5 * wall / (1.001 - unknown) - 0.6, 0, 1), 1 - unknown)
                 )
-    return [_fitted(walls, 4, 2, 0.5), _fitted(layouts, 6, 4, 0.2)]
+    return [_fitted(walls, 4, 2, 0.5), _fitted(layouts, 2, 4, 2.0)]
 
 
 def write(models: LayoutModels, path: Path) -> None:

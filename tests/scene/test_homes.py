@@ -59,6 +59,12 @@ def test_a_clouds_up_is_found_from_its_contents(turn):
     assert room.plan.area == pytest.approx(home(4).area, rel=0.02)
 
 
+def test_a_real_rooms_fragments_give_a_closed_plan_though_one_seems_to_have_a_sensor(data):
+    room = gs.scene.layout(plans.posed_scans(data, "home1")[::2])
+    assert room.plan.is_closed
+    assert min(abs(wall.length - 3.48) for wall in room.plan.walls) < 0.05
+
+
 def test_a_length_is_printed_to_the_precision_that_it_has():
     wall = gs.scene.Wall(np.zeros(2), np.array([3.6274, 0]), True, True)
     plan = gs.scene.Plan([np.zeros((3, 2))], [wall], None, "m")

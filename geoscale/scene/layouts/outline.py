@@ -35,6 +35,8 @@ _SENSOR = 3.0
 #: A depth camera smears edges into sheets that run on behind a wall. So what it shows outside
 #: the outline, or through a wall, counts for this share of its area.
 _BY_CAMERA = 0.15
+#: Other scans count in full only if their error is less than this.
+_PRECISE = 0.006
 #: How far the open sides lie beyond all that was seen.
 _PADDING = 0.13
 #: The thickness of a wall whose other face is not seen.
@@ -194,7 +196,7 @@ def _best_regions(
     nudges = PART_OF * room.thickness * cells.growths + _PARTITION / 2 + RELIEF * walls.chances
     nudges = nudges[:, None] * cells.normals
     seen = _regions(lines, np.vstack([cells.points + nudges, room.sensors]))
-    doubt = _BY_CAMERA if room.is_by_camera else 1.0
+    doubt = _BY_CAMERA if room.is_by_camera else min(_PRECISE / (room.error + 1e-9), 1)
     weights = doubt * cells.weights * walls.indoors**4 * (1 - room.chance_of("window"))
     if not len(room.sensors):
         # The side that a face was seen from is then a guess, and a poor one close to a wall.

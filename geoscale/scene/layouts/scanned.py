@@ -145,7 +145,7 @@ class ScannedRoom:
     @property
     def is_by_camera(self) -> bool:
         """Only a depth camera's noise grows with the range."""
-        return bool(self.cells.growths.max() > 1)
+        return bool(len(self.sensors) and self.cells.growths.max() > 1)
 
     @lazy
     def height_range(self) -> tuple[float, float]:
@@ -224,6 +224,8 @@ def scanned_room(scene: SceneLike, camera: ArrayLike | None) -> ScannedRoom:
     step = -(-len(points) // _MOST_CELLS)
     cells = rows_of(joined(parts), slice(None, None, step))
     sensors = np.reshape([e for scan in scans if (e := _eye(scan, transform)) is not None], (-1, 3))
+    # Of many fragments, one or two may seem to be seen from their origins.
+    sensors = sensors if 2 * len(sensors) >= len(scans) else sensors[:0]
     lowest, highest = _height_range(cells)
     span = max(highest - lowest, 1e-300)
     cells = _stood_off(cells._replace(areas=step * cells.areas), span)

@@ -75,8 +75,6 @@ def layout_measurements(search: RoomSearch) -> dict[str, float]:
         "skew": sum(side.length * min(side.line.skew, 0.2) for side in sides) / (length + 0.1),
         "axes": room.axes.faced.sum(),
         "floor_odds": np.clip(search.levels.floor_odds, -6, 6),
-        "has_ceiling": levels.ceiling is not None,
-        "is_closed": len(sides) == sum(map(len, shell.rings)),
         "height": np.log(np.clip(levels.top - levels.bottom, 0.5, 8)),
         "sensor_height": np.log(np.clip(eye, 0.1, 4)),
         "thickness": np.log(room.thickness),
