@@ -82,16 +82,13 @@ def recognize_in_frame(
 
 
 def _is_precise(frame: DepthFrame, models: list[Model], chooser: Chooser[Sighting]) -> bool:
-    """Whether its largest plane or its best pose fits closely, or it has neither to tell by."""
+    """Whether its largest plane or its best pose fits closely, or it has no plane to tell by."""
     width = float(np.median([Whole.of(each).width for each in models]))
     support = max(frame.supports(0.0), key=lambda each: len(each.pixels), default=None)
     best = max(chooser.hypotheses, key=lambda each: each.log_odds, default=None)
-    is_telling = best is not None and best.log_odds > CONCEIVABLE
-    if best is not None and is_telling and best.evidence.is_sharp:
+    if best is not None and best.log_odds > CONCEIVABLE and best.evidence.is_sharp:
         return True
-    if support is None or support.width < width:
-        return not is_telling
-    return support.gap < _FLAT * width
+    return support is None or support.width < width or support.gap < _FLAT * width
 
 
 def _joined(first: Recognition, second: Recognition) -> Recognition:
