@@ -7,7 +7,7 @@ import numpy as np
 
 from geoscale._tables import joined
 from geoscale._threads import parallel_map
-from geoscale._types import Booleans, Floats
+from geoscale._types import Booleans, Floats, Integers
 from geoscale.alignment.evidence.measurements import Evidence, measure
 from geoscale.alignment.evidence.outline import LEAST_VISIBLE
 from geoscale.alignment.hypotheses import verified
@@ -105,15 +105,20 @@ class Proposals:
         return [self.library.models[each] for each in np.argsort(-self._best_scores, kind="stable")]
 
     def _tried(self, found: Interpretations) -> list[_Tried]:
-        levels = np.round(LEVELS_PER_OCTAVE * np.log2(np.linalg.det(found.poses)) / 3).astype(int)
+        levels = _levels_of(found.poses)
         kinds, labels = np.unique(np.stack([found.models, levels], 1), axis=0, return_inverse=True)
         count, tried = -(-len(found.models) // _TRIED_PER_FITTED), list[_Tried]()
         for label, (model, resizing) in enumerate(kinds.tolist()):
             if is_findable(pairing := self.pairing(model, resizing)):
                 own = list(self._roughly_fitted(pairing, found.poses[labels == label], count, []))
                 self._best_scores[model] = max(self._best_scores[model], own[0].score)
-                tried += own
+                tried += [self._at_own_size(model, each) for each in own]
         return sorted(tried, key=lambda each: -each.score)[:count]
+
+    def _at_own_size(self, model: int, tried: _Tried) -> _Tried:
+        """A pairing bounds the size, so a pose that has grown or shrunk needs another."""
+        pairing = self.pairing(model, int(_levels_of(tried.pose)))
+        return tried._replace(pairing=pairing) if is_findable(pairing) else tried
 
     def voting_models(self) -> list[int]:
         """Those for which point pairs are tried. They need the model's size."""
@@ -160,6 +165,11 @@ class Proposals:
         poses, scores = ranked(poses, _ROUGH)
         for index in different(pairing, poses, most):
             yield _Tried(scores[index], pairing, poses[index])
+
+
+def _levels_of(poses: Floats) -> Integers:
+    """By how many levels each of some poses enlarges."""
+    return np.round(LEVELS_PER_OCTAVE * np.log2(np.linalg.det(poses)) / 3).astype(int)
 
 
 def _verified(tried: list[_Tried]) -> list[Hypothesis[Evidence]]:

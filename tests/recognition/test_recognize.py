@@ -143,6 +143,17 @@ def test_models_may_be_assembled_groups_or_single_scans():
         assert np.allclose(found.transform, VIEW @ views[0].pose, atol=0.01)
 
 
+@pytest.mark.parametrize(
+    ("number", "resized"), [(40, False), (36, True)], ids=["with no plane", "between two sizes"]
+)
+def test_a_precise_scan_of_clutter_has_all_its_objects(data, number, resized):
+    models = scenes.library_models(data)
+    scene = list(scenes.cluttered(data, resized=resized))[number]
+    found = gs.recognize(scene.read(), models, scale=resized)
+    hits, false = scene.grade([(d.name, d.transform) for d in found], models)
+    assert (all(hits), false) == (True, 0)
+
+
 def test_the_real_laser_scene_holds_its_two_models_only(data):
     scene, models = scenes.rs1(data)
     found = gs.recognize(scene.read(), models)
