@@ -21,12 +21,12 @@ import typer
 from PIL import Image
 
 import geoscale as gs
+from benchmarks.scene.rooms import ICL_CAMERA
 from benchmarks.survey.deformation import epochs
 from benchmarks.tables import print_table
 from geoscale import reflectance
 
 _SAMPLES = Path(__file__).parents[2] / "data_samples"
-_ICL_CAMERA = 525, 525, 319.5, 239.5
 
 
 class Job(NamedTuple):
@@ -143,8 +143,8 @@ def scene(data: Path, folder: Path) -> Iterator[Job]:
     depth, photo = (min(data.glob(f"range/icl_livingroom/{k}/*")) for k in ("depth", "image"))
     yield Job(
         "640 × 480, with its photograph",
-        partial(call, depth, camera=_ICL_CAMERA, color=photo),
-        (depth, "--camera", ",".join(map(str, _ICL_CAMERA)), "--color", photo),
+        partial(call, depth, camera=ICL_CAMERA, color=photo),
+        (depth, "--camera", "525,525,319.5,239.5", "--color", photo),
     )
 
 
