@@ -68,7 +68,8 @@ def write_image(path: AnyPath, image: NDArray[Any]) -> None:
         elif suffix == ".hdr":
             stream.write(imagecodecs.rgbe_encode(values, header=True, rle=True))
         elif suffix == ".png":
-            stream.write(imagecodecs.png_encode(values))
+            # The low bytes of 16 bits hardly compress, however long that is tried.
+            stream.write(imagecodecs.png_encode(values, level=1 if values.itemsize > 1 else None))
         elif suffix == ".npy":
             np.save(stream, values)
         else:
