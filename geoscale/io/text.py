@@ -19,6 +19,7 @@ from geoscale.io.headers import Vocabulary, unit_of
 from geoscale.io.names import AXES, COLOR_NAMES, INTENSITY_NAMES, NORMAL_NAMES, key_of
 from geoscale.io.storage import suffix_of
 from geoscale.io.unnamed import guess_names
+from geoscale.surface.checks import eight_bit
 from geoscale.surface.surface import Surface
 from geoscale.units import common_unit, factor_between, unit_named
 
@@ -81,6 +82,9 @@ def _typed(column: NDArray[Any]) -> NDArray[Any]:
 
 def write_text_points(stream: BinaryIO, surface: Surface, separator: str, single: bool) -> None:
     columns = columns_of(surface, single=single)
+    if surface.colors is not None and eight_bit(surface.colors).max(initial=0) == 1:
+        # Bytes that are all so dark would be read as shares, so they are written as shares.
+        columns |= {name: columns[name] / 255 for name in COLOR_NAMES[0]}
     for name, array in surface.values.items():
         columns |= split(name, array, columns, widest=1)
     # A comment would keep a spreadsheet from finding the header of a CSV.

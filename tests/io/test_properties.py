@@ -95,6 +95,7 @@ def test_a_binary_format_keeps_every_field(tmp_path, suffix, scan):
 @pytest.mark.parametrize("suffix", ["xyz", "csv", "tsv"])
 @seeded(25)
 @given(scan=scans())
+@example(scan=gs.Surface.from_points(np.eye(3), colors=np.eye(3, dtype=np.uint8)))
 def test_text_keeps_points_and_colours_whatever_lies_beside_them(tmp_path, suffix, scan):
     gs.write(tmp_path / f"a.{suffix}", scan)
     back = gs.read(tmp_path / f"a.{suffix}")
