@@ -140,6 +140,17 @@ def gap_at(found: SurfaceVerdict, places: Floats, area: float) -> Region:
     return Region(around, places.mean(axis=0), float(area), np.nan)
 
 
+def clear_around(
+    model: Nominal, starts: Floats, rays: Floats, arms: Floats, among: Booleans
+) -> Booleans:
+    """Those of some rays that miss the model when turned by each arm (k, 3) of their own frames."""
+    is_clear, frames = among.copy(), tangent_frames(rays)
+    for arm in arms:
+        aside = normalised(rays[is_clear] + arm @ frames[is_clear])
+        is_clear[is_clear] = np.isinf(model.runs(starts[is_clear], aside))
+    return is_clear
+
+
 def _is_empty(found: SurfaceVerdict, places: Floats) -> Booleans:
     """Whether the scan keeps further from each place than its points do from their neighbours."""
     reach = found.noise.reach + found.smear
@@ -179,11 +190,9 @@ def _shown_surely(found: SurfaceVerdict, sensor: Sensor, places: Integers) -> Bo
     model = found.model
     points = model.points[places]
     rays = sensor.towards(points)
-    is_shown = _shows(model, places, rays)
     slope = _INFERRED_SLOPE if found.sensor is None else _KNOWN_SLOPE
-    for side in np.r_[np.eye(3)[:2], -np.eye(3)[:2]]:
-        aside = normalised(rays[is_shown] + slope * side @ tangent_frames(rays[is_shown]))
-        is_shown[is_shown] = np.isinf(model.runs(points[is_shown], aside))
+    arms = slope * np.r_[np.eye(3)[:2], -np.eye(3)[:2]]
+    is_shown = clear_around(model, points, rays, arms, _shows(model, places, rays))
     others = found.points[found.ignored & (found.footings.distances > found.noise.reach)]
     for table in found.tables:
         others = others[~table.holds(others)]

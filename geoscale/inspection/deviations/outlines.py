@@ -14,12 +14,11 @@ from scipy.spatial.distance import cdist
 from geoscale._tables import joined, some
 from geoscale._types import Booleans, Floats
 from geoscale.alignment.icp.step import icp_step
-from geoscale.inspection.deviations.gaps import gap_at
+from geoscale.inspection.deviations.gaps import clear_around, gap_at
 from geoscale.inspection.deviations.judgement import SurfaceVerdict
 from geoscale.inspection.deviations.limits import SurfaceLimits
 from geoscale.inspection.deviations.region import Region
 from geoscale.inspection.neighbourhoods import connected, spreads_of
-from geoscale.surface.frames import tangent_frames
 from geoscale.surface.graph.cloud import distinct
 from geoscale.surface.sensor import Sensor
 from geoscale.surface.transforms import apply, normalised
@@ -175,14 +174,10 @@ def _in_view(found: SurfaceVerdict, sensor: Sensor, places: Floats) -> _PlacesIn
     fronts = places + (model.lift + 2 * model.overhang) * rays
     normals = model.footings(fronts, rays).normals
     cosines = np.vecdot(normals, rays)
-    is_kept = cosines > _FACING
     # A low wall may lie between all the obstacles that `_is_shaded` tries, but not between rays.
     angles = 2 * np.pi * np.arange(_RAYS) / _RAYS
     arms = _SHADOW * np.column_stack([np.cos(angles), np.sin(angles), np.zeros(_RAYS)])
-    frames = tangent_frames(rays)
-    for arm in (np.zeros(3), *arms):
-        aside = normalised(rays[is_kept] + arm @ frames[is_kept])
-        is_kept[is_kept] = np.isinf(model.runs(fronts[is_kept], aside))
+    is_kept = clear_around(model, fronts, rays, np.vstack([np.zeros(3), arms]), cosines > _FACING)
     for table in found.tables:
         is_kept &= ~table.holds(places)
     is_kept[is_kept] = ~_is_shaded(found, places[is_kept], rays[is_kept])
