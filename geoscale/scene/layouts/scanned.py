@@ -342,15 +342,17 @@ def _known_sensor(features: Features) -> Floats | None:
     eye = features.viewpoint
     if eye is None or eye.orthographic:
         return None
+    if features.surface.sensor is not None:
+        return eye.vector
     is_at_origin = np.linalg.norm(eye.vector) < _AT_ORIGIN * dense_size(features.space)
-    return eye.vector if features.surface.sensor is not None or is_at_origin else None
+    return eye.vector if is_at_origin else None
 
 
 def _cells(
     scan: Placed, points: Floats, normals: Floats, areas: Floats, upright_from_scene: Floats
 ) -> UprightCells:
     """Without a sensor, a cell's eye is the cell itself, and it is far if its points are sparse."""
-    transform, eye = upright_from_scene @ scan.pose, _eye(scan, upright_from_scene)
+    transform = upright_from_scene @ scan.pose
     space, sensor = scan.features.space, _known_sensor(scan.features)
     ones: Floats = np.ones(len(areas))
     nearness = ones
@@ -361,8 +363,9 @@ def _cells(
     points = apply(transform, points)
     normals = normalised(normals @ transform[:3, :3].T)
     areas = areas * scale_of(transform) ** 2
-    if eye is None:
+    if sensor is None:
         return UprightCells(points, normals, areas, points, ones, nearness)
+    eye = apply(transform, sensor)
     squares = np.square(points - eye).sum(axis=1) + 1e-300
     usual = np.median(np.square(apply(transform, _samples(scan.features).points) - eye).sum(axis=1))
     is_camera = line_of_sight(scan.features).any()
