@@ -86,7 +86,11 @@ class Home:
         # From the part that an L's two arms share, all of it is seen.
         reflex = outline[3] if len(outline) == 6 else outline.max(axis=0) * 0.8
         places = random.uniform(0.4, reflex - 0.3, (30, 2))
-        crowding = sum(each.footprint(0.4).contains_points(places) for each in self.room.pieces)
+        crowding = sum(
+            each.footprint(0.4).contains_points(places)
+            + 10 * each.footprint(0.05).contains_points(places)
+            for each in self.room.pieces
+        )
         eye = np.append(places[np.argmin(crowding)], 0)
         eye[2] = min(random.uniform(1.2, 1.7), (self.roof @ (*eye[:2], 1)).min() - 0.3)
         around, up = np.radians(np.meshgrid(np.arange(0, 360, step), np.arange(88, -60, -step)))

@@ -140,3 +140,26 @@ def test_the_command_writes_the_furnished_room_upright_and_in_metres(tmp_path):
 def test_up_is_not_the_ceilings_slope_nor_misled_by_the_ground_outside(seed):
     scan = replace(home(seed).station(seed, 2.0), pose=None)
     assert gs.scene.upright(scan).up[2] > 0.9999
+
+
+def test_up_is_not_drawn_to_a_ceiling_that_slopes_by_a_few_degrees():
+    x, y = np.mgrid[0:4:0.04, 0:4:0.04].reshape(2, -1)
+    tops = 2.4 + np.tan(np.radians(4)) * x
+    ceiling, floor = np.column_stack([x, y, tops]), np.column_stack([x, y, 0 * x])[x < 1]
+    walls = [np.column_stack([x, 0 * x, tops * y / 4]), np.column_stack([0 * x, x, 0.6 * y])]
+    scan = gs.Surface.from_points(np.vstack([ceiling, floor, *walls]), sensor=(2, 2, 2))
+    assert gs.scene.upright(replace(scan, up=np.eye(3)[2])).up[2] > np.cos(np.radians(1))
+
+
+def test_the_next_room_is_not_closed_by_a_wall_that_its_floor_runs_past():
+    built = home(343)
+    plan = gs.scene.layout(built.cloud(343)).plan
+    assert not plan.is_closed or plan.area == pytest.approx(built.area, rel=0.02)
+    assert sum(wall.is_whole for wall in plan.walls) >= 6
+
+
+def test_a_window_whose_sill_is_hidden_is_no_door():
+    built = home(419)
+    scan = built.station(419)
+    room = gs.scene.layout(replace(scan, pose=None))
+    assert plans.openings_found(built, room, scan.pose)[1:] == (2, 0)

@@ -47,6 +47,8 @@ _ASKEW = np.array([-0.4, 0.9, -0.9])
 _USUAL_DIP = 0.25
 #: Normals within about these angles of level or of upright count, from the first round on.
 _WIDTHS = np.radians([12, 8, 6, 4, 3, 3, 3, 3])
+#: A ceiling may slope a little, so its normals count for this share of a floor's.
+_CEILING = 0.1
 #: Where one wall is all there is, the guess holds up in place as this share of the normals would.
 _HOLD = 0.005
 
@@ -205,8 +207,9 @@ def _fitted_up(axes: Axes, guess: Floats, sight: Floats, normals: Floats) -> Flo
         up = level(guess, only)
         hold = _HOLD * len(normals) * np.outer(up, up)
     for width in _WIDTHS.clip(max=_WIDTHS[-1]) if is_floors else _WIDTHS:
-        squares = (normals @ up) ** 2
-        weights = np.exp(-squares / (2 * width**2)) - np.exp((squares - 1) / (2 * width**2))
+        cosines = normals @ up
+        levels = np.where(cosines > 0, 1, _CEILING) * np.exp((cosines**2 - 1) / (2 * width**2))
+        weights = np.exp(-(cosines**2) / (2 * width**2)) - levels
         least = np.linalg.eigh((normals.T * weights) @ normals - hold)[1][:, 0]
         up = least * np.copysign(1, least @ up)
     return up

@@ -12,10 +12,11 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial import KDTree
 
+from geoscale._tables import rows_of
 from geoscale._types import Booleans, Floats, Integers
 from geoscale.scene.layouts.lines import PART_OF
 from geoscale.scene.layouts.outline import OutlineSide
-from geoscale.scene.layouts.shell import RoomSearch
+from geoscale.scene.layouts.shell import FIRST_WALL, RoomSearch
 from geoscale.scene.layouts.sides import cells_of
 from geoscale.scene.layouts.strips import GAP, crossings_of, strip_width
 
@@ -25,6 +26,10 @@ _SMALLEST = 0.45
 _FILLED = 0.8
 #: The least height of a door, and the greatest width of one whose threshold is hidden.
 _DOOR = 1.7, 1.3
+#: An opening that comes this near to the floor has no sill.
+_THRESHOLD = 0.25
+#: Most of what is seen through a door is this near, and a window's view is further off.
+_NEXT_ROOM = 5.0
 #: Where the sensor is not known, things that are this near to a wall are taken to hide it.
 _NEAR = 1.2
 #: It is a mirror if this share of the upright things in it are reflections of the room's.
@@ -47,7 +52,7 @@ class _Face:
             np.array([side.length, levels.top - levels.bottom]),
             strip_width(self.room),
         )
-        cells = self.room.cells
+        self.shell, cells = search.shell, self.room.cells
         self.depths = side.line.heights(cells.points)
         self.square_on = self._places(cells.points)
         # A thing hides the part of the wall at which its ray is aimed.
@@ -96,11 +101,17 @@ def openings_in(side: OutlineSide, search: RoomSearch) -> Iterator[WallOpening]:
             continue
         behind = through.cells[_within(crossed, low, high)]
         if not len(room.sensors):
-            behind = np.flatnonzero((face.depths < -GAP) & _within(face.square_on, low, high))
+            # The view through an opening widens with the depth.
+            spread = np.abs(face.depths[:, None]) / 2
+            is_in_view = _within(face.square_on, low - spread, high + spread)
+            behind = np.flatnonzero((face.depths < -GAP) & is_in_view)
         is_glazed = face.raster(panes)[box].mean() > 1 - _FILLED
         has_sill = wall[box[0], : box[1].start].any(axis=1).mean() > 0.5
         is_door = not (has_sill or is_glazed) and high[1] > _DOOR[0]
-        is_door &= low[1] < _SMALLEST or (is_shown and high[0] - low[0] < _DOOR[1])
+        is_into_room = not len(behind) or np.median(-face.depths[behind]) < _NEXT_ROOM
+        is_door &= low[1] < _THRESHOLD or (
+            is_shown and is_into_room and high[0] - low[0] < _DOOR[1]
+        )
         is_seen_as_window = is_glazed if room.chances else is_shown or has_sill
         if (is_door or is_seen_as_window) and not _is_mirror(behind, face):
             heights = np.array([0.0 if is_door else low[1], high[1]])
@@ -119,9 +130,13 @@ def _within(places: Floats, low: Floats, high: Floats) -> Booleans:
 def _is_mirror(behind: Integers, face: _Face) -> bool:
     """Floors and side walls run on through a door too, so only what faces the wall tells."""
     room, normal = face.room, np.append(face.side.line.normal, 0)
-    telling = behind[(room.cells.normals[behind] @ normal > 0.3) & (face.depths[behind] < -GAP)]
+    telling = behind[
+        (np.abs(room.cells.normals[behind] @ normal) > 0.3) & (face.depths[behind] < -GAP)
+    ]
     if not len(telling):
         return False
     reflected = room.cells.points[telling] - 2 * np.outer(face.depths[telling], normal)
     gaps = KDTree(room.cells.points).query(reflected, distance_upper_bound=face.pixel)[0]
-    return bool(np.mean(gaps < np.inf) > _REFLECTED)
+    # A mirror also shows walls that are hidden from the scanner.
+    labels = face.shell.labels(rows_of(room.cells, telling)._replace(points=reflected))
+    return bool(np.mean((gaps < np.inf) | (labels >= FIRST_WALL)) > _REFLECTED)

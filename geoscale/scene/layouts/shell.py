@@ -11,7 +11,7 @@ from geoscale.scene.layouts.levels import JudgedLevels, RoomLevels, find_levels
 from geoscale.scene.layouts.lines import PART_OF, upright_planes
 from geoscale.scene.layouts.outline import OutlineSide, find_outline
 from geoscale.scene.layouts.scanned import ScannedRoom, UprightCells
-from geoscale.scene.layouts.sides import Ring, rooms_among, simplified
+from geoscale.scene.layouts.sides import Ring, opened, rooms_among, simplified
 from geoscale.scene.layouts.strips import JudgedWalls, between_levels, judge_walls, strips_of
 from geoscale.scene.models import LayoutModels
 
@@ -117,5 +117,5 @@ def search_room(scanned: ScannedRoom, models: LayoutModels) -> RoomSearch:
     lines = upright_planes(room, between_levels(room, judged.levels))
     walls = judge_walls(strips_of(lines, room, judged.levels), room, judged.levels, models.strip)
     rings = rooms_among(find_outline(walls, room), room.sensors)
-    rings = [simplified(ring, room, walls) for ring in rings]
+    rings = [opened(simplified(ring, room, walls), room, judged) for ring in rings]
     return RoomSearch(Shell(room, judged.levels, rings), judged, walls)

@@ -5,11 +5,12 @@ from matplotlib.path import Path
 
 from geoscale._tables import rows_of
 from geoscale._types import Booleans, Floats
+from geoscale.scene.layouts.levels import JudgedLevels
 from geoscale.scene.layouts.lines import PART_OF, Line, cells_on, fitted_line
 from geoscale.scene.layouts.outline import OutlineSide
 from geoscale.scene.layouts.plan import signed_area
 from geoscale.scene.layouts.scanned import ScannedRoom
-from geoscale.scene.layouts.strips import JudgedWalls
+from geoscale.scene.layouts.strips import GAP, JudgedWalls, strip_width
 
 Ring = list[OutlineSide]
 
@@ -19,6 +20,10 @@ _IN_LINE = 0.966
 _WORTH = 2.5
 #: Without a sensor in it, an outline is a room if wall is seen along this share of it.
 _WALLED = 0.5
+#: A side is unseen if wall is seen along less than this share of it.
+_UNSEEN = 0.1
+#: A floor or a ceiling passes a side if it lies just beyond this much of it.
+_PASSED = 0.5
 #: A side that is shorter than this is a mere crossing of lines.
 _SHORTEST = 0.04
 
@@ -56,6 +61,29 @@ def simplified(ring: Ring, room: ScannedRoom, walls: JudgedWalls) -> Ring:
         line = _fitted(ring[k].line, cells_of(ring[k], room), room, walls)
         ring = _joined([*ring[:k], ring[k]._replace(line=line), *ring[k + 1 :]]) or ring
     return ring
+
+
+def opened(ring: Ring, room: ScannedRoom, levels: JudgedLevels) -> Ring:
+    """A closed outline with those sides open that are only where the scan ends.
+
+    No wall is seen along such a side, and the floor or the ceiling runs on past it.
+    """
+    if any(side.line.is_open for side in ring):
+        return ring
+    points = room.cells.points[levels.chances > 0.5]
+
+    def is_passed(side: OutlineSide) -> bool:
+        if side.support > _UNSEEN * side.length:
+            return False
+        places, depths = points[:, :2] @ side.line.along, -side.line.heights(points)
+        is_beyond = (depths > PART_OF * room.thickness) & (depths < GAP) & side.spans(places)
+        width = strip_width(room)
+        return width * len(np.unique(places[is_beyond] // width)) > _PASSED
+
+    return [
+        side._replace(line=side.line._replace(is_open=True)) if is_passed(side) else side
+        for side in ring
+    ]
 
 
 def cells_of(side: OutlineSide, room: ScannedRoom) -> Booleans:
