@@ -104,7 +104,7 @@ Backbone = Annotated[
     Path | None,
     Option(
         metavar="FOLDER",
-        help="A copy of DINOv2-small, for predicting normals.",
+        help="A copy of DINOv2: base or small for normals, and small for a room's classes.",
         show_default="from huggingface.co",
     ),
 ]

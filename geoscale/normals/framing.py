@@ -10,8 +10,10 @@ from geoscale._types import Booleans
 
 #: A room is shown as about this many tokens.
 _ROOM_TOKENS = 1000
-#: An object is shown as a square of this many pixels.
+#: An object is learned as a square of this many pixels.
 OBJECT_SIDE = 252
+#: It is shown at that size, and at this one for its detail.
+DETAIL_SIDE = 448
 #: The pixels along a token's side.
 _PATCH = 14
 #: The share of that square's side that the object spans.
@@ -49,8 +51,8 @@ def room_crop(rows: int, cols: int, tokens: int = _ROOM_TOKENS) -> Crop:
     return Crop((0, 0, cols, rows), (_PATCH * across, _PATCH * round(tokens / across)))
 
 
-def object_crop(mask: Booleans) -> Crop:
+def object_crop(mask: Booleans, pixels: int = OBJECT_SIDE) -> Crop:
     rows, cols = (np.flatnonzero(mask.any(axis=axis))[[0, -1]] + (0, 1) for axis in (1, 0))
     side = round(max(np.ptp(rows), np.ptp(cols)) / OBJECT_SPAN)
     left, top = (int(each.sum() - side) // 2 for each in (cols, rows))
-    return Crop((left, top, left + side, top + side), (OBJECT_SIDE, OBJECT_SIDE))
+    return Crop((left, top, left + side, top + side), (pixels, pixels))

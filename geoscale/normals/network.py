@@ -9,8 +9,6 @@ from torch.nn import functional
 
 #: The backbone's blocks whose tokens the head reads.
 LAYERS = 5, 9, 12
-#: The channels of a token.
-_TOKEN = 384
 #: The pixels along a token's side.
 PATCH = 14
 #: The channels of the global network.
@@ -30,7 +28,8 @@ def tokens_of(backbone: nn.Module, images: Tensor) -> Tensor:
     pixels = (images - torch.tensor(_MEAN)[:, None, None]) / torch.tensor(_DEVIATION)[:, None, None]
     with torch.no_grad():
         states = backbone(pixels, output_hidden_states=True).hidden_states
-    tokens = torch.cat([functional.layer_norm(states[k][:, 1:], [_TOKEN]) for k in LAYERS], dim=2)
+    width = states[0].shape[2:]
+    tokens = torch.cat([functional.layer_norm(states[k][:, 1:], width) for k in LAYERS], dim=2)
     return torch.unflatten(tokens, 1, [side // PATCH for side in images.shape[2:]]).permute(
         0, 3, 1, 2
     )
@@ -54,9 +53,9 @@ class _Residual(nn.Module):
 class Global(nn.Module):
     """The layout, at 2 × 2 places a token: a normal, ln of its error, and hints for the fusion."""
 
-    def __init__(self) -> None:
+    def __init__(self, channels: int) -> None:
         super().__init__()
-        self.enter = nn.Conv2d(len(LAYERS) * _TOKEN, _WIDE, 1)
+        self.enter = nn.Conv2d(channels, _WIDE, 1)
         self.place = nn.Conv2d(2, _WIDE, 1)
         self.before = _Residual(_WIDE)
         self.after = nn.Sequential(_Residual(_WIDE, 2), _Residual(_WIDE))
@@ -97,9 +96,12 @@ class Fusion(nn.Module):
 
 
 class Head(nn.Module):
-    def __init__(self) -> None:
+    """For tokens with so many channels, from all the `LAYERS`."""
+
+    def __init__(self, channels: int) -> None:
         super().__init__()
-        self.layout, self.fusion = Global(), Fusion()
+        self.layout, self.fusion = Global(channels), Fusion()
+        self.token_width = channels // len(LAYERS)
 
     def forward(self, tokens: Tensor, images: Tensor) -> Tensor:
         """(n, 7, ·, ·) at half the size of the images."""

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import typer
 
-from geoscale.normals.learned import HEAD
+from geoscale.normals.learned import BASE, HEADS, SMALL, backbone_of
 from geoscale.reflectance.fitting.space import MATERIALS
 from geoscale.reflectance.formats.reading import read_brdf
 from geoscale.reflectance.inverse.prior import PRIOR
@@ -34,17 +34,24 @@ def prior(merl: Path, probes: Path, output: Path = PRIOR) -> None:
 
 @app.command()
 def normals(
-    nyu: Path, output: Path = HEAD, start: Path | None = None, bfloat16: bool = False
+    nyu: Path,
+    output: Path | None = None,
+    start: Path | None = None,
+    small: bool = False,
+    bfloat16: bool = False,
 ) -> None:
     """The head of the normal predictor, from the training frames of NYU Depth V2.
 
-    --start continues from another head.
+    --start continues from another head, on its backbone.
+    --small trains the one for DINOv2-small.
     --bfloat16 computes in that type, which is faster on a processor that has it.
     """
     from geoscale.training.head import make_examples, train_head
 
     _log_progress()
-    train_head(make_examples(nyu, bfloat16=bfloat16), output, start=start, bfloat16=bfloat16)
+    backbone = (SMALL if small else BASE) if start is None else backbone_of(start)
+    examples = make_examples(nyu, backbone, bfloat16=bfloat16)
+    train_head(examples, output or HEADS[backbone], start=start, bfloat16=bfloat16)
 
 
 @app.command()

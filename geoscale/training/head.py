@@ -13,7 +13,7 @@ from torch.nn import functional
 
 from geoscale.io.storage import replacing
 from geoscale.normals.framing import room_crop
-from geoscale.normals.learned import load_backbone, load_head
+from geoscale.normals.learned import BASE, Backbone, load_backbone, load_head
 from geoscale.normals.network import Head, resized, tokens_of
 from geoscale.training.figurines import figurine
 from geoscale.training.lenses import through_long_lens, through_wide_lens
@@ -23,15 +23,13 @@ from geoscale.training.rooms import Labelled, rooms
 _log = logging.getLogger(__name__)
 
 #: The pictures of figurines.
-_FIGURINES = 380
+_FIGURINES = 2160
 #: The pictures of reliefs on black.
 _PLAQUES = 230
 #: The pictures that a relief fills.
 _RELIEFS = 140
 #: The pictures of made-up rooms through wide lenses.
 _WIDE_LENSES = 50
-#: The head that the shipped one started from saw the figurines before this one.
-_FIRST_FIGURINE = 700
 #: One frame in so many is also seen through a long lens.
 _LONG_LENS_STEP = 8
 #: Rooms are learned on fewer tokens than they are predicted on, which halves the time.
@@ -43,7 +41,7 @@ _EPOCHS = 8
 #: The pictures of one of its steps.
 _BATCH = 4
 #: The steps of the fusion.
-_FUSION_STEPS = 900
+_FUSION_STEPS = 1200
 #: The crops of one of those.
 _FUSION_BATCH = 8
 #: The side of a crop, in pixels.
@@ -56,14 +54,16 @@ class Example(NamedTuple):
     truth: Tensor  #: (6, ·, ·) normals, which are zero where unknown, and edges
 
 
-def examples_of(pictures: Iterable[Labelled], *, are_rooms: bool) -> Iterator[Example]:
-    backbone = load_backbone(None)
+def examples_of(
+    pictures: Iterable[Labelled], backbone: Backbone = BASE, *, are_rooms: bool
+) -> Iterator[Example]:
+    network = load_backbone(None, backbone)
     for photo, normals, edges in pictures:
         shown = room_crop(len(photo), photo.shape[1], _TOKENS).cut(photo) if are_rooms else photo
         image = torch.from_numpy(shown).permute(2, 0, 1)[None] / 255
         truth = torch.from_numpy(np.dstack([normals, edges])).permute(2, 0, 1)[None].float()
         half = shown.shape[0] // 2, shown.shape[1] // 2
-        parts = tokens_of(backbone, image), resized(image, half), resized(truth, half)
+        parts = tokens_of(network, image), resized(image, half), resized(truth, half)
         yield Example(*(part[0].half() for part in parts))
 
 
@@ -72,18 +72,28 @@ def pictures_by_kind(nyu: Path) -> dict[str, Iterable[Labelled]]:
     some_rooms = rooms(nyu, "train", _LONG_LENS_STEP)
     return {
         "rooms": rooms(nyu, "train"),
+        "mirrored rooms": map(_mirrored, rooms(nyu, "train")),
         "long lenses": map(through_long_lens, some_rooms, count()),
         "wide lenses": map(through_wide_lens, range(_WIDE_LENSES)),
-        "objects": map(figurine, range(_FIRST_FIGURINE, _FIRST_FIGURINE + _FIGURINES)),
+        "objects": map(figurine, range(_FIGURINES)),
         "plaques": (relief(seed, fills_picture=False) for seed in range(_PLAQUES)),
         "reliefs": (relief(seed, fills_picture=True) for seed in range(_RELIEFS)),
     }
 
 
-def make_examples(nyu: Path, *, bfloat16: bool = False) -> dict[str, list[Example]]:
-    kinds = pictures_by_kind(nyu).items()
+def _mirrored(picture: Labelled) -> Labelled:
+    photo, normals, edges = (each[:, ::-1] for each in picture)
+    return Labelled(photo, normals * np.float32([-1, 1, 1]), edges)
+
+
+def make_examples(
+    nyu: Path, backbone: Backbone, *, bfloat16: bool = False
+) -> dict[str, list[Example]]:
     with torch.autocast("cpu", torch.bfloat16, enabled=bfloat16):
-        return {name: list(examples_of(each, are_rooms=name == "rooms")) for name, each in kinds}
+        return {
+            name: list(examples_of(pictures, backbone, are_rooms=name.endswith("rooms")))
+            for name, pictures in pictures_by_kind(nyu).items()
+        }
 
 
 def train_head(
@@ -95,7 +105,8 @@ def train_head(
 ) -> None:
     """From random weights; or from the head in `start`, for half as long and at half the rates."""
     torch.manual_seed(0)
-    head, random = Head().to(memory_format=torch.channels_last), np.random.default_rng(0)  # type: ignore[call-overload]
+    channels, random = len(next(iter(kinds.values()))[0].tokens), np.random.default_rng(0)
+    head = Head(channels).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     if start is not None:
         head.load_state_dict(load_head(start).state_dict())
     share = 1.0 if start is None else 0.5

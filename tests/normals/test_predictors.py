@@ -124,6 +124,9 @@ def test_a_copy_of_the_backbone_must_have_the_weights_that_the_head_knows(tmp_pa
     backbone = copy.deepcopy(load_backbone(None))
     backbone.save_pretrained(tmp_path / "same")
     assert load_backbone(tmp_path / "same").config.hidden_size == 384
+    picture = figurine(2)
+    true, small = gs.NormalMap(picture.normals, "opencv"), gs.normals.Learned(tmp_path / "same")
+    assert gs.normals.errors(small(picture.photo, true.mask), true).mean < 22
     backbone.layernorm.bias.data[0] += 0.01
     backbone.save_pretrained(tmp_path / "tuned")
     with pytest.raises(gs.InputError, match="these weights differ"):

@@ -62,7 +62,7 @@ def pictured(layers: Layers, tokens: Any) -> Any:
 
 def picture_of(photo: NDArray[np.uint8], mask: Booleans) -> NDArray[np.uint8]:
     """(112, 112, 4) a thing on grey, and its mask."""
-    crop = object_crop(mask)._replace(size=(_PICTURE, _PICTURE))
+    crop = object_crop(mask, _PICTURE)
     shares = crop.cut(255 * mask.astype(np.uint8))[..., None] / 255
     colors = crop.cut(photo * mask[..., None]) + (1 - shares) * _BACKGROUND
     return np.dstack([colors.clip(0, 255), 255 * shares]).astype(np.uint8)
