@@ -27,8 +27,8 @@ _SURFACES = _signs(
     "viewpoints",
 )
 SCANS = _SURFACES | _signs(
-    "sensors brightness_matches hue_matches texture_agreement",
-    "area_ratio",
+    "sensors shared_planes brightness_matches hue_matches texture_agreement",
+    "area_ratio beyond_planes skew",
     "extent roughness smooth_error",
 )
 #: Few real cameras have shown known models. Given the roughness of a scan, this network learns each
@@ -40,7 +40,7 @@ MODELS = _SURFACES | _signs(
 )
 PLANS = _signs(
     "wall_area wall_share walls past_two_walls past_three_walls across",
-    "behind through_openings lacking unmapped askew gap floor_area",
+    "behind through_openings lacking unmapped askew gap floor_area leaning",
     "sensors",
 )
 FRAMES = _signs(
@@ -71,13 +71,15 @@ FIRST = Verifier(
 
 #: So many networks, each of so many hidden units, are fitted from different starts and averaged.
 _NETWORKS, _UNITS = 6, 12
+#: With less than so many times the usual decay, the network of scans learns each site's own level.
+_SCANS_DECAY = 2.5
 #: The comparator has few weights and many clear examples, so it needs only this share of the decay.
 _COMPARATOR_DECAY = 0.1
 #: The slope on the decoys' level. The held-out loss is least near this.
-_PER_DECOY_LEVEL = 0.4
+_PER_DECOY_LEVEL = 0.5
 #: A pair's loss is that of choosing among its hypotheses. Each also counts this much on its own,
 #: so that a wrong pose has low odds even where the right one is not found.
-_ALONE = 0.05
+_ALONE = 0.03
 #: The same for a model, whose rivals are often refuted, so that each must stand alone.
 _ALONE_ON_MODELS = 0.2
 #: The share of answers that may be false, or right by luck, and that no pose can explain.
@@ -85,16 +87,17 @@ _MISLABELLED = 0.002
 #: In a scene there are many more wrong hypotheses than right ones, and each counts this much.
 _WRONG_IN_SCENE = 0.4
 #: The weight of each kind of example, if not 1. Unrelated scans are far more common here than in
-#: use, so they count for less. So do mirror images, which decoys refuse, and tunnels and corridors,
-#: which sliding refuses, and refurnished rooms, whose turns tie.
+#: use, so they count for less. So do mirrored and stretched scans, which decoys refuse, and
+#: tunnels and corridors, which sliding refuses, and refurnished rooms, whose turns tie.
 #: The few real depth cameras count for more, and so do look-alikes.
 _WEIGHTS = (
     dict.fromkeys(["mirrored field", "mirrored range images", "mirrored bare range images"], 0.1)
-    | {"unrelated": 0.4, "corridors": 0.2, "tunnels": 0.3, "gridded range images": 2.0}
+    | {"stretched range images": 0.5}
+    | {"unrelated": 0.3, "corridors": 0.2, "tunnels": 0.3, "gridded range images": 2.0}
     | {"printed parts": 4.0, "printed scenes": 4.0, "real scenes": 3.0, "known objects": 2.0}
     | {"cut-out things": 2.0, "other cut-out things": 1.5, "virtual tables": 2.0}
     | {"store rooms": 2.0, "other store rooms": 0.3, "other stations": 0.4}
-    | {"look-alikes": 2.0, "stretched range images": 2.0, "stones": 4.0, "plain shapes": 8.0}
+    | {"look-alikes": 2.0, "stones": 4.0, "plain shapes": 8.0}
 )
 #: Their wrong poses fit as well as the right one, so only the comparator learns from them.
 _REPEATING = {
@@ -217,9 +220,16 @@ class ChoiceLoss:
 
 
 def _networks(
-    rows: Rows, signs: dict[str, int], conflicts: str, alone: float, units: int, networks: int
+    rows: Rows,
+    signs: dict[str, int],
+    conflicts: str,
+    alone: float,
+    units: int,
+    decay: float,
+    networks: int,
 ) -> Networks:
-    right = fit(rows.values, signs, ChoiceLoss(rows, alone, _PER_DECOY_LEVEL), units, networks)
+    loss = ChoiceLoss(rows, alone, _PER_DECOY_LEVEL)
+    right = fit(rows.values, signs, loss, units, networks, decay)
     # The second is fitted on pairs, with its bias set so that nearly all right poses agree.
     signs = {name: signs[name] for name in conflicts.split()}
     pairs = Rows(*(each[~rows.in_scene] for each in rows))
@@ -290,9 +300,9 @@ def _comparator(examples: list[dict], networks: dict[str, Networks]) -> Network:
 
 def fit_verifier(examples: list[dict], networks: int = _NETWORKS) -> Verifier:
     kinds = {
-        "scans": (SCANS, _SCAN_CONFLICTS, _ALONE, _UNITS),
-        "models": (MODELS, _MODEL_CONFLICTS, _ALONE_ON_MODELS, _UNITS),
-        "plans": (PLANS, _PLAN_CONFLICTS, _ALONE, _UNITS // 3),
+        "scans": (SCANS, _SCAN_CONFLICTS, _ALONE, _UNITS, _SCANS_DECAY),
+        "models": (MODELS, _MODEL_CONFLICTS, _ALONE_ON_MODELS, _UNITS, 1.0),
+        "plans": (PLANS, _PLAN_CONFLICTS, _ALONE, _UNITS // 3, 1.0),
     }
     fitted = {
         kind: _networks(rows_of(examples, kind, signs), signs, *settings, networks)

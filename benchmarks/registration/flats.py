@@ -14,10 +14,15 @@ from scipy.spatial.transform import Rotation
 
 import geoscale as gs
 from benchmarks.assembly.sites import scans_of
+from benchmarks.fitting.folds import left_out
 from benchmarks.scene.rooms import icl_frames
 from benchmarks.tables import print_table
 from geoscale._tables import sphere_points
 from geoscale._types import Floats
+from geoscale.alignment.evidence.plan import place_at
+from geoscale.alignment.plans.sight import sights_of
+from geoscale.alignment.plans.storey import as_storey
+from geoscale.alignment.proposals.plans import settled
 from geoscale.queries.rays import first_hits
 from geoscale.queries.triangles import Triangles
 from geoscale.surface.prisms import prism
@@ -31,6 +36,8 @@ _HEIGHT, _WALL = 2.6, 0.1
 _DOOR, _WINDOW = (0.5, 1.4, 0.0, 2.05), (1.2, 2.4, 0.9, 2.1)
 #: The RMS displacement of a right pose. Any other trusted one is wrong.
 TOLERANCE = 0.1
+#: In square storeys: a third wall is seen if it has more area than this, which is 0.2 m².
+_THIRD_WALL = 0.05
 
 app = typer.Typer(add_completion=False)
 
@@ -191,24 +198,43 @@ def rendered(first: int = 5001, flats: int = 4) -> None:
     print(f"and takes {np.median(times):.2f} s of CPU time")
 
 
+def _merged(run: list[tuple[gs.Surface, Floats]]) -> tuple[gs.Surface, Floats]:
+    """Some posed scans as one bare cloud, moved at random; and the pose that puts it back."""
+    if len(run) == 1:
+        return run[0]
+    points = np.vstack([apply(pose, scan.points) for scan, pose in run])
+    moved = from_parts(Rotation.random(random_state=0).as_matrix(), (3, -2, 1))
+    return gs.Surface.from_points(apply(inverted(moved), points)).thinned(0.04), moved
+
+
+def _shows_a_third_wall(scan: gs.Surface, plan: gs.Features, truth: Floats) -> bool:
+    """Two walls fit any corner, so nothing less can tell a place."""
+    sights = sights_of(gs.describe(scan), as_storey(plan), 1.0)
+    places = (place_at(sight, settled(sight, truth)) for sight in sights)
+    return any(np.exp(each.measurements["past_two_walls"]) > _THIRD_WALL for each in places)
+
+
 @app.command()
 def real(data: Path) -> None:
     """Every third scan of a room gives a layout. Others are placed in it, alone and merged."""
     sites = {name: scans_of(data, name) for name in ("hotel1", "home1", "lab")}
     posed = {name: [(gs.read(path), pose) for path, pose in each] for name, each in sites.items()}
-    rows = []
+    errors = defaultdict(lambda: defaultdict(list))
     for name, scans in (posed | {"icl_livingroom": icl_frames(data)}).items():
         found = gs.scene.layout([replace(scan, pose=pose) for scan, pose in scans[::3]])
         plan, others = gs.describe(found.mesh()), scans[1::3]
-        points = np.vstack([apply(pose, scan.points) for scan, pose in others])
-        moved = from_parts(Rotation.random(random_state=0).as_matrix(), (3, -2, 1))
-        merged = gs.Surface.from_points(apply(inverted(moved), points)).thinned(0.04)
-        errors = [error_of(gs.register(scan, plan), scan, pose) for scan, pose in others[::2]]
-        error = error_of(gs.register(merged, plan), merged, moved)
-        rows.append(
-            [name, _tally(errors), "refused" if np.isnan(error) else f"{100 * error:.0f} cm off"]
-        )
-    print_table(["Room", "Single scans: right / refused / wrong", "Merged"], rows)
+        runs = {
+            "One scan": [[each] for each in others[::2]],
+            "Five in a row": [others[k : k + 5] for k in range(0, len(others) - 4, 2)],
+            "A third of the site": [others, scans[2::3]],
+        }
+        for kind, own in runs.items():
+            for scan, truth in map(_merged, own):
+                with left_out(*{name} & set(sites)):
+                    error = error_of(gs.register(scan, plan), scan, truth)
+                errors[kind][_shows_a_third_wall(scan, plan, truth)].append(error)
+    rows = [[kind, _tally(each[False]), _tally(each[True])] for kind, each in errors.items()]
+    print_table(["Right / refused / wrong", "Two of the plan's walls at most", "More"], rows)
 
 
 if __name__ == "__main__":

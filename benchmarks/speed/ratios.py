@@ -22,6 +22,7 @@ import geoscale as gs
 from benchmarks.datasets.field import FieldPair, field_pairs, read_points
 from benchmarks.datasets.scans import Pair, related_pairs
 from benchmarks.registration.peers import FIELD_VOXELS, VOXELS, kiss_pose, open3d_pose
+from benchmarks.simulators import procedural
 from benchmarks.tables import print_table
 from geoscale._threads import thread_count
 from geoscale._types import Floats
@@ -103,6 +104,13 @@ def _bare(pair: FieldPair) -> list[Call]:
     return [partial(gs.register, *pair.read()), *peers]
 
 
+def _stations(seed: int) -> list[Call]:
+    """Two simulated laser stations in a furnished room, where rivals are many."""
+    scans = procedural.case("stations", seed).read("with a sensor")
+    peers = (partial(peer, *scans, FIELD_VOXELS["rooms"]) for peer in (open3d_pose, kiss_pose))
+    return [partial(gs.register, *(each.points for each in scans)), *peers]
+
+
 def _refining(pair: Pair) -> list[Call]:
     """From 5° and 3 mm off."""
     source, target = scans = pair.read()
@@ -148,6 +156,7 @@ def main(
     kinds = {kind: [p for p in field_pairs(data) if p.kind == kind] for kind in FIELD_VOXELS}
     del kinds["rooms-low"]
     medians = {kind: in_turns(even(own, each), _bare, clock)[0] for kind, own in kinds.items()}
+    medians["indoor stations"] = in_turns(range(each), _stations, clock)[0]
     _print_ratios("Bare clouds, seconds", medians)
 
     rows, calls = [], partial(_gridded, peers=(open3d_pose,))

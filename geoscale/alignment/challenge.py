@@ -14,7 +14,12 @@ from geoscale.alignment.hypotheses import hypotheses_at, verified
 from geoscale.alignment.models.equal_poses import best_of_equals
 from geoscale.alignment.pairing import Pairing
 from geoscale.alignment.poses import are_equal
-from geoscale.alignment.proposals.decoys import mirrored_model_poses, mirrored_poses, resized_model
+from geoscale.alignment.proposals.decoys import (
+    mirrored_model_poses,
+    mirrored_poses,
+    resized_model,
+    stretched_scan,
+)
 from geoscale.alignment.proposals.rivals import turned_model_poses, with_rivals
 from geoscale.alignment.sliding import free_motions_of_scans, free_motions_on_model
 from geoscale.alignment.verdict.chance import chance_among
@@ -78,6 +83,7 @@ def challenged(ranking: Ranking[Evidence], chance: float = 0.0) -> Ranking[Evide
     if is_worth_it and not is_refutable(marks_of(best.pairing, best.pose)):
         return ranking
     decoys = hypotheses_at(best.pairing, mirrored_poses(best))
+    decoys += _as_decoys(stretched_scan(best)) if is_worth_it else []
     return decide([*found, *decoys], compared, chance=chance) if decoys else ranking
 
 
@@ -134,8 +140,12 @@ def _are_equal(first: Evidence, second: Evidence) -> bool:
 
 
 def _decoys(best: Evidence) -> list[Hypothesis[Evidence]]:
-    resized = [replace(verified(each), is_decoy=True) for each in [resized_model(best)] if each]
-    return [*hypotheses_at(best.pairing, mirrored_model_poses(best)), *resized]
+    mirrored = hypotheses_at(best.pairing, mirrored_model_poses(best))
+    return mirrored + _as_decoys(resized_model(best))
+
+
+def _as_decoys(look_alike: Evidence | None) -> list[Hypothesis[Evidence]]:
+    return [] if look_alike is None else [replace(verified(look_alike), is_decoy=True)]
 
 
 def _settled(hypothesis: Hypothesis[Evidence]) -> Hypothesis[Evidence]:

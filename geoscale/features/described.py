@@ -1,6 +1,7 @@
 """A surface prepared for matching."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -22,6 +23,7 @@ from geoscale.surface.graph.samples import measure_noise
 from geoscale.surface.sensor import Sensor
 from geoscale.surface.surface import Surface
 from geoscale.surface.thinning import thinned
+from geoscale.surface.transforms import apply, from_parts, normalised
 
 Part = TypeVar("Part")
 
@@ -89,6 +91,20 @@ class Features:
         samples = self.space.original.samples
         space = ScaleSpace(self.surface, samples._replace(normals=-samples.normals))
         return Features(space, viewpoints=self._viewpoints[::-1])
+
+    def stretched(self, linear: Floats) -> "Features":
+        """The same samples under a linear map (3, 3), which a pose cannot hold."""
+        samples, transform = self.space.original.samples, from_parts(linear, (0, 0, 0))
+        facing = samples.normals @ (np.linalg.det(linear) * np.linalg.inv(linear))
+        growths = np.linalg.norm(facing, axis=1)
+        samples = samples._replace(
+            points=apply(transform, samples.points),
+            normals=normalised(facing),
+            areas=samples.areas * growths,
+        )
+        eye = self.viewpoint and self.viewpoint.transformed(transform)
+        surface = replace(self.surface, sensor=self.surface.sensor and eye)
+        return Features(ScaleSpace(surface, samples), viewpoints=(eye, None), sided=self.sided)
 
     def cached(self, key: tuple[Any, ...], make: Callable[[], Part]) -> Part:
         """What `make` returns, worked out once for each key."""

@@ -6,7 +6,7 @@ from geoscale._types import Floats
 from geoscale.alignment.evidence.measurements import Evidence
 from geoscale.alignment.hypotheses import is_contradicted
 from geoscale.alignment.verdict.decision import Ranking
-from geoscale.surface.transforms import normalised
+from geoscale.surface.transforms import mirrors, normalised
 
 #: Unrelated scans often touch over this share, which is then no sign of a symmetric shape.
 _BY_CHANCE = 0.15
@@ -22,6 +22,11 @@ def why_refused(ranking: Ranking[Evidence]) -> str:
     """Directions are in the target's frame."""
     if not ranking.hypotheses:
         return "no part of one scan resembles the other"
+    if ranking.decoy and not mirrors(ranking.decoy.evidence.pose):
+        return (
+            "look-alike: the scans fit far better if one of them is stretched or resized; check "
+            "that they are of the same thing, in the same unit, and from calibrated sensors"
+        )
     if ranking.decoy:
         return (
             "mirror image: the scans fit if one of them is mirrored; check that no axis was "

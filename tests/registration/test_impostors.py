@@ -55,6 +55,14 @@ def test_a_stretched_look_alike_is_refused(views):
     assert not gs.register(stretched(views[0], np.random.default_rng(0)), views[1])
 
 
+@pytest.mark.parametrize("factors", [(1.15, 0.88, 1.0), (1.12, 1.12, 1.12)])
+def test_a_room_that_is_stretched_or_resized_is_refused_as_a_look_alike(data, factors):
+    folder = data / "range/3dmatch/hotel1"
+    source, target = (gs.read(path).points for path in sorted(folder.glob("*.laz"))[:2])
+    assert gs.register(source, target)
+    assert gs.register(source * factors, target).reason.startswith("look-alike")
+
+
 def test_a_stepped_pyramid_is_not_trusted_a_tier_off():
     sizes = 0.7 ** np.arange(9)
     centres = np.column_stack([2 - 2 * sizes, 0 * sizes, (1 - sizes) * 40 / 3 - 2 * sizes])

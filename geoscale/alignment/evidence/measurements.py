@@ -16,9 +16,11 @@ from geoscale._tables import quantiles, rows_of
 from geoscale._types import Booleans, Floats, Integers
 from geoscale.alignment.contacts import Contacts
 from geoscale.alignment.evidence.outline import Outline, outline_of, points_around
+from geoscale.alignment.evidence.planes import plane_measurements
 from geoscale.alignment.evidence.sensor import borders, smooth_error
 from geoscale.alignment.evidence.shape import Shape, shape_of
 from geoscale.alignment.evidence.texture import texture_measurements, texture_support
+from geoscale.alignment.icp.affine import affine_terms, damped_solution
 from geoscale.alignment.pairing import IN_FRONT, ON_SURFACE, Pairing
 from geoscale.features.directions import normal_density
 from geoscale.queries.nearest import FACING, all_points
@@ -154,6 +156,10 @@ def measure(pairing: Pairing, pose: Floats) -> Evidence | None:
         **_setting(pairing),
         **texture_measurements(pairing, pose),
     }
+    if pairing.model is None:
+        is_tight = (np.abs(heights) < _TIGHT) & (ours.found.cosines[near] > _ALIKE)
+        on_planes = np.bincount(labels[0] + 1, weights * is_tight)[1:]
+        measurements |= plane_measurements(pairing, pose, on_planes)
     areas = cells.areas[near] * touching
     overlap = float(areas.sum() / cells.areas.sum())
     rmse = pairing.unit * float(np.sqrt(np.average(heights**2, weights=areas)))
@@ -193,11 +199,9 @@ def _borders(pairing: Pairing) -> tuple[Booleans, Booleans]:
 def _strain(shape: Shape, points: Floats, normals: Floats, heights: Floats) -> float:
     """The stretch of the affine map that would best remove the heights. A look-alike needs one."""
     some = slice(None, None, 1 + len(points) // _STRAINED)
-    arms = np.ones((len(points[some]), 4))
-    arms[:, :3] = (points[some] - shape.pivot) / shape.lever
-    terms = (arms[:, :, None] * normals[some, None]).reshape(-1, 12)
-    system = terms.T @ terms + _STRAIN_DAMPING * len(terms) * np.eye(12)
-    linear = np.linalg.solve(system, heights[some] @ terms)[:9].reshape(3, 3) / shape.lever
+    terms = affine_terms((points[some] - shape.pivot) / shape.lever, normals[some])
+    warp = damped_solution(terms, heights[some], _STRAIN_DAMPING * len(terms))
+    linear = warp[:9].reshape(3, 3) / shape.lever
     return float(np.linalg.norm(linear + linear.T) / 2)
 
 

@@ -65,6 +65,7 @@ def place_at(sight: Sight, pose: Floats) -> Place:
     behind = hits.shadows * ~_is_seen_through_opening(hits, hits.points[is_wall], up)
     lacking = _lacking(sight, hits, is_upright, up) * (is_upright | is_mapped)
     walls, gaps = np.count_nonzero(is_wall) + 1, np.abs(hits.gaps[hits.is_on])
+    has_sensor = sight.scan.surface.sensor is not None
 
     def share(cells: Floats | Booleans) -> float:
         return log(float(cells.sum()) / walls + 0.005)
@@ -80,7 +81,8 @@ def place_at(sight: Sight, pose: Floats) -> Place:
         "askew": share(hits.is_near & ~hits.is_on),
         "gap": log(middle(np.append(gaps / sight.cells.slacks[hits.is_on], 1.0)) + 0.05),
         "floor_area": log(sight.storey.floor_area + 1),
-        "sensors": float(sight.scan.surface.sensor is not None),
+        "sensors": float(has_sensor),
+        "leaning": has_sensor * (1 - abs(float(pose[2, :3] @ sight.up))),
     }
     rmse = float(np.sqrt(gaps @ gaps / max(len(gaps), 1)))
     is_upside_down = up * sight.storey.up < 0

@@ -1,4 +1,4 @@
-"""Poses that mirror or resize. None is an answer, but one that refutes the best shows it false.
+"""Poses that mirror, resize or stretch: no answers, but one that refutes the best shows it false.
 
 A scan that was exported with one axis flipped still lays its walls on the other scan's, and then
 only its furniture looks moved.
@@ -14,13 +14,14 @@ from geoscale._threads import together
 from geoscale._types import Floats
 from geoscale.alignment.evidence.measurements import Evidence, measure
 from geoscale.alignment.evidence.residuals import SHARP
+from geoscale.alignment.icp.affine import POINTS, fit_affine
 from geoscale.alignment.icp.refinement import fit_points
 from geoscale.alignment.icp.schedules import ROUGH, fit_closely, rough_scores, shortlist
 from geoscale.alignment.models.self_poses import near_reflections
 from geoscale.alignment.pairing import Pairing
 from geoscale.alignment.proposals.descriptors import from_even_keypoints
 from geoscale.alignment.proposals.planes import dominant_axes, with_translations
-from geoscale.surface.transforms import normalised, scale_of
+from geoscale.surface.transforms import from_parts, normalised, scale_of
 
 #: The level of the wide descriptors that are matched, as in the search's first round.
 _LEVEL = 3
@@ -35,6 +36,13 @@ _AS_GOOD = 0.98
 #: A copy whose size is off by more than this share is a look-alike. Shrinkage and a camera's
 #: calibration come to less.
 RESIZED = 0.03
+#: The same for two scans, along any one direction.
+_STRETCHED = 0.06
+#: A stretch is a decoy if this many times as much of the surface then agrees. Depth cameras warp
+#: rooms too: 217 real pairs gained a median 1.10 times, and 1.44 at the most.
+_BETTER = 1.45
+#: Points agree by a Gaussian of their gap, which is this many cells wide.
+_GAP = 0.4
 
 
 def mirrored_poses(best: Evidence) -> Floats:
@@ -66,6 +74,25 @@ def resized_model(best: Evidence) -> Evidence | None:
     if abs(size - 1) < RESIZED or middle(np.abs(np.append(fit.heights, width))) > SHARP * width:
         return None
     return measure(replace(best.pairing, factor=size), fit.pose)
+
+
+def stretched_scan(best: Evidence) -> Evidence | None:
+    """The smaller scan under the stretch that fits best, if that is large and fits better."""
+    pairing, level = best.pairing, best.pairing.fine_level
+    affine = fit_affine(pairing, best.pose, best.shape.pivot, best.shape.lever)
+    scale = scale_of(affine if pairing.is_guess else best.pose)
+    left, factors, right = np.linalg.svd(affine[:3, :3] / scale)
+    if np.abs(np.log(factors)).max() < _STRETCHED:
+        return None
+    points = pairing.small.informative_points(level, POINTS)
+    heights = pairing.forward(np.array([best.pose, affine]), points, level).heights
+    before, after = np.exp(-0.5 * (heights / _GAP) ** 2).sum(axis=1)
+    if after < _BETTER * before:
+        return None
+    scan = pairing.small.stretched(right.T * factors @ right)
+    other = replace(pairing, target=scan) if pairing.swapped else replace(pairing, source=scan)
+    transform = pairing.converted(from_parts(scale * left @ right, affine[:3, 3]))
+    return measure(other, fit_closely(other, other.converted(transform)[None])[0])
 
 
 def _across_planes(best: Evidence) -> Floats:

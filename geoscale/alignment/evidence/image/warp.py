@@ -7,9 +7,9 @@ from math import log
 
 import numpy as np
 
-from geoscale._types import Floats
 from geoscale.alignment.evidence.image.outline import OutlineFit
 from geoscale.alignment.evidence.image.overlay import Overlay
+from geoscale.alignment.icp.affine import affine_terms, damped_solution
 
 #: Keeps a warp that the surface cannot show from being fitted to its noise.
 _DAMPING = 3e-4
@@ -28,15 +28,15 @@ _GROWTH = np.r_[np.eye(3).ravel(), 0, 0, 0]
 def warp_measurements(overlay: Overlay, outline: OutlineFit, pixel: float) -> dict[str, float]:
     """A `pixel` is as a share of the model's width."""
     (arms, normals, gaps), is_found = overlay.patch, np.isfinite(outline.offsets)
-    surface = _terms(arms, normals) / len(gaps) ** 0.5
+    surface = affine_terms(arms, normals) / len(gaps) ** 0.5
     heights = -gaps / len(gaps) ** 0.5
-    warp = _solved(surface, heights, _DAMPING)
+    warp = damped_solution(surface, heights, _DAMPING)
     linear = warp[:9].reshape(3, 3)
     similarity = np.column_stack([_RIGID, _GROWTH])
 
     weight = max(len(is_found), 1) ** -0.5
     edge_arms = (outline.edges.points[is_found] - overlay.centre) / overlay.width
-    edge = weight * _terms(edge_arms, outline.edges.across[is_found])
+    edge = weight * affine_terms(edge_arms, outline.edges.across[is_found])
     both = np.vstack([surface, edge]) @ similarity
     looseness = np.linalg.inv(both.T @ both + 1e-4 * np.eye(7))[6, 6]
 
@@ -47,22 +47,13 @@ def warp_measurements(overlay: Overlay, outline: OutlineFit, pixel: float) -> di
     bias = np.r_[np.zeros(len(gaps)), np.full(len(edge), weight)]
     misfits = []
     for own in (np.column_stack([terms @ _RIGID, bias]), np.column_stack([terms, bias])):
-        left = (values - own @ _solved(own, values, _DAMPING))[len(gaps) :]
+        left = (values - own @ damped_solution(own, values, _DAMPING))[len(gaps) :]
         misfits.append(left @ left + (_FINEST_EDGE * pixel) ** 2)
     left = heights - surface @ warp
     return {
-        "growth": log(abs(_solved(surface @ similarity, heights, 3 * _DAMPING)[6]) + 0.01),
+        "growth": log(abs(damped_solution(surface @ similarity, heights, 3 * _DAMPING)[6]) + 0.01),
         "strain": log(np.linalg.norm(linear + linear.T) / 2 + 0.005),
         "warp_gain": log((heights @ heights + _FINEST**2) / (left @ left + _FINEST**2)),
         "edge_warp_gain": log(misfits[0] / misfits[1]),
         "size_firmness": log(1 / looseness + 0.001),
     }
-
-
-def _terms(arms: Floats, normals: Floats) -> Floats:
-    """(n, 12) how each entry of an affine map moves some points along their normals."""
-    return np.hstack([(arms[:, :, None] * normals[:, None]).reshape(-1, 9), normals])
-
-
-def _solved(terms: Floats, values: Floats, damping: float) -> Floats:
-    return np.linalg.solve(terms.T @ terms + damping * np.eye(terms.shape[1]), values @ terms)
