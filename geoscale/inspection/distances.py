@@ -56,11 +56,12 @@ def heights_above(
 
     `samples` are the target's own, if their normals were turned to another side.
     """
-    samples = target.samples if samples is None else samples
-    reach = float(np.sqrt(samples.areas.sum())) / _FARTHEST
     if target.faces is not None:
+        reach = float(np.sqrt(target.to_trimesh().area)) / _FARTHEST
         distances = Triangles.of(target.points, target.faces).feet(points).distances
         return np.where(np.abs(distances) < reach, distances, np.nan)
+    samples = target.samples if samples is None else samples
+    reach = float(np.sqrt(samples.areas.sum())) / _FARTHEST
     heights = np.full(len(points), np.nan)
     measured = np.append(np.flatnonzero(samples.areas), -1)
     tree = KDTree(samples.points[measured[:-1]], balanced_tree=False, compact_nodes=False)

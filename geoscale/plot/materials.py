@@ -1,12 +1,13 @@
 """Pictures of materials and their fits."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.offsetbox import AnnotationBbox, OffsetImage
 
+from geoscale._images import image_of
 from geoscale._threads import parallel_map
 from geoscale._types import Floats
 from geoscale.io.photos import displayed, white_of
@@ -18,8 +19,9 @@ from geoscale.reflectance.fitting.lobe_search import MOST_LOBES
 from geoscale.reflectance.fitting.space import material_space
 from geoscale.reflectance.materials.brdf import BRDF
 from geoscale.reflectance.materials.measured import DARK, Samples, log_rms
-from geoscale.reflectance.rendering.pictures import render
+from geoscale.reflectance.rendering.pictures import facing, render
 from geoscale.reflectance.rendering.studio import studio
+from geoscale.reflectance.rendering.tables import by_entry, table_of
 from geoscale.surface.normal_map import NormalMap
 
 _CURVES = 10, 40, 65  # θd, in degrees
@@ -29,6 +31,15 @@ _BALL = 20
 
 def ball(brdf: BRDF, size: int = 160) -> Floats:
     return render(NormalMap.sphere(size), brdf, studio())
+
+
+def _thumbnails(brdfs: Iterable[BRDF], size: int) -> list[Floats]:
+    """Small balls, which share one sum over the light and so are many times as fast."""
+    sphere = NormalMap.sphere(size)
+    transport = by_entry(facing(sphere.normals[sphere.mask]), studio())
+    tables = np.array([table_of(each) for each in brdfs], np.float32)
+    values = (transport @ tables.transpose(1, 2, 0)).T
+    return [image_of(sphere.mask, np.maximum(each, 0)) for each in values]
 
 
 def draw_fit(name: str, samples: Samples, fit: DSBRDF) -> Figure:
@@ -52,7 +63,7 @@ def draw_fit(name: str, samples: Samples, fit: DSBRDF) -> Figure:
     """
     heading = f"{name}: {len(fit.lobes)} lobes, log-RMS {log_rms(fit, samples):.3f}"
     figure, axes = panels(2 + (len(fit.lobes) + 2) // 3, 3, heading, 3.0)
-    measured, fitted = ball(samples), ball(fit)
+    measured, fitted = ball(samples, 128), ball(fit, 128)
     white = white_of(measured)
     show(axes[0], displayed(measured, white), "measured")
     show(axes[1], displayed(fitted, white), "fitted")
@@ -61,9 +72,10 @@ def draw_fit(name: str, samples: Samples, fit: DSBRDF) -> Figure:
         _curves(panel, samples, fit, degrees)
     for panel in axes[6:]:
         panel.set_axis_off()
-    for panel, lobe in zip(axes[6:], fit.lobes, strict=False):
+    alone = _thumbnails((DSBRDF([lobe], fit.grazing) for lobe in fit.lobes), 72)
+    for panel, lobe, image in zip(axes[6:], fit.lobes, alone, strict=False):
         title = f"κ {lobe.kappa()[1]:.3g}, γ {lobe.gamma()[1]:.3g}"
-        show(panel, displayed(ball(DSBRDF([lobe], fit.grazing), 100), white), title)
+        show(panel, displayed(image, white), title)
     return figure
 
 
@@ -101,7 +113,7 @@ def draw_lobes(name: str, samples: Samples) -> Figure:
     curve.plot(counts, [log_rms(fit, samples) for fit in fits], "o-")
     curve.set(xlabel="lobes", ylabel="log-RMS error", xticks=counts, ylim=(0, None))
     curve.set_title(name, parse_math=False)
-    images = [ball(each, 90) for each in (samples, *fits)]
+    images = _thumbnails((samples, *fits), 90)
     titles = ["measured", "1 lobe", *(f"{count} lobes" for count in counts[1:])]
     for panel, image, title in zip(below.subplots(1, len(images)), images, titles, strict=True):
         show(panel, displayed(image, white_of(images[0])), title)
@@ -120,8 +132,8 @@ def draw_space(marked: Mapping[str, BRDF]) -> Figure:
     'grey'
     """
     space, figure = material_space(), Figure(figsize=(14, 10), layout="constrained")
-    axes, inside, light = figure.subplots(), NormalMap.sphere(_BALL), studio().resized(32)
-    images = parallel_map(lambda brdf: render(inside, brdf, light), space.values())
+    axes, inside = figure.subplots(), NormalMap.sphere(_BALL)
+    images = _thumbnails(space.values(), _BALL)
     places = np.array([space.project(brdf)[:, :2].mean(axis=0) for brdf in space.values()])
     for image, place in zip(images, places, strict=True):
         pixels = np.dstack([displayed(image, 0.45), 255 * inside.mask]).astype(np.uint8)
