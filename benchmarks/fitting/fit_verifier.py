@@ -28,6 +28,8 @@ from geoscale.alignment.verdict.verifier import Network, Verifier
 _SAMPLED = 13
 #: Tasks in a row share scans and models, so a process takes so many at once.
 _AT_ONCE = 8
+#: After so many turns a process is replaced, since what it keeps would grow to 8 GB.
+_TURNS = 20
 
 
 @cache
@@ -44,7 +46,7 @@ def _line(data: Path, guide: Verifier, number: int) -> str:
 
 
 def _mapped(function: Callable, items: Iterable, workers: int, at_once: int = 1) -> Iterator:
-    with multiprocessing.Pool(workers) as pool:
+    with multiprocessing.Pool(workers, maxtasksperchild=_TURNS) as pool:
         yield from pool.imap(function, items, at_once)
 
 

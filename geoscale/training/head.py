@@ -23,7 +23,7 @@ from geoscale.training.rooms import Labelled, rooms
 _log = logging.getLogger(__name__)
 
 #: The pictures of figurines.
-_FIGURINES = 2160
+_FIGURINES = 1080
 #: The pictures of reliefs on black.
 _PLAQUES = 230
 #: The pictures that a relief fills.
@@ -37,7 +37,7 @@ _TOKENS = 690
 #: The last pictures of each kind, one in so many, only show how training goes.
 _WATCHED = 26
 #: The epochs of the global network.
-_EPOCHS = 8
+_EPOCHS = 12
 #: The pictures of one of its steps.
 _BATCH = 4
 #: The steps of the fusion.
@@ -72,7 +72,6 @@ def pictures_by_kind(nyu: Path) -> dict[str, Iterable[Labelled]]:
     some_rooms = rooms(nyu, "train", _LONG_LENS_STEP)
     return {
         "rooms": rooms(nyu, "train"),
-        "mirrored rooms": map(_mirrored, rooms(nyu, "train")),
         "long lenses": map(through_long_lens, some_rooms, count()),
         "wide lenses": map(through_wide_lens, range(_WIDE_LENSES)),
         "objects": map(figurine, range(_FIGURINES)),
@@ -81,17 +80,12 @@ def pictures_by_kind(nyu: Path) -> dict[str, Iterable[Labelled]]:
     }
 
 
-def _mirrored(picture: Labelled) -> Labelled:
-    photo, normals, edges = (each[:, ::-1] for each in picture)
-    return Labelled(photo, normals * np.float32([-1, 1, 1]), edges)
-
-
 def make_examples(
     nyu: Path, backbone: Backbone, *, bfloat16: bool = False
 ) -> dict[str, list[Example]]:
     with torch.autocast("cpu", torch.bfloat16, enabled=bfloat16):
         return {
-            name: list(examples_of(pictures, backbone, are_rooms=name.endswith("rooms")))
+            name: list(examples_of(pictures, backbone, are_rooms=name == "rooms"))
             for name, pictures in pictures_by_kind(nyu).items()
         }
 
