@@ -71,12 +71,12 @@ FIRST = Verifier(
 
 #: So many networks, each of so many hidden units, are fitted from different starts and averaged.
 _NETWORKS, _UNITS = 6, 12
-#: With less than so many times the usual decay, the network of scans learns each site's own level.
-_SCANS_DECAY = 2.5
+#: With less than so many times the usual decay, a network learns each site's own level.
+_DECAY = 2.0
 #: The comparator has few weights and many clear examples, so it needs only this share of the decay.
 _COMPARATOR_DECAY = 0.1
 #: The slope on the decoys' level. The held-out loss is least near this.
-_PER_DECOY_LEVEL = 0.5
+_PER_DECOY_LEVEL = 0.4
 #: A pair's loss is that of choosing among its hypotheses. Each also counts this much on its own,
 #: so that a wrong pose has low odds even where the right one is not found.
 _ALONE = 0.03
@@ -95,7 +95,7 @@ _WEIGHTS = (
     | {"stretched range images": 0.5}
     | {"unrelated": 0.3, "corridors": 0.2, "tunnels": 0.3, "gridded range images": 2.0}
     | {"printed parts": 4.0, "printed scenes": 4.0, "real scenes": 3.0, "known objects": 2.0}
-    | {"cut-out things": 2.0, "other cut-out things": 1.5, "virtual tables": 2.0}
+    | {"cut-out things": 3.0, "other cut-out things": 1.5, "virtual tables": 2.0}
     | {"store rooms": 2.0, "other store rooms": 0.3, "other stations": 0.4}
     | {"look-alikes": 2.0, "stones": 4.0, "plain shapes": 8.0}
 )
@@ -300,8 +300,8 @@ def _comparator(examples: list[dict], networks: dict[str, Networks]) -> Network:
 
 def fit_verifier(examples: list[dict], networks: int = _NETWORKS) -> Verifier:
     kinds = {
-        "scans": (SCANS, _SCAN_CONFLICTS, _ALONE, _UNITS, _SCANS_DECAY),
-        "models": (MODELS, _MODEL_CONFLICTS, _ALONE_ON_MODELS, _UNITS, 1.0),
+        "scans": (SCANS, _SCAN_CONFLICTS, _ALONE, _UNITS, _DECAY),
+        "models": (MODELS, _MODEL_CONFLICTS, _ALONE_ON_MODELS, _UNITS, _DECAY),
         "plans": (PLANS, _PLAN_CONFLICTS, _ALONE, _UNITS // 3, 1.0),
     }
     fitted = {

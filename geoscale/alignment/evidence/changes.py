@@ -13,8 +13,10 @@ from geoscale.alignment.evidence.free_space import GRAZING
 from geoscale.alignment.evidence.marks import Marks
 from geoscale.alignment.evidence.measurements import Evidence, violates_free_space
 from geoscale.alignment.pairing import FINE_LEVEL, ON_SURFACE, Pairing
+from geoscale.alignment.poses import SAME
 from geoscale.queries.nearest import all_points
 from geoscale.surface.graph.samples import Samples, links_from
+from geoscale.surface.transforms import inverted
 
 #: Rival poses are compared on the cells of this level, which are 2.5 times as fine as the usual.
 FINEST_LEVEL = FINE_LEVEL + 4
@@ -54,8 +56,15 @@ def marks_of_scans(rivals: Sequence[Evidence]) -> list[Marks]:
 
 
 def symmetries_of_scans(rivals: Sequence[Evidence]) -> Booleans:
-    poses = rivals[0].pairing.converted(np.array([each.transform for each in rivals]))
-    return explains_as_much(rivals[0], poses)
+    """A pose that hardly moves the overlap is no symmetry, but a worse fit of the same contact."""
+    best, pairing = rivals[0], rivals[0].pairing
+    poses = pairing.converted(np.array([each.transform for each in rivals]))
+    cells = pairing.large.space.cells(pairing.large_level(pairing.fine_level)).samples
+    shared = cells.points[best.shared[:: 1 + len(best.shared) // _SYMMETRY_POINTS]]
+    motions = poses @ inverted(best.pose)
+    offsets = shared @ motions[:, :3, :3].mT + motions[:, None, :3, 3] - shared
+    is_moved = np.square(offsets).sum(axis=2).mean(axis=1) > (SAME * pairing.size) ** 2
+    return is_moved & explains_as_much(best, poses)
 
 
 def explains_as_much(best: Evidence, poses: Floats) -> Booleans:

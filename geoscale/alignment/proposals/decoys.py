@@ -40,7 +40,7 @@ RESIZED = 0.03
 _STRETCHED = 0.06
 #: A stretch is a decoy if this many times as much of the surface then agrees. Depth cameras warp
 #: rooms too: 217 real pairs gained a median 1.10 times, and 1.44 at the most.
-_BETTER = 1.45
+_BETTER = 1.5
 #: Points agree by a Gaussian of their gap, which is this many cells wide.
 _GAP = 0.4
 
