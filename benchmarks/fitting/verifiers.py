@@ -65,7 +65,7 @@ FIRST = Verifier(
     * 2,
     Networks(*[linear({"wall_share": 2, "behind": -1, "lacking": -1}, -6)] * 2),
     linear({"closure": 5, "pierced": -1, "goes_on_flat": -1}, -9),
-    linear(dict(zip(CONTRASTS, (0, 1, 0, 0), strict=True)), 0),
+    linear(dict(zip(CONTRASTS, (0, 1), strict=True)), 0),
     0.0,
 )
 
@@ -75,6 +75,9 @@ _NETWORKS, _UNITS = 6, 12
 _DECAY = 2.0
 #: The comparator has few weights and many clear examples, so it needs only this share of the decay.
 _COMPARATOR_DECAY = 0.1
+#: The weight of each kind's duels, if not that of its examples. A plan has many, all much alike.
+#: Only a flange's are decided by a few dozen cells.
+_DUEL_WEIGHTS = {"flats": 0.3, "real plans": 0.3, "flanges with an extra hole": 8.0}
 #: The slope on the decoys' level. The held-out loss is least near this.
 _PER_DECOY_LEVEL = 0.4
 #: A pair's loss is that of choosing among its hypotheses. Each also counts this much on its own,
@@ -115,8 +118,8 @@ _ON_MODELS = "parts", "parts from all round", "close-ups"
 #: Beside the right pose of a whole model, a wrong one counts so much. Most are refuted on the
 #: points where the two differ, which are too few to show in the measurements.
 _UNREFUTED = 0.1
-#: The same holds for a whole room, whose walls fit after a half turn too.
-_WHOLE_ROOMS = "stations", "store rooms"
+#: The same holds for a whole room, whose walls fit after a half turn too, or in a room that is alike.
+_WHOLE_ROOMS = "stations", "store rooms", "flats"
 #: For each kind of frame, the weights of a wrong pose and of all the right ones of one thing. A
 #: thing has many wrong poses, of which only the best could be reported. Under these weights the
 #: reported poses of a camera that is left out are right about as often as their confidence says.
@@ -220,16 +223,10 @@ class ChoiceLoss:
 
 
 def _networks(
-    rows: Rows,
-    signs: dict[str, int],
-    conflicts: str,
-    alone: float,
-    units: int,
-    decay: float,
-    networks: int,
+    rows: Rows, signs: dict[str, int], conflicts: str, alone: float, units: int, networks: int
 ) -> Networks:
     loss = ChoiceLoss(rows, alone, _PER_DECOY_LEVEL)
-    right = fit(rows.values, signs, loss, units, networks, decay)
+    right = fit(rows.values, signs, loss, units, networks, _DECAY)
     # The second is fitted on pairs, with its bias set so that nearly all right poses agree.
     signs = {name: signs[name] for name in conflicts.split()}
     pairs = Rows(*(each[~rows.in_scene] for each in rows))
@@ -275,34 +272,31 @@ def leads(duels: list[dict], networks: dict[str, Networks]) -> Floats:
 
 
 def _comparator(examples: list[dict], networks: dict[str, Networks]) -> Network:
-    """It learns what the verifier's lead leaves to be said."""
+    """What the verifier's lead leaves to be said. A hidden layer did worse on duels left out."""
     duels = [duel for example in examples for duel in example["duels"]]
     ahead = leads(duels, networks)
     weights = np.array(
-        [_WEIGHTS.get(each["kind"], 1.0) for each in examples for _ in each["duels"]]
+        [
+            (_WEIGHTS | _DUEL_WEIGHTS).get(each["kind"], 1.0)
+            for each in examples
+            for _ in each["duels"]
+        ]
     )
 
     def loss(scores: Floats) -> tuple[float, Floats]:
-        log_odds = ahead + scores[1::2] - scores[::2]
-        slopes = np.outer(weights * expit(-log_odds), (1, -1)).ravel()
-        return float(weights @ np.logaddexp(0, -log_odds)), slopes
+        chances = expit(ahead + scores[1::2] - scores[::2])
+        slopes = np.outer(weights * chances * (1 - chances) / (chances + _MISLABELLED), (1, -1))
+        return -float(weights @ np.log(chances + _MISLABELLED)), slopes.ravel()
 
     values = np.reshape([duel["contrasts"] for duel in duels], (-1, len(CONTRASTS)))
-    return fit(
-        values,
-        dict(zip(CONTRASTS, (1, 1, 0, 0), strict=True)),
-        loss,
-        3,
-        2 * _NETWORKS,
-        _COMPARATOR_DECAY,
-    )
+    return fit(values, dict.fromkeys(CONTRASTS, 1), loss, 0, 1, _COMPARATOR_DECAY)
 
 
 def fit_verifier(examples: list[dict], networks: int = _NETWORKS) -> Verifier:
     kinds = {
-        "scans": (SCANS, _SCAN_CONFLICTS, _ALONE, _UNITS, _DECAY),
-        "models": (MODELS, _MODEL_CONFLICTS, _ALONE_ON_MODELS, _UNITS, _DECAY),
-        "plans": (PLANS, _PLAN_CONFLICTS, _ALONE, _UNITS // 3, 1.0),
+        "scans": (SCANS, _SCAN_CONFLICTS, _ALONE, _UNITS),
+        "models": (MODELS, _MODEL_CONFLICTS, _ALONE_ON_MODELS, _UNITS),
+        "plans": (PLANS, _PLAN_CONFLICTS, _ALONE, _UNITS // 3),
     }
     fitted = {
         kind: _networks(rows_of(examples, kind, signs), signs, *settings, networks)

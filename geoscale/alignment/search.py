@@ -1,6 +1,7 @@
 """The order in which poses are sought: cheap sources first, and likely scales before unlikely."""
 
-from collections.abc import Callable, Iterator, Sequence
+import math
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -20,6 +21,7 @@ from geoscale.alignment.proposals.planes import from_planes
 from geoscale.alignment.proposals.point_pairs import from_point_pairs
 from geoscale.alignment.verdict.decision import Ranking
 from geoscale.scalespace.space import LEVELS_PER_OCTAVE
+from geoscale.surface.transforms import scale_of
 
 #: A source of poses: rough large-from-small poses (n, 4, 4) for a pairing.
 Source = Callable[[Pairing], Floats]
@@ -69,7 +71,11 @@ def search_poses(
     unmoved = np.eye(4)[None][: pairing.factor == 1 and not pairing.is_guess]
     for number, each_round in enumerate(planned):
         progress(f"matching, round {number + 1} of at most {len(planned)}")
-        for sides in _pairings(pairing, each_round.levels_apart):
+        for sized in _sizes(pairing, each_round.levels_apart):
+            # A trusted pose meets its rivals at other sizes when it is challenged.
+            if ranking.is_trusted and not _has_size_of(sized, ranking.best.evidence):
+                continue
+            sides = sized.sides()
             for side in sides[: 2 if _may_be_inside_out(pairing, number) else 1]:
                 if descriptor_level(side, each_round.needed_level) < each_round.needed_level:
                     continue
@@ -92,12 +98,18 @@ def _may_be_inside_out(pairing: Pairing, number: int) -> bool:
     )
 
 
-def _pairings(pairing: Pairing, levels_apart: int) -> Iterator[Sequence[Pairing]]:
+def _sizes(pairing: Pairing, levels_apart: int) -> Iterator[Pairing]:
     """A descriptor's radius follows its level, so matching across levels is matching at a scale."""
     if not pairing.is_guess:
-        yield pairing.sides()
+        yield pairing
         return
     source, target = pairing.source, pairing.target
     for levels in sorted(range(-levels_apart, levels_apart + 1), key=abs):
         factor = target.space.size / source.space.size * 2 ** (levels / LEVELS_PER_OCTAVE)
-        yield Pairing(source, target, factor, is_guess=True).sides()
+        yield Pairing(source, target, factor, is_guess=True)
+
+
+def _has_size_of(pairing: Pairing, best: Evidence) -> bool:
+    """Whether it is at the level that is nearest to a pose's scale."""
+    levels = LEVELS_PER_OCTAVE * math.log2(pairing.factor / scale_of(best.transform))
+    return abs(levels) <= 0.5

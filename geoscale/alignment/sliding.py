@@ -35,6 +35,9 @@ _DAMPING = 0.1
 _WIDER = 1.5
 #: ...plus this many cells.
 _SLACK = 0.03
+#: The verifier's lead over a slid pose that may come from a sensor's own pattern. In simulated
+#: corridors and tunnels it is up to 4.3.
+_FALSE_DETAIL = 5.5
 #: A model is slid by this share of the smaller surface's size.
 _SLIDE = 0.1
 #: A motion is one of the model's own if it gives an equal pose after this share of the size.
@@ -87,8 +90,12 @@ def _resistance(evidence: Evidence, motion: Floats) -> float:
     # Most slides are resisted on the usual cells, which saves making the finest.
     for cells in (pairing, replace(pairing, wanted_level=FINEST_LEVEL)):
         if (found := margin(*(marks_of(cells, each) for each in poses))) > TRUSTED_LOG_ODDS:
-            break
-    return found
+            return found
+    # What a slide loses may be shared detail, which leaves no conflict.
+    lead = verified(evidence).log_odds - max(
+        (each.log_odds for each in hypotheses_at(pairing, poses[1:])), default=-np.inf
+    )
+    return found + max(lead - _FALSE_DETAIL, 0)
 
 
 def _model_slides(evidence: Evidence, motion: Floats) -> bool:

@@ -99,7 +99,8 @@ def test_a_patch_in_free_space_is_a_change_of_its_own_area(rise):
 
 
 @pytest.mark.parametrize(
-    ("name", "sign"), [("informative", 1), ("stiffness", 1), ("violations", -1), ("hovering", -1)]
+    ("name", "sign"),
+    [("off_all_planes", 1), ("stiffness", 1), ("violations", -1), ("hovering", -1)],
 )
 def test_more_agreement_never_lowers_the_odds_and_more_conflict_never_raises_them(name, sign):
     network = verifier.fitted().scans.right

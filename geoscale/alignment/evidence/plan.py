@@ -25,6 +25,8 @@ _FURNITURE = 0.5
 _HEADROOM = 0.12
 #: What a larger face counts for, since several pieces may stand in line.
 _BY_SIZE = 0.3
+#: Large furniture may seem to be so much wall that the plan lacks, as a share of that which it has.
+_WARDROBES = 0.1
 #: A ray passes through an opening if the wall is seen above it, to within this distance sideways.
 _LINTEL = 0.08
 #: The area of the contents that tell up from down, by lying nearer to one end.
@@ -67,8 +69,8 @@ def place_at(sight: Sight, pose: Floats) -> Place:
     walls, gaps = np.count_nonzero(is_wall) + 1, np.abs(hits.gaps[hits.is_on])
     has_sensor = sight.scan.surface.sensor is not None
 
-    def share(cells: Floats | Booleans) -> float:
-        return log(float(cells.sum()) / walls + 0.005)
+    def share(cells: Floats | Booleans, slight: float = 0.005) -> float:
+        return log(float(cells.sum()) / walls + slight)
 
     measurements = {
         "wall_area": log(sight.area * walls + 0.02),
@@ -76,7 +78,7 @@ def place_at(sight: Sight, pose: Floats) -> Place:
         **_walls_seen(sight, hits, is_wall),
         "behind": share(behind * is_mapped),
         "through_openings": share(hits.shadows - behind),
-        "lacking": share(lacking * is_mapped),
+        "lacking": share(lacking * is_mapped, _WARDROBES),
         "unmapped": share(~is_mapped),
         "askew": share(hits.is_near & ~hits.is_on),
         "gap": log(middle(np.append(gaps / sight.cells.slacks[hits.is_on], 1.0)) + 0.05),

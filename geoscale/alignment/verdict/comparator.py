@@ -1,6 +1,6 @@
 """Whether one pose refutes another, on the points where they differ.
 
-A fitted network scores how badly a pose conflicts beside its rival. The log-odds that a pose is the
+A fitted line scores how badly a pose conflicts beside its rival. The log-odds that a pose is the
 right one of the two is the rival's score less its own, so two poses that conflict alike are even.
 How much each overlaps plays no part: a symmetric shape often overlaps most under a wrong pose.
 """
@@ -14,16 +14,13 @@ from geoscale._types import Floats
 from geoscale.alignment.evidence.marks import Marks
 from geoscale.alignment.verdict import verifier
 
-#: What the network sees of a pose beside its rival, each as log(1 + the weight):
-#: its conflicts where the rival agrees, and all those that the rival does not have;
-#: the conflicts that both have, which show how rough or changed the scans are;
-#: and the larger of their agreements, since more surface has more stray conflicts.
-CONTRASTS = "disputed", "own", "common", "agreement"
+#: What is seen of a pose beside its rival, each as log(1 + the weight): its conflicts where the
+#: rival agrees, and all those that the rival does not have.
+CONTRASTS = "disputed", "own"
 
 
 def contrasts(first: Marks, second: Marks) -> Floats:
-    """(2, 4) the `CONTRASTS` of each of two poses beside the other."""
-    agreement = max(first.agreeing.sum(), second.agreeing.sum())
+    """(2, 2) the `CONTRASTS` of each of two poses beside the other."""
     if first.points != second.points:
         # On other points only the shares compare. The lesser is what the scans have anyway.
         usual = min(first.conflicting_share, second.conflicting_share)
@@ -31,13 +28,13 @@ def contrasts(first: Marks, second: Marks) -> Floats:
             usual * (each.agreeing.sum() + each.conflicting.sum()) for each in (first, second)
         ]
         own = np.subtract([first.conflicting.sum(), second.conflicting.sum()], common).clip(0)
-        return np.log1p([(each, each, max(common), agreement) for each in own])
+        return np.log1p([(each, each) for each in own])
     where = np.flatnonzero(first.conflicting + second.conflicting)
     shared = np.minimum(first.conflicting[where], second.conflicting[where])
     rows = []
     for ours, theirs in ((first, second), (second, first)):
         own = ours.conflicting[where] - shared
-        rows.append((own @ (theirs.agreeing[where] > 0), own.sum(), shared.sum(), agreement))
+        rows.append((own @ (theirs.agreeing[where] > 0), own.sum()))
     return np.log1p(rows)
 
 
