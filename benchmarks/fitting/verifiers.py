@@ -118,7 +118,7 @@ _ON_MODELS = "parts", "parts from all round", "close-ups"
 #: Beside the right pose of a whole model, a wrong one counts so much. Most are refuted on the
 #: points where the two differ, which are too few to show in the measurements.
 _UNREFUTED = 0.1
-#: The same holds for a whole room, whose walls fit after a half turn too, or in a room that is alike.
+#: The same holds for a whole room, whose walls fit after a half turn too, or in its twin.
 _WHOLE_ROOMS = "stations", "store rooms", "flats"
 #: For each kind of frame, the weights of a wrong pose and of all the right ones of one thing. A
 #: thing has many wrong poses, of which only the best could be reported. Under these weights the
@@ -272,7 +272,7 @@ def leads(duels: list[dict], networks: dict[str, Networks]) -> Floats:
 
 
 def _comparator(examples: list[dict], networks: dict[str, Networks]) -> Network:
-    """What the verifier's lead leaves to be said. A hidden layer did worse on duels left out."""
+    """It learns what the verifier's lead leaves to be said."""
     duels = [duel for example in examples for duel in example["duels"]]
     ahead = leads(duels, networks)
     weights = np.array(
@@ -289,7 +289,7 @@ def _comparator(examples: list[dict], networks: dict[str, Networks]) -> Network:
         return -float(weights @ np.log(chances + _MISLABELLED)), slopes.ravel()
 
     values = np.reshape([duel["contrasts"] for duel in duels], (-1, len(CONTRASTS)))
-    return fit(values, dict.fromkeys(CONTRASTS, 1), loss, 0, 1, _COMPARATOR_DECAY)
+    return fit(values, dict.fromkeys(CONTRASTS, 1), loss, 2, _NETWORKS, _COMPARATOR_DECAY)
 
 
 def fit_verifier(examples: list[dict], networks: int = _NETWORKS) -> Verifier:

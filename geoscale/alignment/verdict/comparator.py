@@ -1,6 +1,6 @@
 """Whether one pose refutes another, on the points where they differ.
 
-A fitted line scores how badly a pose conflicts beside its rival. The log-odds that a pose is the
+A fitted network scores how badly a pose conflicts beside its rival. The log-odds that a pose is the
 right one of the two is the rival's score less its own, so two poses that conflict alike are even.
 How much each overlaps plays no part: a symmetric shape often overlaps most under a wrong pose.
 """
