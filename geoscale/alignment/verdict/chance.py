@@ -16,8 +16,9 @@ _PLACE = 5
 _FEWEST = 8
 #: The level at which the verifier's odds stand as they are.
 USUAL_LEVEL = -6.0
-#: The level counts between these limits. Higher poses are rivals, and go to the comparator.
-LEVELS = -18.0, 0.0
+#: The level counts between these limits. Higher poses are rivals, and go to the comparator. A
+#: lower limit lets more look-alikes through.
+LEVELS = -12.0, 0.0
 
 
 def decoy_place(count: int) -> int | None:

@@ -138,7 +138,10 @@ def decide(
     # What shows that two shapes are one holds for each of its symmetries.
     alone = np.where(is_symmetry, odds[0], odds)
     tied = np.minimum(odds + (np.inf if kind is None else kind.slack), odds[0])
-    standings = np.where(is_tied, tied, np.minimum(odds, odds[0]) - DECOY_RARITY * is_decoy)
+    # A decoy may fit better only because it overlaps more, so its lead counts as far as it also
+    # conflicts less.
+    leads = np.minimum(odds - odds[0], margins[:, 0].clip(0) * is_decoy)
+    standings = np.where(is_tied, tied, odds[0] + leads - DECOY_RARITY * is_decoy)
     against = np.vstack([-alone, standings[:, None] - standings + margins])
     confidences = np.exp(-logsumexp(against, axis=0))
     confidences /= max(confidences.sum(), 1.0)
@@ -168,7 +171,9 @@ def decide(
         best, confidence=float(confidences[winner]), refuted=bool(is_refuted[winner]), tied=False
     )
     fits = is_decoy & (odds > TRUSTED_LOG_ODDS) & (best.confidence < TRUSTED)
-    fits &= (margins[:, winner] > TRUSTED_LOG_ODDS) | (odds - DECOY_RARITY > alone[winner])
+    fits &= (margins[:, winner] + leads.clip(0) > TRUSTED_LOG_ODDS) | (
+        odds - DECOY_RARITY > alone[winner]
+    )
     return Ranking((best, *others), ordered[fits.argmax()] if fits.any() else None)
 
 
