@@ -22,8 +22,8 @@ _WORTH = 2.5
 _WALLED = 0.5
 #: A side is unseen if wall is seen along less than this share of it.
 _UNSEEN = 0.1
-#: A floor or a ceiling passes a side if it lies just beyond this much of it.
-_PASSED = 0.5
+#: A floor or a ceiling passes a side if it lies just beyond this share of it. Less may be a door.
+_PASSED = 0.67
 #: A side that is shorter than this is a mere crossing of lines.
 _SHORTEST = 0.04
 
@@ -78,7 +78,7 @@ def opened(ring: Ring, room: ScannedRoom, levels: JudgedLevels) -> Ring:
         places, depths = points[:, :2] @ side.line.along, -side.line.heights(points)
         is_beyond = (depths > PART_OF * room.thickness) & (depths < GAP) & side.spans(places)
         width = strip_width(room)
-        return width * len(np.unique(places[is_beyond] // width)) > _PASSED
+        return width * len(np.unique(places[is_beyond] // width)) > _PASSED * side.length
 
     return [
         side._replace(line=side.line._replace(is_open=True)) if is_passed(side) else side
