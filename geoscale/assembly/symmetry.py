@@ -22,6 +22,8 @@ _MOST_TRIED = 4
 _WIDEST_GAP = np.radians(160)
 #: Their unit directions lie on one circle if they are within this of one plane.
 _OFF_CIRCLE = 0.3
+#: Any three views lie on a circle, and so do two pairs of opposite ones.
+_FEWEST_ROUND = 5
 #: A group leaves out many scans if they are more than this share of its own.
 _MANY = 0.2
 
@@ -58,6 +60,8 @@ def _leaves_out_many(group: Poses, links: list[Link]) -> bool:
 
 def _goes_round(features: list[Features], group: Poses) -> bool:
     """Whether its views lie on one circle and cover most of it. Folded ones do not."""
+    if len(group) < _FEWEST_ROUND:
+        return False
     centre, views = balls(features, group)[0].mean(axis=0), mean_normals(features, group)
     for place, (scan, pose) in enumerate(group.items()):
         if viewpoint := features[scan].viewpoint:

@@ -141,3 +141,9 @@ def test_a_shuffled_view_that_fits_a_part_in_several_ways_is_not_misplaced(data,
     groups = gs.assemble(scans).groups
     assert groups
     assert not any(wrong_scans(part, scans, group) for group in groups)
+
+
+def test_two_pairs_of_opposite_views_are_not_joined_upside_down(data):
+    part = gs.read(data / "range/tless/obj_000019.ply")
+    scans = gs.synthetic.turntable(part, (280, 100, 325, 235, 145, 10, 55, 190))
+    assert sum(wrong_scans(part, scans, group) for group in gs.assemble(scans).groups) == 0
