@@ -9,6 +9,7 @@ than its two scans alone can show.
 """
 
 from dataclasses import replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +30,7 @@ from geoscale.assembly.links import (
     is_settled_externally,
     poses_of,
     settled,
+    transform_of,
 )
 from geoscale.assembly.trials import Trial, Trials
 from geoscale.surface.transforms import inverted
@@ -43,6 +45,8 @@ _EVEN = 0.02
 _LEAST_SUPPORT = support(0.0)
 #: A walk's step is at most this many times as long as its median one.
 _LONGEST = 3.0
+#: Two of its steps lead at least this many times as far as one. Even a random walk's lead √2 times.
+_FURTHER = 1.3
 #: The most runs through one pair that are compared.
 _MOST_RUNS = 6
 #: The most scans of a run that are checked against the others.
@@ -88,7 +92,10 @@ def settled_by_pace(trials: Trials, links: list[Link]) -> dict[Link, Link]:
     def length(link: Link, pose: Rival) -> float:
         return _length(trials, link.source, pose.transform)
 
-    longest = _LONGEST * np.median([length(each, poses_of(each)[0]) for each in sure])
+    usual = float(np.median([length(each, poses_of(each)[0]) for each in sure]))
+    if not _goes_on(trials, sure, usual):
+        return {}
+    longest = _LONGEST * usual
     # The sure links' rivals are decoys, and show how often a wrong pose is that short.
     decoys = [length(each, pose) < longest for each in sure for pose in each.rivals]
     gain = np.log((len(decoys) + 1) / (sum(decoys) + 1))
@@ -106,6 +113,17 @@ def settled_by_pace(trials: Trials, links: list[Link]) -> dict[Link, Link]:
         if ranking.is_trusted and length(link, best := ranking.best.evidence) < longest:
             found[link] = settled(link, best, "order")
     return found
+
+
+def _goes_on(trials: Trials, sure: list[Link], usual: float) -> bool:
+    """Whether two steps lead further than one. In a shuffled pile they do not, though in a small
+    room most of its neighbours overlap."""
+    twos = [
+        _length(trials, first.source, transform_of(second) @ transform_of(first))
+        for first, second in pairwise(sorted(sure, key=lambda each: each.source))
+        if first.target == second.source
+    ]
+    return bool(twos) and bool(np.median(twos) > _FURTHER * usual)
 
 
 def _needs_no_order(trials: Trials, link: Link) -> bool:

@@ -20,7 +20,7 @@ from geoscale.surface.transforms import apply, inverted, normalised
 _MOST_TRIED = 4
 #: Views go round an object if no gap between them is wider than this, well under half a turn.
 _WIDEST_GAP = np.radians(160)
-#: Their unit directions lie on one circle if they are within this of one plane.
+#: Their unit directions lie on one circle if they are within this share of its radius of it.
 _OFF_CIRCLE = 0.3
 #: Any three views lie on a circle, and so do two pairs of opposite ones.
 _FEWEST_ROUND = 5
@@ -70,7 +70,7 @@ def _goes_round(features: list[Features], group: Poses) -> bool:
     x, y, heights = np.linalg.svd(views - views.mean(axis=0))[2] @ views.T
     azimuths = np.sort(np.arctan2(x, y))
     gaps = np.diff(azimuths, append=azimuths[0] + 2 * np.pi)
-    return bool(gaps.max() < _WIDEST_GAP and np.ptp(heights) < _OFF_CIRCLE)
+    return bool(gaps.max() < _WIDEST_GAP and np.ptp(heights) < _OFF_CIRCLE * np.hypot(x, y).mean())
 
 
 def _near_symmetries(trials: Trials, group: Poses, links: list[Link]) -> list[Floats]:
