@@ -103,3 +103,9 @@ def test_chance_rises_with_what_the_wrong_poses_of_a_search_reach():
     assert chance_among([5, *decoys]) < 0 < chance_among([5, *decoys + 5])
     assert chance_among([5, *decoys]) == chance_among([50, *decoys])
     assert chance_among([5, 1, 0]) == 0
+
+
+def test_a_few_stray_cells_refute_a_small_overlap_and_not_a_whole_groups():
+    small, large = (Marks(np.array([each]), np.array([20.0])) for each in (5e3, 1.5e5))
+    assert is_refutable(small)
+    assert not is_refutable(large)

@@ -9,6 +9,7 @@ import geoscale as gs
 from benchmarks.assembly.sites import terrain
 from benchmarks.assembly.turntables import box, wrong_scans
 from geoscale.alignment.evidence.marks import Marks
+from geoscale.assembly import order
 from geoscale.assembly.links import Rival
 from geoscale.assembly.order import settled_by_order
 from geoscale.assembly.placements import JoinCriteria, choose_join, placements
@@ -131,19 +132,39 @@ def test_a_steady_turn_overrules_one_pair_that_trusts_another_pose(boulder):
 
 
 @pytest.mark.parametrize(
-    ("number", "angles"),
-    [(6, (115, 250, 160, 340, 25, 205, 70, 295)), (7, (100, 190, 325, 280, 145, 55, 235, 10))],
+    ("number", "angles", "placed"),
+    [
+        (6, (115, 250, 160, 340, 25, 205, 70, 295), 2),
+        (7, (100, 190, 325, 280, 145, 55, 235, 10), 0),
+    ],
     ids=["on the other side", "upside down, when better poses are refuted"],
 )
-def test_a_shuffled_view_that_fits_a_part_in_several_ways_is_not_misplaced(data, number, angles):
+def test_a_shuffled_view_that_fits_a_part_in_several_ways_is_not_misplaced(
+    data, number, angles, placed
+):
     part = gs.read(data / f"range/tless/obj_{number:06}.ply")
     scans = gs.synthetic.turntable(part, angles)
     groups = gs.assemble(scans).groups
-    assert groups
+    assert sum(len(group.poses) for group in groups) >= placed
     assert not any(wrong_scans(part, scans, group) for group in groups)
+    in_order = [scans[k] for k in np.argsort(angles)]
+    (whole,) = gs.assemble(in_order).groups
+    assert (len(whole.poses), wrong_scans(part, in_order, whole)) == (8, 0)
 
 
 def test_two_pairs_of_opposite_views_are_not_joined_upside_down(data):
     part = gs.read(data / "range/tless/obj_000019.ply")
     scans = gs.synthetic.turntable(part, (280, 100, 325, 235, 145, 10, 55, 190))
     assert sum(wrong_scans(part, scans, group) for group in gs.assemble(scans).groups) == 0
+
+
+def test_a_shuffled_pile_has_no_pace_though_its_neighbours_overlap(boulder):
+    def settles(angles):
+        scans = gs.synthetic.turntable(boulder, angles, shape=(60, 60))
+        links = [link(scans, i, i + 1) for i in range(len(scans) - 1)]
+        trials = PoseGraph(list(map(gs.describe, scans))).trials
+        usual = np.median([order._length(trials, each.source, each.transform) for each in links])
+        return order._goes_on(trials, links, usual)
+
+    assert settles((0, 10, 25, 30, 45, 55, 60))
+    assert not settles((25, 60, 0, 45, 10, 55, 30))

@@ -47,7 +47,7 @@ def flange_views(extra_hole, degrees):
 def test_one_small_hole_decides_a_flange_and_without_it_nothing_does(form, degrees):
     scans = flange_views(True, degrees)
     found = gs.register(*(in_form(grid_of(scan), form) for scan in scans))
-    assert gap(scans[0], found.transform, truth(*scans)) < 1e-3  # a pixel is 1.5e-3 wide
+    assert gap(scans[0], found.transform, truth(*scans)) < 5e-4  # a pixel is 1.5e-3 wide
     refused = gs.register(*(in_form(grid_of(scan), form) for scan in flange_views(False, degrees)))
     assert refused.reason.startswith("ambiguous")
     assert refused.confidence <= 0.5

@@ -158,7 +158,7 @@ def measure(pairing: Pairing, pose: Floats) -> Evidence | None:
     }
     if pairing.model is None:
         is_tight = (np.abs(heights) < _TIGHT) & (ours.found.cosines[near] > _ALIKE)
-        on_planes = np.bincount(labels[0] + 1, weights * is_tight)[1:]
+        on_planes = np.bincount(labels[0] + 1, weights * is_tight)[1:].astype(float)
         measurements |= plane_measurements(pairing, pose, on_planes)
     areas = cells.areas[near] * touching
     overlap = float(areas.sum() / cells.areas.sum())

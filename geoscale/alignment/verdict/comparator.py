@@ -17,10 +17,13 @@ from geoscale.alignment.verdict import verifier
 #: What is seen of a pose beside its rival, each as log(1 + the weight): its conflicts where the
 #: rival agrees, and all those that the rival does not have.
 CONTRASTS = "disputed", "own"
+#: The agreement of a usual pair. More surface has more stray conflicts, so each counts for less.
+_USUAL_AGREEMENT = 20_000.0
 
 
 def contrasts(first: Marks, second: Marks) -> Floats:
     """(2, 2) the `CONTRASTS` of each of two poses beside the other."""
+    amount = max(max(first.agreeing.sum(), second.agreeing.sum()) / _USUAL_AGREEMENT, 1)
     if first.points != second.points:
         # On other points only the shares compare. The lesser is what the scans have anyway.
         usual = min(first.conflicting_share, second.conflicting_share)
@@ -28,14 +31,14 @@ def contrasts(first: Marks, second: Marks) -> Floats:
             usual * (each.agreeing.sum() + each.conflicting.sum()) for each in (first, second)
         ]
         own = np.subtract([first.conflicting.sum(), second.conflicting.sum()], common).clip(0)
-        return np.log1p([(each, each) for each in own])
+        return np.log1p(np.column_stack([own, own]) / amount)
     where = np.flatnonzero(first.conflicting + second.conflicting)
     shared = np.minimum(first.conflicting[where], second.conflicting[where])
     rows = []
     for ours, theirs in ((first, second), (second, first)):
         own = ours.conflicting[where] - shared
         rows.append((own @ (theirs.agreeing[where] > 0), own.sum()))
-    return np.log1p(rows)
+    return np.log1p(np.divide(rows, amount))
 
 
 def margin(first: Marks, second: Marks) -> float:
