@@ -71,7 +71,8 @@ FIRST = Verifier(
 
 #: So many networks, each of so many hidden units, are fitted from different starts and averaged.
 _NETWORKS, _UNITS = 6, 12
-#: With less than so many times the usual decay, a network learns each site's own level.
+#: With less than so many times the usual decay, the network of scans or of plans learns each
+#: site's own level. With that much, the network of models refuses a scan that serves as one.
 _DECAY = 2.0
 #: The comparator has few weights and many clear examples, so it needs only this share of the decay.
 _COMPARATOR_DECAY = 0.1
@@ -223,10 +224,16 @@ class ChoiceLoss:
 
 
 def _networks(
-    rows: Rows, signs: dict[str, int], conflicts: str, alone: float, units: int, networks: int
+    rows: Rows,
+    signs: dict[str, int],
+    conflicts: str,
+    alone: float,
+    units: int,
+    decay: float,
+    networks: int,
 ) -> Networks:
     loss = ChoiceLoss(rows, alone, _PER_DECOY_LEVEL)
-    right = fit(rows.values, signs, loss, units, networks, _DECAY)
+    right = fit(rows.values, signs, loss, units, networks, decay)
     # The second is fitted on pairs, with its bias set so that nearly all right poses agree.
     signs = {name: signs[name] for name in conflicts.split()}
     pairs = Rows(*(each[~rows.in_scene] for each in rows))
@@ -294,9 +301,9 @@ def _comparator(examples: list[dict], networks: dict[str, Networks]) -> Network:
 
 def fit_verifier(examples: list[dict], networks: int = _NETWORKS) -> Verifier:
     kinds = {
-        "scans": (SCANS, _SCAN_CONFLICTS, _ALONE, _UNITS),
-        "models": (MODELS, _MODEL_CONFLICTS, _ALONE_ON_MODELS, _UNITS),
-        "plans": (PLANS, _PLAN_CONFLICTS, _ALONE, _UNITS // 3),
+        "scans": (SCANS, _SCAN_CONFLICTS, _ALONE, _UNITS, _DECAY),
+        "models": (MODELS, _MODEL_CONFLICTS, _ALONE_ON_MODELS, _UNITS, 1.0),
+        "plans": (PLANS, _PLAN_CONFLICTS, _ALONE, _UNITS // 3, _DECAY),
     }
     fitted = {
         kind: _networks(rows_of(examples, kind, signs), signs, *settings, networks)

@@ -65,7 +65,7 @@ def test_a_small_prior_tells_a_mirror_from_a_fabric(tmp_path, monkeypatch, extra
 def test_the_head_is_trained_on_every_kind_of_picture(tmp_path, monkeypatch, extra, data):
     extra("transformers")
     extra("embreex")
-    from geoscale.normals.learned import HEAD
+    from geoscale.normals.learned import BASE, HEADS
     from geoscale.training import head
 
     nyu = data / "normals/nyuv2"
@@ -76,8 +76,8 @@ def test_the_head_is_trained_on_every_kind_of_picture(tmp_path, monkeypatch, ext
     sizes = dict.fromkeys(("_FIGURINES", "_PLAQUES", "_RELIEFS", "_WIDE_LENSES", "_EPOCHS"), 2)
     for name, value in (sizes | {"_LONG_LENS_STEP": 1, "_BATCH": 1, "_FUSION_STEPS": 4}).items():
         monkeypatch.setattr(head, name, value)
-    train("normals", tmp_path, "--start", HEAD, "--output", tmp_path / "head.npz")
-    with np.load(HEAD) as before, np.load(tmp_path / "head.npz") as after:
+    train("normals", tmp_path, "--start", HEADS[BASE], "--output", tmp_path / "head.npz")
+    with np.load(HEADS[BASE]) as before, np.load(tmp_path / "head.npz") as after:
         assert list(after) == list(before)
         changes = [np.abs(after[name] - before[name]).max() for name in before]
     assert min(changes) > 0
