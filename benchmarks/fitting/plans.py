@@ -2,16 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 import geoscale as gs
-from benchmarks.assembly.sites import scans_of
 from benchmarks.fitting.example import Example, Task, duels_of
-from benchmarks.registration.flats import TOLERANCE, Flat, displacement, station
+from benchmarks.registration.flats import TOLERANCE, Flat, displacement, drawn, station
+from benchmarks.scene.plans import posed_scans
 from geoscale._types import Floats
 from geoscale.alignment.plans.sight import sights_of
 from geoscale.alignment.plans.storey import as_storey
@@ -25,7 +26,10 @@ _FIRST_SEED = 20_000
 _FLATS, _SCANS = 20, 24
 #: The most places of one scan that are kept.
 _KEPT = 16
-_ROOMS = "hotel1", "home1", "lab", "kitchen"
+#: The real rooms. The kitchen's layout has one wall, so its scans serve only in the others' plans.
+_ROOMS = "hotel1", "home1", "lab", "hololens", "kitchen"
+#: The runs of a room's own scans in each of its layouts, and those of other rooms' scans.
+_OWN_RUNS, _OTHER_RUNS = 60, 24
 
 
 def _placed(
@@ -72,31 +76,39 @@ def _rendered(number: int, seed: int) -> Example:
     return _placed(kind, [kind], replace(scan, pose=None), plan, truth if kind == "flats" else None)
 
 
-@lru_cache(4)
-def _site(data: Path, name: str) -> tuple[gs.Features, list[tuple[gs.Surface, Floats]]]:
-    """The layout of every third scan of a real room, and the scans that are not in it."""
-    scans = [(gs.read(path), pose) for path, pose in scans_of(data, name)]
-    layout = gs.scene.layout([replace(scan, pose=pose) for scan, pose in scans[::3]])
-    return gs.describe(layout.mesh()), [each for k, each in enumerate(scans) if k % 3]
+_scans = cache(posed_scans)
 
 
-def _real(data: Path, name: str, plan_name: str, seed: int) -> Example:
-    """A run of one or more of a room's scans, merged."""
-    scans, random = _site(data, name)[1], np.random.default_rng([_ROOMS.index(name), seed])
-    first, count = random.integers(len(scans)), random.choice([1, 2, 5, 10, 20])
-    run = (2 * scans)[first : first + count]
+@lru_cache(1)
+def _plans(data: Path, name: str, third: int) -> list[gs.Features]:
+    """The layout of two thirds of a room's scans: its mesh, its DXF, and that with neighbours."""
+    layout = gs.scene.layout([each for k, each in enumerate(_scans(data, name)) if k % 3 != third])
+    if not layout:
+        return []
+    seeds = _FIRST_SEED + 5000 + 10 * _ROOMS.index(name) + 3 * third + np.arange(1 + third)
+    return list(map(gs.describe, (layout.mesh(), drawn(layout), drawn(layout, seeds.tolist()))))
+
+
+def _real(data: Path, plan_name: str, third: int, seed: int) -> Example:
+    """A run of one or more scans, merged. Some are of another room."""
+    random, is_own = np.random.default_rng([_ROOMS.index(plan_name), third, seed]), seed < _OWN_RUNS
+    name = plan_name if is_own else str(random.choice([e for e in _ROOMS if e != plan_name]))
+    scans = _scans(data, name)
+    first, count = random.integers(len(scans)), random.choice([1, 2, 4, 6, 9, 13, 20])
+    run = (3 * scans)[first :: random.integers(1, 4)][:count]
     moved = from_parts(Rotation.random(None, random).as_matrix(), (0, 0, 0))
-    points = np.vstack(
-        [apply(moved.T @ pose, scan.points[:: 1 + count // 4]) for scan, pose in run]
-    )
-    scan, is_own = gs.Surface.from_points(points).thinned(0.04), name == plan_name
+    points = np.vstack([apply(moved.T @ each.pose, each.points[:: 1 + count // 4]) for each in run])
+    scan, plan = gs.Surface.from_points(points).thinned(0.04), _plans(data, plan_name, third)
     kind, sites = "real plans" if is_own else "other real plans", sorted({name, plan_name})
-    return _placed(kind, sites, scan, _site(data, plan_name)[0], moved if is_own else None)
+    if not plan:
+        return Example(kind, sites, [], [])
+    if count == 1:
+        scan, moved = replace(run[0], pose=None), run[0].pose
+    return _placed(kind, sites, scan, plan[seed % len(plan)], moved if is_own else None)
 
 
 def tasks(data: Path) -> Iterator[Task]:
     for number in range(_FLATS):
         yield from (partial(_rendered, number, seed) for seed in range(_SCANS))
-    for number, name in enumerate(_ROOMS):
-        yield from (partial(_real, data, name, name, seed) for seed in range(20))
-        yield from (partial(_real, data, name, _ROOMS[number - 1], seed) for seed in range(8))
+    for each in product(_ROOMS[:-1], range(3), range(_OWN_RUNS + _OTHER_RUNS)):
+        yield partial(_real, data, *each)

@@ -39,8 +39,9 @@ MODELS = _SURFACES | _signs(
     "of_model plain coarseness pair_at_unknown_scale",
 )
 PLANS = _signs(
-    "wall_area wall_share walls past_two_walls past_three_walls across",
-    "behind through_openings lacking unmapped askew gap floor_area leaning",
+    "wall_area wall_share walls glimpsed_walls past_two_walls across floor_share width",
+    """behind overbuilt through_openings lacking bounds_in_front unmapped askew gap plan_walls
+    leaning""",
     "sensors",
 )
 FRAMES = _signs(
@@ -54,7 +55,7 @@ FRAMES = _signs(
 #: What the networks that tell a contradiction see.
 _SCAN_CONFLICTS = "misfit loose hovering violations roughness"
 _MODEL_CONFLICTS = "misfit loose hovering violations coarseness alone pierced"
-_PLAN_CONFLICTS = "wall_share behind lacking askew"
+_PLAN_CONFLICTS = "wall_share behind overbuilt lacking askew"
 #: The share of right poses that they may call contradicted.
 _CONTRADICTED = 0.02
 
@@ -93,7 +94,7 @@ _WRONG_IN_SCENE = 0.4
 #: The weight of each kind of example, if not 1. Unrelated scans are far more common here than in
 #: use, so they count for less. So do mirrored and stretched scans, which decoys refuse, and
 #: tunnels and corridors, which sliding refuses, and refurnished rooms, whose turns tie.
-#: The few real depth cameras count for more, and so do look-alikes.
+#: The few real depth cameras count for more, and so do look-alikes and other rooms' plans.
 _WEIGHTS = (
     dict.fromkeys(["mirrored field", "mirrored range images", "mirrored bare range images"], 0.1)
     | {"stretched range images": 0.5}
@@ -102,6 +103,7 @@ _WEIGHTS = (
     | {"cut-out things": 3.0, "other cut-out things": 1.5, "virtual tables": 2.0}
     | {"store rooms": 2.0, "other store rooms": 0.3, "other stations": 0.4}
     | {"look-alikes": 2.0, "stones": 4.0, "plain shapes": 8.0}
+    | {"other flats": 2.0, "other real plans": 2.0}
 )
 #: Their wrong poses fit as well as the right one, so only the comparator learns from them.
 _REPEATING = {

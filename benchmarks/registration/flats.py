@@ -2,19 +2,21 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+import ezdxf
 import numpy as np
 import typer
 from scipy.spatial.transform import Rotation
 
 import geoscale as gs
-from benchmarks.assembly.sites import scans_of
 from benchmarks.fitting.folds import left_out
+from benchmarks.scene.plans import posed_scans
 from benchmarks.scene.rooms import icl_frames
 from benchmarks.tables import print_table
 from geoscale._tables import sphere_points
@@ -38,6 +40,9 @@ _DOOR, _WINDOW = (0.5, 1.4, 0.0, 2.05), (1.2, 2.4, 0.9, 2.1)
 TOLERANCE = 0.1
 #: In square storeys: a third wall is seen if it has more area than this, which is 0.2 m².
 _THIRD_WALL = 0.05
+#: The real rooms that the verifier can be fitted without.
+_SITES = "hotel1", "home1", "lab", "hololens"
+_ELSEWHERE = {"hotel1": "home1", "home1": "lab", "lab": "hololens", "hololens": "hotel1"}
 
 app = typer.Typer(add_completion=False)
 
@@ -198,6 +203,24 @@ def rendered(first: int = 5001, flats: int = 4) -> None:
     print(f"and takes {np.median(times):.2f} s of CPU time")
 
 
+def drawn(layout: "gs.scene.Layout", neighbours: Iterable[int] = ()) -> gs.Surface:
+    """Its plan, saved as DXF and read again, in the scans' frame.
+
+    The procedural rooms whose seeds are the `neighbours` are drawn beside it.
+    """
+    with TemporaryDirectory() as folder:
+        layout.plan.save(path := Path(folder, "plan.dxf"))
+        drawing = ezdxf.readfile(path)
+        corners = np.vstack([wall[:2] for wall in layout.plan.walls])
+        start = np.array([corners[:, 0].max(), corners[:, 1].min()])
+        for seed in neighbours:
+            outline = np.add(start, (2 * _WALL, 0)) + gs.synthetic.furnished_room(seed).outline
+            drawing.modelspace().add_lwpolyline(outline, close=True, dxfattribs={"layer": "WALLS"})
+            start[0] = outline[:, 0].max()
+        drawing.save()
+        return gs.read(path).transformed(inverted(layout.transform))
+
+
 def _merged(run: list[tuple[gs.Surface, Floats]]) -> tuple[gs.Surface, Floats]:
     """Some posed scans as one bare cloud, moved at random; and the pose that puts it back."""
     if len(run) == 1:
@@ -216,25 +239,42 @@ def _shows_a_third_wall(scan: gs.Surface, plan: gs.Features, truth: Floats) -> b
 
 @app.command()
 def real(data: Path) -> None:
-    """Every third scan of a room gives a layout. Others are placed in it, alone and merged."""
-    sites = {name: scans_of(data, name) for name in ("hotel1", "home1", "lab")}
-    posed = {name: [(gs.read(path), pose) for path, pose in each] for name, each in sites.items()}
+    """Every third scan of a room gives a plan, as a DXF. Others are placed in it, alone and merged.
+
+    The real ones are also tried in another room's plan, where they have no place.
+    """
+    sites = {name: posed_scans(data, name) for name in _SITES}
+    posed = {name: [(replace(s, pose=None), s.pose) for s in own] for name, own in sites.items()}
+    posed["icl_livingroom"] = icl_frames(data)
+    layouts = (
+        gs.scene.layout([replace(scan, pose=pose) for scan, pose in scans[::3]])
+        for scans in posed.values()
+    )
+    plans = dict(zip(posed, (gs.describe(drawn(each)) for each in layouts), strict=True))
     errors = defaultdict(lambda: defaultdict(list))
-    for name, scans in (posed | {"icl_livingroom": icl_frames(data)}).items():
-        found = gs.scene.layout([replace(scan, pose=pose) for scan, pose in scans[::3]])
-        plan, others = gs.describe(found.mesh()), scans[1::3]
+    for name, scans in posed.items():
+        others, other = scans[1::3], _ELSEWHERE.get(name)
         runs = {
-            "One scan": [[each] for each in others[::2]],
+            "One scan": [[each] for each in others],
             "Five in a row": [others[k : k + 5] for k in range(0, len(others) - 4, 2)],
+            "Ten in a row": [others[k : k + 10] for k in range(0, len(others) - 9, 2)],
             "A third of the site": [others, scans[2::3]],
         }
         for kind, own in runs.items():
             for scan, truth in map(_merged, own):
                 with left_out(*{name} & set(sites)):
-                    error = error_of(gs.register(scan, plan), scan, truth)
-                errors[kind][_shows_a_third_wall(scan, plan, truth)].append(error)
-    rows = [[kind, _tally(each[False]), _tally(each[True])] for kind, each in errors.items()]
-    print_table(["Right / refused / wrong", "Two of the plan's walls at most", "More"], rows)
+                    error = error_of(gs.register(scan, plans[name]), scan, truth)
+                errors[kind][_shows_a_third_wall(scan, plans[name], truth)].append(error)
+                if other:
+                    with left_out(name, other):
+                        error = error_of(gs.register(scan, plans[other]), scan, None)
+                    errors[kind]["elsewhere"].append(error)
+    rows = [
+        [kind, *(_tally(each[key]) for key in (False, True, "elsewhere"))]
+        for kind, each in errors.items()
+    ]
+    header = "Two of the plan's walls at most", "More", "In another room's plan"
+    print_table(["Right / refused / wrong", *header], rows)
 
 
 if __name__ == "__main__":

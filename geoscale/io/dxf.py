@@ -14,9 +14,11 @@ from ezdxf.lldxf.const import DXFError
 from ezdxf.lldxf.tagger import binary_tags_loader
 from ezdxf.path import make_path
 
-from geoscale._types import Floats
+from geoscale._types import Floats, Integers
 from geoscale.errors import InputError
 from geoscale.io.storage import blamed_on_format, read_bytes
+from geoscale.queries.rays import ray_lengths
+from geoscale.queries.triangles import Triangles
 from geoscale.surface.surface import Surface
 from geoscale.units import DXF_UNITS, factor_between
 
@@ -28,8 +30,8 @@ _IN_WALLS = re.compile(r"window|glaz|fenster|fen[eê]tre|ventana|finestr|inferre
 _LINES = "LINE", "LWPOLYLINE", "POLYLINE", "ARC", "CIRCLE", "ELLIPSE", "SPLINE"
 #: The height of the walls, in metres.
 _HEIGHT = 2.6
-#: Without a unit: their height over the length of the usual wall, which is some 4 m.
-_PER_LENGTH = 0.65
+#: Without a unit: their height over the length of the usual room, which is some 5 m.
+_PER_LENGTH = 0.52
 #: A curve's chords stray from it by at most this share of its size.
 _SAG = 0.002
 #: A wall runs level within this slope.
@@ -49,12 +51,24 @@ def read_dxf(path: Path) -> list[Surface]:
             drawing = recover.read(BytesIO(data))[0]
         segments = _wall_segments(drawing)
     unit = {code: name for name, code in DXF_UNITS.items()}.get(drawing.units)
-    lengths = np.linalg.norm(segments[:, 1] - segments[:, 0], axis=1)
-    usual = np.quantile(lengths, 0.5, weights=lengths, method="inverted_cdf")
     metre = factor_between("m", unit)
-    corners = _triangles(segments, _PER_LENGTH * usual if metre is None else _HEIGHT * metre)
-    faces = np.arange(3 * len(corners)).reshape(-1, 3)
-    return [Surface.from_mesh(corners.reshape(-1, 3), faces, unit=unit)]
+    height = _PER_LENGTH * _room_length(segments) if metre is None else _HEIGHT * metre
+    return [Surface.from_mesh(*_mesh(segments, height), unit=unit)]
+
+
+def _room_length(segments: Floats) -> float:
+    """How far it usually is from a wall to the one that faces it.
+
+    Doors and jambs cut a wall's lines short, so their own lengths serve only if none faces them.
+    """
+    runs = segments[:, 1] - segments[:, 0]
+    lengths = np.linalg.norm(runs, axis=1)
+    walls, across = Triangles.of(*_mesh(segments, lengths.max())), np.cross(runs, (0, 0, 1))
+    middles = segments.mean(axis=1) + np.array([0, 0, lengths.max() / 2])
+    reaches = [ray_lengths(walls, middles + 1e-3 * each, each) for each in (across, -across)]
+    furthest = lengths * np.nan_to_num(reaches, posinf=1.0).max(axis=0)
+    # Up to half of the lines are the outer faces of walls, which meet only their inner ones.
+    return float(np.quantile(furthest, 0.75, weights=lengths, method="inverted_cdf"))
 
 
 def _wall_segments(drawing: Drawing) -> Floats:
@@ -108,12 +122,13 @@ def _segments(entities: list[Any]) -> Floats:
     return segments[np.abs(runs[:, 2]) < _LEVEL * np.hypot(*runs[:, :2].T)]
 
 
-def _triangles(segments: Floats, height: float) -> Floats:
-    """(m, 3, 3) a floor under all of it, and the walls, which face its middle as a room's do."""
+def _mesh(segments: Floats, height: float) -> tuple[Floats, Integers]:
+    """The points and faces of a floor under all of it, and of walls that face its middle."""
     (left, front, z), (right, back, _) = segments.min(axis=(0, 1)), segments.max(axis=(0, 1))
     floor = np.array([(left, front, z), (right, front, z), (right, back, z), (left, back, z)])
     arms = segments - floor.mean(axis=0)
     is_anticlockwise = np.cross(arms[:, 0], arms[:, 1])[:, 2] > 0
     feet = np.where(is_anticlockwise[:, None, None], segments[:, ::-1], segments)
     walls = np.concatenate([feet, feet[:, ::-1] + (0, 0, height)], axis=1)
-    return np.vstack([floor[None], walls])[:, [[0, 1, 2], [0, 2, 3]]].reshape(-1, 3, 3)
+    points = np.vstack([floor[None], walls])[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3)
+    return points, np.arange(len(points)).reshape(-1, 3)

@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 
 import geoscale as gs
-from benchmarks.registration.flats import Flat, error_of, station
+from benchmarks.fitting.folds import left_out
+from benchmarks.registration.flats import Flat, drawn, error_of, station
+from benchmarks.scene.plans import merged, posed_scans
 from geoscale.alignment.plans.storey import as_storey
 from geoscale.queries.rays import first_hits
 from geoscale.queries.triangles import Triangles
@@ -91,6 +93,26 @@ def test_one_corner_does_not_tell_the_place(flat, plan):
     x, y, _ = apply(truth, scan.points).T
     corner = gs.Surface.from_points(scan.points[x + y < 2.5], sensor=(0, 0, 0))
     assert "too little of the floor and walls" in gs.register(corner, plan).reason
+
+
+def test_a_corner_that_the_camera_shows_out_of_square_is_among_the_candidates():
+    box = prism([np.array([(0, 0), (5, 0), (5, 4), (0, 4)])], 0, 2.6)
+    plan = gs.Surface.from_mesh(box.points, box.faces[:, ::-1])
+    u, v = np.random.default_rng(0).uniform(0, 1.5, (2, 6000))
+    skew = np.tan(np.radians(7))
+    points = np.vstack([np.c_[u, v, 0 * u], np.c_[u, 0 * u, v], np.c_[skew * u, u, v]])
+    result = gs.register(gs.Surface.from_points(points, sensor=(2, 2, 1.5)), plan)
+    assert not result
+    assert min(np.abs(each.transform - np.eye(4)).max() for each in result.candidates) < 0.1
+
+
+def test_a_third_of_a_real_home_is_placed_in_its_drawing_and_no_other_room_is(data):
+    scans = posed_scans(data, "home1")
+    plan = gs.describe(drawn(gs.scene.layout(scans[::3])))
+    scan = merged(scans[1::3])
+    with left_out("home1", "lab"):
+        assert error_of(gs.register(scan, plan), scan, np.eye(4)) < 0.05
+        assert not gs.register(merged(posed_scans(data, "lab")[1::3]), plan)
 
 
 @pytest.mark.parametrize("has_sensor", [True, False])

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from itertools import pairwise
 
 import ezdxf
 import numpy as np
@@ -90,6 +91,20 @@ def test_a_drawing_is_read_as_the_walls_on_its_layers_of_walls(tmp_path):
     plan = gs.read(drawing(tmp_path / "a.DXF", np.array([(0, 0), (5, 0), (5, 4), (0, 4)])))
     assert plan.unit == "mm"
     assert plan.to_trimesh().area == pytest.approx(1e6 * (20 + 18 * 2.6))
+
+
+@pytest.mark.parametrize("thicknesses", [(0,), (0, 0.2)], ids=["single lines", "both faces"])
+def test_a_drawing_without_a_unit_is_as_high_however_its_walls_are_cut_up(tmp_path, thicknesses):
+    document = ezdxf.new(units=0)
+    for each in thicknesses:
+        corners = np.array([(0, 0), (5, 0), (5, 4), (0, 4)]) + each * np.array(
+            [(-1, -1), (1, -1), (1, 1), (-1, 1)]
+        )
+        for start, end in zip(corners, np.roll(corners, -1, axis=0), strict=True):
+            for piece in pairwise(np.linspace(start, end, 9)):
+                document.modelspace().add_line(*piece)
+    document.saveas(tmp_path / "plan.dxf")
+    assert 2 < np.ptp(gs.read(tmp_path / "plan.dxf").points[:, 2]) < 3
 
 
 def test_a_station_is_placed_in_a_drawing(tmp_path):

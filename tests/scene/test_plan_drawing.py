@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.path import Path
 
 import geoscale as gs
+from benchmarks.scene.plans import posed_scans
 from geoscale.scene.layouts.plan import Plan, Wall
 from tests.rooms import frame, station
 
@@ -70,3 +72,9 @@ def test_a_station_is_on_the_saved_plan(tmp_path):
     assert sorted(gaps) == pytest.approx([1.5, 2, 2.5, 3], abs=0.02)
     plan.save(tmp_path / "plan.svg")
     assert ">station</text>" in (tmp_path / "plan.svg").read_text("utf-8")
+
+
+def test_no_inferred_viewpoint_is_drawn_outside_a_real_room(data):
+    plan = gs.scene.layout(posed_scans(data, "home1")[::3]).plan
+    assert len(plan.sensors) > 10
+    assert Path(plan.outlines[0]).contains_points([each.place for each in plan.sensors]).all()

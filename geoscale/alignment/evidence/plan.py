@@ -16,6 +16,7 @@ from geoscale._tables import middle
 from geoscale._types import Booleans, Floats
 from geoscale.alignment.evidence.marks import Marks
 from geoscale.alignment.plans.sight import Hits, Sight
+from geoscale.queries.rays import first_hits
 
 #: A cell is upright if the z of its normal is less than this (15°).
 _UPRIGHT = 0.259
@@ -29,6 +30,8 @@ _BY_SIZE = 0.3
 _WARDROBES = 0.1
 #: A ray passes through an opening if the wall is seen above it, to within this distance sideways.
 _LINTEL = 0.08
+#: Within this height of the storey's middle, a level ray is clear of its floor and ceiling.
+_CLEAR = 0.3
 #: The area of the contents that tell up from down, by lying nearer to one end.
 _CONTENTS = 0.1
 #: A sensor is held within 40° of upright (this cosine).
@@ -37,12 +40,18 @@ _HELD = 0.77
 _ROUNDING = 0.05
 #: A wall is seen in full with this area. A sliver may be a door's jamb or the side of a cupboard.
 _WALL = 0.1
+#: A wall is glimpsed with this area, as over a sofa or between two shelves.
+_GLIMPSE = 0.02
+#: A cell is level if the z of its normal is more than this (25°).
+_LEVEL = 0.9
 #: The area of a patch over which a scan errs alike, and which so weighs 1...
 _PATCH = 0.003
 #: ...plus this share of the scan.
 _PATCH_SHARE = 0.001
 #: A place is as good as the best if this share as much of its walls agree.
 _AS_MUCH = 0.9
+#: The same for its floor, some of which may be that of a room which the plan leaves out.
+_AS_MUCH_FLOOR = 0.7
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,11 +70,13 @@ class Place:
 
 def place_at(sight: Sight, pose: Floats) -> Place:
     hits = sight.hits(pose, sight.cells)
-    is_upright, is_mapped = np.abs(sight.cells.normals @ pose[2, :3]) < _UPRIGHT, hits.gaps < np.inf
+    rises = np.abs(sight.cells.normals @ pose[2, :3])
+    is_upright, is_level, is_mapped = rises < _UPRIGHT, rises > _LEVEL, hits.gaps < np.inf
     up = _up(sight, pose, hits.points[hits.is_in_front & is_mapped])
     is_wall = hits.is_on & is_upright
     behind = hits.shadows * ~_is_seen_through_opening(hits, hits.points[is_wall], up)
     lacking = _lacking(sight, hits, is_upright, up) * (is_upright | is_mapped)
+    overbuilt = _is_overbuilt(sight, hits, is_level, hits.points[is_wall])
     walls, gaps = np.count_nonzero(is_wall) + 1, np.abs(hits.gaps[hits.is_on])
     has_sensor = sight.scan.surface.sensor is not None
 
@@ -76,20 +87,24 @@ def place_at(sight: Sight, pose: Floats) -> Place:
         "wall_area": log(sight.area * walls + 0.02),
         "wall_share": log(walls / (np.count_nonzero(is_upright) + 1)),
         **_walls_seen(sight, hits, is_wall),
+        "floor_share": log((np.sum(hits.is_on & is_level) + 5) / (np.sum(is_level) + 5)),
+        "width": log(_width(hits.points[is_mapped, :2]) + 0.05),
+        "bounds_in_front": share(hits.is_in_front & _bounds(sight, is_upright), 0.02),
         "behind": share(behind * is_mapped),
+        "overbuilt": share(overbuilt),
         "through_openings": share(hits.shadows - behind),
         "lacking": share(lacking * is_mapped, _WARDROBES),
         "unmapped": share(~is_mapped),
         "askew": share(hits.is_near & ~hits.is_on),
         "gap": log(middle(np.append(gaps / sight.cells.slacks[hits.is_on], 1.0)) + 0.05),
-        "floor_area": log(sight.storey.floor_area + 1),
+        "plan_walls": log(len(sight.storey.walls) + 1),
         "sensors": float(has_sensor),
         "leaning": has_sensor * (1 - abs(float(pose[2, :3] @ sight.up))),
     }
     rmse = float(np.sqrt(gaps @ gaps / max(len(gaps), 1)))
     is_upside_down = up * sight.storey.up < 0
-    conflicts = behind + lacking
-    return Place(sight, pose, hits.is_on, conflicts, is_mapped, rmse, is_upside_down, measurements)
+    agreeing, conflicts = hits.is_on & ~overbuilt, np.maximum(behind + lacking, overbuilt)
+    return Place(sight, pose, agreeing, conflicts, is_mapped, rmse, is_upside_down, measurements)
 
 
 def marks_of_places(rivals: Sequence[Place]) -> list[Marks]:
@@ -105,9 +120,11 @@ def marks_of_places(rivals: Sequence[Place]) -> list[Marks]:
 
 
 def places_alike(rivals: Sequence[Place]) -> Booleans:
-    """Which places lay about as much of the scan on walls as the first does."""
-    areas = np.array([each.measurements["wall_area"] for each in rivals])
-    return areas > areas[0] + log(_AS_MUCH)
+    """Which places lay about as much of the scan on walls as the first does, and on the floor."""
+    walls, floors = np.transpose(
+        [(each.measurements["wall_area"], each.measurements["floor_share"]) for each in rivals]
+    )
+    return (walls > walls[0] + log(_AS_MUCH)) & (floors > floors[0] + log(_AS_MUCH_FLOOR))
 
 
 def _walls_seen(sight: Sight, hits: Hits, is_wall: Booleans) -> dict[str, float]:
@@ -119,10 +136,20 @@ def _walls_seen(sight: Sight, hits: Hits, is_wall: Booleans) -> dict[str, float]
     across = sight.area * np.linalg.eigvalsh(normals.T @ normals)[0]
     return {
         "walls": log(np.minimum(areas / _WALL, 1).sum() + 0.5),
+        "glimpsed_walls": log(np.minimum(areas / _GLIMPSE, 1).sum() + 0.5),
         "past_two_walls": log(areas[2:].sum() + 0.02),
-        "past_three_walls": log(areas[3:].sum() + 0.02),
         "across": log(max(across, 0) + 0.01),
     }
+
+
+def _width(places: Floats) -> float:
+    """The spread of some places (n, 2) in their narrowest direction."""
+    return float(np.sqrt(abs(np.linalg.eigvalsh(np.cov(places.T))[0]))) if len(places) > 2 else 0.0
+
+
+def _bounds(sight: Sight, is_upright: Booleans) -> Booleans:
+    """Which cells are of an upright plane that has nothing of the scan behind it, as a wall has."""
+    return is_upright & np.append(sight.is_outermost, False)[sight.cells.labels]
 
 
 def _up(sight: Sight, pose: Floats, contents: Floats) -> int:
@@ -144,6 +171,24 @@ def _is_seen_through_opening(hits: Hits, walls: Floats, up: int) -> Booleans:
     is_below = up * (walls[pairs["j"], 2] - crossings[pairs["i"], 2]) > 0
     is_open[behind[pairs["i"][is_below]]] = True
     return is_open
+
+
+def _is_overbuilt(sight: Sight, hits: Hits, is_level: Booleans, walls: Floats) -> Booleans:
+    """Which level cells run on through a wall of the plan, where none of the scan's `walls` is.
+
+    A cloud without a sensor has short rays, which would pass on either side of such a wall.
+    """
+    first, second = sight.spans[is_level[sight.spans[:, 0]]].T
+    starts, rays = hits.points[first], hits.points[second] - hits.points[first]
+    starts[:, 2], rays[:, 2] = starts[:, 2].clip(-_CLEAR, _CLEAR), 0
+    runs, normals = first_hits(sight.storey.triangles, starts, rays)
+    margins = np.minimum(runs, 1 - runs.clip(max=1)) * np.abs(np.vecdot(rays, normals))
+    cut = np.flatnonzero(margins > 2 * sight.cells.slacks[first])
+    crossings = starts[cut] + runs[cut, None] * rays[cut]
+    is_unseen = KDTree(walls[:, :2]).query(crossings[:, :2])[0] > _LINTEL
+    found = np.zeros(len(is_level), bool)
+    found[first[cut[is_unseen]]] = True
+    return found
 
 
 def _lacking(sight: Sight, hits: Hits, is_upright: Booleans, up: int) -> Floats:

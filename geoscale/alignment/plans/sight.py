@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from geoscale._compiled import lazy
 from geoscale._tables import rows_of
@@ -16,7 +17,7 @@ from geoscale.features.described import Features
 from geoscale.features.planes import find_planes
 from geoscale.queries.nearest import even_points
 from geoscale.queries.rays import first_hits
-from geoscale.surface.transforms import apply, from_parts, inverted
+from geoscale.surface.transforms import apply, from_parts, inverted, normalised
 
 #: A pose is judged on so many cells.
 _CELLS = 2500
@@ -53,6 +54,8 @@ _FACING = 0.7
 STRAY = 0.03
 #: A cell lies behind a plane from this depth.
 THICK = 0.1
+#: A span joins two cells of one plane that are about so far apart.
+_SPAN = 0.25
 
 
 class SightCells(NamedTuple):
@@ -101,6 +104,16 @@ class Sight:
     def is_outermost(self) -> Booleans:
         """(k,) whether nothing lies behind each plane."""
         return np.mean(self.heights < -THICK, axis=1) < STRAY
+
+    @lazy
+    def spans(self) -> Integers:
+        """(m, 2) cells of one plane, with more of that plane midway between them."""
+        points, normals, *_, labels = self.cells
+        ways = normalised(np.cross(normals, np.random.default_rng(0).normal(size=points.shape)))
+        aims = points + _SPAN * np.multiply.outer((0.5, 1), ways)
+        gaps, found = KDTree(points).query(aims)
+        is_joined = np.all((gaps < _SPAN / 5) & (labels[found] == labels), axis=0) & (labels >= 0)
+        return np.column_stack([np.flatnonzero(is_joined), found[1, is_joined]])
 
     @lazy
     def up(self) -> Floats:

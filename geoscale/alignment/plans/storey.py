@@ -77,15 +77,11 @@ class Storey:
         is_end = (np.abs(planes[:, 2]) > np.cos(_TRUE)) & (planes[:, 3] < _SLAB - 0.5)
         return planes[is_end], areas[is_end]
 
-    @property
-    def floor_area(self) -> float:
-        return float(self._ends[1].max(initial=0))
-
     @lazy
     def levels(self) -> Floats:
         """(k, 4) those of them that are large enough."""
         planes, areas = self._ends
-        return planes[areas > _LEAST_LEVEL * self.floor_area]
+        return planes[areas > _LEAST_LEVEL * areas.max(initial=0)]
 
     @property
     def has_both_ends(self) -> bool:

@@ -19,8 +19,8 @@ from geoscale.surface.transforms import from_parts, inverted, normalised
 
 #: Two planes cross if they are this far from parallel.
 _CROSSING = np.radians(25)
-#: Two angles are the same within this.
-_SAME_ANGLE = np.radians(5)
+#: Two angles are the same within this. A depth camera shows a square corner up to 7° out.
+_SAME_ANGLE = np.radians(10)
 #: The most pairs of a scan's upright planes that are tried. Some are its furniture's.
 _PAIRS = 9
 #: How high a scan may be, in storeys, if the plan has a floor and a ceiling.

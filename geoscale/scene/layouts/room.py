@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
+from matplotlib.path import Path
 from numpy.typing import ArrayLike
 
 from geoscale._compiled import lazy
@@ -98,19 +99,20 @@ class Layout:
             height = levels.ceiling - levels.floor
             feet = np.reshape([wall[:2] for wall in walls], (-1, 2)) + origin
             least = float(np.clip(levels.ceiling_over(feet).min() - levels.floor, 0, height))
-        return Plan(
-            outlines, walls, height, self.unit, self._sensors, openings, least, levels.metre
-        )
+        sensors = self._sensors(outlines)
+        return Plan(outlines, walls, height, self.unit, sensors, openings, least, levels.metre)
 
-    @property
-    def _sensors(self) -> list[PlanSensor]:
+    def _sensors(self, outlines: list[Floats]) -> list[PlanSensor]:
+        """A viewpoint that is inferred outside the rooms is wrong, and is left out."""
         sensors = []
         for scan in self._trusted.scanned.scans:
             eye, pose = scan.features.viewpoint, self.transform @ scan.pose
             if eye is not None and not eye.orthographic:
                 sight = Placed(scan.features, pose).turned(line_of_sight(scan.features))
                 is_inferred = scan.features.surface.sensor is None
-                sensors.append(PlanSensor(apply(pose, eye.vector)[:2], sight[:2], is_inferred))
+                place = apply(pose, eye.vector)[:2]
+                if not is_inferred or any(Path(each).contains_point(place) for each in outlines):
+                    sensors.append(PlanSensor(place, sight[:2], is_inferred))
         return sensors
 
     @property
