@@ -9,6 +9,7 @@ from geoscale._tables import rows_of
 from geoscale._types import Booleans, Floats, Integers
 from geoscale.io.conversion import SurfaceLike
 from geoscale.scalespace.interpolation import onto_surface
+from geoscale.scalespace.peaks import FOOT
 from geoscale.scalespace.selection import STILL_STRONG, Selection, select_scales
 from geoscale.scalespace.space import LEVELS_PER_OCTAVE, ScaleSpace, scale_space
 from geoscale.units import length_text
@@ -109,7 +110,7 @@ def _unrepeated(points: Floats, normals: Floats, scales: Floats, responses: Floa
     kept = np.ones(len(points), bool)
     if len(points) > 1:
         distances, others = KDTree(points).query(points, range(1, min(len(points), 5) + 1))
-        alike = (others < np.arange(len(points))[:, None]) & (distances < 1.5 * scales[:, None])
+        alike = (others < np.arange(len(points))[:, None]) & (distances < FOOT * scales[:, None])
         alike &= np.einsum("ni,nki->nk", normals, normals[others]) > 0.5
         kept = ~(alike & (responses[others] > STILL_STRONG * responses[:, None])).any(axis=1)
     return kept

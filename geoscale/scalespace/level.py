@@ -15,12 +15,15 @@ from geoscale.scalespace.exponential import (
     unroll,
 )
 from geoscale.surface.graph.samples import Cells, Samples
-from geoscale.surface.vectors import ZERO, add_times, dot, put, row, times, unit
+from geoscale.surface.vectors import ZERO, add_times, cross, dot, put, row, times, unit
 
 #: A window is walked out to this many σ, and takes in the next ring too: 98 % of a Gaussian.
 _REACH = 2.2
 #: The width, in σ, over which the Gram matrix is summed.
 _GRAM_WINDOW = 0.6
+#: The share of the response that only a tip or a pit gets. Smooth saddles lie along valleys, and
+#: repeat far less often between scans.
+_FOR_TIPS = 0.6
 #: The fewest cells that are worth another thread.
 _GRAIN = 200
 
@@ -36,8 +39,8 @@ class Level(NamedTuple):
     gradients: Floats  #: (n, 2, 3): σ times the normal's derivatives along the two tangent axes
     lopsidedness: Floats  #: (n,) how far the window's centroid is off, in σ; 0.8 on a border
     #: These two are empty in a level that is only smoothed, which is all that descriptors need.
-    responses: Floats  #: (n,) √(lesser eigenvalue) of the windowed Gram matrix of the gradients
-    fastest: Floats  #: (n,) √(greater eigenvalue)
+    responses: Floats  #: (n,) how fast the normal turns its slowest way; less on a saddle
+    fastest: Floats  #: (n,) √(greater eigenvalue) of the windowed Gram matrix of the gradients
 
 
 def build_level(cells: Cells, sigma: float) -> Level:
@@ -64,7 +67,7 @@ def smoothed_level(cells: Cells, sigma: float) -> Level:
 def with_responses(smoothed: Level) -> Level:
     count = len(smoothed.seeds)
     level = smoothed._replace(responses=np.empty(count), fastest=np.empty(count))
-    spread(_respond, count, level, *_gram_matrices(level.gradients), grain=_GRAIN)
+    spread(_respond, count, level, *_gram_matrices(level), grain=_GRAIN)
     return level
 
 
@@ -96,26 +99,37 @@ def _smooth(start: int, stop: int, level: Level) -> None:
 
 
 @kernel
-def _gram_matrices(gradients: Floats) -> tuple[Floats, Complexes]:
-    """[[a, b], [b, c]] as (a + c)/2 and (a − c)/2 + ib, which turns by twice the frame's angle."""
-    means, deviations = np.empty(len(gradients)), np.empty(len(gradients), np.complex128)
-    for here in range(len(gradients)):
-        x, y = row(gradients[here], 0), row(gradients[here], 1)
+def _gram_matrices(level: Level) -> tuple[Floats, Complexes, Floats]:
+    """[[a, b], [b, c]] as (a + c)/2 and (a − c)/2 + ib, which turns by twice the frame's angle.
+
+    The third array is σ² times the Gaussian curvature: the root of the determinant, with a sign.
+    """
+    count = len(level.gradients)
+    means, deviations = np.empty(count), np.empty(count, np.complex128)
+    curvatures = np.empty(count)
+    for here in range(count):
+        x, y = row(level.gradients[here], 0), row(level.gradients[here], 1)
+        curvatures[here] = dot(cross(x, y), row(level.normals, here))
         means[here] = (dot(x, x) + dot(y, y)) / 2
         deviations[here] = complex((dot(x, x) - dot(y, y)) / 2, dot(x, y))
-    return means, deviations
+    return means, deviations, curvatures
 
 
 @kernel
-def _respond(start: int, stop: int, level: Level, means: Floats, deviations: Complexes) -> None:
+def _respond(
+    start: int, stop: int, level: Level, means: Floats, deviations: Complexes, curvatures: Floats
+) -> None:
     patch, width = new_patch(level.connection), _GRAM_WINDOW * level.sigma
     for centre in range(start, stop):
-        total, mean, deviation = 1e-300, 0.0, 0j
+        total, mean, deviation, curvature = 1e-300, 0.0, 0j, 0.0
         for slot in range(unroll(level.connection, centre, _REACH * width, patch)):
             member, axis = as_index(patch.members[slot]), patch.axes[slot]
             weight = level.samples.areas[member] * gaussian(patch.places[slot], width)
             total += weight
             mean += weight * means[member]
             deviation += weight * deviations[member] * axis * axis
-        level.responses[centre] = np.sqrt(max(mean - abs(deviation), 0.0) / total)
-        level.fastest[centre] = np.sqrt((mean + abs(deviation)) / total)
+            curvature += weight * curvatures[member]
+        level.fastest[centre] = fastest = np.sqrt((mean + abs(deviation)) / total)
+        slowest = np.sqrt(max(mean - abs(deviation), 0.0) / total)
+        tip = max(curvature, 0.0) / total / (fastest + 1e-12)
+        level.responses[centre] = (1 - _FOR_TIPS) * slowest + _FOR_TIPS * tip

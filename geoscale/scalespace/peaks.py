@@ -19,7 +19,7 @@ _BESIDE_EDGE = 0.13
 #: higher place. On a sphere or along a curved edge it only wavers.
 _DIP = 0.88
 #: How far such a path leads, in σ.
-_FOOT = 2.5
+FOOT = 2.5
 #: The width, in σ, of the window in which a paraboloid is fitted to the response.
 _FIT_WINDOW = 0.7
 #: The summit is sought within this many σ of the highest cell's centre.
@@ -62,7 +62,7 @@ def _prominent_maxima(level: Level, floor: float) -> tuple[Integers, Floats, Flo
     cells, flooded = np.flatnonzero(highest), np.empty(len(patch.members), np.int64)
     systems, clarities, kept = np.zeros((len(cells), 6, 7)), np.empty(len(cells)), 0
     for cell in cells:
-        count = unroll(level.connection, int(cell), _FOOT * level.sigma, patch)
+        count = unroll(level.connection, int(cell), FOOT * level.sigma, patch)
         if _stands_alone(level, patch, count, flooded):
             _add_paraboloid(level, patch, count, systems[kept])
             cells[kept], clarities[kept], kept = cell, _clarity(level, patch, count), kept + 1
@@ -96,7 +96,7 @@ def _stands_alone(level: Level, patch: Patch, count: int, flooded: Integers) -> 
         here = members[flooded[head]]
         alone &= (
             level.responses[here] <= peak
-            and squared(places[flooded[head]]) < (_FOOT * level.sigma) ** 2
+            and squared(places[flooded[head]]) < (FOOT * level.sigma) ** 2
         )
         for link in range(offsets[here], offsets[here + 1]):
             if slots[neighbours[link]] >= 0:

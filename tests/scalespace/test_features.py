@@ -5,6 +5,7 @@ from scipy.spatial import KDTree
 
 import geoscale as gs
 from geoscale._tables import sphere_points
+from geoscale.surface.prisms import prism
 from geoscale.surface.transforms import apply
 from tests.shapes import bump, motion, relief, soup
 
@@ -94,6 +95,31 @@ def test_bumps_of_widths_1_2_and_4_get_scales_in_those_ratios(width):
     np.testing.assert_allclose(
         corners.scales[nearest] / corners.scales[nearest[0]], [1, 2, 4], rtol=0.2
     )
+
+
+def test_a_saddle_responds_less_than_a_hill_that_is_as_curved():
+    def height(x, y):
+        u, v = (x - 50) / 8, (y - 80) / 8
+        saddle = (u * u - v * v) * np.exp(-(u * u + v * v) / 2)
+        return 2 * saddle + 4 * np.exp(-((x - 115) ** 2 + (y - 80) ** 2) / 128)
+
+    level = gs.scale_space(relief(height)).level(9)
+    saddle, hill = KDTree(level.samples.points[:, :2]).query([(50, 80), (115, 80)])[1]
+    assert level.responses[saddle] / level.fastest[saddle] == pytest.approx(0.4, abs=0.08)
+    assert level.responses[hill] / level.fastest[hill] == pytest.approx(1, abs=0.15)
+
+
+def test_the_sharp_saddles_of_a_square_hole_are_corners():
+    outer, inner = np.array([(0, 0), (3, 0), (3, 3), (0, 3)]), [(1, 2), (2, 2), (2, 1), (1, 1)]
+    plate = prism([outer, np.array(inner)], 0, 1)
+    corners = gs.find_corners(plate)
+    assert len(corners) == 16
+    assert KDTree(corners.points).query(plate.points)[0].max() < 0.05
+
+
+@pytest.mark.parametrize("seed", [1, 3, 7])
+def test_a_corner_of_a_random_cloud_is_found_only_once(seed):
+    assert len(gs.find_corners(trimesh.sample.sample_surface(CUBE, 40000, seed=seed)[0])) == 8
 
 
 def test_a_ridge_is_convex_a_groove_concave_and_the_wider_has_the_larger_scale():
