@@ -1,8 +1,8 @@
 """The first run of a command, which compiles its kernels.
 
 numba compiles on one core. So while the command compiles its search for poses, a second process
-refines a small scan, and the command finds the kernels of ICP and of the verdict on disk when it
-gets there. If that process fails, the command says so and compiles them itself.
+refines a small scan, and the command finds the kernels of queries, ICP and the verdict on disk when
+it gets there. If that process fails, the command says so and compiles them itself.
 """
 
 import gc
@@ -81,7 +81,18 @@ def _started_helper() -> "subprocess.Popen[str]":
 
 
 def compile_refinement() -> None:
-    """Refine a small bumpy range image against itself."""
+    """Refine a small bumpy range image against itself.
+
+    The command compiles the kernels that make its cells, so we start with those that need none.
+    """
+    from geoscale.features.planes import find_planes
+    from geoscale.queries.nearest import index_of
+    from geoscale.surface.graph.samples import Cells, Samples
+
+    own, ring = np.arange(3, dtype=np.int32), np.array([1, 2, 0], np.int32)
+    triangle = Samples(np.eye(3), np.full((3, 3), 3**-0.5), np.ones(3), np.arange(4), ring)
+    index_of(Cells(triangle, own, 1.0, own))
+    find_planes(triangle, 0.1, 0.5, 1)
     y, x = np.indices((64, 64)) / 64
     depth = 2 + 0.1 * np.sin(9 * x * x + 4 * y) * np.cos(11 * y * y - 3 * x)
     scan = gs.Surface.from_depth(depth, [[128, 0, 32], [0, 128, 32], [0, 0, 1]])

@@ -5,11 +5,13 @@ from geoscale.alignment import contacts
 from geoscale.alignment.evidence import shape
 from geoscale.alignment.icp import step
 from geoscale.cli import compiling
+from geoscale.features import planes
+from geoscale.queries import nearest
 
 
 def test_the_second_process_calls_the_kernels_of_registration_with_the_same_types():
     assert gs.register(*gs.synthetic.turntable(gs.synthetic.boulder(), degrees=(0, 40)))
-    kernels = step._iterate, contacts._touch, shape._blur
+    kernels = step._iterate, contacts._touch, shape._blur, nearest._look_up_all, planes._take_planes
     before = [list(each.signatures) for each in kernels]
     compiling.compile_refinement()
     assert all(before)
