@@ -36,6 +36,8 @@ Clock = Callable[[], float]
 _NO_OVERLAP = 0.02
 #: The seconds before each call, in which the threads of the last method stop spinning.
 _PAUSE = 0.15
+#: In metres: the largest voxel at which Open3D is right for all of eight pairs of indoor stations.
+_STATION_VOXEL = 0.3
 #: In metres: small_gicp's voxel, its reach, and how far off the start is.
 _GICP_VOXEL, _GICP_REACH, _START_OFF = 0.003, 0.004, 0.003
 
@@ -107,7 +109,7 @@ def _bare(pair: FieldPair) -> list[Call]:
 def _stations(seed: int) -> list[Call]:
     """Two simulated laser stations in a furnished room, where rivals are many."""
     scans = procedural.case("stations", seed).read("with a sensor")
-    peers = (partial(peer, *scans, FIELD_VOXELS["rooms"]) for peer in (open3d_pose, kiss_pose))
+    peers = (partial(peer, *scans, _STATION_VOXEL) for peer in (open3d_pose, kiss_pose))
     return [partial(gs.register, *(each.points for each in scans)), *peers]
 
 

@@ -36,6 +36,11 @@ _CERTAIN = 0.06
 _PULL = 0.6
 #: The variance of the logarithm of the samples' areas that irregular sampling alone gives.
 _IRREGULAR = 0.05
+#: A station's room is as concave as a whole object is from within. But the station's points thin
+#: out with range, which explains this much of that variance or more...
+_BY_RANGE = 0.5
+#: ...and then counts this much against a side from which nothing sees it all.
+_STATION = 0.15
 
 
 class Viewpoints(NamedTuple):
@@ -68,7 +73,9 @@ def find_viewpoints(cells: Samples, sample_areas: Floats) -> Viewpoints:
         # The surface surrounds the best viewpoint, and nothing sees all of its other side.
         signs[1], terms[1] = -signs[0], (1.0, *terms[0, 1:])
     seen = terms[:, 0] < _MOST_HIDDEN
-    totals = np.where(seen, terms @ _WEIGHTS, terms[0] @ _WEIGHTS + _CERTAIN)
+    explained = -np.expm1(terms[0, 3]) * (sparseness.var() + _IRREGULAR)
+    against_whole = _STATION * min(explained / _BY_RANGE, 1.0)
+    totals = np.where(seen, terms @ _WEIGHTS, terms[0] @ _WEIGHTS + _CERTAIN + against_whole)
     totals -= _CONVEXITY * np.array([convexity(local, each) for each in signs])
     front, back = np.argsort(totals, kind="stable")
     places = [

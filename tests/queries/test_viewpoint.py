@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import geoscale as gs
+from benchmarks.simulators import procedural
 from geoscale._tables import sphere_points
 from geoscale.surface.transforms import apply
 from tests.shapes import frame, furnished_room, motion, sweep
@@ -43,6 +44,15 @@ def test_a_cloud_of_a_whole_object_has_no_viewpoint(boulder):
         features = gs.describe(points)
         assert features.viewpoint is None
         assert facing_share(features, 0) < 0.01
+
+
+@pytest.mark.parametrize("seed", [1, 3])
+def test_a_bare_station_is_seen_from_within_its_room_and_so_refutes_a_half_turn(seed):
+    case = procedural.case("stations", seed)
+    source, target = map(gs.describe, case.read("bare"))
+    assert target.sided
+    assert np.linalg.norm(target.viewpoint.vector) < 0.5
+    assert case.error(gs.register(source, target).transform) < 0.1
 
 
 def test_a_lidars_rings_leave_no_relief_on_flat_ground():
