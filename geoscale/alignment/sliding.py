@@ -35,6 +35,9 @@ _DAMPING = 0.1
 _WIDER = 1.5
 #: ...plus this many cells.
 _SLACK = 0.03
+#: A gap is taken for this share of the noise at least. Two sweeps that are laid on each other have
+#: their samples in the same places, and so fit more tightly than any true pose does.
+_OF_NOISE = 0.5
 #: The verifier's lead over a slid pose that may come from a sensor's own pattern. In simulated
 #: corridors and tunnels it is up to 4.3.
 _FALSE_DETAIL = 5.5
@@ -85,7 +88,7 @@ def _resistance(evidence: Evidence, motion: Floats) -> float:
     )
     gaps = np.abs(pairing.forward(poses, points, level).heights)
     own, slid = (np.median(each[each < 3]) if (each < 3).any() else np.inf for each in gaps)
-    if slid >= _WIDER * own + _SLACK:
+    if slid >= _WIDER * max(own, _OF_NOISE * pairing.noise(level) / pairing.unit) + _SLACK:
         return np.inf
     # Most slides are resisted on the usual cells, which saves making the finest.
     for cells in (pairing, replace(pairing, wanted_level=FINEST_LEVEL)):

@@ -71,10 +71,8 @@ class Trial:
 
     def shared_points(self, source_pose: Floats, target_pose: Floats) -> Floats:
         """Some points of the overlap, given the poses of the two scans."""
-        pairing, shared = self.evidence.pairing, self.evidence.shared
-        cells = pairing.large.space.cells(pairing.large_level(pairing.fine_level)).samples
-        points = cells.points[shared[:: 1 + len(shared) // _SHARED_POINTS]]
-        return apply(source_pose if pairing.swapped else target_pose, points)
+        points = self.evidence.shared_cells(_SHARED_POINTS)[0]
+        return apply(source_pose if self.evidence.pairing.swapped else target_pose, points)
 
 
 class PredictedPair(NamedTuple):

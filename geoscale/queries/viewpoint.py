@@ -40,7 +40,7 @@ _IRREGULAR = 0.05
 #: out with range, which explains this much of that variance or more...
 _BY_RANGE = 0.5
 #: ...and then counts this much against a side from which nothing sees it all.
-_STATION = 0.15
+_STATION = 0.25
 
 
 class Viewpoints(NamedTuple):
@@ -74,7 +74,7 @@ def find_viewpoints(cells: Samples, sample_areas: Floats) -> Viewpoints:
         signs[1], terms[1] = -signs[0], (1.0, *terms[0, 1:])
     seen = terms[:, 0] < _MOST_HIDDEN
     explained = -np.expm1(terms[0, 3]) * (sparseness.var() + _IRREGULAR)
-    against_whole = _STATION * min(explained / _BY_RANGE, 1.0)
+    against_whole = _STATION * min(explained / _BY_RANGE, 1.0) ** 2
     totals = np.where(seen, terms @ _WEIGHTS, terms[0] @ _WEIGHTS + _CERTAIN + against_whole)
     totals -= _CONVEXITY * np.array([convexity(local, each) for each in signs])
     front, back = np.argsort(totals, kind="stable")

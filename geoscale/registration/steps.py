@@ -21,6 +21,7 @@ from geoscale.alignment.pairing import FINE_LEVEL, Pairing
 from geoscale.alignment.search import search_poses
 from geoscale.alignment.sliding import free_motions_of_scans, free_motions_on_model
 from geoscale.alignment.verdict.decision import Ranking, decide
+from geoscale.alignment.verdict.verifier import TRUSTED_LOG_ODDS
 from geoscale.errors import InputError
 from geoscale.features.described import Features, Matchable, describe, describe_thinned
 from geoscale.registration.by_texture import pulled_in_by_texture, searched_by_texture
@@ -109,9 +110,10 @@ def _near_by_shape(
             undone = verified(with_motions_undone(evidence, len(free), start))
             free = free_motions_on_model(undone.evidence) if kind_of(side) is MODELS else free
             found.append(replace(undone, free_motions=free))
-            if not is_contradicted(found[-1]):
+            # On the wrong side, a wall still fits the back of another without any conflict.
+            if found[-1].log_odds >= TRUSTED_LOG_ODDS:
                 return decide(found[-1:])
-    return decide(sorted(found, key=lambda each: -each.log_odds)[:1])
+    return decide(sorted(found, key=lambda each: (is_contradicted(each), -each.log_odds))[:1])
 
 
 def ranked_anywhere(

@@ -59,8 +59,7 @@ def symmetries_of_scans(rivals: Sequence[Evidence]) -> Booleans:
     """A pose that hardly moves the overlap is no symmetry, but a worse fit of the same contact."""
     best, pairing = rivals[0], rivals[0].pairing
     poses = pairing.converted(np.array([each.transform for each in rivals]))
-    cells = pairing.large.space.cells(pairing.large_level(pairing.fine_level)).samples
-    shared = cells.points[best.shared[:: 1 + len(best.shared) // _SYMMETRY_POINTS]]
+    shared = best.shared_cells(_SYMMETRY_POINTS)[0]
     motions = poses @ inverted(best.pose)
     offsets = shared @ motions[:, :3, :3].mT + motions[:, None, :3, 3] - shared
     is_moved = np.square(offsets).sum(axis=2).mean(axis=1) > (SAME * pairing.size) ** 2

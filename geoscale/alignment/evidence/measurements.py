@@ -79,6 +79,12 @@ class Evidence:
         """Target from source."""
         return self.pairing.converted(self.pose)
 
+    def shared_cells(self, most: int) -> tuple[Floats, Floats]:
+        """The points and normals of some cells of the overlap, on the larger surface."""
+        pairing, chosen = self.pairing, self.shared[:: 1 + len(self.shared) // most]
+        cells = pairing.large.space.cells(pairing.large_level(pairing.fine_level)).samples
+        return cells.points[chosen], cells.normals[chosen]
+
     @property
     def is_held_by_texture(self) -> bool:
         return texture_support(self.measurements) >= 1

@@ -158,9 +158,7 @@ def _repeats(best: Evidence) -> Floats:
     """The poses from further matches of keypoints that lie in the overlap."""
     pairing, large = best.pairing, best.pairing.large
     level = descriptor_level(pairing, _LEVEL)
-    cells = large.space.cells(pairing.large_level(pairing.fine_level)).samples
-    chosen = best.shared[:: -(-len(best.shared) // _KEYPOINTS)]
     index = large.index(pairing.large_level(level))
-    keypoints = nearest_samples(index, cells.points[chosen], cells.normals[chosen])
+    keypoints = nearest_samples(index, *best.shared_cells(_KEYPOINTS))
     poses, scores = match_cells(pairing, level, keypoints, _PLACES)
     return poses[scores >= _ALIKE * np.median(scores[:_KEYPOINTS])] if len(scores) else poses

@@ -18,7 +18,7 @@ _FEWEST = 8
 USUAL_LEVEL = -6.0
 #: The level counts between these limits. Higher poses are rivals, and go to the comparator. A
 #: lower limit lets more look-alikes through.
-LEVELS = -12.0, 0.0
+LEVELS = -12.0, -3.0
 
 
 def decoy_place(count: int) -> int | None:
