@@ -159,3 +159,12 @@ def test_the_command_needs_only_a_photograph(tmp_path, extra):
     assert (read_mask(mask) ^ true.mask).sum() < 0.05 * true.mask.sum()
     assert gs.normals.errors(gs.read_normal_map(tmp_path / "normals.png", "opengl"), true).mean < 20
     assert_picture(tmp_path / "decomposition.png")
+
+
+def test_a_picture_that_is_predicted_to_be_nearly_flat_is_refused():
+    """Under a grazing lamp, any pattern is the shading of some faint relief."""
+    slopes = gaussian_filter(np.random.default_rng(0).normal(size=(72, 72, 3)), 5, axes=(0, 1))
+    normals = 0.12 * slopes / slopes.std() * (1, 1, 0) - (0, 0, 1)
+    relief = gs.NormalMap(normals, "opencv", BALL.mask, np.full((72, 72), 0.7))
+    image = ph.photographed(relief, rf.DSBRDF([ORANGE]), rf.PointLights([-0.9, 0, -0.4], 3.0))
+    assert "looks flat" in rf.decompose(image, mask=BALL.mask, predictor=lambda *_: relief).reason

@@ -44,6 +44,12 @@ def test_doors_and_windows_are_marked_and_mirrors_are_not(attic, tmp_path):
     assert [each.dxf.layer for each in lines] == [f"{o.kind.upper()}S" for o in room.plan.openings]
 
 
+def test_a_mirror_that_shows_only_the_floor_and_a_side_wall_is_no_door():
+    built = home(100)
+    scan = built.station(100)
+    assert plans.openings_found(built, gs.scene.layout(replace(scan, pose=None)), scan.pose)[2] == 0
+
+
 def test_the_mesh_has_the_slopes_of_the_ceiling(attic):
     built, scan, room = attic
     points = apply(scan.pose, room.mesh().vertices)

@@ -234,8 +234,8 @@ def _prepared(image: NDArray[Any], shape: NormalMap, progress: Progress) -> Prep
 def _reason_against(photo: Photo, shape: NormalMap, validation: Validation) -> str | None:
     if isinstance(shape, CorrectedPrediction):
         return reason_against_frame(validation, shape.gap)
-    if photo.is_rough:
-        return reason_against_prediction(validation)
+    if isinstance(shape, Prediction):
+        return reason_against_prediction(validation, shape)
     return reason_against_shape(photo.shape) or reason_against(validation)
 
 

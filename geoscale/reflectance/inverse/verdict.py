@@ -12,6 +12,7 @@ from geoscale._images import (
     smoothed_within,
 )
 from geoscale._types import Booleans, Floats, Integers
+from geoscale.normals.prediction import Prediction, confidence_of
 from geoscale.reflectance.inverse.integrability import handedness
 from geoscale.reflectance.inverse.key_light import hues_of, quadratic_terms
 from geoscale.reflectance.inverse.reflectance_map import Photo
@@ -87,8 +88,14 @@ def reason_against(validation: Validation) -> str | None:
     return None
 
 
-def reason_against_prediction(validation: Validation) -> str | None:
+def reason_against_prediction(validation: Validation, shape: Prediction) -> str | None:
     """For normals that were predicted, as they were before the shading refined them."""
+    spread = np.sqrt(shape.normals[shape.mask].var(axis=0).sum())
+    if confidence_of(spread) > np.median(shape.confidence[shape.mask]):
+        return (
+            "the object looks flat: its predicted normals vary by less than their own error, so "
+            "shading cannot be told from paint; give a scan, or photographs under several lamps"
+        )
     if validation.agreement < _LEAST_AGREEMENT:
         return (
             "the photograph does not show the object's shape well enough: at pixels left out of "

@@ -34,6 +34,8 @@ _NEXT_ROOM = 5.0
 _NEAR = 1.2
 #: It is a mirror if this share of the upright things in it are reflections of the room's.
 _REFLECTED = 0.3
+#: So it is if this share of all that it shows is.
+_ALL_REFLECTED = 0.9
 
 
 class WallOpening(NamedTuple):
@@ -128,15 +130,15 @@ def _within(places: Floats, low: Floats, high: Floats) -> Booleans:
 
 
 def _is_mirror(behind: Integers, face: _Face) -> bool:
-    """Floors and side walls run on through a door too, so only what faces the wall tells."""
+    """Floors and side walls run on through a door too, so they tell only if nothing else shows."""
     room, normal = face.room, np.append(face.side.line.normal, 0)
-    telling = behind[
-        (np.abs(room.cells.normals[behind] @ normal) > 0.3) & (face.depths[behind] < -GAP)
-    ]
-    if not len(telling):
+    shown = behind[face.depths[behind] < -GAP]
+    if not len(shown):
         return False
-    reflected = room.cells.points[telling] - 2 * np.outer(face.depths[telling], normal)
+    reflected = room.cells.points[shown] - 2 * np.outer(face.depths[shown], normal)
     gaps = KDTree(room.cells.points).query(reflected, distance_upper_bound=face.pixel)[0]
     # A mirror also shows walls that are hidden from the scanner.
-    labels = face.shell.labels(rows_of(room.cells, telling)._replace(points=reflected))
-    return bool(np.mean((gaps < np.inf) | (labels >= FIRST_WALL)) > _REFLECTED)
+    labels = face.shell.labels(rows_of(room.cells, shown)._replace(points=reflected))
+    is_image = (gaps < np.inf) | (labels >= FIRST_WALL)
+    facing = is_image[np.abs(room.cells.normals[shown] @ normal) > 0.3]
+    return bool(facing.sum() > _REFLECTED * len(facing) or is_image.mean() > _ALL_REFLECTED)
