@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -131,31 +132,36 @@ def test_a_steady_turn_overrules_one_pair_that_trusts_another_pose(boulder):
     assert gap(scans[3], settled.transform, truth(scans[3], scans[4])) < 1e-3
 
 
+def test_a_shuffled_view_is_not_put_on_the_other_side_of_its_part(data):
+    part = gs.read(data / "range/tless/obj_000006.ply")
+    angles = 115, 250, 160, 340, 25, 205, 70, 295
+    scans = gs.synthetic.turntable(part, angles)
+    groups = gs.assemble(scans).groups
+    assert groups
+    assert not any(wrong_scans(part, scans, group) for group in groups)
+    assert_whole_in_order(part, scans, angles)
+
+
 @pytest.mark.parametrize(
-    ("number", "angles", "placed"),
-    [
-        (6, (115, 250, 160, 340, 25, 205, 70, 295), 2),
-        (7, (100, 190, 325, 280, 145, 55, 235, 10), 0),
-    ],
-    ids=["on the other side", "upside down, when better poses are refuted"],
+    ("number", "angles"),
+    [(7, (100, 190, 325, 280, 145, 55, 235, 10)), (19, (280, 100, 325, 235, 145, 10, 55, 190))],
+    ids=["when better poses are refuted", "two pairs of opposite views"],
 )
-def test_a_shuffled_view_that_fits_a_part_in_several_ways_is_not_misplaced(
-    data, number, angles, placed
+def test_shuffled_views_that_also_fit_upside_down_are_right_or_left_out_for_that(
+    data, number, angles
 ):
     part = gs.read(data / f"range/tless/obj_{number:06}.ply")
     scans = gs.synthetic.turntable(part, angles)
-    groups = gs.assemble(scans).groups
-    assert sum(len(group.poses) for group in groups) >= placed
-    assert not any(wrong_scans(part, scans, group) for group in groups)
+    result = gs.assemble(scans)
+    assert not any(wrong_scans(part, scans, group) for group in result.groups)
+    assert all(re.search("poses fit|fits as well", result.reasons[k]) for k in result.unplaced)
+    assert_whole_in_order(part, scans, angles)
+
+
+def assert_whole_in_order(part, scans, angles):
     in_order = [scans[k] for k in np.argsort(angles)]
     (whole,) = gs.assemble(in_order).groups
     assert (len(whole.poses), wrong_scans(part, in_order, whole)) == (8, 0)
-
-
-def test_two_pairs_of_opposite_views_are_not_joined_upside_down(data):
-    part = gs.read(data / "range/tless/obj_000019.ply")
-    scans = gs.synthetic.turntable(part, (280, 100, 325, 235, 145, 10, 55, 190))
-    assert sum(wrong_scans(part, scans, group) for group in gs.assemble(scans).groups) == 0
 
 
 def test_a_shuffled_pile_has_no_pace_though_its_neighbours_overlap(boulder):
