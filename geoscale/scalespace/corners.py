@@ -106,11 +106,15 @@ def _located(space: ScaleSpace, selections: list[Selection]) -> tuple[Floats, ..
 
 
 def _unrepeated(points: Floats, normals: Floats, scales: Floats, responses: Floats) -> Booleans:
-    """False for a corner that a broken track found again, beside a coarser one as strong."""
+    """False for a corner that a broken track found again, beside a coarser one as strong.
+
+    A far coarser one is placed less well, so the two may then lie further apart.
+    """
     kept = np.ones(len(points), bool)
     if len(points) > 1:
         distances, others = KDTree(points).query(points, range(1, min(len(points), 5) + 1))
-        alike = (others < np.arange(len(points))[:, None]) & (distances < FOOT * scales[:, None])
+        reaches = np.clip(scales[others] / 3, 1.5 * scales[:, None], FOOT * scales[:, None])
+        alike = (others < np.arange(len(points))[:, None]) & (distances < reaches)
         alike &= np.einsum("ni,nki->nk", normals, normals[others]) > 0.5
         kept = ~(alike & (responses[others] > STILL_STRONG * responses[:, None])).any(axis=1)
     return kept
