@@ -61,7 +61,7 @@ class Labeller:
         x, y = way = (end - start) / length
         right, middle = np.array([y, -x]), (start + end) / 2
         # It reads from the left or, if it is upright within a degree or so, from below.
-        along = way if x + y / 50 > 0 else -way
+        along = way if x + y / 10 > 0 else -way
         places = [
             middle + slide * (length - size[0]) * way + side * _RING * self.height * right
             for slide in (_SLIDES if length > size[0] else ())
