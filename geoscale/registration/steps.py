@@ -110,8 +110,10 @@ def _near_by_shape(
             undone = verified(with_motions_undone(evidence, len(free), start))
             free = free_motions_on_model(undone.evidence) if kind_of(side) is MODELS else free
             found.append(replace(undone, free_motions=free))
-            # On the wrong side, a wall still fits the back of another without any conflict.
-            if found[-1].log_odds >= TRUSTED_LOG_ODDS:
+            # On the wrong side, a wall still fits the back of another scan's without any conflict.
+            # A model's far face would fit a scan of a sheet too, so there the first side stands.
+            is_enough = pairing.model is not None or found[-1].log_odds >= TRUSTED_LOG_ODDS
+            if is_enough and not is_contradicted(found[-1]):
                 return decide(found[-1:])
     return decide(sorted(found, key=lambda each: (is_contradicted(each), -each.log_odds))[:1])
 

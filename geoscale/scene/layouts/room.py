@@ -111,7 +111,8 @@ class Layout:
                 sight = Placed(scan.features, pose).turned(line_of_sight(scan.features))
                 is_inferred = scan.features.surface.sensor is None
                 place = apply(pose, eye.vector)[:2]
-                if not is_inferred or any(Path(each).contains_point(place) for each in outlines):
+                is_inside = any(Path(each).contains_point(tuple(place)) for each in outlines)
+                if is_inside or not is_inferred:
                     sensors.append(PlanSensor(place, sight[:2], is_inferred))
         return sensors
 
