@@ -14,8 +14,7 @@ from geoscale import MissingExtraError
 
 ROOT = Path(__file__).parent
 #: Tests whose paths match one of these share costly kernels or fixtures, and go to one process.
-#: One process starts with reflectance. The other starts with recognition, and so compiles the
-#: kernels of geometry and all those of depth frames.
+#: The first group starts first, so that the other process compiles the kernels of geometry.
 GROUPS = {
     "reflectance": r"reflectance/|normals/|training/|cli/test_materials",
     "assembly": r"^tests/assembly/test_(assembly|meshes|workers)\.py",
@@ -63,7 +62,7 @@ def group_of(item):
 def pytest_collection_modifyitems(items):
     for item in items:
         item.add_marker(pytest.mark.xdist_group(group_of(item)))
-    items.sort(key=lambda item: (group_of(item) != "reflectance", group_of(item) != "recognition"))
+    items.sort(key=lambda item: group_of(item) != "reflectance")
 
 
 @pytest.fixture
