@@ -93,18 +93,19 @@ def _real(data: Path, plan_name: str, third: int, seed: int) -> Example:
     """A run of one or more scans, merged. Some are of another room."""
     random, is_own = np.random.default_rng([_ROOMS.index(plan_name), third, seed]), seed < _OWN_RUNS
     name = plan_name if is_own else str(random.choice([e for e in _ROOMS if e != plan_name]))
-    scans = _scans(data, name)
+    kind, sites = "real plans" if is_own else "other real plans", sorted({name, plan_name})
+    scans, plans = _scans(data, name), _plans(data, plan_name, third)
+    if not plans:
+        return Example(kind, sites, [], [])
     first, count = random.integers(len(scans)), random.choice([1, 2, 4, 6, 9, 13, 20])
     run = (3 * scans)[first :: random.integers(1, 4)][:count]
-    moved = from_parts(Rotation.random(None, random).as_matrix(), (0, 0, 0))
-    points = np.vstack([apply(moved.T @ each.pose, each.points[:: 1 + count // 4]) for each in run])
-    scan, plan = gs.Surface.from_points(points).thinned(0.04), _plans(data, plan_name, third)
-    kind, sites = "real plans" if is_own else "other real plans", sorted({name, plan_name})
-    if not plan:
-        return Example(kind, sites, [], [])
     if count == 1:
-        scan, moved = replace(run[0], pose=None), run[0].pose
-    return _placed(kind, sites, scan, plan[seed % len(plan)], moved if is_own else None)
+        scan, truth = replace(run[0], pose=None), run[0].pose
+    else:
+        truth = from_parts(Rotation.random(None, random).as_matrix(), (0, 0, 0))
+        parts = [apply(truth.T @ each.pose, each.points[:: 1 + count // 4]) for each in run]
+        scan = gs.Surface.from_points(np.vstack(parts)).thinned(0.04)
+    return _placed(kind, sites, scan, plans[seed % len(plans)], truth if is_own else None)
 
 
 def tasks(data: Path) -> Iterator[Task]:

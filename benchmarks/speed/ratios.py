@@ -36,7 +36,7 @@ Clock = Callable[[], float]
 _NO_OVERLAP = 0.02
 #: The seconds before each call, in which the threads of the last method stop spinning.
 _PAUSE = 0.15
-#: In metres: the largest voxel at which Open3D is right for all of eight pairs of indoor stations.
+#: In metres: the peers' voxel for indoor stations. Open3D is still right for all of eight pairs.
 _STATION_VOXEL = 0.3
 #: In metres: small_gicp's voxel, its reach, and how far off the start is.
 _GICP_VOXEL, _GICP_REACH, _START_OFF = 0.003, 0.004, 0.003

@@ -137,7 +137,7 @@ def test_a_shuffled_view_is_not_put_on_the_other_side_of_its_part(data):
     angles = 115, 250, 160, 340, 25, 205, 70, 295
     scans = gs.synthetic.turntable(part, angles)
     groups = gs.assemble(scans).groups
-    assert groups
+    assert sum(len(group.poses) for group in groups) >= 2
     assert not any(wrong_scans(part, scans, group) for group in groups)
     assert_whole_in_order(part, scans, angles)
 

@@ -89,7 +89,7 @@ def place_at(sight: Sight, pose: Floats) -> Place:
         **_walls_seen(sight, hits, is_wall),
         "floor_share": log((np.sum(hits.is_on & is_level) + 5) / (np.sum(is_level) + 5)),
         "width": log(_width(hits.points[is_mapped, :2]) + 0.05),
-        "bounds_in_front": share(hits.is_in_front & _bounds(sight, is_upright), 0.02),
+        "bounds_in_front": share(hits.is_in_front & is_upright & sight.is_outermost, 0.02),
         "behind": share(behind * is_mapped),
         "overbuilt": share(overbuilt),
         "through_openings": share(hits.shadows - behind),
@@ -147,11 +147,6 @@ def _width(places: Floats) -> float:
     return float(np.sqrt(abs(np.linalg.eigvalsh(np.cov(places.T))[0]))) if len(places) > 2 else 0.0
 
 
-def _bounds(sight: Sight, is_upright: Booleans) -> Booleans:
-    """Which cells are of an upright plane that has nothing of the scan behind it, as a wall has."""
-    return is_upright & np.append(sight.is_outermost, False)[sight.cells.labels]
-
-
 def _up(sight: Sight, pose: Floats, contents: Floats) -> int:
     """The sign of the z that the contents stand on, unless the scan's frame says otherwise."""
     lowness = -sight.area * np.sign(contents[:, 2]).sum()
@@ -195,7 +190,7 @@ def _lacking(sight: Sight, hits: Hits, is_upright: Booleans, up: int) -> Floats:
     """How surely each cell is of a wall or a floor that the plan lacks, and not of furniture."""
     labels = sight.cells.labels + 1
     in_front = hits.is_in_front & (labels > 0)
-    in_front &= is_upright | np.append(False, sight.is_outermost)[labels]
+    in_front &= is_upright | sight.is_outermost
     is_high = (up * hits.points[:, 2] > 0.5 - _HEADROOM) & is_upright & sight.storey.has_both_ends
     lacking, high = (np.bincount(labels, each) for each in (in_front, in_front & is_high))
     sure = np.where(high > 1, 1.0, _BY_SIZE * (lacking * sight.area > _FURNITURE))

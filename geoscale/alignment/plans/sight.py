@@ -102,8 +102,8 @@ class Sight:
 
     @lazy
     def is_outermost(self) -> Booleans:
-        """(k,) whether nothing lies behind each plane."""
-        return np.mean(self.heights < -THICK, axis=1) < STRAY
+        """(n,) whether each cell is of a plane that has nothing behind it, as a wall has."""
+        return np.append(np.mean(self.heights < -THICK, axis=1) < STRAY, False)[self.cells.labels]
 
     @lazy
     def spans(self) -> Integers:

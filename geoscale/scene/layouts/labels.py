@@ -60,7 +60,7 @@ class Labeller:
         length, size = float(np.linalg.norm(end - start)), self._size(text)
         x, y = way = (end - start) / length
         right, middle = np.array([y, -x]), (start + end) / 2
-        # It reads from the left or, if it is upright within a degree or so, from below.
+        # It reads from the left or, if it is upright within 6°, from below.
         along = way if x + y / 10 > 0 else -way
         places = [
             middle + slide * (length - size[0]) * way + side * _RING * self.height * right
